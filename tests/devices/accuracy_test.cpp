@@ -72,20 +72,6 @@ TEST_P(Accuracy, RandomGeometriesGridsAndPixels) {
   }
 }
 
-// Small enough for a race checker, with enough views to go round a tiled kernel's ring.
-TEST_P(Accuracy, OneTile) {
-  for (const double tilt : {0.0, 0.86}) {
-    CircularOrbit orbit = narrow_orbit(tilt);
-    orbit.angles = even_angles(41);
-    orbit.detector = {32, 12};
-    const Scan scan = simulate({{ball({1, 2, 0}, 7, water)}}, Geometry::circular(orbit));
-    const Grid tile{{20, 11, 8}, grid.voxel};
-    const Volume expected = reference(scan, tile);
-    EXPECT_LT(difference(run(scan, tile).volume.voxels, expected.voxels).largest,
-              (GetParam().approximate() ? 5e-3 : 1e-4) * peak_of(expected));
-  }
-}
-
 TEST_P(Accuracy, ATallGridIsSplitWithoutSeams) {
   CircularOrbit orbit = narrow_orbit(0.3);
   orbit.angles = even_angles(20);

@@ -67,9 +67,11 @@ class Ring {
     __syncthreads();
     // The last view, from so far away that it weighs nothing, fills up the last step.
     if (used) describe(slot, batch, middle, slot < batch.views ? depth_scale : 0x1p30);
-    if (slot < steps_) {
-      init_barrier(header.barriers[slot].filled, bulk ? 1 : 32);
-      init_barrier(header.barriers[slot].emptied, bulk ? warps : RunTile::threads);
+    // Meanwhile the last warps, which have no view, make the barriers.
+#pragma unroll 1
+    for (int step = RunTile::threads - 1 - slot; step < steps_; step += RunTile::threads) {
+      init_barrier(header.barriers[step].filled, bulk ? 1 : 32);
+      init_barrier(header.barriers[step].emptied, bulk ? warps : RunTile::threads);
     }
     if constexpr (bulk) publish_barriers();
     __syncthreads();
