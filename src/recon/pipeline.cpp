@@ -16,10 +16,10 @@
 
 #include "conebeam/error.hpp"
 #include "geometry/footprint.hpp"
-#include "recon/channel.hpp"
 #include "recon/crew.hpp"
 #include "recon/dispatcher.hpp"
 #include "recon/exposure.hpp"
+#include "support/channel.hpp"
 
 namespace conebeam {
 namespace {

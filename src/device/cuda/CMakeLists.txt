@@ -21,7 +21,7 @@ endif()
 enable_language(CUDA)
 
 conebeam_add_module(cuda
-  cuda_device.cpp cuda_queue.cpp cuda_stream.cpp kernel_choice.cpp runtime.cpp
+  cuda_device.cpp cuda_queue.cpp cuda_stream.cpp fft.cpp kernel_choice.cpp runtime.cpp
   direct.cu filter.cu joseph_back.cu joseph_forward.cu steps.cu tallies.cu
   convolve.cu texture.cu tiled.cu)
 target_link_libraries(conebeam_cuda PRIVATE TBB::tbb CUDA::cudart_static CUDA::cufft ${CMAKE_DL_LIBS})

@@ -1,9 +1,7 @@
 #include <algorithm>
 #include <cstdint>
-#include <string>
 #include <vector>
 
-#include "conebeam/error.hpp"
 #include "device/cuda/filter.hpp"
 
 namespace conebeam::cuda {
@@ -16,10 +14,6 @@ constexpr Index cached_bytes = Index{16} << 20;
 
 /// The signals hold no more than one in this many of a batch's rows.
 constexpr Index batch_fraction = 4;
-
-void check(cufftResult status) {
-  if (status != CUFFT_SUCCESS) throw Error("cuFFT failed with code " + std::to_string(status));
-}
 
 /// The rows of a batch are numbered through all its views, and a pass takes a run of them.
 struct Pass {
@@ -174,13 +168,12 @@ BatchFilter::BatchFilter(const FdkJob& job, const Capacity& capacity, cudaStream
       weights_(make_array<RayWeights>(std::ssize(job.weights))),
       response_(make_array<float>(length_)),
       signals_(make_array<float2>(Index{pairs_} * length_)),
-      magnitudes_(make_array<Magnitudes>(1)) {
+      magnitudes_(make_array<Magnitudes>(1)),
+      fft_(length_, pairs_, stream) {
   const std::vector<float> response(job.response.begin(), job.response.end());
   copy(job.weights.data(), std::ssize(job.weights), weights_.get(), stream);
   copy(response.data(), length_, response_.get(), stream);
   finish(stream);
-  check(cufftPlan1d(&plan_, length_, CUFFT_C2C, pairs_));
-  check(cufftSetStream(plan_, stream));
 }
 
 void BatchFilter::apply(const RawBatch& batch, float* filtered, unsigned long long* bad_pixels) {
@@ -199,14 +192,14 @@ void BatchFilter::apply(const RawBatch& batch, float* filtered, unsigned long lo
   for (int first = 0; first < rows; first += 2 * pairs_) {
     const Pass pass{first, rows, length_, signals_.get()};
     load<<<pairs_, block_threads, 0, stream_>>>(pass, correction);
-    check(cufftExecC2C(plan_, pass.signals, pass.signals, CUFFT_FORWARD));
+    fft_.forward(pass.signals);
     multiply<<<pairs_, block_threads, 0, stream_>>>(pass, response_.get());
-    check(cufftExecC2C(plan_, pass.signals, pass.signals, CUFFT_INVERSE));
+    fft_.inverse(pass.signals);
     store_rows<<<pairs_, block_threads, 0, stream_>>>(pass, columns, filtered,
                                                       &magnitudes_.get()->peak);
   }
   survey<<<1, 1024, 0, stream_>>>(filtered, Index{rows} * columns, magnitudes_.get());
-  cuda::check(cudaGetLastError(), "launching the filter");
+  check(cudaGetLastError(), "launching the filter");
 }
 
 Magnitudes BatchFilter::magnitudes() const {

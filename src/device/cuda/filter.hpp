@@ -1,7 +1,6 @@
 #pragma once
 
-#include <cufft.h>
-
+#include "device/cuda/fft.hpp"
 #include "device/cuda/runtime.hpp"
 #include "device/job.hpp"
 
@@ -28,9 +27,6 @@ struct Magnitudes {
 class BatchFilter {
  public:
   BatchFilter(const FdkJob& job, const Capacity& capacity, cudaStream_t stream);
-  BatchFilter(const BatchFilter&) = delete;
-  BatchFilter& operator=(const BatchFilter&) = delete;
-  ~BatchFilter() { cufftDestroy(plan_); }
 
   /// Queues the work. `filtered` is [view][row][column]; each row's bad pixels are added to
   /// `bad_pixels`.
@@ -51,7 +47,7 @@ class BatchFilter {
   DeviceArray<float> response_;
   DeviceArray<float2> signals_;
   DeviceArray<Magnitudes> magnitudes_;
-  cufftHandle plan_ = 0;
+  Fft fft_;
 };
 
 }  // namespace conebeam::cuda

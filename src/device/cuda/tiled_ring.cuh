@@ -67,7 +67,8 @@ class Ring {
     __syncthreads();
     // The last view, from so far away that it weighs nothing, fills up the last step.
     if (used) describe(slot, batch, middle, slot < batch.views ? depth_scale : 0x1p30);
-    // Meanwhile the last warps, which have no view, make the barriers.
+    // Meanwhile the last warps, which have no view, make the barriers. An `if` would compile to a
+    // uniform predicate, under which racecheck sees writes that never happen.
 #pragma unroll 1
     for (int step = RunTile::threads - 1 - slot; step < steps_; step += RunTile::threads) {
       init_barrier(header.barriers[step].filled, bulk ? 1 : 32);

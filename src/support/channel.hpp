@@ -9,7 +9,7 @@
 
 namespace conebeam {
 
-/// A queue between two stages. Its length is bounded by the pool that its items come from.
+/// A queue between threads. Its length is bounded only by the pool that its items come from.
 template <class Item>
 class Channel {
  public:

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cufft.h>
+
+#include "device/cuda/runtime.hpp"
+
+namespace conebeam::cuda {
+
+/// Transforms some complex signals of one length in place, in a stream of the current card.
+class Fft {
+ public:
+  Fft(int length, int count, cudaStream_t stream);
+  Fft(const Fft&) = delete;
+  Fft& operator=(const Fft&) = delete;
+  ~Fft() { cufftDestroy(plan_); }
+
+  void forward(float2* signals) const;
+
+  /// Does not divide by the length.
+  void inverse(float2* signals) const;
+
+ private:
+  explicit Fft(cufftHandle plan) : plan_(plan) {}
+
+  cufftHandle plan_;
+};
+
+}  // namespace conebeam::cuda
