@@ -78,6 +78,13 @@ def test_ome_zarr(conebeam, fdk, plain, tmp_path, name, options):
     assert (stats["sum"], stats["std"]) == pytest.approx((values.sum(dtype=float), values.std()))
 
 
+def test_a_zarr_opens_with_a_users_own_attributes(conebeam, fdk, plain, tmp_path):
+    fdk(tmp_path, "-o", "v.zarr")
+    zarr.open_group(tmp_path / "v.zarr").attrs["annotations"] = [{"x": 1.5}] * 20000
+    stats = json.loads(conebeam("stats", tmp_path / "v.zarr", "--json").stdout)
+    assert stats["sum"] == pytest.approx(plain.sum(dtype=float))
+
+
 def test_a_damaged_or_foreign_zarr(conebeam, fdk, tmp_path):
     fdk(tmp_path, "-o", "v.zarr", "--compress")
     chunk = tmp_path / "v.zarr/0/0/0/1"

@@ -28,4 +28,4 @@ endif()
 
 # It runs once, and the JSON library is slow to optimise.
 set_source_files_properties(zarr_metadata.cpp
-  TARGET_DIRECTORY conebeam PROPERTIES COMPILE_OPTIONS -O0)
+  TARGET_DIRECTORY conebeam PROPERTIES COMPILE_OPTIONS -O1)

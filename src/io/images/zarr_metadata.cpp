@@ -34,13 +34,18 @@ Json dataset(const Grid& grid, const Level& level) {
             {{"type", "translation"}, {"translation", zyx(translation)}}}}};
 }
 
+bool nests_within(const Json& json, int depth) {
+  const auto inner = [&](const Json& part) { return nests_within(part, depth - 1); };
+  return !json.is_structured() || (depth > 0 && std::all_of(json.begin(), json.end(), inner));
+}
+
+/// Parsing does not recurse, but copying and comparing do.
 Json read_json(const Path& path) {
-  const auto shallow = [&](int depth, Json::parse_event_t, const Json&) {
-    if (depth > max_nesting) refuse(path, "nests over {} deep", max_nesting);
-    return true;
-  };
-  // Ours take a few kB.
-  return Json::parse(File(path).head(1 << 16), shallow, /*allow_exceptions=*/false);
+  constexpr Index limit = 1 << 20;  // Ours take a few kB, but users add their own.
+  const std::string text = concerning(path, [&] { return read_bytes(path, limit); });
+  Json json = Json::parse(text, nullptr, /*allow_exceptions=*/false);
+  if (!nests_within(json, max_nesting)) refuse(path, "nests over {} deep", max_nesting);
+  return json;
 }
 
 }  // namespace
