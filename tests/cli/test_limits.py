@@ -56,6 +56,12 @@ def tiff(path, shape, tile):
     tifffile.imwrite(path, pieces, shape=shape, dtype="u1", tile=tile, compression="zlib")
 
 
+def series_with_a_vast_tile(path):
+    path.parent.mkdir()
+    tifffile.imwrite(path.with_name("p1.tif"), np.ones((16, 16), "u1"))
+    tiff(path, shape=(16, 16), tile=(32768, 32768))
+
+
 def tiff_with_shared_strips(path):
     rows, pages = 60000, 20000
     tables = struct.pack("<I", 8) * rows + struct.pack("<I", 1) * rows
@@ -122,6 +128,7 @@ IMAGES = [
     ("surplus.png", lambda _: png(8, zeros(8192)), "more than its header"),
     ("bomb.tif", partial(tiff, shape=(32768, 32768), tile=(32768, 32768)), "are free"),
     ("tile.tif", partial(tiff, shape=(16, 16), tile=(32768, 32768)), "are free"),
+    ("series/p2.tif", series_with_a_vast_tile, "are free"),
     ("shared.tif", tiff_with_shared_strips, "share"),
     ("bomb.h5", partial(hdf5, shape=(1, 32768, 32768), chunks=(1, 32768, 32768)), "are free"),
     ("chunk.h5", partial(hdf5, shape=(4, 8, 8), chunks=(1024, 1024, 1024)), "are free"),
@@ -130,7 +137,9 @@ IMAGES = [
     ("bomb.dcm", dicom_of_many_pixels, "are free"),
     ("long.dcm", dicom_with(b"\x21\x00\x00\x10OB\0\0\xf0\xff\xff\xef"), "cut off"),
     ("nested.dcm", dicom_with(SEQUENCE * 10**5 + END * 10**5), "nests"),
-    ("v.zarr/.zattrs", lambda _: '{"conebeam":' + "[" * 30000 + "]" * 30000 + "}", "nests"),
+    ("v.zarr/.zattrs", lambda _: '{"conebeam":' + "[" * 10**5 + "]" * 10**5 + "}", "nests"),
+    ("wide.zarr/.zattrs", lambda _: '{"conebeam":[' + "{}," * 340000 + "{}]}", "0/.zarray"),
+    ("long.zarr/.zattrs", sparse(2 * GIB), "1 MiB"),
 ]
 PARAMETERS = [
     ("long.toml", sparse(2 * GIB), "4 MiB"),

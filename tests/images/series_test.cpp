@@ -1,4 +1,6 @@
 #include <fmt/core.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 #include "images/support.hpp"
 
@@ -145,6 +147,23 @@ TEST_F(Series, AnOddImageIsNamedBesideTheFirst) {
   put("p2.mha", image(2));
   put("p3.mha", image(3));
   EXPECT_TRUE(unreadable(folder, {"p3.mha", "3 x 1", "p1.mha", "2 x 1"}));
+}
+
+TEST_F(Series, LargeImagesAreStillReadOnceTheJobHoldsTheMemory) {
+  constexpr Index side = 4100;
+  options.raw = {side, side, PixelType::uint8};
+  for (const char* name : {"p1.raw", "p2.raw"}) fs::resize_file(put(name, "\7"), side * side);
+  const auto stack = open_images(folder, options);
+
+  rlimit plenty{};
+  getrlimit(RLIMIT_AS, &plenty);
+  rlimit scarce = plenty;
+  std::ifstream("/proc/self/statm") >> scarce.rlim_cur;
+  scarce.rlim_cur = scarce.rlim_cur * getpagesize() + (100 << 20);
+  ASSERT_EQ(setrlimit(RLIMIT_AS, &scarce), 0);
+  EXPECT_NO_THROW(EXPECT_EQ(read_rows(*stack, 1, {0, 1})[0], 7));
+  EXPECT_TRUE(refused([&] { open_images(folder, options); }, {"p1.raw", "are free"}));
+  setrlimit(RLIMIT_AS, &plenty);
 }
 
 }  // namespace

@@ -135,7 +135,6 @@ Size3 checked_size(const Path& path, std::span<const Index> extents) {
            "and {} images",
            size[0], size[1], size[2], max_image_side, max_image_pixels, max_views);
   }
-  require_memory(path, size[0] * size[1]);
   return size;
 }
 

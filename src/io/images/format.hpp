@@ -22,6 +22,9 @@ class ImageFile {
   /// Thread-safe. The caller has checked the arguments against `info`.
   virtual void read(Index image, Range rows, Pixels out) const = 0;
 
+  /// The most that are unpacked at once: an image, or a tile that overhangs it.
+  [[nodiscard]] virtual Index pixels_at_once() const { return info.size[0] * info.size[1]; }
+
   ImageInfo info;
   std::vector<std::string> notes;
 };
@@ -48,7 +51,8 @@ std::unique_ptr<ImageFile> open_file(const Path& path, const ImageOptions& optio
 /// Opens files of one image each, in the order given.
 std::shared_ptr<const ImageStack> open_series(std::vector<Path> files);
 
-/// Refuses an image, tile or chunk that would not fit in memory, however small its file is.
+/// Refuses an image, tile or chunk that would not fit in memory, however small its file is. Ask
+/// when a scan is opened: later, the job's own buffers hold the memory.
 void require_memory(const Path& path, Index pixels);
 
 /// Columns, rows and images from a header's extents, fastest first. Refuses what is past the

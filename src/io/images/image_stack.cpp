@@ -120,6 +120,7 @@ class FileStack final : public ImageStack {
   FileStack(std::vector<Path> files, std::vector<std::string> notes, const ImageOptions& options)
       : files_(std::move(files)), notes_(std::move(notes)), options_{.raw = options.raw} {
     opened_.push_back(open_file(files_[0], options_));
+    require_memory(files_[0], opened_[0]->pixels_at_once());
     info_ = opened_[0]->info;
     notes_.insert(notes_.end(), opened_[0]->notes.begin(), opened_[0]->notes.end());
     if (options.series && info_.size[2] == 1) {
@@ -135,6 +136,7 @@ class FileStack final : public ImageStack {
         notes_(series.images->notes),
         info_(series.images->info),
         starts_{0} {
+    require_memory(files_[0], series.images->pixels_at_once());
     opened_.push_back(std::move(series.images));
   }
 
@@ -160,6 +162,9 @@ class FileStack final : public ImageStack {
     if (info.size[0] != info_.size[0] || info.size[1] != info_.size[1] || info.type != info_.type) {
       refuse(files_[index], "is {}, but {} is {}", describe(info), files_[0].string(),
              describe(info_));
+    }
+    if (const Index pixels = file->pixels_at_once(); pixels > opened_[0]->pixels_at_once()) {
+      require_memory(files_[index], pixels);
     }
     return file;
   }

@@ -312,6 +312,12 @@ class TiffFile final : public ImageFile {
     decode_blocks(Tiff(file, page.directory), page, encoding_, rows, out);
   }
 
+  [[nodiscard]] Index pixels_at_once() const override {
+    Index most = ImageFile::pixels_at_once();
+    for (const Page& page : pages_) most = std::max(most, page.block_columns * page.block_rows);
+    return most;
+  }
+
  private:
   void read_pages(const Tiff& tiff) {
     for (Index blocks = 0;;) {

@@ -40,6 +40,7 @@ class Frames final : public ImageFile {
     info.format = "hdf5";
     info.type = encoding_.type;
     info.size = checked_size(name_, std::array{Index(size[2]), Index(size[1]), Index(size[0])});
+    require_memory(name_, info.size[0] * info.size[1]);
 
     const Handle properties(H5Dget_create_plist(*dataset_));
     const Path home = get_string([&](char* s, size_t n) { return H5Fget_name(*dataset_, s, n); });
