@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "conebeam/error.hpp"
+#include "conebeam/images.hpp"
 
 namespace conebeam::cli {
 namespace {
@@ -33,6 +34,12 @@ struct Output {
 
 }  // namespace
 
+std::vector<fs::path> patient_files(const ScanOptions& options) {
+  if (!options.patient_from) return {};
+  if (!is_directory(*options.patient_from)) return {*options.patient_from};
+  return open_images(*options.patient_from)->files();
+}
+
 void check_outputs(const ScanOptions& options, std::span<const fs::path> inputs) {
   std::vector<std::pair<std::string, fs::path>> named;
   for (const auto& [option, path] : {std::pair{"--output", options.output},
@@ -42,7 +49,7 @@ void check_outputs(const ScanOptions& options, std::span<const fs::path> inputs)
     if (path) named.emplace_back(option, *path);
   }
   check_outputs(named, inputs);
-  if (options.patient_from) check_outputs(named, {&*options.patient_from, 1});
+  check_outputs(named, patient_files(options));
 }
 
 void check_outputs(std::span<const std::pair<std::string, fs::path>> named,

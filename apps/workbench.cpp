@@ -9,6 +9,19 @@
 #include "outputs.hpp"
 
 namespace conebeam::cli {
+namespace {
+
+/// Most formats state no unit, but any scan in HU has air or fat in it.
+void require_hounsfield(const VolumeSource& volume, const std::string& output) {
+  constexpr double fat = -50;
+  if (const Statistics values = statistics(volume); values.min > fat) {
+    throw InputError(
+        fmt::format("{} takes Hounsfield units, as from fdk --hu, but {} spans {:.4g} to {:.4g}",
+                    output, volume.name, values.min, values.max));
+  }
+}
+
+}  // namespace
 
 Workbench::Workbench(const ScanOptions& options)
     : remarks(options.quiet.value_or(false)),
@@ -41,21 +54,14 @@ std::shared_ptr<const ImageStack> Workbench::open_placed(const std::string& path
 VolumeOptions Workbench::like(const std::shared_ptr<const ImageStack>& images,
                               const std::string& output) {
   const ImageInfo& info = images->info();
-  VolumeOptions options{.unit = Unit::none, .patient_from = options_.patient_from};
-  if (options_.patient_from) spare(*options_.patient_from);
+  VolumeOptions options{.unit = info.unit, .patient_from = options_.patient_from};
+  std::ranges::copy(patient_files(options_), std::back_inserter(inputs_));
   if (!names_dicom_series(output)) {
     options.whole_numbers = info.type <= PixelType::int16;
     if (options.whole_numbers) options.type = info.type;
     return options;
   }
-  // Most formats state no unit, but any scan in HU has air or fat in it.
-  constexpr double fat = -50;
-  const VolumeSource volume(images);
-  if (const Statistics values = statistics(volume); values.min > fat) {
-    throw InputError(
-        fmt::format("{} takes Hounsfield units, as from fdk --hu, but {} spans {:.4g} to {:.4g}",
-                    output, volume.name, values.min, values.max));
-  }
+  if (info.unit != Unit::hounsfield) require_hounsfield(images, output);
   if (info.format == "dicom" && !options_.patient_from) {
     remarks.add({"the patient and study are not copied unless --patient-from names a file"}, {});
   }

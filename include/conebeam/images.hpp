@@ -25,6 +25,12 @@ std::string to_string(PixelType type);
 /// The reverse, in any letter case. Throws InputError, listing the names.
 PixelType parse_pixel_type(const std::string& name);
 
+/// What a volume's values are measured in.
+enum class Unit { per_mm, hounsfield, none };
+
+/// "1/mm", "HU" or "".
+std::string to_string(Unit unit);
+
 struct ImageInfo {
   std::string format;  ///< Such as "tiff", "metaimage", "nifti", "ome-zarr" or "dicom".
   Size3 size{};        ///< Columns, rows and images.
@@ -33,6 +39,7 @@ struct ImageInfo {
   std::optional<Vec3> origin;   ///< The centre of the first pixel in ITK's frame, likewise.
   std::array<Vec3, 3> axes{{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}};
   bool reads_bands = true;  ///< Reading some rows costs less than reading the whole image.
+  Unit unit = Unit::none;   ///< Only DICOM states one: HU, for the modality CT.
 
   /// Where the file is silent, voxels are 1 mm and the first is at the origin.
   [[nodiscard]] Grid grid() const;
@@ -90,12 +97,6 @@ bool names_image_with_header(const std::filesystem::path& path);
 
 /// Whether an output's name asks for a DICOM series.
 bool names_dicom_series(const std::filesystem::path& path);
-
-/// What a volume's values are measured in.
-enum class Unit { per_mm, hounsfield, none };
-
-/// "1/mm", "HU" or "".
-std::string to_string(Unit unit);
 
 /// A span of voxel values.
 struct Interval {

@@ -189,6 +189,22 @@ def test_dicom_gets_a_patient_only_when_asked(conebeam, lumps, tmp_path):
     assert pydicom.dcmread(tmp_path / "b.dicom/slice_0000.dcm").PatientName == "Doe^Jane"
 
 
+def test_a_ct_is_in_hu_whatever_it_holds(conebeam, lumps, tmp_path):
+    conebeam("smooth", lumps, "--mean", 1, "-o", tmp_path / "a.dicom")
+    bone = pydicom.dcmread(tmp_path / "a.dicom/slice_0000.dcm")
+    bone.RescaleIntercept = 300
+    job = ["smooth", "bone.dcm", "--mean", 1, "-o"]
+    previews = []
+    for bone.Modality, status in [("CT", 0), ("MR", 2)]:
+        bone.save_as(tmp_path / "bone.dcm")
+        conebeam(*job, "b.dicom", cwd=tmp_path, status=status)
+        conebeam(*job, "b.mha", "--preview", "p.png", cwd=tmp_path)
+        previews.append((tmp_path / "p.png").read_bytes())
+    assert previews[0] != previews[1]  # The label.
+    copy = pydicom.dcmread(tmp_path / "b.dicom/slice_0000.dcm")
+    assert np.array_equal(copy.pixel_array + float(copy.RescaleIntercept), bone.pixel_array + 300)
+
+
 def test_a_comparison_warns_of_gaps_and_of_swapped_axes(conebeam, tmp_path):
     cube = np.ones((4, 4, 4), np.float32)
     plain = write_mha(tmp_path / "a.mha", cube)

@@ -19,6 +19,7 @@ Fields fields_of(const Path& path, const Header& header) {
     bool binary = false;
   };
   constexpr Attribute attributes[] = {
+      {0x0008'0060, "Modality"},
       {0x0018'0050, "SliceThickness"},
       {0x0020'000e, "SeriesInstanceUID"},
       {0x0020'0032, "ImagePositionPatient"},
@@ -111,6 +112,7 @@ Slice slice_of(const Path& path, const Header& header) {
     refuse(path, "its BitsStored and HighBit do not put the values in the lowest bits");
   }
   slice.info.reads_bands = false;
+  if (fields.word("Modality") == "ct") slice.info.unit = Unit::hounsfield;
   place(fields, slice.info);
   return slice;
 }
