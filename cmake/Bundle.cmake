@@ -3,10 +3,7 @@
 
 set(root ${CPACK_TEMPORARY_DIRECTORY}${CPACK_PACKAGING_INSTALL_PREFIX})
 cmake_path(NORMAL_PATH root)
-
-# Headers alone, which are compiled in.
-set(packages libcli11-dev libkissfft-dev libsimpleini-dev libstb-dev libtomlplusplus-dev
-  nlohmann-json3-dev)
+set(packages)
 
 if(CPACK_GENERATOR STREQUAL TGZ)
   file(GLOB library ${root}/lib*/libconebeam.so.${CPACK_PACKAGE_VERSION})
@@ -49,10 +46,4 @@ if(CPACK_GENERATOR STREQUAL TGZ)
 endif()
 
 set(licences ${root}/share/doc/conebeam/licences)
-file(MAKE_DIRECTORY ${licences})
-foreach(package IN LISTS packages)
-  file(COPY_FILE /usr/share/doc/${package}/copyright ${licences}/${package})
-endforeach()
-if(CPACK_GENERATOR STREQUAL TGZ)
-  file(COPY /usr/share/common-licenses DESTINATION ${licences})  # Those above refer to these.
-endif()
+include(${CMAKE_CURRENT_LIST_DIR}/Licences.cmake)
