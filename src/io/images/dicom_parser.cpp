@@ -64,11 +64,15 @@ class Walker {
     if (!sound) refuse(file_.path(), "is cut off or damaged near byte {}", at_);
   }
 
-  [[nodiscard]] std::string bytes(Index count) const {
+  /// Those that come next. Elements are short, so the file is read a page ahead.
+  std::string bytes(Index count) {
     require(count <= file_.size() - at_);
-    std::string text(count, '\0');
-    file_.read(at_, std::as_writable_bytes(std::span(text)));
-    return text;
+    if (at_ + count > page_start_ + std::ssize(page_)) {
+      page_start_ = at_;
+      page_.resize(std::min(count + disk_block, file_.size() - at_));
+      file_.read(at_, std::as_writable_bytes(std::span(page_)));
+    }
+    return page_.substr(at_ - page_start_, count);
   }
 
   Range skip(Index count) {
@@ -158,7 +162,9 @@ class Walker {
   }
 
   const File& file_;
-  Index at_ = 0;
+  Index at_ = 0;  ///< It never moves back.
+  std::string page_;
+  Index page_start_ = 0;
   Contents found_;
 };
 
