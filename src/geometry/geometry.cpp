@@ -26,7 +26,7 @@ void require_positive(double value, const char* name) {
 }
 
 void validate(const View& view, std::size_t index) {
-  const auto refuse = [&](const char* why) {
+  const auto refuse = [&](std::string_view why) {
     throw InputError(fmt::format("view {} of the geometry {}", index, why));
   };
   if (!(is_finite(view.source) && is_finite(view.first_pixel) && is_finite(view.column_step) &&
@@ -40,7 +40,8 @@ void validate(const View& view, std::size_t index) {
   const auto [least, most] = std::minmax({norm(view.column_step), norm(view.row_step)});
   if (least < min_length ||
       std::max({most, norm(view.source), norm(view.first_pixel)}) > max_length) {
-    refuse("has a pitch or a distance outside 1e-9 to 1e12 mm");
+    refuse(
+        fmt::format("has a pitch or a distance outside {:g} to {:g} mm", min_length, max_length));
   }
 }
 

@@ -77,6 +77,14 @@ def test_settings_that_cannot_be_read_name_the_cause(conebeam, seeds, line, caus
     assert cause in conebeam("info", path, status=2).stderr
 
 
+def test_a_scanners_file_in_utf_16_names_the_cause(conebeam, seeds):
+    _, file, path = seeds["part 1.xtekct"]
+    file.write_bytes(file.read_text("latin-1").encode("utf-16"))
+    message = conebeam("info", path, status=2).stderr
+    assert file.name in message
+    assert "UTF-16" in message
+
+
 def test_a_german_locale(seeds, volume, tmp_path):
     if not shutil.which("localedef") or not Path("/usr/share/i18n/locales/de_DE").exists():
         pytest.skip("there are no locales")
@@ -92,7 +100,8 @@ assert locale.str(0.5) == "0,5"
 volume = cb.fdk(cb.open(sys.argv[1], size=6, device="cpu"))
 for name in sys.argv[2:]:
     cb.write_volume(name, volume)
-    assert cb.read_volume(name).grid.voxel[0] - volume.grid.voxel[0] < 1e-6
+    if name != "v.npy":  # It has no header.
+        assert abs(cb.read_volume(name).grid.voxel[0] - volume.grid.voxel[0]) < 1e-6
 """
     outputs = ["v.mha", "v.nrrd", "v.tif", "v.zarr", "v.npy"]
     for name in ["scan.toml", "rtk.xml", "plug2.pca"]:

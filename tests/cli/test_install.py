@@ -92,6 +92,7 @@ def test_the_deb_runs_and_names_its_libraries(packages, tmp_path):
     assert_reconstructs(tmp_path / "usr/bin/conebeam", tmp_path)
     depends = run("dpkg-deb", "--field", *packages.glob("*.deb"), "Depends")
     assert "libtiff" in depends
+    assert "cufft" not in depends  # It installs where there is no GPU.
 
 
 @pytest.mark.skipif("CONEBEAM_LARGE_TESTS" not in os.environ, reason="set CONEBEAM_LARGE_TESTS")

@@ -104,7 +104,7 @@ void yield_to(const ScanOptions& user, Vendor& vendor) {
 
 /// A gantry's offsets are in mm, so they span other numbers of pixels if the user's pitch differs.
 void follow_pitch(const ScanOptions& user, VendorScan& scan, ScanOptions& options) {
-  if (!user.pixel || !scan.offsets_in_mm || user.geometry) return;
+  if (!user.pixel || !scan.on_gantry || user.geometry) return;
   const std::array factor{(*scan.options.pixel)[0] / (*user.pixel)[0],
                           (*scan.options.pixel)[1] / (*user.pixel)[1]};
   const Detector detector = *scan.options.detector;

@@ -70,7 +70,7 @@ Geometry as_recorded(const Geometry& steady, const VendorScan& record) {
   }
   for (View& view : views) {
     for (Vec3* vector : {&view.first_pixel, &view.column_step, &view.row_step}) {
-      if (record.rows_rise) vector->z = -vector->z;
+      if (record.on_gantry) vector->z = -vector->z;
     }
   }
   return {steady.detector(), std::move(views)};
@@ -176,8 +176,6 @@ FoundGeometry table_geometry(const ScanOptions& options, const ImageFacts& image
   return found;
 }
 
-}  // namespace
-
 /// Doubts about a pitch that was typed or is from a header.
 void judge_pitch(const ScanOptions& options, const ImageFacts& images, FoundGeometry& found) {
   const std::optional<Pitch> pitch = options.pixel ? options.pixel : images.pixel;
@@ -200,6 +198,8 @@ void judge_pitch(const ScanOptions& options, const ImageFacts& images, FoundGeom
         "--pixel {0},{1} is read as {0} by {1} mm; the decimal mark is a point", across, down));
   }
 }
+
+}  // namespace
 
 bool has_rtk_geometry(const ScanOptions& options) {
   if (!options.geometry) return false;

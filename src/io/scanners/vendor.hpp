@@ -25,13 +25,11 @@ struct VendorScan {
   std::vector<double> angles;
   /// For a detector that moves: what to add, in each view, to the axis column and the central row.
   std::vector<std::array<double, 2>> wobble;
-  /// The axis column, the central row and the wobble were mm on a panel of `options.pixel`.
-  bool offsets_in_mm = false;
-  /// Its angles are a treatment gantry's, so x is up and z is towards the gantry.
+  /// Its angles are a treatment gantry's, so x is up and z is towards the gantry. Rows run up the z
+  /// axis, as in RTK, so the volume is the mirror image of what options give. The axis column, the
+  /// central row and the wobble were mm on a panel of `options.pixel`.
   bool on_gantry = false;
 
-  /// Rows run up the z axis, as in RTK, so the volume is the mirror image of what options give.
-  bool rows_rise = false;
   /// How the orbit that is made from options has to be adjusted.
   std::optional<Stand> stand;
   /// In place of an orbit made from options. It yields only to --geometry.
