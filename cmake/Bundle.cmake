@@ -3,7 +3,7 @@
 
 set(root ${CPACK_TEMPORARY_DIRECTORY}${CPACK_PACKAGING_INSTALL_PREFIX})
 cmake_path(NORMAL_PATH root)
-set(packages)
+set(libraries)
 
 if(CPACK_GENERATOR STREQUAL TGZ)
   file(GLOB library ${root}/lib*/libconebeam.so.${CPACK_PACKAGE_VERSION})
@@ -35,10 +35,7 @@ if(CPACK_GENERATOR STREQUAL TGZ)
     add_rpath(${bundled}/${name})
 
     cmake_path(GET real FILENAME real_name)
-    execute_process(COMMAND dpkg-query --search */${real_name}
-      OUTPUT_VARIABLE owner COMMAND_ERROR_IS_FATAL ANY)
-    string(REGEX MATCH "^[^:]+" owner ${owner})
-    list(APPEND packages ${owner})
+    list(APPEND libraries ${real_name})
   endforeach()
   foreach(file ${root}/bin/conebeam ${library} ${modules})
     add_rpath(${file})
