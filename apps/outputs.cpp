@@ -22,9 +22,10 @@ fs::path resolved(const fs::path& path) {
   return full.has_filename() ? full : full.parent_path();
 }
 
-/// Whether `inner` is `outer` or lies within it. Both are resolved.
-bool covers(const fs::path& outer, const fs::path& inner) {
-  return std::mismatch(outer.begin(), outer.end(), inner.begin(), inner.end()).first == outer.end();
+/// Whether two resolved paths are the same, or one lies within the other.
+bool overlap(const fs::path& a, const fs::path& b) {
+  const auto [rest_of_a, rest_of_b] = std::mismatch(a.begin(), a.end(), b.begin(), b.end());
+  return rest_of_a == a.end() || rest_of_b == b.end();
 }
 
 struct Output {
@@ -58,7 +59,7 @@ void check_outputs(std::span<const std::pair<std::string, fs::path>> named,
   const auto add = [&](const std::string& option, const fs::path& path) {
     const Output output{option + " " + path.string(), resolved(path)};
     for (const Output& other : outputs) {
-      if (covers(other.place, output.place) || covers(output.place, other.place)) {
+      if (overlap(other.place, output.place)) {
         throw InputError(
             fmt::format("{} and {} would replace each other", other.name, output.name));
       }
@@ -74,7 +75,8 @@ void check_outputs(std::span<const std::pair<std::string, fs::path>> named,
   std::erase_if(outputs, [](const Output& output) { return !fs::exists(output.place); });
   for (const Output& output : outputs) {
     const auto spare = [&](const fs::path& input) {
-      if (covers(output.place, resolved(input))) {
+      // An input may be a folder too, as a Zarr is.
+      if (overlap(output.place, resolved(input))) {
         throw InputError(fmt::format("{} would replace the input {}", output.name, input.string()));
       }
     };

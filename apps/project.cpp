@@ -57,7 +57,7 @@ void run_project(const ProjectArguments& arguments) {
   stated.views = views;
 
   const auto images = open_images(arguments.volume);
-  std::vector<std::filesystem::path> inputs = images->files();
+  std::vector<std::filesystem::path> inputs = images->all_files();
   for (const auto& file : {stated.geometry, stated.angles}) {
     if (file) inputs.push_back(*file);
   }

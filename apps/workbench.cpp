@@ -39,7 +39,7 @@ Workbench::Workbench(const ScanOptions& options)
 std::shared_ptr<const ImageStack> Workbench::open(const std::string& path) {
   auto images = open_stored_images(path, {.raw = options_.raw_layout()});
   remarks.add(images->notes(), {});
-  inputs_.insert(inputs_.end(), images->files().begin(), images->files().end());
+  std::ranges::copy(images->all_files(), std::back_inserter(inputs_));
   return images;
 }
 

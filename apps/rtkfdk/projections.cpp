@@ -151,8 +151,7 @@ void expose(const Flags& flags, Route route, Scan& scan) {
 
 }  // namespace
 
-Scan open_scan(const Flags& flags, const std::vector<std::filesystem::path>& files) {
-  const auto stack = open_image_files(files);
+Scan open_scan(const Flags& flags, const std::shared_ptr<const ImageStack>& stack) {
   const Route route = route_of(stack->info());
   Scan scan{read_rtk_geometry(flags.geometry, header_of(flags, *stack, route)),
             std::make_shared<FloatSource>(stack),

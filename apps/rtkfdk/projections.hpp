@@ -1,14 +1,14 @@
 #pragma once
 
-#include <filesystem>
-#include <vector>
+#include <memory>
 
+#include "conebeam/images.hpp"
 #include "conebeam/scan.hpp"
 #include "rtkfdk/flags.hpp"
 
 namespace conebeam::cli::rtkfdk {
 
-/// The scan that RTK's ProjectionsReader and geometry reader would make of these files and flags.
-Scan open_scan(const Flags& flags, const std::vector<std::filesystem::path>& files);
+/// The scan that RTK's ProjectionsReader and geometry reader would make of these images and flags.
+Scan open_scan(const Flags& flags, const std::shared_ptr<const ImageStack>& stack);
 
 }  // namespace conebeam::cli::rtkfdk

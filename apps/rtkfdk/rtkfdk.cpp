@@ -58,9 +58,9 @@ void run(const Flags& flags) {
   check(flags);
   const Grid grid = grid_of(flags);
   Warnings warnings;
-  const auto files = find_projections(flags, warnings);
-  check_output(flags, files);
-  const Scan scan = open_scan(flags, files);
+  const auto images = open_image_files(find_projections(flags, warnings));
+  check_output(flags, images->all_files());
+  const Scan scan = open_scan(flags, images);
   const Orbit orbit = analyse_orbit(scan.geometry);
   if (orbit.refusal) throw InputError(*orbit.refusal);
   check_weights(flags, orbit, scan.geometry.parallel(), warnings);

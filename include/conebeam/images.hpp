@@ -71,8 +71,11 @@ class ImageStack {
 
   [[nodiscard]] virtual const ImageInfo& info() const = 0;
 
-  /// Every file that is read, in order.
+  /// The images' files, in order.
   [[nodiscard]] virtual const std::vector<std::filesystem::path>& files() const = 0;
+
+  /// Those, and then the data files that their headers name: all that an output must not replace.
+  [[nodiscard]] virtual std::vector<std::filesystem::path> all_files() const { return files(); }
 
   /// What a user should be told, such as which files were passed over.
   [[nodiscard]] virtual const std::vector<std::string>& notes() const = 0;

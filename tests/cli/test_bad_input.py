@@ -153,6 +153,39 @@ def test_the_voxels_of_a_header_never_replace_an_input(refused, tmp_path):
     refused("scan.raw", *ORBIT, *raw, naming=["scan.raw"], output="scan.mhd")
 
 
+@pytest.mark.parametrize(
+    "job",
+    [
+        "fdk copy.mhd ORBIT -o a.mhd",
+        "fdk copy.nhdr ORBIT -o a.mhd",
+        "fdk view*.mhd ORBIT -o v.mha --report view1.data",
+        "fdk view*.mhd ORBIT --flat copy.mhd -o a.mhd",
+        "iterate copy.mhd ORBIT -o a.mhd",
+        "smooth copy.mhd --mean 3 -o a.mhd",
+        "project copy.nhdr -o a.mhd",
+        "rtkfdk -p . -r copy.mhd -g g.xml -o a.mhd",
+        "register a.zarr a.mhd -o v.mha --report a.zarr/.zattrs",
+    ],
+)
+def test_no_output_replaces_an_inputs_data_file(conebeam, tmp_path, job):
+    np.save(tmp_path / "a.npy", np.ones((36, 8, 64), np.float32))
+    for name in ["a.mhd", "a.zarr"]:
+        conebeam("smooth", "a.npy", "--mean", 1, "-o", name, cwd=tmp_path)
+    header = (tmp_path / "a.mhd").read_text()
+    (tmp_path / "copy.mhd").write_text(header)
+    fields = "type: float\ndimension: 3\nsizes: 64 8 36\nencoding: raw\nendian: little\n"
+    (tmp_path / "copy.nhdr").write_text(f"NRRD0004\n{fields}data file: a.raw\n")
+    for k in range(36):
+        np.ones((8, 64), np.float32).tofile(tmp_path / f"view{k}.data")
+        single = header.replace("64 8 36", "64 8 1").replace("a.raw", f"view{k}.data")
+        (tmp_path / f"view{k}.mhd").write_text(single)
+
+    before = snapshot(tmp_path)
+    arguments = job.replace("ORBIT", " ".join(map(str, [*ORBIT, "--pixel", 4]))).split()
+    assert "would replace the input" in conebeam(*arguments, cwd=tmp_path, status=2).stderr
+    assert snapshot(tmp_path) == before
+
+
 def test_files_outside_the_series_are_passed_over(conebeam, scan, tmp_path):
     conebeam("fdk", scan, "-o", tmp_path / "clean.npy")
     shutil.copy(scan / "p1.tif", scan / "p_180deg.tif")

@@ -97,7 +97,7 @@ class CompressedArray final : public ImageFile {
 }  // namespace
 
 std::unique_ptr<ImageFile> open_array(const Path& header, ImageInfo info, ArrayLayout layout) {
-  const bool detached = layout.path != header;
+  const auto data_file = layout.path != header ? std::optional(layout.path) : std::nullopt;
   info.type = layout.encoding.decoded_type();
   info.reads_bands = !layout.compressed;
   std::unique_ptr<ImageFile> array;
@@ -109,10 +109,11 @@ std::unique_ptr<ImageFile> open_array(const Path& header, ImageInfo info, ArrayL
       array = std::make_unique<PlainArray>(file, info.size, std::move(layout));
     }
   } catch (const InputError& error) {
-    if (detached) refuse(header, "its data file {}", error.what());
+    if (data_file) refuse(header, "its data file {}", error.what());
     throw;
   }
   array->info = std::move(info);
+  array->data_file = data_file;
   return array;
 }
 

@@ -27,6 +27,7 @@ class ImageFile {
 
   ImageInfo info;
   std::vector<std::string> notes;
+  std::optional<Path> data_file;  ///< Where the pixels are, if not with their header.
 };
 
 using Opener = std::unique_ptr<ImageFile>(const Path&, const ImageOptions&);

@@ -144,6 +144,17 @@ class FileStack final : public ImageStack {
   [[nodiscard]] const std::vector<Path>& files() const override { return files_; }
   [[nodiscard]] const std::vector<std::string>& notes() const override { return notes_; }
 
+  [[nodiscard]] std::vector<Path> all_files() const override {
+    std::vector<Path> all = files_;
+    const auto add = [&](const ImageFile& file) {
+      if (file.data_file) all.push_back(*file.data_file);
+    };
+    for (const auto& file : opened_) add(*file);
+    if (!opened_[0]->data_file) return all;
+    for (Index k = std::ssize(opened_); k < std::ssize(files_); ++k) add(*open_like_first(k));
+    return all;
+  }
+
   void read(Index image, Range rows, std::span<float> out) const override {
     read_any(image, rows, std::ssize(out), out);
   }

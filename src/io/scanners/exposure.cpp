@@ -74,7 +74,7 @@ ExposureImages open_exposure_images(ScanInfo& info) {
     if (!pattern) return {};
     auto frames = concerning(
         option, [&] { return open_view_images(*pattern, info.options, {.series = false}); });
-    const auto& files = frames.stack->files();
+    const auto files = frames.stack->all_files();
     info.files.insert(info.files.end(), files.begin(), files.end());
     info.notes.push_back(fmt::format("{}: the mean of {} from {}", option,
                                      frames.source->layout().views, frames.name));

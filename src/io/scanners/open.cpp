@@ -177,7 +177,7 @@ class Opener {
       return;
     }
     views_ = open_view_images(*options().images, options(), {.exclude = info_.files});
-    append(info_.files, views_.stack->files());
+    append(info_.files, views_.stack->all_files());
     append(info_.notes, views_.stack->notes());
   }
 
