@@ -28,7 +28,13 @@ Volume volume_to_project(const std::string& path, const ImageInfo& header,
   if (!std::ranges::all_of(volume.voxels, [](float value) { return std::isfinite(value); })) {
     throw InputError(path + ": holds a voxel that is not finite");
   }
-  if (!options.hu) return volume;
+  if (!options.hu) {
+    constexpr float lung = -500;
+    if (header.unit == Unit::hounsfield || std::ranges::min(volume.voxels) < lung) {
+      remarks.add({}, {path + " looks like HU, but is taken as 1/mm; --hu 0.02 converts it"});
+    }
+    return volume;
+  }
   if (!(*options.hu >= 1e-6 && *options.hu <= 1e6))
     throw InputError("--hu must be from 1e-6 to 1e6");
   for (float& value : volume.voxels) value = float(*options.hu * std::max(1 + 1e-3 * value, 0.0));

@@ -45,7 +45,22 @@ std::string describe_job(const ScanOptions& options, const Grid& grid) {
                                   .gaussian = options.gaussian});
 }
 
+const char* suffix_of(Unit unit) { return unit == Unit::hounsfield ? "HU" : "/mm"; }
+
+std::string describe(const Quantisation& scale, Unit unit) {
+  return fmt::format("0 to 65535 stand for {:.9g} to {:.9g} {}: value = {:.9g} * stored {} {:.9g}",
+                     scale.range.low, scale.range.high, suffix_of(unit), scale.slope,
+                     scale.intercept < 0 ? '-' : '+', std::abs(scale.intercept));
+}
+
 }  // namespace
+
+std::vector<std::string> clipping(const Quantisation& scale, Unit unit, std::string_view limit) {
+  const auto [low, high] = scale.extremes;
+  if (low >= scale.range.low && high <= scale.range.high) return {};
+  return {fmt::format("the volume spans {:.6g} to {:.6g} {}, and was clipped to {}", low, high,
+                      suffix_of(unit), limit)};
+}
 
 VolumeFiles::VolumeFiles(const ScanOptions& options, const Grid& grid, Cluster& cluster)
     : threads_(tbb::info::default_concurrency()) {
@@ -128,18 +143,10 @@ void remark_on(const std::optional<Quantisation>& scale, const ScanOptions& opti
                  "left, right, head and feet may be wrong; see --patient-position"});
   }
   if (!scale) return;
-  const auto& [range, extremes, slope, intercept] = *scale;
-  const char* const unit = options.hu ? "HU" : "/mm";
+  const Unit unit = options.hu ? Unit::hounsfield : Unit::per_mm;
   remarks.add(
-      {fmt::format("0 to 65535 stand for {:.9g} to {:.9g} {}: value = {:.9g} * stored {} {:.9g}",
-                   range.low, range.high, unit, slope, intercept < 0 ? '-' : '+',
-                   std::abs(intercept))},
-      {});
-  if (extremes.low >= range.low && extremes.high <= range.high) return;
-  remarks.add(
-      {}, {fmt::format("the volume spans {:.6g} to {:.6g} {}, and was clipped to {}", extremes.low,
-                       extremes.high, unit,
-                       options.range ? "--range" : "16 bits; --dtype uint16 keeps it all")});
+      {describe(*scale, unit)},
+      clipping(*scale, unit, options.range ? "--range" : "16 bits; --dtype uint16 keeps it all"));
 }
 
 }  // namespace conebeam::cli

@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "cluster/cluster.hpp"
@@ -55,6 +56,9 @@ class Finishing final : public VolumeSink {
   std::optional<SmoothingSink> smoothing_;
   VolumeSink* first_;
 };
+
+/// A warning if a volume passed its 16-bit range, which it calls `limit`; otherwise none.
+std::vector<std::string> clipping(const Quantisation& scale, Unit unit, std::string_view limit);
 
 /// Says what is to be known of a committed volume: its 16-bit scale, and its frame in a viewer.
 void remark_on(const std::optional<Quantisation>& scale, const ScanOptions& options,

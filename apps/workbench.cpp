@@ -7,6 +7,7 @@
 #include "conebeam/statistics.hpp"
 #include "interrupt.hpp"
 #include "outputs.hpp"
+#include "volume_files.hpp"
 
 namespace conebeam::cli {
 namespace {
@@ -99,6 +100,11 @@ void Workbench::commit() {
   for (const auto& volume : volumes_) volume->commit();
   for (const auto& file : files_) file->commit();
   bar_.erase();
+  for (const auto& volume : volumes_) {
+    if (const auto scale = volume->quantisation()) {
+      remarks.add({}, clipping(*scale, Unit::hounsfield, "DICOM's 16 bits; .mha keeps it all"));
+    }
+  }
   if (names_.empty() || options_.quiet.value_or(false)) return;
   std::string list;
   for (const auto& [option, path] : names_) list += (list.empty() ? "" : ", ") + path.string();

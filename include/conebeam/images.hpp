@@ -39,7 +39,7 @@ struct ImageInfo {
   std::optional<Vec3> origin;   ///< The centre of the first pixel in ITK's frame, likewise.
   std::array<Vec3, 3> axes{{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}};
   bool reads_bands = true;  ///< Reading some rows costs less than reading the whole image.
-  Unit unit = Unit::none;   ///< Only DICOM states one: HU, for the modality CT.
+  Unit unit = Unit::none;   ///< Only DICOM states one, which is HU.
 
   /// Where the file is silent, voxels are 1 mm and the first is at the origin.
   [[nodiscard]] Grid grid() const;

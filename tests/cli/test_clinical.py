@@ -175,7 +175,7 @@ def test_a_patient_is_copied_as_text_when_asked_for(fdk, tmp_path, character_set
         ("-o new.dicom", "--hu"),
         ("-o new.mha --hu 0", "--hu"),
         ("-o new.mha --patient-from ct.dicom/slice_0000.dcm", "--patient-from"),
-        ("-o new.dicom --hu 1 --patient-from r.json", "r.json"),
+        ("-o new.dicom --hu 1 --patient-from r.json", "r.json: is not DICOM"),
         ("-o ct.dicom --hu 1 --patient-from ct.dicom/slice_0000.dcm", "would replace the input"),
         ("-o n.dicom --hu 1 --patient-from ct.dicom --report ct.dicom/slice_0001.dcm", "the input"),
         ("-o other.dicom --hu 1", "is not replaced"),

@@ -116,5 +116,12 @@ def test_radiographs_are_the_analytic_ones(conebeam, voxels, device, tmp_path):
         assert read_mha(tmp_path / "v.mha").mean(centre, 5) == pytest.approx(attenuation, rel=0.03)
 
 
+def test_project_warns_of_hounsfield_units(conebeam, tmp_path):
+    np.save(tmp_path / "ct.npy", np.full((4, 4, 4), -1000, np.int16))
+    job = ["project", "ct.npy", "--views", 4, "--detector", 8, "-o", "views.npy"]
+    assert "--hu" in conebeam(*job, cwd=tmp_path).stderr
+    assert "--hu" not in conebeam(*job, "--hu", 0.02, cwd=tmp_path).stderr
+
+
 def test_project_spares_its_input(conebeam, voxels):
     assert "would replace" in conebeam("project", voxels[0], "-o", voxels[0], status=2).stderr

@@ -83,6 +83,8 @@ def test_a_zarr_opens_with_a_users_own_attributes(conebeam, fdk, plain, tmp_path
     zarr.open_group(tmp_path / "v.zarr").attrs["annotations"] = [{"x": 1.5}] * 20000
     stats = json.loads(conebeam("stats", tmp_path / "v.zarr", "--json").stdout)
     assert stats["sum"] == pytest.approx(plain.sum(dtype=float))
+    zarr.open_group(tmp_path / "v.zarr").attrs["snr"] = np.nan
+    assert "NaN" in conebeam("stats", tmp_path / "v.zarr", status=2).stderr
 
 
 def test_a_damaged_or_foreign_zarr(conebeam, fdk, tmp_path):

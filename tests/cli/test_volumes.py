@@ -7,6 +7,7 @@ import outputs
 import pydicom
 import pytest
 import tifffile
+from pydicom.data import get_testdata_file
 from scipy import ndimage
 
 SHAPE = 90, 140, 150
@@ -189,20 +190,38 @@ def test_dicom_gets_a_patient_only_when_asked(conebeam, lumps, tmp_path):
     assert pydicom.dcmread(tmp_path / "b.dicom/slice_0000.dcm").PatientName == "Doe^Jane"
 
 
-def test_a_ct_is_in_hu_whatever_it_holds(conebeam, lumps, tmp_path):
-    conebeam("smooth", lumps, "--mean", 1, "-o", tmp_path / "a.dicom")
-    bone = pydicom.dcmread(tmp_path / "a.dicom/slice_0000.dcm")
-    bone.RescaleIntercept = 300
-    job = ["smooth", "bone.dcm", "--mean", 1, "-o"]
-    previews = []
-    for bone.Modality, status in [("CT", 0), ("MR", 2)]:
-        bone.save_as(tmp_path / "bone.dcm")
-        conebeam(*job, "b.dicom", cwd=tmp_path, status=status)
-        conebeam(*job, "b.mha", "--preview", "p.png", cwd=tmp_path)
-        previews.append((tmp_path / "p.png").read_bytes())
-    assert previews[0] != previews[1]  # The label.
-    copy = pydicom.dcmread(tmp_path / "b.dicom/slice_0000.dcm")
-    assert np.array_equal(copy.pixel_array + float(copy.RescaleIntercept), bone.pixel_array + 300)
+@pytest.mark.parametrize(
+    ("modality", "kind", "slope", "is_hu"),
+    [
+        ("CT", "HU", 2, True),
+        ("CT", None, 1, True),
+        ("CT", "US", 1, False),
+        ("CT", None, 2e-6, False),
+        ("MR", None, 1, False),
+    ],
+)
+def test_a_series_with_no_air_is_in_hu_if_it_says_so(
+    conebeam, tmp_path, modality, kind, slope, is_hu
+):
+    image = pydicom.dcmread(get_testdata_file("CT_small.dcm", download=False))
+    image.Modality, image.RescaleType, image.RescaleSlope = modality, kind, slope
+    image.RescaleIntercept = 0
+    image.save_as(tmp_path / "bone.dcm")
+    conebeam(
+        "smooth", "bone.dcm", "--mean", 1, "-o", "b.dicom", cwd=tmp_path, status=0 if is_hu else 2
+    )
+    if is_hu:
+        copy = pydicom.dcmread(tmp_path / "b.dicom/slice_0000.dcm")
+        assert np.array_equal(
+            copy.pixel_array + float(copy.RescaleIntercept), slope * image.pixel_array
+        )
+
+
+def test_clipping_to_dicom_gets_a_warning(conebeam, tmp_path):
+    for top, clipped in [(57343, False), (57345, True)]:
+        np.save(tmp_path / "v.npy", np.linspace(-1000, top, 64, dtype="f4").reshape(4, 4, 4))
+        result = conebeam("smooth", "v.npy", "--mean", 1, "-o", "v.dicom", cwd=tmp_path)
+        assert ("clipped" in result.stderr) == clipped
 
 
 def test_a_comparison_warns_of_gaps_and_of_swapped_axes(conebeam, tmp_path):

@@ -46,7 +46,8 @@ class Walker {
 
   Contents walk() && {
     constexpr Index preamble = 132;
-    if (file_.head(preamble).ends_with("DICM")) at_ = preamble;
+    signed_ = file_.head(preamble).ends_with("DICM");
+    if (signed_) at_ = preamble;
     while (bytes(2) == std::string("\2\0", 2)) keep(next({}), {});
     const std::string& uid = found_.header[0x0002'0010];
     found_.syntax = trim(uid.substr(0, uid.find('\0')));
@@ -61,7 +62,9 @@ class Walker {
 
  private:
   void require(bool sound) const {
-    if (!sound) refuse(file_.path(), "is cut off or damaged near byte {}", at_);
+    if (sound) return;
+    refuse(file_.path(), "is {}cut off or damaged near byte {}", signed_ ? "" : "not DICOM, or is ",
+           at_);
   }
 
   /// Those that come next. Elements are short, so the file is read a page ahead.
@@ -162,7 +165,8 @@ class Walker {
   }
 
   const File& file_;
-  Index at_ = 0;  ///< It never moves back.
+  bool signed_ = false;  ///< Old files lack the signature.
+  Index at_ = 0;         ///< It never moves back.
   std::string page_;
   Index page_start_ = 0;
   Contents found_;

@@ -35,6 +35,7 @@ Fields fields_of(const Path& path, const Header& header) {
       {0x0028'0103, "PixelRepresentation", true},
       {0x0028'1052, "RescaleIntercept"},
       {0x0028'1053, "RescaleSlope"},
+      {0x0028'1054, "RescaleType"},
       {0x3004'000e, "DoseGridScaling"},
   };
   Fields fields(path);
@@ -72,6 +73,14 @@ Encoding encoding_of(const Fields& fields) {
   const double slope = fields.number(name, 1);
   if (slope == 0) fields.reject(name, "it would make all values the same");
   return {.type = *type, .slope = slope, .intercept = fields.number("RescaleIntercept", 0)};
+}
+
+/// A CT image need state no type if it is HU, but micro-CT programs also leave it out for 1/mm.
+Unit unit_of(const Fields& fields, const Encoding& encoding) {
+  const bool hounsfield = fields.has("RescaleType")
+                              ? fields.word("RescaleType") == "hu"
+                              : fields.word("Modality") == "ct" && encoding.slope == 1;
+  return hounsfield ? Unit::hounsfield : Unit::none;
 }
 
 void place(const Fields& fields, ImageInfo& info) {
@@ -112,7 +121,7 @@ Slice slice_of(const Path& path, const Header& header) {
     refuse(path, "its BitsStored and HighBit do not put the values in the lowest bits");
   }
   slice.info.reads_bands = false;
-  if (fields.word("Modality") == "ct") slice.info.unit = Unit::hounsfield;
+  slice.info.unit = unit_of(fields, slice.encoding);
   place(fields, slice.info);
   return slice;
 }

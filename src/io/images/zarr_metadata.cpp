@@ -44,6 +44,7 @@ Json read_json(const Path& path) {
   constexpr Index limit = 1 << 20;  // Ours take a few kB, but users add their own.
   const std::string text = concerning(path, [&] { return read_bytes(path, limit); });
   Json json = Json::parse(text, nullptr, /*allow_exceptions=*/false);
+  if (json.is_discarded()) refuse(path, "is damaged or is not JSON, which has no NaN or Infinity");
   if (!nests_within(json, max_nesting)) refuse(path, "nests over {} deep", max_nesting);
   return json;
 }
