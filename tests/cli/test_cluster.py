@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import shutil
 import signal
 import socket
@@ -18,7 +19,7 @@ SHAPE = (71, 30, 140)
 METHOD = ["--size", "140,30,71", "--voxel", "1", "--precision", "exact"]
 # Shared memory and loopback only, which also starts faster than a search for networks.
 MPIRUN = "mpirun --allow-run-as-root --oversubscribe --mca pml ob1 --mca btl self,vader".split()
-MPIRUN += ["--mca", "oob_tcp_if_include", "lo"]
+MPIRUN = ["env", "OMPI_MCA_oob_tcp_if_include=lo", *MPIRUN]  # Open MPI 5 refuses it as a flag.
 
 
 @pytest.fixture(scope="module")
@@ -122,6 +123,12 @@ def test_a_bad_option_is_reported_once(mpirun, fdk):
     assert mpirun(*fdk(3, "-o", "v.mha", "--filter", "best"), status=2).count("error:") == 1
 
 
+def each_its_own(*jobs):
+    """One rank for each job from `fdk`. Open MPI 5.0.7 crashes on its own syntax for that."""
+    cases = [f"{rank}) exec {shlex.join(map(str, job[2:]))};;" for rank, job in enumerate(jobs)]
+    return ["-n", len(jobs), "sh", "-c", f"case $OMPI_COMM_WORLD_RANK in {' '.join(cases)} esac"]
+
+
 @pytest.mark.parametrize("failing", [0, 1])
 def test_a_failing_rank_ends_the_job(conebeam, mpirun, fdk, scan, tmp_path, failing):
     broken = shutil.copytree(scan, tmp_path / "broken")
@@ -130,7 +137,7 @@ def test_a_failing_rank_ends_the_job(conebeam, mpirun, fdk, scan, tmp_path, fail
     before = contents(tmp_path)
     job = ["--size", 128, "--device", "reference", "-o", "v/", "--preview", "p.png"]
     ranks = [fdk(1, *job, scan=broken if rank == failing else scan) for rank in range(2)]
-    messages = mpirun(*ranks[0], ":", *ranks[1], status=2)
+    messages = mpirun(*each_its_own(*ranks), status=2)
     (error,) = [line for line in messages.splitlines() if line.startswith("error:")]
     assert "view_0003.tif" in error
     assert ("rank 1 on" in error) == bool(failing)
@@ -138,11 +145,10 @@ def test_a_failing_rank_ends_the_job(conebeam, mpirun, fdk, scan, tmp_path, fail
 
 
 def test_ranks_with_jobs_of_their_own(mpirun, fdk, tmp_path):
-    jobs = [*fdk(1, "-o", "a.npy"), ":", *fdk(1, "-o", "b.npy")]
+    jobs = each_its_own(fdk(1, "-o", "a.npy"), fdk(1, "-o", "b.npy"))
     assert "CONEBEAM_MPI=off" in mpirun(*jobs, status=2)
     assert not any(tmp_path.iterdir())
-    off = ["-x", "CONEBEAM_MPI=off"]
-    mpirun(*off, *fdk(1, "-o", "a.npy"), ":", *off, *fdk(1, "-o", "b.npy"))
+    mpirun("-x", "CONEBEAM_MPI=off", *jobs)
     assert (tmp_path / "a.npy").read_bytes() == (tmp_path / "b.npy").read_bytes()
 
 
