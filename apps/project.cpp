@@ -7,6 +7,7 @@
 #include "conebeam/error.hpp"
 #include "conebeam/open.hpp"
 #include "conebeam/projector.hpp"
+#include "conebeam/statistics.hpp"
 #include "console.hpp"
 #include "interrupt.hpp"
 #include "outputs.hpp"
@@ -25,12 +26,13 @@ Volume volume_to_project(const std::string& path, const ImageInfo& header,
   }
   grid.voxel = options.voxel.value_or(grid.voxel);
   grid.center = options.center.value_or(header.origin ? grid.center : Vec3{});
-  if (!std::ranges::all_of(volume.voxels, [](float value) { return std::isfinite(value); })) {
-    throw InputError(path + ": holds a voxel that is not finite");
-  }
+  const Statistics values =
+      statistics({volume.voxels, Grid{grid.size}}, {},
+                 Processor({.device = "cpu", .threads = options.processor_options().threads}));
+  if (values.non_finite > 0) throw InputError(path + ": holds a voxel that is not finite");
   if (!options.hu) {
-    constexpr float lung = -500;
-    if (header.unit == Unit::hounsfield || std::ranges::min(volume.voxels) < lung) {
+    constexpr double lung = -500;
+    if (header.unit == Unit::hounsfield || values.min < lung) {
       remarks.add({}, {path + " looks like HU, but is taken as 1/mm; --hu 0.02 converts it"});
     }
     return volume;

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import scans
 import tifffile
+from outputs import contents
 from scans import ORBIT, read_mha
 
 
@@ -24,10 +25,6 @@ def scan(good_scan, tmp_path):
     return shutil.copytree(good_scan, tmp_path / "scan")
 
 
-def snapshot(folder):
-    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
-
-
 @pytest.fixture
 def refused(conebeam, tmp_path):
     """Checks that fdk exits 2, names some things, and neither adds nor changes any file."""
@@ -35,12 +32,12 @@ def refused(conebeam, tmp_path):
     def run(*arguments, naming, **outputs):
         (tmp_path / "earlier.mha").write_text("an earlier volume")
         outputs = {"output": "earlier.mha", "preview": "p.png", "report": "r.json"} | outputs
-        before = snapshot(tmp_path)
+        before = contents(tmp_path)
         options = [f"--{option}={path}" for option, path in outputs.items()]
         result = conebeam("fdk", *arguments, *options, status=2, cwd=tmp_path)
         for name in naming:
             assert name in result.stderr.splitlines()[-1]
-        assert snapshot(tmp_path) == before
+        assert contents(tmp_path) == before
 
     return run
 
@@ -180,10 +177,10 @@ def test_no_output_replaces_an_inputs_data_file(conebeam, tmp_path, job):
         single = header.replace("64 8 36", "64 8 1").replace("a.raw", f"view{k}.data")
         (tmp_path / f"view{k}.mhd").write_text(single)
 
-    before = snapshot(tmp_path)
+    before = contents(tmp_path)
     arguments = job.replace("ORBIT", " ".join(map(str, [*ORBIT, "--pixel", 4]))).split()
     assert "would replace the input" in conebeam(*arguments, cwd=tmp_path, status=2).stderr
-    assert snapshot(tmp_path) == before
+    assert contents(tmp_path) == before
 
 
 def test_files_outside_the_series_are_passed_over(conebeam, scan, tmp_path):

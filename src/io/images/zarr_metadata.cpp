@@ -49,6 +49,12 @@ Json read_json(const Path& path) {
   return json;
 }
 
+/// Null if the folder has none.
+Json read_attributes(const Path& folder) {
+  std::error_code ignored;
+  return is_regular_file(folder / ".zattrs", ignored) ? read_json(folder / ".zattrs") : Json();
+}
+
 }  // namespace
 
 std::vector<Level> pyramid(const Size3& size) {
@@ -96,16 +102,13 @@ std::string array_metadata(const Level& level, PixelType type, bool compressed) 
   return array.dump(2) + '\n';
 }
 
-bool is_ours(const Path& folder) {
-  std::error_code ignored;
-  return is_regular_file(folder / ".zattrs", ignored) &&
-         read_json(folder / ".zattrs").contains("conebeam");
-}
+bool is_ours(const Path& folder) { return read_attributes(folder).contains("conebeam"); }
 
 Metadata read_metadata(const Path& folder) try {
-  if (!is_ours(folder))
+  const Json attributes = read_attributes(folder);
+  if (!attributes.contains("conebeam"))
     refuse(folder, "is not an OME-Zarr that conebeam wrote; no others are read");
-  const Json ours = read_json(folder / ".zattrs").at("conebeam");
+  const Json& ours = attributes.at("conebeam");
   const Json array = read_json(folder / "0/.zarray");
   const Json& shape = array.at("shape");
   Metadata found;
