@@ -1,8 +1,15 @@
 #pragma once
 
+#include <functional>
+#include <map>
+#include <string>
 #include <vector>
 
 namespace conebeam {
+
+/// Options under the names that the command gives them, as in {{"paganin", 320}, {"energy", 20}}.
+/// A switch is 1 or 0.
+using OptionsByName = std::map<std::string, double, std::less<>>;
 
 /// What is done about a real scanner's faults before the ramp filter, in the order in which it is
 /// done. Dead and non-finite pixels are always mended.
@@ -26,6 +33,9 @@ struct Corrections {
   /// Instead of `truncation`, continues each weighted row at both ends by this fraction of its
   /// length, with its own mirror image tapered to zero, as RTK does. From 0 to 1.
   double mirror_pad = 0;
+
+  /// The corrections of docs/corrections.md that have no field above, such as phase retrieval.
+  OptionsByName by_name{};
 };
 
 }  // namespace conebeam

@@ -100,6 +100,7 @@ struct ScanOptions {
   std::optional<bool> rings;
   std::optional<std::vector<double>> beam_hardening;
   std::optional<bool> truncation;
+  OptionsByName by_name;  ///< As in Corrections.
 
   std::optional<Size3> size;
   std::optional<Vec3> voxel;

@@ -94,7 +94,7 @@ struct Image {
 };
 
 /// Takes an element to an image's indices, after moving it by its vector of any field.
-struct Course {
+struct IndexMap {
   Map base;
   Map turn;  ///< From the field's vectors.
   const float* field = nullptr;
@@ -110,14 +110,14 @@ struct Course {
 struct Resample {
   float* out;
   Image image;
-  Course course;
+  IndexMap index_map;
   bool nearest = false;
   float outside = 0;
 
   CONEBEAM_HOST_DEVICE void operator()(Element e) const {
     float p[3];
     float unused[3];
-    course(e, p);
+    index_map(e, p);
     out[e.at] = !image.holds(p) ? outside : nearest ? image.nearest(p) : image.linear(p, unused);
   }
 };
@@ -232,11 +232,11 @@ struct Scale {
 struct Confine {
   float* counts;
   Image mask;
-  Course course;
+  IndexMap index_map;
 
   CONEBEAM_HOST_DEVICE void operator()(Element e) const {
     float p[3];
-    course(e, p);
+    index_map(e, p);
     if (!mask.holds(p) || (mask.values && mask.nearest(p) == 0)) counts[e.at] = 0;
   }
 };
@@ -256,10 +256,10 @@ struct BinFixed {
 /// Finds each sample's place on the moving axis, and its gradient by the sample's own vector.
 struct ProbeMoving {
   float* places;
-  float* gradients;  ///< May be the course's field.
+  float* gradients;  ///< May be the index_map's field.
   const float* fixed_bins;
   Image image;
-  Course course;
+  IndexMap index_map;
   Scale scale;
 
   CONEBEAM_HOST_DEVICE void operator()(Element e) const {
@@ -267,14 +267,14 @@ struct ProbeMoving {
     float slope = 0;
     if (fixed_bins[e.at] >= 0) {
       float p[3];
-      course(e, p);
+      index_map(e, p);
       const float value = image.linear(p, by_index);
       places[e.at] = scale(value);
       slope = places[e.at] == (value - scale.low) * scale.per_value ? scale.per_value : 0;
     }
     for (int i = 0; i < 3; ++i) {
-      const auto& turn = course.turn.rows;
-      gradients[i * course.stride + e.at] =
+      const auto& turn = index_map.turn.rows;
+      gradients[i * index_map.stride + e.at] =
           slope * (turn[0][i] * by_index[0] + turn[1][i] * by_index[1] + turn[2][i] * by_index[2]);
     }
   }

@@ -84,19 +84,18 @@ void measure_fan(const Geometry& geometry, Orbit& orbit) {
   orbit.reach = {infinity, infinity};
   orbit.overlap = infinity;
   for (const View& view : geometry.views()) {
-    const Station station(view, {orbit.axis, orbit.center});
+    const ViewFrame frame(view, {orbit.axis, orbit.center});
     const auto sides = [&](double row) {
-      const auto [low, high] =
-          std::minmax({station.miss_distance(0, row),
-                       station.miss_distance(double(detector.columns - 1), row)});
+      const auto [low, high] = std::minmax(
+          {frame.miss_distance(0, row), frame.miss_distance(double(detector.columns - 1), row)});
       return std::array{-low, high};
     };
     const auto middle = sides(detector.middle_row());
     orbit.reach = {std::min(orbit.reach[0], middle[0]), std::min(orbit.reach[1], middle[1])};
     orbit.overlap = std::min({orbit.overlap, std::ranges::min(sides(0)),
                               std::ranges::min(sides(double(detector.rows - 1)))});
-    orbit.angles.push_back(station.angle());
-    orbit.source_axis += station.radius / double(geometry.view_count());
+    orbit.angles.push_back(frame.angle());
+    orbit.source_axis += frame.radius / double(geometry.view_count());
   }
 }
 
@@ -182,9 +181,9 @@ void judge_rows(const Geometry& geometry, Orbit& orbit) {
   const double middle = geometry.detector().middle_row();
   double stray = 0;
   for (const View& view : geometry.views()) {
-    const Station station(view, {orbit.axis, orbit.center});
+    const ViewFrame frame(view, {orbit.axis, orbit.center});
     const ProjectionMatrix matrix = view.matrix();
-    for (const Vec3 way : {station.outward, -station.outward, station.tangent, -station.tangent}) {
+    for (const Vec3 way : {frame.outward, -frame.outward, frame.tangent, -frame.tangent}) {
       const Vec3 point = orbit.field_center + radius * way;
       stray = std::max(stray, std::abs(matrix.row(point) / matrix.depth(point) - middle));
     }
@@ -215,7 +214,7 @@ void judge_path(const Geometry& geometry, Orbit& orbit) {
                                dot(orbit.field_center - orbit.center, orbit.axis)));
     } else {
       rise = std::max(rise, std::abs(dot(view.source - orbit.center, orbit.axis)));
-      const double radius = Station(view, {orbit.axis, orbit.center}).radius;
+      const double radius = ViewFrame(view, {orbit.axis, orbit.center}).radius;
       bulge = std::max(bulge, std::abs(radius / orbit.source_axis - 1));
     }
   }

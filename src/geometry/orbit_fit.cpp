@@ -75,24 +75,24 @@ RotationAxis fit_axis(const Geometry& geometry) {
   return {direction, geometry.parallel() ? Vec3{} : mean + circle_center(points, direction)};
 }
 
-Station::Station(const View& view, const RotationAxis& axis) : view_(view), axis_(axis) {
+ViewFrame::ViewFrame(const View& view, const RotationAxis& axis) : view_(view), axis_(axis) {
   const Vec3 to_source = axis.across(view.parallel ? view.source : view.source - axis.center);
   outward = unit(to_source);
   tangent = cross(axis.direction, outward);
   radius = view.parallel ? 0 : norm(to_source);
 }
 
-double Station::angle() const {
+double ViewFrame::angle() const {
   const Vec3 zero = axis_.across(axes_around(axis_.direction)[0]);
   return wrap(degrees(std::atan2(dot(outward, cross(axis_.direction, zero)), dot(outward, zero))));
 }
 
-double Station::fan_angle(double column, double row) const {
+double ViewFrame::fan_angle(double column, double row) const {
   const Vec3 ray = view_.ray(column, row);
   return std::atan2(dot(ray, tangent), -dot(ray, outward));
 }
 
-double Station::miss_distance(double column, double row) const {
+double ViewFrame::miss_distance(double column, double row) const {
   return view_.parallel ? dot(view_.pixel(column, row) - axis_.center, tangent)
                         : radius * std::sin(fan_angle(column, row));
 }

@@ -21,10 +21,10 @@ RotationAxis fit_axis(const Geometry& geometry);
 /// The cyclic permutation of the world's axes whose last is nearest to `direction`.
 std::array<Vec3, 3> axes_around(Vec3 direction);
 
-/// Where one view stands on its orbit.
-class Station {
+/// The directions that turn with the source, for one view.
+class ViewFrame {
  public:
-  Station(const View& view, const RotationAxis& axis);
+  ViewFrame(const View& view, const RotationAxis& axis);
 
   Vec3 outward;       ///< From the axis towards the source.
   Vec3 tangent;       ///< The way the source moves as its angle grows.

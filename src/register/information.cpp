@@ -16,22 +16,25 @@ Information::Information(Queue& queue, const VolumePair& pair, const Grid& latti
       by_entry_(queue.allocate(steps::JointSamples{.bins = bins}.entries())) {
   const Memory counts = points_.make(1);
   const auto confine = [&](const Grid& grid, const float* mask, bool moves) {
-    const steps::Course way = moves ? course(grid, start, field) : course(grid, {}, nullptr);
+    const steps::IndexMap way =
+        moves ? index_map(grid, start, field) : index_map(grid, {}, nullptr);
     points_.each(steps::Confine{counts.get(), image_of(mask, grid), way});
   };
   confine(moving_.grid, nullptr, true);
   if (pair.fixed_mask) confine(pair.fixed_mask->grid, pair.fixed_mask->voxels, false);
   if (pair.moving_mask) confine(pair.moving_mask->grid, pair.moving_mask->voxels, true);
 
-  points_.each(steps::Resample{places_.get(), moving_.image(), course(moving_.grid, start, field)});
+  points_.each(
+      steps::Resample{places_.get(), moving_.image(), index_map(moving_.grid, start, field)});
   moving_scale_ = scale_of(places_.get(), counts.get(), bins);
   float* const fixed = fixed_bins_.get();
-  points_.each(steps::Resample{fixed, pair.fixed.image(), course(pair.fixed.grid, {}, nullptr)});
+  points_.each(steps::Resample{fixed, pair.fixed.image(), index_map(pair.fixed.grid, {}, nullptr)});
   samples_ = Index(
       points_.each(steps::BinFixed{fixed, counts.get(), scale_of(fixed, counts.get(), bins)}));
 }
 
-steps::Course Information::course(const Grid& to, const Affine& affine, const float* field) const {
+steps::IndexMap Information::index_map(const Grid& to, const Affine& affine,
+                                       const float* field) const {
   const Affine from_world = to_index(to) * affine;
   return {in_float(from_world * to_world(lattice_)), in_float(from_world), field, points_.size()};
 }
@@ -48,7 +51,7 @@ steps::Scale Information::scale_of(const float* values, const float* counts, int
 
 double Information::cost(const Affine& affine, const float* field, float* gradients) const {
   points_.each(steps::ProbeMoving{places_.get(), gradients, fixed_bins_.get(), moving_.image(),
-                                  course(moving_.grid, affine, field), moving_scale_});
+                                  index_map(moving_.grid, affine, field), moving_scale_});
   const steps::JointSamples samples{fixed_bins_.get(), places_.get(), points_.size(),
                                     moving_scale_.bins};
   const std::vector<double> joint = queue_.joint_histogram(samples);

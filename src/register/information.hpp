@@ -43,8 +43,8 @@ class Information {
   double cost(const Affine& affine, const float* field, float* gradients) const;
 
  private:
-  [[nodiscard]] steps::Course course(const Grid& to, const Affine& affine,
-                                     const float* field) const;
+  [[nodiscard]] steps::IndexMap index_map(const Grid& to, const Affine& affine,
+                                          const float* field) const;
   [[nodiscard]] steps::Scale scale_of(const float* values, const float* counts, int bins) const;
 
   Queue& queue_;

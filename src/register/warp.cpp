@@ -84,10 +84,10 @@ void warp(const VolumeSource& moving, const Transform& transform, const Grid& gr
     const Memory field = displacements(queue, transform, grid);
     const Memory result = queue.allocate(grid.voxels());
     const Affine among = to_index(moving.grid());
-    const steps::Course course{in_float(among * to_world(grid)), in_float(among), field.get(),
-                               grid.voxels()};
-    queue.for_each(grid.size,
-                   steps::Resample{result.get(), image, course, options.labels, options.outside});
+    const steps::IndexMap index_map{in_float(among * to_world(grid)), in_float(among), field.get(),
+                                    grid.voxels()};
+    queue.for_each(grid.size, steps::Resample{result.get(), image, index_map, options.labels,
+                                              options.outside});
     session.store(result.get(), grid, out);
   });
 }

@@ -7,9 +7,9 @@
 
 #include "conebeam/calibration.hpp"
 #include "conebeam/error.hpp"
-#include "recon/line_integrals.hpp"
-#include "recon/problem.hpp"
-#include "recon/report.hpp"
+#include "fbp/line_integrals.hpp"
+#include "fbp/problem.hpp"
+#include "fbp/report.hpp"
 #include "solve/enclosure.hpp"
 #include "solve/iteration.hpp"
 #include "support/host.hpp"

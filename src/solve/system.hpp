@@ -7,7 +7,7 @@
 
 #include "conebeam/array.hpp"
 #include "device/worker.hpp"
-#include "recon/device_array.hpp"
+#include "fbp/device_array.hpp"
 #include "solve/parts.hpp"
 
 namespace conebeam {

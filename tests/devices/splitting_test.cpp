@@ -4,7 +4,7 @@
 
 #include "device/registry.hpp"
 #include "devices/every_device.hpp"
-#include "recon/problem.hpp"
+#include "fbp/problem.hpp"
 #include "support/dice.hpp"
 
 namespace conebeam::test {

@@ -25,9 +25,9 @@ __global__ void copy_planes(Layout layout, int first, int count, const float* vo
   out[k * plane_pairs(layout) + line] = {value, voxel(line % width - 1, line / width) - value};
 }
 
-/// A ray's course along b or c. Positions run from 0 to 1 between the borders, so that saturating,
-/// which is free, keeps them there.
-struct Course {
+/// A ray's position along b or c. Positions run from 0 to 1 between the borders, so that
+/// saturating, which is free, keeps them there.
+struct RayCoordinate {
   float start;  ///< In the first plane of the copy.
   float slope;
   float scale;  ///< To the copy's indices.
@@ -62,7 +62,7 @@ __global__ void __launch_bounds__(32 * block_rows)
   const float inverse = owned ? 1 / pass.along(u, v) : 0;
   float enter = fmaxf(float(pass.planes.begin - first), 0);
   float leave = fminf(float(pass.planes.end - first), float(count));
-  Course courses[2];
+  RayCoordinate courses[2];
   for (int k = 0; k < 2; ++k) {
     const auto scale = float(layout.size[k + 1] + 1);
     const float slope = pass.slopes[k](u, v);

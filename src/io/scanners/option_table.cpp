@@ -7,6 +7,7 @@
 
 #include "io/scanners/option_values.hpp"
 #include "io/text.hpp"
+#include "views/stages.hpp"
 
 namespace conebeam {
 namespace scanners {
@@ -15,24 +16,8 @@ namespace {
 namespace fs = std::filesystem;
 using S = ScanOptions;
 
-template <class... Types>
-using FieldOf = std::variant<std::optional<Types> S::*...>;
-using Field =
-    FieldOf<bool, Index, double, std::array<double, 2>, Detector, Size3, Vec3, std::string,
-            fs::path, PixelType, GeometryFormat, Filter, Precision, Method, Start, PatientPosition,
-            Bytes, RangeChoice, NumberChoice, std::array<Index, 4>, std::vector<double>>;
-
-/// What each number of an option must satisfy.
-struct Limit {
-  bool (*holds)(double);
-  std::string_view wording;
-};
-constexpr Limit any{[](double) { return true; }, "finite"};
-constexpr Limit positive{[](double x) { return x > 0; }, "above 0"};
-constexpr Limit not_negative{[](double x) { return x >= 0; }, "0 or more"};
+using limits::any, limits::fraction, limits::not_negative, limits::positive;
 constexpr Limit not_zero{[](double x) { return x != 0; }, "other than 0"};
-constexpr Limit fraction{[](double x) { return x > 0 && x <= 1; }, "above 0 and at most 1"};
-constexpr Limit share{[](double x) { return x >= 0 && x < 1; }, "from 0 to below 1"};
 constexpr Limit intensity{[](double x) { return x >= 1e-30 && x <= 1e30; }, "from 1e-30 to 1e30"};
 constexpr Limit side{[](double x) { return x >= 1 && x <= max_image_side; }, "from 1 to 65536"};
 constexpr Limit view_count{[](double x) { return x >= 1 && x <= max_views; }, "from 1 to 1048576"};
@@ -40,18 +25,10 @@ constexpr Limit thread_count{[](double x) { return x >= 0 && x <= 4096; }, "from
 constexpr Limit quarter_turn{[](double x) { return x == 0 || x == 90 || x == 180 || x == 270; },
                              "0, 90, 180 or 270"};
 
-struct Option {
-  OptionInfo info;
-  Field field;
-  Limit limit = any;
-  /// Options that cannot stand beside this one, and that it displaces from a scan.toml.
-  std::string_view rivals;
-};
-
 // The one definition of each option, for the command line and scan.toml alike. Stored files use
 // these names, so none may change its meaning or go away.
 // clang-format off
-constexpr auto table = std::to_array<Option>({
+constexpr auto own_options = std::to_array<Option>({
   {{"Images", "images", "PATTERN", "The views, if SCAN is a folder or a parameter file"}, &S::images},
   {{"Images", "rotate", "90|180|270", "Turn each image counter-clockwise; other options refer to the turned image"}, &S::rotate, quarter_turn},
   {{"Images", "sinogram", "", "Each image holds one detector row, with one line for each view"}, &S::sinogram},
@@ -83,12 +60,6 @@ constexpr auto table = std::to_array<Option>({
   {{"Exposure", "flat", "PATTERN", "Images of the open beam, which are averaged"}, &S::flat, any, "i0"},
   {{"Exposure", "dark", "PATTERN", "Images with no beam, which are averaged"}, &S::dark},
   {{"Exposure", "i0", "VALUE|auto", "The open beam's intensity, in place of --flat; auto follows it view by view"}, &S::i0, intensity, "flat"},
-
-  {{"Corrections", "outliers", "", "Mend stuck pixels, and bright specks in single views"}, &S::outliers},
-  {{"Corrections", "scatter", "FRACTION", "Take off this share of the mean signal behind the object"}, &S::scatter, share},
-  {{"Corrections", "rings", "", "Take out each pixel's steady error, which draws a ring"}, &S::rings},
-  {{"Corrections", "beam-hardening", "C0,C1,...", "Turn each line integral p into C0 + C1 p + C2 p^2 + ..."}, &S::beam_hardening},
-  {{"Corrections", "truncation", "", "Extend rows that end inside the object"}, &S::truncation},
 
   {{"Grid", "size", "X,Y,Z", "Voxels, with Z along the axis (default: the field of view)"}, &S::size, side},
   {{"Grid", "voxel", "MM[,MM,MM]", "Their spacing (default: the detector's resolution, or what fits the size)"}, &S::voxel, positive},
@@ -132,10 +103,22 @@ constexpr auto table = std::to_array<Option>({
 });
 // clang-format on
 
+/// Those, with the options that the stages declare placed ahead of the grid's.
+const std::vector<Option>& table() {
+  static const std::vector<Option> all = [] {
+    std::vector<Option> options(own_options.begin(), own_options.end());
+    const std::vector<Option> of_stages = stage_options();
+    options.insert(std::ranges::find(options, "Grid", [](const Option& o) { return o.info.group; }),
+                   of_stages.begin(), of_stages.end());
+    return options;
+  }();
+  return all;
+}
+
 const Option& find_option(std::string_view name) {
-  const auto* const found =
-      std::ranges::find(table, canonical_name(name), [](const Option& o) { return o.info.name; });
-  if (found == table.end()) throw InputError("is not an option; see 'conebeam fdk --help'");
+  const auto found =
+      std::ranges::find(table(), canonical_name(name), [](const Option& o) { return o.info.name; });
+  if (found == table().end()) throw InputError("is not an option; see 'conebeam fdk --help'");
   return *found;
 }
 
@@ -143,15 +126,50 @@ std::string dashed(std::string_view name) { return "--" + std::string(name); }
 
 /// Calls `use` with the option's value, if it has one.
 void with_value(const ScanOptions& options, const Option& option, const auto& use) {
-  std::visit([&](auto field) { options.*field ? use(*(options.*field)) : void(); }, option.field);
+  std::visit(
+      [&]<class Field>(Field field) {
+        if constexpr (std::is_same_v<Field, ByName>) {
+          const auto entry = options.by_name.find(option.info.name);
+          if (entry == options.by_name.end()) return;
+          option.info.value.empty() ? use(entry->second != 0) : use(entry->second);
+        } else if (options.*field) {
+          use(*(options.*field));
+        }
+      },
+      option.field);
+}
+
+template <class T>
+void store(ScanOptions& options, const Option& option, const T& value) {
+  if constexpr (std::is_same_v<T, bool> || std::is_same_v<T, double>) {
+    if (std::holds_alternative<ByName>(option.field)) {
+      options.by_name[std::string(option.info.name)] = double(value);
+      return;
+    }
+  }
+  options.*std::get<std::optional<T> S::*>(option.field) = value;
+}
+
+void reset(ScanOptions& options, const Option& option) {
+  std::visit(
+      [&]<class Field>(Field field) {
+        if constexpr (std::is_same_v<Field, ByName>) {
+          options.by_name.erase(std::string(option.info.name));
+        } else {
+          (options.*field).reset();
+        }
+      },
+      option.field);
 }
 
 /// A switch that is off contradicts nothing.
 bool in_force(const ScanOptions& options, const Option& option) {
-  if (const auto* field = std::get_if<std::optional<bool> S::*>(&option.field)) {
-    return (options.**field).value_or(false);
-  }
-  return std::visit([&](auto field) { return (options.*field).has_value(); }, option.field);
+  bool given = false;
+  with_value(options, option, [&]<class T>(const T& value) {
+    given = true;
+    if constexpr (std::is_same_v<T, bool>) given = value;
+  });
+  return given;
 }
 
 void check_limit(const ScanOptions& options, const Option& option) {
@@ -167,7 +185,19 @@ void check_limit(const ScanOptions& options, const Option& option) {
 
 void assign(ScanOptions& options, const Option& option, std::string_view text) {
   if (text.empty()) throw InputError("has no value");
-  std::visit([&](auto field) { parse(text, (options.*field).emplace()); }, option.field);
+  const auto parse_as = [&](auto value) {
+    parse(text, value);
+    store(options, option, value);
+  };
+  std::visit(
+      [&]<class Field>(Field field) {
+        if constexpr (std::is_same_v<Field, ByName>) {
+          option.info.value.empty() ? parse_as(false) : parse_as(0.0);
+        } else {
+          parse(text, (options.*field).emplace());
+        }
+      },
+      option.field);
   check_limit(options, option);
 }
 
@@ -196,7 +226,8 @@ void set_stored_option(ScanOptions& options, std::string_view key, std::string_v
 }
 
 void check_options(const ScanOptions& options) {
-  for (const Option& option : table) {
+  check_stage_options(options.by_name);
+  for (const Option& option : table()) {
     concerning(dashed(option.info.name), [&] { check_limit(options, option); });
     if (!in_force(options, option)) continue;
     for (const auto rival : split(option.rivals, " ")) {
@@ -209,20 +240,14 @@ void check_options(const ScanOptions& options) {
 }
 
 ScanOptions override_options(ScanOptions base, const ScanOptions& upper) {
-  for (const Option& option : table) {
+  for (const Option& option : table()) {
     if (!in_force(upper, option)) continue;
-    for (const auto rival : split(option.rivals, " ")) {
-      std::visit([&](auto field) { (base.*field).reset(); }, find_option(rival).field);
-    }
+    for (const auto rival : split(option.rivals, " ")) reset(base, find_option(rival));
   }
   // A format describes one file, and goes when that file does.
   if (upper.geometry || !base.geometry) base.geometry_format.reset();
-  for (const Option& option : table) {
-    std::visit(
-        [&](auto field) {
-          if (upper.*field) base.*field = upper.*field;
-        },
-        option.field);
+  for (const Option& option : table()) {
+    with_value(upper, option, [&](const auto& value) { store(base, option, value); });
   }
   return base;
 }
@@ -266,7 +291,8 @@ FdkOptions ScanOptions::fdk_options() const {
                           .scatter = scatter.value_or(0),
                           .rings = rings.value_or(false),
                           .beam_hardening = beam_hardening.value_or(std::vector<double>()),
-                          .truncation = truncation.value_or(false)},
+                          .truncation = truncation.value_or(false),
+                          .by_name = by_name},
           .precision = precision.value_or(defaults.precision),
           .device = device.value_or(defaults.device),
           .kernel = kernel.value_or(defaults.kernel),
@@ -311,14 +337,14 @@ VolumeOptions ScanOptions::volume_options() const {
 }
 
 std::vector<OptionInfo> list_options() {
-  std::vector<OptionInfo> list(table.size());
-  std::ranges::transform(table, list.begin(), &Option::info);
+  std::vector<OptionInfo> list(table().size());
+  std::ranges::transform(table(), list.begin(), &Option::info);
   return list;
 }
 
 std::string to_toml(const ScanOptions& options) {
   std::string text = "version = 1\n";
-  for (const Option& option : table) {
+  for (const Option& option : table()) {
     with_value(options, option, [&](const auto& value) {
       text += std::string(option.info.name) + " = " + toml_value(value) + '\n';
     });

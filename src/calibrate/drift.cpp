@@ -1,0 +1,175 @@
+// Follows the open beam from view to view, in patches of the detector that see only air.
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <utility>
+
+#include "calibrate/survey.hpp"
+#include "conebeam/error.hpp"
+
+namespace conebeam {
+namespace calibration {
+namespace {
+
+constexpr Index patch_columns = 64;
+constexpr Index patch_rows = 16;
+
+/// Air is within this fraction of the brightest patch, over the scan as a whole.
+constexpr double unevenness = 0.04;
+
+/// Air is level: a patch has a neighbour within this fraction, which the flank of an object lacks.
+constexpr double flatness = 0.01;
+
+bool has_flat_image(const Scan& scan) { return scan.exposure && scan.exposure->flat.size() > 1; }
+
+/// The mean intensity above dark of each patch in each view; as a share of any flat image's.
+class Patches {
+ public:
+  Patches(const Scan& scan, const SurveyLimits& limits) : views_(scan.geometry.view_count()) {
+    const Index rows = std::clamp<Index>(survey_samples / (views_ * patch_columns), 1, patch_rows);
+    Scan counts = scan;
+    const bool relative = has_flat_image(scan);
+    counts.exposure = Exposure{.flat = relative ? scan.exposure->flat : std::vector{1.0F},
+                               .dark = scan.exposure.value_or(Exposure{}).dark};
+    const Scan coarse =
+        binned_to(counts, {std::min(patch_columns, survey_samples / (views_ * rows)), rows});
+    size_ = coarse.geometry.detector();
+    dark_ = coarse.exposure->dark;
+
+    std::vector<Index> views(views_);
+    std::iota(views.begin(), views.end(), 0);
+    values_ = survey(coarse, views, limits, [&](Index, std::span<float> image) {
+      for (Index patch = 0; patch < count(); ++patch) {
+        const float value = image[patch] - float(dark(patch));
+        const std::vector<float>& flat = coarse.exposure->flat;
+        const float beam = relative ? flat[patch % std::ssize(flat)] - float(dark(patch)) : 1;
+        image[patch] = value > 0 && beam > 0 ? value / beam : 0;
+      }
+    });
+    means_.resize(count());
+    for (Index i = 0; i < std::ssize(values_); ++i) {
+      means_[i % count()] += values_[i] / double(views_);
+    }
+  }
+
+  [[nodiscard]] Index count() const { return size_.pixels(); }
+  [[nodiscard]] double mean(Index patch) const { return means_[patch]; }
+  [[nodiscard]] double dark(Index patch) const { return dark_[patch % std::ssize(dark_)]; }
+
+  /// The brightest of some patches, short of a few that may hold hot pixels.
+  static double bright(std::vector<double> values) { return quantile(std::move(values), 0.99); }
+
+  /// The usual value of the brightest patches of a view.
+  [[nodiscard]] double brightest() const {
+    std::vector<double> peaks(views_);
+    for (Index view = 0; view < views_; ++view) peaks[view] = peak(view);
+    return quantile(peaks, 0.5);
+  }
+
+  /// The patches that are bright and level over the scan as a whole.
+  [[nodiscard]] std::vector<Index> bright_and_level() const {
+    const double least = (1 - unevenness) * bright(means_);
+    std::vector<Index> found;
+    for (Index patch = 0; patch < count(); ++patch) {
+      const auto level_with = [&](Index other) {
+        return other >= 0 && other / size_.columns == patch / size_.columns &&
+               std::abs(means_[other] - means_[patch]) < flatness * means_[patch];
+      };
+      if (means_[patch] >= least && (level_with(patch - 1) || level_with(patch + 1))) {
+        found.push_back(patch);
+      }
+    }
+    return found;
+  }
+
+  /// The beam in each view as some patches see it, as a fraction of its mean.
+  [[nodiscard]] std::vector<double> drift(const std::vector<Index>& patches) const {
+    std::vector<double> scales(views_);
+    std::vector<double> ratios(patches.size());
+    for (Index view = 0; view < views_; ++view) {
+      std::ranges::transform(patches, ratios.begin(),
+                             [&](Index patch) { return at(view, patch) / means_[patch]; });
+      scales[view] = quantile(ratios, 0.5);
+    }
+    return scales;
+  }
+
+  /// Whether a patch ever falls below the beam by more than its noise explains.
+  [[nodiscard]] bool is_shadowed(Index patch, const std::vector<double>& scales) const {
+    std::vector<double> excess(views_);
+    std::vector<double> jumps(views_);
+    for (Index view = 0; view < views_; ++view) {
+      excess[view] = at(view, patch) / means_[patch] - scales[view];
+      jumps[view] = std::abs(excess[view] - excess[std::max<Index>(view - 1, 0)]);
+    }
+    // The median jump is about one deviation of the noise.
+    return quantile(excess, 0.5) - std::ranges::min(excess) > flatness + 6 * quantile(jumps, 0.5);
+  }
+
+  /// Whether other patches outshine the beam in some views, so that it is not the open beam.
+  [[nodiscard]] bool outshine(double level, const std::vector<double>& scales) const {
+    std::vector<double> ratios;
+    for (Index view = 0; view < views_; ++view) {
+      if (scales[view] > 0) ratios.push_back(peak(view) / (level * scales[view]));
+    }
+    return ratios.empty() || quantile(ratios, 0.95) > 1.05 * quantile(ratios, 0.05);
+  }
+
+ private:
+  [[nodiscard]] double at(Index view, Index patch) const { return values_[view * count() + patch]; }
+  [[nodiscard]] double peak(Index view) const {
+    const auto first = values_.begin() + view * count();
+    return bright({first, first + count()});
+  }
+
+  Index views_;
+  Detector size_;
+  std::vector<float> dark_;
+  std::vector<float> values_;
+  std::vector<double> means_;
+};
+
+}  // namespace
+}  // namespace calibration
+
+FoundExposure find_exposure(const Scan& scan, const SurveyLimits& limits) {
+  using namespace calibration;
+  const Patches patches(scan, limits);
+  if (!(patches.brightest() > 0)) throw InputError("the views are no brighter than the dark image");
+  const auto median = [&](const std::vector<Index>& among, double (Patches::*of)(Index) const) {
+    std::vector<double> values(among.size());
+    std::ranges::transform(among, values.begin(),
+                           [&](Index patch) { return (patches.*of)(patch); });
+    return quantile(values, 0.5);
+  };
+
+  const bool relative = has_flat_image(scan);
+  FoundExposure found{scan.exposure.value_or(Exposure{})};
+  std::vector<Index> air = patches.bright_and_level();
+  if (!air.empty()) {
+    const std::vector<double> scales = patches.drift(air);
+    std::erase_if(air, [&](Index patch) { return patches.is_shadowed(patch, scales); });
+  }
+  if (air.size() > 1) {
+    const std::vector<double> scales = patches.drift(air);
+    const double level = median(air, &Patches::mean);
+    found.saw_air = !patches.outshine(level, scales);
+    if (found.saw_air) {
+      if (!relative) found.exposure.flat = {float(level + median(air, &Patches::dark))};
+      found.exposure.view_scale.clear();
+      // A view with no beam has only bad pixels, whatever its scale.
+      for (const double scale : scales) {
+        found.exposure.view_scale.push_back(scale > 0 ? float(relative ? level * scale : scale)
+                                                      : 1);
+      }
+      return found;
+    }
+  }
+  if (relative) return found;
+  found.exposure.view_scale.clear();
+  found.exposure.flat = {float(patches.brightest() + quantile(found.exposure.dark, 0.5))};
+  return found;
+}
+
+}  // namespace conebeam

@@ -1,0 +1,68 @@
+#include "fbp/ramp.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <complex>
+#include <kissfft/kissfft.hh>
+
+namespace conebeam {
+namespace {
+
+using std::numbers::pi;
+
+/// The least 2ⁿ, 3 · 2ⁿ or 5 · 2ⁿ that holds so many values.
+std::size_t transform_length(Index values) {
+  const auto needed = std::size_t(std::max<Index>(values, 16));
+  const auto multiple_of = [&](std::size_t odd) {
+    return odd * std::bit_ceil((needed + odd - 1) / odd);
+  };
+  return std::min({multiple_of(1), multiple_of(3), multiple_of(5)});
+}
+
+/// `x` is the frequency over the cutoff.
+double window(Filter filter, double x) {
+  if (x > 1) return 0;
+  switch (filter) {
+    case Filter::ramp:
+      return 1;
+    case Filter::shepp_logan:
+      return x > 0 ? std::sin(pi * x / 2) / (pi * x / 2) : 1;
+    case Filter::cosine:
+      return std::cos(pi * x / 2);
+    case Filter::hamming:
+      return 0.54 + 0.46 * std::cos(pi * x);
+    case Filter::hann:
+      return 0.5 + 0.5 * std::cos(pi * x);
+  }
+  return 1;
+}
+
+}  // namespace
+
+std::vector<double> ramp_response(Index columns, Filter filter, double cutoff) {
+  // The band-limited ramp is sampled in space. Sampling |f| itself would drop the response at zero
+  // frequency, which a finite row needs, and lower every value by some 4%.
+  const std::size_t length = transform_length(2 * columns);  // A row's two ends must not meet.
+  std::vector<std::complex<double>> kernel(length);
+  kernel[0] = 0.25;
+  for (std::size_t n = 1; n < length / 2; n += 2) {
+    kernel[n] = kernel[length - n] = -1 / (pi * pi * double(n * n));
+  }
+  std::vector<std::complex<double>> spectrum(length);
+  kissfft<double>(length, false).transform(kernel.data(), spectrum.data());
+
+  std::vector<double> response(length);
+  for (std::size_t k = 0; k < length; ++k) {
+    const std::size_t bin = std::min(k, length - k);
+    const double frequency = 2 * double(bin) / double(length);
+    response[k] = spectrum[bin].real() * window(filter, frequency / cutoff) / double(length);
+  }
+  return response;
+}
+
+std::vector<double> identity_response(Index columns) {
+  const std::size_t length = transform_length(columns);
+  return std::vector(length, 1 / double(length));
+}
+
+}  // namespace conebeam

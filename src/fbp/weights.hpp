@@ -1,0 +1,44 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "conebeam/geometry.hpp"
+#include "conebeam/orbit.hpp"
+#include "device/pixel_math.hpp"
+#include "geometry/orbit_fit.hpp"
+
+namespace conebeam {
+
+/// FDK's weights for a detector whose rows follow the source's motion. The reconstruction is
+///
+///     f(x) = Σ over views of  1 / U(x)² · ramp * [ Δβ · R · F · m · k / |r| · p ]
+///
+/// where U is depth along the detector's normal, Δβ the view's share of the turn, R the source's
+/// distance from the axis, F the detector's distance in column pitches, and r a pixel's ray at unit
+/// depth. m shares a ray among the views that measure it, and k is 1 unless the detector is turned
+/// away from the axis. A parallel beam has U = |r| = 1, and 1 / pitch in place of R · F.
+class FdkWeights {
+ public:
+  /// Depths reach the devices in units of `depth_unit` mm.
+  FdkWeights(const Geometry& geometry, const Orbit& orbit, double depth_unit);
+
+  [[nodiscard]] Index table_length() const { return detector_.columns + 2 * margin_; }
+  [[nodiscard]] RayWeights coefficients(Index view) const;
+
+  /// Everything but 1 / |r|, for the pixels of the middle row and a margin beyond its ends.
+  void fill_table(Index view, std::span<float> table) const;
+
+ private:
+  [[nodiscard]] double redundancy(Index view, const ViewFrame& frame, double column) const;
+
+  Detector detector_;
+  std::vector<View> views_;
+  Orbit orbit_;
+  RotationAxis axis_;
+  std::vector<double> shares_;  ///< Δβ, in degrees.
+  double depth_unit_;
+  Index margin_ = 0;
+};
+
+}  // namespace conebeam

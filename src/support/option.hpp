@@ -1,0 +1,44 @@
+#pragma once
+
+// How an option is declared. One declaration serves the command line, scan.toml, Python and C++.
+
+#include <optional>
+#include <string_view>
+#include <variant>
+
+#include "conebeam/options.hpp"
+
+namespace conebeam {
+
+/// What each number of an option must satisfy.
+struct Limit {
+  bool (*holds)(double);
+  std::string_view wording;  ///< Completes "must be ...".
+};
+
+namespace limits {
+inline constexpr Limit any{[](double) { return true; }, "finite"};
+inline constexpr Limit positive{[](double x) { return x > 0; }, "above 0"};
+inline constexpr Limit not_negative{[](double x) { return x >= 0; }, "0 or more"};
+inline constexpr Limit fraction{[](double x) { return x > 0 && x <= 1; }, "above 0 and at most 1"};
+}  // namespace limits
+
+/// The option is a number or a switch in ScanOptions::by_name, and so needs no field of its own.
+struct ByName {};
+
+struct Option {
+  template <class... Types>
+  using FieldOf = std::variant<ByName, std::optional<Types> ScanOptions::*...>;
+
+  OptionInfo info;
+  FieldOf<bool, Index, double, std::array<double, 2>, Detector, Size3, Vec3, std::string,
+          std::filesystem::path, PixelType, GeometryFormat, Filter, Precision, Method, Start,
+          PatientPosition, Bytes, RangeChoice, NumberChoice, std::array<Index, 4>,
+          std::vector<double>>
+      field;
+  Limit limit = limits::any;
+  /// Options that cannot stand beside this one, and that it displaces from a scan.toml.
+  std::string_view rivals;
+};
+
+}  // namespace conebeam
