@@ -21,13 +21,13 @@ void add_rank(Report& all, const Report& one) {
 }
 
 /// Each rank counts the bad pixels of its own rows, some of which are its neighbour's too.
-std::vector<std::string> warnings_of(const std::vector<RankReport>& ranks, Index bad_pixels) {
-  std::vector<std::string> warnings;
+std::vector<Diagnostic> warnings_of(const std::vector<RankReport>& ranks, Index bad_pixels) {
+  std::vector<Diagnostic> warnings;
   for (const RankReport& rank : ranks) {
     const std::string count = std::to_string(rank.report.bad_pixels);
-    for (std::string warning : rank.report.warnings) {
-      if (ranks.size() > 1 && warning.starts_with(count + " bad pixels")) {
-        warning.replace(0, count.size(), fmt::format("up to {}", bad_pixels));
+    for (Diagnostic warning : rank.report.warnings) {
+      if (ranks.size() > 1 && warning.cause.starts_with(count + " bad pixels")) {
+        warning.cause.replace(0, count.size(), fmt::format("up to {}", bad_pixels));
       }
       warnings.push_back(std::move(warning));
     }

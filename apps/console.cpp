@@ -30,15 +30,15 @@ std::string summary(const DevicePlan& plan) {
           : "");
 }
 
-void Warnings::add(const std::vector<std::string>& warnings) {
+void Warnings::add(const std::vector<Diagnostic>& warnings) {
   for (const auto& warning : warnings) {
     if (std::ranges::count(all_, warning) > 0) continue;
     all_.push_back(warning);
-    print_line("warning: " + warning);
+    print_line("warning: " + warning.text());
   }
 }
 
-void Remarks::add(const std::vector<std::string>& notes, const std::vector<std::string>& warnings) {
+void Remarks::add(const std::vector<std::string>& notes, const std::vector<Diagnostic>& warnings) {
   for (const std::string& note : notes) {
     notes_.push_back(note);
     if (!quiet_) print_line("note: " + note);

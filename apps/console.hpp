@@ -23,11 +23,11 @@ std::string summary(const DevicePlan& plan);
 /// Prints each warning once, however many stages repeat it.
 class Warnings {
  public:
-  void add(const std::vector<std::string>& warnings);
-  [[nodiscard]] const std::vector<std::string>& all() const { return all_; }
+  void add(const std::vector<Diagnostic>& warnings);
+  [[nodiscard]] const std::vector<Diagnostic>& all() const { return all_; }
 
  private:
-  std::vector<std::string> all_;
+  std::vector<Diagnostic> all_;
 };
 
 /// Prints notes, unless it is quiet, and warnings; and keeps both for a report.
@@ -35,9 +35,9 @@ class Remarks {
  public:
   explicit Remarks(bool quiet) : quiet_(quiet) {}
 
-  void add(const std::vector<std::string>& notes, const std::vector<std::string>& warnings);
+  void add(const std::vector<std::string>& notes, const std::vector<Diagnostic>& warnings);
   [[nodiscard]] const std::vector<std::string>& notes() const { return notes_; }
-  [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_.all(); }
+  [[nodiscard]] const std::vector<Diagnostic>& warnings() const { return warnings_.all(); }
 
  private:
   bool quiet_;

@@ -168,7 +168,7 @@ class FdkCommand {
     return false;
   }
 
-  void tell(const std::vector<std::string>& notes, const std::vector<std::string>& warnings) {
+  void tell(const std::vector<std::string>& notes, const std::vector<Diagnostic>& warnings) {
     if (cluster_.leads()) remarks_.add(notes, warnings);
   }
 

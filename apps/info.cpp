@@ -11,7 +11,12 @@
 namespace conebeam::cli {
 namespace {
 
-void add_new(std::vector<std::string>& list, const std::vector<std::string>& more) {
+Diagnostic refusal_of(const std::string& reason) {
+  return {"fdk will refuse this scan: " + reason, "mend that first", Severity::doubt};
+}
+
+template <class T>
+void add_new(std::vector<T>& list, const std::vector<T>& more) {
   for (const auto& item : more) {
     if (std::ranges::count(list, item) == 0) list.push_back(item);
   }
@@ -29,7 +34,7 @@ Findings examine(const InfoArguments& arguments) {
     if (info.scanner.empty()) throw;
     info.refusal = fault.what();
   }
-  if (info.refusal) info.warnings.push_back("fdk will refuse this scan: " + *info.refusal);
+  if (info.refusal) info.warnings.push_back(refusal_of(*info.refusal));
   if (!info.geometry) return findings;
 
   try {
@@ -43,8 +48,8 @@ Findings examine(const InfoArguments& arguments) {
     add_new(info.notes, fdk.plan().notes);
     add_new(info.warnings, fdk.plan().warnings);
   } catch (const InputError& refusal) {
-    std::erase(info.warnings, refusal.what());
-    info.warnings.push_back(std::string("fdk will refuse this scan: ") + refusal.what());
+    std::erase_if(info.warnings, [&](const Diagnostic& d) { return d.cause == refusal.what(); });
+    info.warnings.push_back(refusal_of(refusal.what()));
   }
   return findings;
 }
@@ -87,7 +92,7 @@ void print_findings(const Findings& findings) {
   }
   for (const auto& note : scan.notes) print_row("note", "{}", note);
   for (const auto& doubt : scan.doubts) print_row("doubt", "{}", doubt);
-  for (const auto& warning : scan.warnings) print_row("warning", "{}", warning);
+  for (const auto& warning : scan.warnings) print_row("warning", "{}", warning.text());
 }
 
 }  // namespace

@@ -129,7 +129,7 @@ std::string info_json(const Findings& findings) {
   json["scanner"] = findings.scan.scanner.empty() ? Json() : Json(findings.scan.scanner);
   json["doubts"] = findings.scan.doubts;
   json["notes"] = findings.scan.notes;
-  json["warnings"] = findings.scan.warnings;
+  json["warnings"] = texts_of(findings.scan.warnings);
   return text_of(json);
 }
 
@@ -152,7 +152,7 @@ std::string report_json(const Results& results) {
   json["plan"] = json_of(plan);
   add_times(json, report);
   json["notes"] = scan.notes;
-  json["warnings"] = report.warnings;
+  json["warnings"] = texts_of(report.warnings);
   return text_of(json);
 }
 
@@ -171,7 +171,7 @@ std::string solver_json(const SolverResults& results) {
   json["bad_pixels"] = report.bad_pixels;
   add_values(json, scan.options, quantisation);
   json["notes"] = remarks.notes();
-  json["warnings"] = remarks.warnings();
+  json["warnings"] = texts_of(remarks.warnings());
   return text_of(json);
 }
 
@@ -215,7 +215,7 @@ std::string registration_json(const Registration& result, const Remarks& remarks
                               {"information", level.information}});
   }
   json["notes"] = remarks.notes();
-  json["warnings"] = remarks.warnings();
+  json["warnings"] = texts_of(remarks.warnings());
   return text_of(json);
 }
 

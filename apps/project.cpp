@@ -22,7 +22,8 @@ Volume volume_to_project(const std::string& path, const ImageInfo& header,
   Volume volume = read_volume(path);
   Grid& grid = volume.grid;
   if (!header.spacing && !options.voxel) {
-    remarks.add({}, {path + " states no voxel size, so it is taken as 1 mm; --voxel gives it"});
+    remarks.add({}, {{path + " states no voxel size, so it is taken as 1 mm", "--voxel gives it",
+                      Severity::doubt}});
   }
   grid.voxel = options.voxel.value_or(grid.voxel);
   grid.center = options.center.value_or(header.origin ? grid.center : Vec3{});
@@ -33,7 +34,8 @@ Volume volume_to_project(const std::string& path, const ImageInfo& header,
   if (!options.hu) {
     constexpr double lung = -500;
     if (header.unit == Unit::hounsfield || values.min < lung) {
-      remarks.add({}, {path + " looks like HU, but is taken as 1/mm; --hu 0.02 converts it"});
+      remarks.add({}, {{path + " looks like HU, but is taken as 1/mm", "--hu 0.02 converts it",
+                        Severity::doubt}});
     }
     return volume;
   }
@@ -108,7 +110,9 @@ void run_project(const ProjectArguments& arguments) {
   stack ? stack->commit() : folder->commit(stated);
   bar.erase();
 
-  if (!seen) remarks.add({}, {"every view is empty; --center 0,0,0 puts the volume on the axis"});
+  if (!seen)
+    remarks.add({}, {{"every view is empty", "--center 0,0,0 puts the volume on the axis",
+                      Severity::doubt}});
   if (quiet) return;
   print_line(fmt::format("wrote {}: {} views of {} x {} pixels of {}, on {}", arguments.output,
                          views, detector.columns, detector.rows, summary(volume.grid), device));

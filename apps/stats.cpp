@@ -52,7 +52,8 @@ void run_stats(const StatsArguments& arguments) {
     auto other = bench.open(*path);
     if (lie_apart(images->info(), other->info())) {
       bench.remarks.add(
-          {}, {*path + " lies elsewhere in the world; voxels are paired by their indices"});
+          {}, {{*path + " lies elsewhere in the world, and voxels are paired by their indices",
+                "'conebeam warp' puts it on the same grid", Severity::doubt}});
     }
     return other;
   };
@@ -66,15 +67,19 @@ void run_stats(const StatsArguments& arguments) {
 
   const Statistics result = statistics(images, options, bench.processor());
   bench.commit();
-  if (result.count == 0) bench.remarks.add({}, {"no voxel counts, so there is nothing to measure"});
+  if (result.count == 0)
+    bench.remarks.add(
+        {}, {{"no voxel counts, so there is nothing to measure", "check --box and --mask"}});
   if (const auto& against = result.comparison; against && against->non_finite > 0) {
-    bench.remarks.add({}, {fmt::format("{} non-finite values of {} are left out of the comparison",
-                                       against->non_finite, *arguments.against)});
+    bench.remarks.add({}, {{fmt::format("{} non-finite values of {} are left out of the comparison",
+                                        against->non_finite, *arguments.against),
+                            "check how it was made"}});
   }
   if (arguments.json) return fmt::print("{}", stats_json(result, arguments.percentiles));
   print_statistics(result, arguments.percentiles);
   if (result.non_finite > 0) {
-    bench.remarks.add({}, {fmt::format("{} non-finite values are left out", result.non_finite)});
+    bench.remarks.add({}, {{fmt::format("{} non-finite values are left out", result.non_finite),
+                            "check how the images were made"}});
   }
 }
 

@@ -68,8 +68,8 @@ void run_sweep(const SweepArguments& arguments) {
     }
     labels[i] += " (offset)";
     warnings.add(
-        {"slices marked (offset) get an offset detector's weights, which hide doubled edges: "
-         "do not judge them beside the others"});
+        {{"slices marked (offset) get an offset detector's weights, which hide doubled edges",
+          "do not judge them beside the others"}});
   }
   write_slice_sheet(arguments.picture, labels, [&](Index i) {
     bar.draw(double(i) / double(columns.size()));

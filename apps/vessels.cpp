@@ -45,8 +45,8 @@ void run_vessels(const VesselsArguments& arguments) {
     const Index components = hysteresis->segment(*mask);
     bench.remarks.add({fmt::format("the mask has {} connected component(s)", components)}, {});
     if (components == 0) {
-      bench.remarks.add({},
-                        {"the mask is empty; check --scales, --dark, --thresholds and --smallest"});
+      bench.remarks.add(
+          {}, {{"the mask is empty", "check --scales, --dark, --thresholds and --smallest"}});
     }
   }
   bench.commit();

@@ -55,11 +55,13 @@ std::string describe(const Quantisation& scale, Unit unit) {
 
 }  // namespace
 
-std::vector<std::string> clipping(const Quantisation& scale, Unit unit, std::string_view limit) {
+std::vector<Diagnostic> clipping(const Quantisation& scale, Unit unit, std::string_view limit,
+                                 const std::string& cure) {
   const auto [low, high] = scale.extremes;
   if (low >= scale.range.low && high <= scale.range.high) return {};
-  return {fmt::format("the volume spans {:.6g} to {:.6g} {}, and was clipped to {}", low, high,
-                      suffix_of(unit), limit)};
+  return {{fmt::format("the volume spans {:.6g} to {:.6g} {}, and was clipped to {}", low, high,
+                       suffix_of(unit), limit),
+           cure, Severity::doubt}};
 }
 
 VolumeFiles::VolumeFiles(const ScanOptions& options, const Grid& grid, Cluster& cluster)
@@ -139,14 +141,16 @@ void remark_on(const std::optional<Quantisation>& scale, const ScanOptions& opti
                Remarks& remarks) {
   if (options.patient_from && !options.patient_position) {
     remarks.add({},
-                {"the series is in the scanner's frame, not the patient's: a viewer's labels for "
-                 "left, right, head and feet may be wrong; see --patient-position"});
+                {{"the series is in the scanner's frame, not the patient's: a viewer's labels for "
+                  "left, right, head and feet may be wrong",
+                  "see --patient-position"}});
   }
   if (!scale) return;
   const Unit unit = options.hu ? Unit::hounsfield : Unit::per_mm;
   remarks.add(
       {describe(*scale, unit)},
-      clipping(*scale, unit, options.range ? "--range" : "16 bits; --dtype uint16 keeps it all"));
+      clipping(*scale, unit, options.range ? "--range" : "16 bits",
+               options.range ? "--range auto keeps it all" : "--dtype uint16 keeps it all"));
 }
 
 }  // namespace conebeam::cli

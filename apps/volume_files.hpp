@@ -58,7 +58,8 @@ class Finishing final : public VolumeSink {
 };
 
 /// A warning if a volume passed its 16-bit range, which it calls `limit`; otherwise none.
-std::vector<std::string> clipping(const Quantisation& scale, Unit unit, std::string_view limit);
+std::vector<Diagnostic> clipping(const Quantisation& scale, Unit unit, std::string_view limit,
+                                 const std::string& cure);
 
 /// Says what is to be known of a committed volume: its 16-bit scale, and its frame in a viewer.
 void remark_on(const std::optional<Quantisation>& scale, const ScanOptions& options,

@@ -33,7 +33,7 @@ Workbench::Workbench(const ScanOptions& options)
     bar_.draw(done);
     return !interrupted();
   };
-  how.warn = [this](const std::string& warning) { remarks.add({}, {warning}); };
+  how.warn = [this](const Diagnostic& warning) { remarks.add({}, {warning}); };
   processor_ = Processor(std::move(how));
 }
 
@@ -102,7 +102,7 @@ void Workbench::commit() {
   bar_.erase();
   for (const auto& volume : volumes_) {
     if (const auto scale = volume->quantisation()) {
-      remarks.add({}, clipping(*scale, Unit::hounsfield, "DICOM's 16 bits; .mha keeps it all"));
+      remarks.add({}, clipping(*scale, Unit::hounsfield, "DICOM's 16 bits", ".mha keeps it all"));
     }
   }
   if (names_.empty() || options_.quiet.value_or(false)) return;

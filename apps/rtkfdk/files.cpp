@@ -72,8 +72,9 @@ std::vector<Match> find_matches(const Flags& flags, Warnings& warnings) {
     }
   }
   if (!others.empty()) {
-    warnings.add({fmt::format("passed over {} file(s) of unknown format, such as {}", others.size(),
-                              std::ranges::min(others))});
+    warnings.add({{fmt::format("passed over {} file(s) of unknown format, such as {}",
+                               others.size(), std::ranges::min(others)),
+                   "narrow --regexp to the projections"}});
   }
   if (matches.empty()) {
     throw InputError(fmt::format("--regexp '{}' matches no image in {}", flags.regexp, flags.path));
@@ -96,9 +97,9 @@ std::vector<fs::path> find_projections(const Flags& flags, Warnings& warnings) {
     std::ranges::stable_sort(matches, {}, &Match::key);
     const auto stray = std::ranges::is_sorted_until(matches, in_numbered_order);
     if (stray != matches.end()) {
-      warnings.add({fmt::format("{} is taken after {}, as in RTK; --nsort sorts by number",
-                                stray->file.filename().string(),
-                                std::prev(stray)->file.filename().string())});
+      warnings.add({{fmt::format("{} is taken after {}, as in RTK", stray->file.filename().string(),
+                                 std::prev(stray)->file.filename().string()),
+                     "--nsort sorts by number", Severity::doubt}});
     }
   }
   std::vector<fs::path> files(matches.size());

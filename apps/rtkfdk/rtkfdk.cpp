@@ -42,7 +42,7 @@ void check_weights(const Flags& flags, const Orbit& orbit, bool parallel, Warnin
       "with its gap of {:.3g} degrees this is weighted as a {}, which it would not be in RTK", gap,
       is_short ? "short scan" : "whole turn");
   if (flags.short_gap) throw InputError("--short cannot be honoured: " + difference);
-  warnings.add({difference});
+  warnings.add({{difference, "expect small differences from RTK's volume"}});
 }
 
 void check_output(const Flags& flags, std::vector<std::filesystem::path> inputs) {

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "conebeam/diagnostic.hpp"
 #include "conebeam/geometry.hpp"
 #include "conebeam/scan.hpp"
 #include "conebeam/types.hpp"
@@ -40,7 +41,7 @@ struct AxisSearch {
 struct FoundAxis {
   std::optional<double> column;  ///< Absent unless it was sought and found.
   std::optional<double> tilt;
-  std::vector<std::string> warnings;  ///< Why one is absent or doubtful.
+  std::vector<Diagnostic> warnings;  ///< Why one is absent or doubtful.
 };
 
 /// Finds the axis about which rays best match their opposites, in a sample of the views. What is

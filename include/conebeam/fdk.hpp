@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "conebeam/corrections.hpp"
+#include "conebeam/diagnostic.hpp"
 #include "conebeam/geometry.hpp"
 #include "conebeam/grid.hpp"
 #include "conebeam/orbit.hpp"
@@ -63,12 +64,12 @@ struct DevicePlan {
 
 /// What a reconstruction is going to do.
 struct FdkPlan {
-  Orbit orbit;                        ///< Left as it is constructed for prefiltered views.
-  std::vector<std::string> devices;   ///< Names, as in DeviceInfo.
-  Index slabs = 0;                    ///< Runs of slices, were the first device to do them all.
-  std::vector<DevicePlan> lanes;      ///< One for each of `devices`.
-  std::vector<std::string> notes;     ///< Choices made on the user's behalf, and why.
-  std::vector<std::string> warnings;  ///< The orbit's and the grid's.
+  Orbit orbit;                       ///< Left as it is constructed for prefiltered views.
+  std::vector<std::string> devices;  ///< Names, as in DeviceInfo.
+  Index slabs = 0;                   ///< Runs of slices, were the first device to do them all.
+  std::vector<DevicePlan> lanes;     ///< One for each of `devices`.
+  std::vector<std::string> notes;    ///< Choices made on the user's behalf, and why.
+  std::vector<Diagnostic> warnings;  ///< The orbit's and the grid's.
 };
 
 /// A Feldkamp-Davis-Kress reconstruction, checked and planned but not yet run.

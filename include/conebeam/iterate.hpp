@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "conebeam/array.hpp"
+#include "conebeam/diagnostic.hpp"
 #include "conebeam/fdk.hpp"
 
 // Solvers of A x = y, with the A of projector.hpp. docs/iterative.md has their formulae.
@@ -46,7 +47,7 @@ struct SolverReport {
   Grid grid;  ///< The voxels that were solved for.
   Index bad_pixels = 0;
   std::vector<std::string> notes;
-  std::vector<std::string> warnings;
+  std::vector<Diagnostic> warnings;
 };
 
 /// Solves for exactly the grid's voxels, from [view][row][column] line integrals. Arrays on a card

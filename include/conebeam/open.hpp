@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "conebeam/calibration.hpp"
+#include "conebeam/diagnostic.hpp"
 #include "conebeam/fdk.hpp"
 #include "conebeam/geometry.hpp"
 #include "conebeam/options.hpp"
@@ -30,7 +31,7 @@ struct ScanInfo {
   ScanOptions options;                       ///< Those given, over those of the scan.toml.
   std::vector<std::filesystem::path> files;  ///< Every input: images, flats, darks and parameters.
   std::vector<std::string> notes;
-  std::vector<std::string> warnings;
+  std::vector<Diagnostic> warnings;
 
   std::string scanner;                 ///< The scanner's own format, if the scan is in one.
   std::vector<std::string> doubts;     ///< What is unproven about the reader of that format.

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "conebeam/diagnostic.hpp"
 #include "conebeam/geometry.hpp"
 #include "conebeam/types.hpp"
 
@@ -50,7 +51,7 @@ struct Orbit {
   bool sideways = false;  ///< The source moves along the columns of the image, not along its rows.
   double roll = 0;        ///< The most, in degrees, by which it then strays from them.
 
-  std::vector<std::string> warnings;   ///< Why FDK's result will be imperfect.
+  std::vector<Diagnostic> warnings;    ///< Why FDK's result will be imperfect.
   std::optional<std::string> refusal;  ///< Why FDK cannot serve this orbit at all.
 };
 

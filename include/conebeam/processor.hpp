@@ -9,6 +9,7 @@
 #include <string>
 
 #include "conebeam/array.hpp"
+#include "conebeam/diagnostic.hpp"
 #include "conebeam/fdk.hpp"
 #include "conebeam/images.hpp"
 #include "conebeam/volume.hpp"
@@ -102,7 +103,7 @@ struct ProcessorOptions {
   Index memory = 0;  ///< Budgets in bytes, for slabs. 0 takes some of what is free.
   Index device_memory = 0;
   Progress progress;
-  std::function<void(const std::string&)> warn;  ///< Told of doubts, such as an empty warp.
+  std::function<void(const Diagnostic&)> warn;  ///< Takes each one, such as of an empty warp.
 };
 
 /// Keeps its devices open, and their scratch memory, so that a call on a card takes no more than

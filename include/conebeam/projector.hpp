@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "conebeam/array.hpp"
+#include "conebeam/diagnostic.hpp"
 #include "conebeam/fdk.hpp"
 #include "conebeam/geometry.hpp"
 #include "conebeam/grid.hpp"
@@ -48,7 +49,7 @@ class Projector {
   [[nodiscard]] const std::string& device() const;
 
   /// Why that is not the device that was asked for, if it is not.
-  [[nodiscard]] const std::vector<std::string>& warnings() const;
+  [[nodiscard]] const std::vector<Diagnostic>& warnings() const;
 
  private:
   struct State;

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "conebeam/diagnostic.hpp"
 #include "conebeam/processor.hpp"
 
 namespace conebeam {
@@ -57,7 +58,7 @@ struct Registration {
   double least_jacobian = 0;  ///< Over the fixed grid. At 0 or below, the transform folds.
   std::string device;
   std::vector<Level> levels;
-  std::vector<std::string> warnings;
+  std::vector<Diagnostic> warnings;
 };
 
 /// Maximises Mattes' mutual information, with both volumes in the device's memory. Throws

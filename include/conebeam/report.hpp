@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "conebeam/diagnostic.hpp"
 #include "conebeam/types.hpp"
 
 namespace conebeam {
@@ -45,10 +46,10 @@ struct Report {
   Index bad_pixels = 0;      ///< Dead, zero or non-finite samples, filled in from their row.
   std::vector<DeviceReport> devices;  ///< Those that did work.
   std::vector<StageReport> stages;
-  std::vector<TimePart> parts;        ///< They sum to wall_s.
-  std::string bottleneck;             ///< A sentence.
-  std::vector<Activity> activities;   ///< In order of their beginnings.
-  std::vector<std::string> warnings;  ///< The plan's, and then those that the pixels gave.
+  std::vector<TimePart> parts;       ///< They sum to wall_s.
+  std::string bottleneck;            ///< A sentence.
+  std::vector<Activity> activities;  ///< In order of their beginnings.
+  std::vector<Diagnostic> warnings;  ///< The plan's, and then those that the pixels gave.
 };
 
 }  // namespace conebeam

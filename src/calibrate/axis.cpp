@@ -250,8 +250,10 @@ FoundAxis find(const Scan& scan, const OppositeRays& rays, bool column, bool til
   const auto unsettled = [&](const std::string& why) {
     return FoundAxis{
         .warnings = {
-            fmt::format("the axis was not found, and stays at column {:.2f} and {:.2f} degrees: {}",
-                        stated.axis_column, stated.axis_tilt + 0.0, why)}};
+            {fmt::format(
+                 "the axis was not found, and stays at column {:.2f} and {:.2f} degrees: {}",
+                 stated.axis_column, stated.axis_tilt + 0.0, why),
+             "find it with 'conebeam sweep', and give --axis-column", Severity::doubt}}};
   };
   if (rays.detector().columns < fewest_columns) return unsettled("the views have too few columns");
   if (rays.empty()) return unsettled(Finder::no_opposites);
@@ -263,9 +265,11 @@ FoundAxis find(const Scan& scan, const OppositeRays& rays, bool column, bool til
   const AxisPosition error{finder.error().column * rays.bin(), finder.error().tilt};
   if (tilt && (std::abs(axis.tilt) >= widest_tilt || error.tilt > 1)) {
     FoundAxis found = column ? find(scan, rays, true, false) : FoundAxis{};
-    found.warnings.push_back(fmt::format(
-        "the axis's tilt was not found within {} degrees either way, and stays at {:.2f}",
-        widest_tilt, stated.axis_tilt + 0.0));
+    found.warnings.push_back(
+        {fmt::format(
+             "the axis's tilt was not found within {} degrees either way, and stays at {:.2f}",
+             widest_tilt, stated.axis_tilt + 0.0),
+         "give --axis-tilt", Severity::doubt});
     return found;
   }
   if (!std::isfinite(error.column)) return unsettled(Finder::no_features);
@@ -285,8 +289,9 @@ FoundAxis find(const Scan& scan, const OppositeRays& rays, bool column, bool til
   }
   const auto doubt = [&](const std::string& what) {
     found.warnings.push_back(
-        what +
-        "; check the axis with 'conebeam sweep', and give --rotate 90 if it lies along the rows");
+        {what,
+         "check the axis with 'conebeam sweep', and give --rotate 90 if it lies along the rows",
+         Severity::doubt});
   };
   if (finder.ambiguous()) doubt("opposite rays match nearly as well about another column");
   if (error.column > doubtful_column) {
@@ -315,8 +320,10 @@ FoundAxis find_axis(const Scan& scan, const AxisSearch& search) {
            [&] { found = find(scan, OppositeRays(scan, search.limits), search.column, tilt); });
   }
   if (search.tilt && !tilt) {
-    found.warnings.push_back(fmt::format(
-        "the axis's tilt was not sought: that takes {} rows or more", fewest_rows_for_tilt));
+    found.warnings.push_back(
+        {fmt::format("the axis's tilt was not sought: that takes {} rows or more",
+                     fewest_rows_for_tilt),
+         "give --axis-tilt a number if the axis is tilted", Severity::doubt});
   }
   return found;
 }

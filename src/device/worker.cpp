@@ -13,7 +13,8 @@ Worker::Worker(const std::string& request, std::string_view work, bool only_conv
   name = device->info().name;
   notes = chosen.notes;
   if (device->only_convolves() && !only_convolves) {
-    warnings.push_back(fmt::format("{} has no {}, so they run on the CPU", name, work));
+    warnings.push_back({fmt::format("{} has no {}, so they run on the CPU", name, work),
+                        "choose --device cpu, or a CUDA card"});
     device = make_cpu_device();
     name = device->info().name;
   } else if (chosen.devices.size() > 1) {

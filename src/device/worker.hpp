@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "conebeam/array.hpp"
+#include "conebeam/diagnostic.hpp"
 #include "device/device.hpp"
 
 namespace conebeam {
@@ -29,7 +30,7 @@ struct Worker {
   std::shared_ptr<const Device> device;
   std::string name;
   std::vector<std::string> notes;
-  std::vector<std::string> warnings;
+  std::vector<Diagnostic> warnings;
 };
 
 }  // namespace conebeam

@@ -225,8 +225,11 @@ FdkProblem pose_problem(const Scan& scan, const Grid& grid, const FdkOptions& op
     notes.push_back(fmt::format(
         "the detector is rolled by up to {:.1f} degrees, so each view is resampled", orbit.roll));
   }
-  std::vector<std::string> warnings = orbit.warnings;
-  if (!meets_field(grid, orbit)) warnings.emplace_back("the grid lies outside the field of view");
+  std::vector<Diagnostic> warnings = orbit.warnings;
+  if (!meets_field(grid, orbit)) {
+    warnings.push_back({"the grid lies outside the field of view",
+                        "check --center, --size and --voxel", Severity::doubt});
+  }
 
   const Geometry& geometry = mounted.scan.geometry;
   const double depth_unit = geometry.parallel() ? 1 : orbit.source_axis;

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "conebeam/diagnostic.hpp"
 #include "conebeam/fdk.hpp"
 #include "device/job.hpp"
 #include "fbp/device_array.hpp"
@@ -24,7 +25,7 @@ struct FdkProblem {
   Index measured_pixels;                        ///< In one view as it was given.
   std::function<Index()> bad_pixels_in_source;  ///< Empty unless the source mends them itself.
   std::vector<std::string> notes;
-  std::vector<std::string> warnings;
+  std::vector<Diagnostic> warnings;
   Corrections corrections;
   std::shared_ptr<const TruncationWatch> watch;  ///< Null if rows are extended.
   const DeviceSource* on_device = nullptr;       ///< The source of `scan`, if it is one.

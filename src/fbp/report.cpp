@@ -43,10 +43,11 @@ void require_data(const FdkProblem& problem, Index bad_pixels) {
   }
 }
 
-std::string bad_pixel_warning(Index count, const Corrections& corrections) {
-  return fmt::format(
-      "{} bad pixels (dead, {}no brighter than dark, or not finite) were filled in from their rows",
-      count, corrections.outliers ? "stuck, outlying, " : "");
+Diagnostic bad_pixel_warning(Index count, const Corrections& corrections) {
+  return {fmt::format("{} bad pixels (dead, {}no brighter than dark, or not finite) were filled in "
+                      "from their rows",
+                      count, corrections.outliers ? "stuck, outlying, " : ""),
+          "if they are many, check the flat and the dark"};
 }
 
 Report summarise(const FdkProblem& problem, std::span<const Assignment> assignments,
@@ -79,9 +80,10 @@ Report summarise(const FdkProblem& problem, std::span<const Assignment> assignme
     report.warnings.push_back(bad_pixel_warning(report.bad_pixels, problem.corrections));
   }
   if (problem.watch && problem.watch->saw_truncation()) {
-    report.warnings.emplace_back(
-        "the views are truncated: the object reaches past the detector's edge, which raises values "
-        "and leaves a bright rim; --truncation corrects this");
+    report.warnings.push_back(
+        {"the views are truncated: the object reaches past the detector's edge, which raises "
+         "values and leaves a bright rim",
+         "--truncation corrects this", Severity::doubt});
   }
   return report;
 }

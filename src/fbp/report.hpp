@@ -15,6 +15,6 @@ Report summarise(const FdkProblem& problem, std::span<const Assignment> assignme
 /// Throws InputError if nearly all pixels were bad.
 void require_data(const FdkProblem& problem, Index bad_pixels);
 
-std::string bad_pixel_warning(Index count, const Corrections& corrections);
+Diagnostic bad_pixel_warning(Index count, const Corrections& corrections);
 
 }  // namespace conebeam

@@ -124,8 +124,10 @@ void classify(bool parallel, Orbit& orbit) {
   const double hole = orbit.arc == 360 ? spread.largest_gap : spread.second_gap;
   if (hole > 5 && hole > 10 * spread.step) {
     orbit.warnings.push_back(
-        fmt::format("the angles have a gap of {:.1f} degrees among steps of {:.2g}: expect streaks",
-                    hole, spread.step));
+        {fmt::format(
+             "the angles have a gap of {:.1f} degrees among steps of {:.2g}: expect streaks", hole,
+             spread.step),
+         "check for lost views, or use 'conebeam iterate'", Severity::doubt});
   }
 }
 
@@ -141,36 +143,46 @@ void judge_coverage(bool parallel, Orbit& orbit) {
   if (orbit.overlap <= 0) {
     orbit.overlap = near;
     if (orbit.coverage == Coverage::offset) {
-      orbit.warnings.emplace_back(
-          "the rotation axis leaves the displaced detector in its outer rows: their slices will be "
-          "wrong near the axis");
+      orbit.warnings.push_back(
+          {"the rotation axis leaves the displaced detector in its outer rows: their slices will "
+           "be "
+           "wrong near the axis",
+           "leave those slices out with --size and --center", Severity::doubt});
     }
   }
   if (orbit.coverage == Coverage::offset && near < 2 * orbit.resolution) {
     orbit.warnings.push_back(
-        fmt::format("the rotation axis is only {:.1f} pixels from the detector's edge: values near "
-                    "it will be wrong",
-                    near / orbit.resolution));
+        {fmt::format(
+             "the rotation axis is only {:.1f} pixels from the detector's edge: values near "
+             "it will be wrong",
+             near / orbit.resolution),
+         "check --axis-column, or scan with more overlap", Severity::doubt});
   }
   const double needed = parallel ? 180 : 180 + 2 * degrees(std::asin(near / orbit.source_axis));
   if (orbit.coverage == Coverage::limited) {
-    orbit.warnings.push_back(fmt::format(
-        "the arc of {:.1f} degrees is too short: FDK needs {:.1f}, so edges will be missing and "
-        "values wrong",
-        orbit.arc, needed));
+    orbit.warnings.push_back({fmt::format("the arc of {:.1f} degrees is too short: FDK needs "
+                                          "{:.1f}, so edges will be missing and "
+                                          "values wrong",
+                                          orbit.arc, needed),
+                              "scan a longer arc, or use 'conebeam iterate --method tv'",
+                              Severity::doubt});
   } else if (orbit.coverage == Coverage::partial) {
     if (!parallel && orbit.arc < needed) {
-      orbit.warnings.push_back(fmt::format(
-          "the arc of {:.1f} degrees is short of the {:.1f} that the whole field needs: some rays "
-          "are missing further than {:.3g} mm from the axis",
-          orbit.arc, needed, orbit.source_axis * std::sin(radians(orbit.arc - 180) / 2)));
+      orbit.warnings.push_back(
+          {fmt::format("the arc of {:.1f} degrees is short of the {:.1f} that the whole field "
+                       "needs: some rays "
+                       "are missing further than {:.3g} mm from the axis",
+                       orbit.arc, needed,
+                       orbit.source_axis * std::sin(radians(orbit.arc - 180) / 2)),
+           "keep the object within that distance, or use 'conebeam iterate'", Severity::doubt});
     }
     // A parallel beam's axis is seldom centred, and its half turn is the usual scan.
     if (parallel ? std::ranges::max(orbit.reach) > 2 * near : is_displaced(orbit)) {
-      orbit.warnings.push_back(fmt::format(
-          "a displaced detector needs a whole turn, and this arc is {:.1f} degrees: the result is "
-          "right only for an object within {:.3g} mm of the axis",
-          orbit.arc, near));
+      orbit.warnings.push_back({fmt::format("a displaced detector needs a whole turn, and this arc "
+                                            "is {:.1f} degrees: the result is "
+                                            "right only for an object within {:.3g} mm of the axis",
+                                            orbit.arc, near),
+                                "scan a whole turn, or use 'conebeam iterate'", Severity::doubt});
     }
   }
 }
@@ -189,15 +201,18 @@ void judge_rows(const Geometry& geometry, Orbit& orbit) {
     }
   }
   if (stray > middle + 0.02) {
-    orbit.warnings.push_back(fmt::format(
-        "even the middle slice falls {:.2g} rows beyond the detector in some views, so values will "
-        "be too low: the detector has too few rows for its tilt or its height",
-        stray - middle));
+    orbit.warnings.push_back(
+        {fmt::format("even the middle slice falls {:.2g} rows beyond the detector in some views, "
+                     "so values will "
+                     "be too low: the detector has too few rows for its tilt or its height",
+                     stray - middle),
+         "check --axis-tilt and --central-row, and crop fewer rows", Severity::doubt});
   }
 }
 
 /// How far the sources stray from a circle, and the detector from facing the axis.
 void judge_path(const Geometry& geometry, Orbit& orbit) {
+  constexpr auto use_a_solver = "use 'conebeam iterate', which takes any orbit";
   double rise = 0;
   double bulge = 0;
   double lean = 0;
@@ -229,22 +244,28 @@ void judge_path(const Geometry& geometry, Orbit& orbit) {
         "laminography",
         lean);
   } else if (rise > 0.05 * orbit.field_height) {
-    orbit.warnings.push_back(straying + ": FDK assumes a flat orbit, not a helix");
+    orbit.warnings.push_back(
+        {straying + ": FDK assumes a flat orbit, not a helix", use_a_solver, Severity::doubt});
   } else if (lean > 15) {
-    orbit.warnings.push_back(fmt::format(
-        "the detector leans {:.0f} degrees from the rotation axis: if the beam does too, flat "
-        "features will be smeared along the axis",
-        lean));
+    orbit.warnings.push_back(
+        {fmt::format(
+             "the detector leans {:.0f} degrees from the rotation axis: if the beam does too, flat "
+             "features will be smeared along the axis",
+             lean),
+         use_a_solver, Severity::doubt});
   }
   if (swing > 1) {
-    orbit.warnings.push_back(fmt::format(
-        "the beam's angle to the axis varies by {:.1f} degrees: FDK assumes that it is fixed",
-        swing));
+    orbit.warnings.push_back(
+        {fmt::format(
+             "the beam's angle to the axis varies by {:.1f} degrees: FDK assumes that it is fixed",
+             swing),
+         use_a_solver, Severity::doubt});
   }
   if (bulge > 0.05) {
     orbit.warnings.push_back(
-        fmt::format("the source's distance from the axis varies by {:.0f}%: FDK assumes a circle",
-                    100 * bulge));
+        {fmt::format("the source's distance from the axis varies by {:.0f}%: FDK assumes a circle",
+                     100 * bulge),
+         use_a_solver, Severity::doubt});
   }
 }
 

@@ -252,14 +252,16 @@ class Registrar {
     result_.least_jacobian = queue_.measure({determinants, grid.voxels()}).min;
     if (result_.least_jacobian <= 0) {
       result_.warnings.push_back(
-          fmt::format("the transform folds: its least Jacobian determinant is {:.3g}; raise "
-                      "--bending or --spacing",
-                      result_.least_jacobian));
+          {fmt::format("the transform folds: its least Jacobian determinant is {:.3g}",
+                       result_.least_jacobian),
+           "raise --bending or --spacing", Severity::doubt});
     }
     if (const double shared = result_.levels.back().information; shared < 0.1) {
-      result_.warnings.push_back(fmt::format(
-          "the volumes share only {:.2g} nats of information, so they are probably not aligned",
-          shared));
+      result_.warnings.push_back({fmt::format("the volumes share only {:.2g} nats of information, "
+                                              "so they are probably not aligned",
+                                              shared),
+                                  "check that they overlap, or try --align-centers",
+                                  Severity::doubt});
     }
   }
 

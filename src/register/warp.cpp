@@ -68,8 +68,8 @@ void warp(const VolumeSource& moving, const Transform& transform, const Grid& gr
   validate(grid);
   const Session session(processor, {"warps", {&moving}, {&out}});
   if (misses(grid, transform, moving.grid())) {
-    session.warn("the transform misses " + moving.name +
-                 ", so the result is empty; it takes a volume that lies as the moving one did");
+    session.warn({"the transform misses " + moving.name + ", so the result is empty",
+                  "it takes a volume that lies as the moving one did", Severity::doubt});
   }
   session.require_room(moving.grid().voxels() + 4 * grid.voxels());
   session.run([&] {

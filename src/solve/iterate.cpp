@@ -104,8 +104,9 @@ Solution iterate(const Scan& scan, const Grid& grid, const SolverOptions& solver
                     size[0], size[1], size[2]));
   }
   if (watch && watch->saw_truncation()) {
-    report.warnings.emplace_back(
-        "the views are truncated: unless the grid holds the whole object, values will be too high");
+    report.warnings.push_back(
+        {"the views are truncated: unless the grid holds the whole object, values will be too high",
+         "enlarge the grid with --size or --voxel", Severity::doubt});
   }
   return {cut_out(whole, grid, enclosure.corner), std::move(report)};
 }

@@ -86,10 +86,9 @@ SolverReport Iteration::run(const float* y, float* x) {
   if (own_x) queue_->copy(own_x.get(), grid_.voxels(), x);
   if (report_.residuals.back() > suspect_residual) {
     report_.warnings.push_back(
-        fmt::format("the volume leaves {:.0f}% of the projections unexplained: it needs more "
-                    "iterations, or the "
-                    "geometry or the grid is wrong",
-                    100 * report_.residuals.back()));
+        {fmt::format("the volume leaves {:.0f}% of the projections unexplained",
+                     100 * report_.residuals.back()),
+         "give more --iterations, or check the geometry and the grid", Severity::doubt});
   }
   return report_;
 }

@@ -67,6 +67,6 @@ std::vector<float> Projector::T(std::span<const float> views) const {
 }
 
 const std::string& Projector::device() const { return state_->worker.name; }
-const std::vector<std::string>& Projector::warnings() const { return state_->worker.warnings; }
+const std::vector<Diagnostic>& Projector::warnings() const { return state_->worker.warnings; }
 
 }  // namespace conebeam

@@ -72,7 +72,7 @@ Session::Session(const Processor& processor, Task task)
     if (!kept) kept = std::make_shared<Worker>(request, task_.work, task_.only_convolves);
     worker_ = kept;
   }
-  for (const std::string& warning : worker_->warnings) warn(warning);
+  for (const Diagnostic& warning : worker_->warnings) warn(warning);
   queue_ = worker_->queue_for(card, {});
 }
 

@@ -44,7 +44,7 @@ class Session {
   /// Does some work on the allowed threads.
   void run(const std::function<void()>& work) const;
 
-  void warn(const std::string& warning) const {
+  void warn(const Diagnostic& warning) const {
     if (options_.warn) options_.warn(warning);
   }
 

@@ -59,7 +59,7 @@ class Correcting : public EveryDevice {
 
   static bool warns(const Scan& scan, const Corrections& corrections = {}) {
     const Report report = run(scan, {.size = {9, 9, 1}}, {.corrections = corrections}).report;
-    return std::ranges::any_of(report.warnings, [](const std::string& warning) {
+    return std::ranges::any_of(texts_of(report.warnings), [](const std::string& warning) {
       return warning.find("truncated") != std::string::npos;
     });
   }

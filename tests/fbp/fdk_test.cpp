@@ -73,8 +73,9 @@ TEST(Fdk, AScanOfBadPixelsIsAnErrorAndNotAnEmptyVolume) {
 }
 
 TEST(Fdk, WarnsOfAGridOutsideTheField) {
-  EXPECT_THAT(Fdk(small_scan(), {.size = {4, 4, 4}, .center = {0, 0, 90}}).plan().warnings,
-              testing::ElementsAre(HasSubstr("outside the field")));
+  EXPECT_THAT(
+      texts_of(Fdk(small_scan(), {.size = {4, 4, 4}, .center = {0, 0, 90}}).plan().warnings),
+      testing::ElementsAre(HasSubstr("outside the field")));
 }
 
 TEST(Fdk, ProgressRisesToOneAndCanCancel) {

@@ -116,16 +116,17 @@ TEST(Orbit, SparseShuffledAndWrappedTurnsAreFull) {
 }
 
 TEST(Orbit, SaysWhatFdkCannotDo) {
-  EXPECT_THAT(analyse(bench_orbit(even_angles(200, 200))).warnings,
+  EXPECT_THAT(texts_of(analyse(bench_orbit(even_angles(200, 200))).warnings),
               ElementsAre(HasSubstr("short of the 215.4")));
 
   std::vector<double> holed = even_angles(360);
   std::erase_if(holed, [](double angle) { return int(angle) % 180 < 25; });
-  EXPECT_THAT(analyse(bench_orbit(holed)).warnings, ElementsAre(HasSubstr("gap of 26.0 degrees")));
+  EXPECT_THAT(texts_of(analyse(bench_orbit(holed)).warnings),
+              ElementsAre(HasSubstr("gap of 26.0 degrees")));
 
   CircularOrbit displaced = bench_orbit(even_angles(240, 240));
   displaced.axis_column = 40;
-  EXPECT_THAT(analyse(displaced).warnings, ElementsAre(HasSubstr("needs a whole turn")));
+  EXPECT_THAT(texts_of(analyse(displaced).warnings), ElementsAre(HasSubstr("needs a whole turn")));
   displaced.axis_column = 300;
   EXPECT_THAT(analyse(displaced).refusal.value_or(""), HasSubstr("does not cross the detector"));
 

@@ -142,7 +142,7 @@ class FdkImageFilter : public itk::ImageToImageFilter<ItkImage, ItkImage> {
       const Size3 stack = grid_of(*GetInput()).size;
       const Scan scan{*geometry_, array_source(voxels_of(*GetInput()), {stack[0], stack[1]})};
       Slices sink(voxels_of(*GetOutput()), options.slices->begin);
-      warnings_ = Fdk(scan, grid(), options).run(sink).warnings;
+      warnings_ = texts_of(Fdk(scan, grid(), options).run(sink).warnings);
     });
   }
 

@@ -15,6 +15,17 @@
 #include "conebeam/array.hpp"
 #include "conebeam/fdk.hpp"
 
+/// A diagnostic reaches Python as its text.
+template <>
+struct nanobind::detail::type_caster<conebeam::Diagnostic> {
+  NB_TYPE_CASTER(conebeam::Diagnostic, const_name("str"))
+
+  static handle from_cpp(const Value& diagnostic, rv_policy, cleanup_list*) noexcept {
+    const std::string text = diagnostic.text();
+    return PyUnicode_DecodeUTF8(text.data(), Py_ssize_t(text.size()), "replace");
+  }
+};
+
 namespace conebeam::python {
 
 namespace nb = nanobind;

@@ -9,7 +9,7 @@
 namespace conebeam::python {
 namespace {
 
-using Remarks = std::pair<std::vector<std::string>, std::vector<std::string>>;
+using Remarks = std::pair<std::vector<std::string>, std::vector<Diagnostic>>;
 
 FdkOptions method_of(const ScanOptions& options, nb::handle progress) {
   FdkOptions method = options.fdk_options();

@@ -27,10 +27,11 @@ void follow_source(Scan& scan, ScanInfo& info) {
     info.notes.push_back(fmt::format("I0 is {}, times {:.1f}% to {:.1f}% view by view", i0,
                                      100 * least, 100 * most));
   } else {
-    info.warnings.push_back(fmt::format(
-        "--i0 auto: no pixels see air in every view, so I0 is taken as {} throughout; values may "
-        "be offset, and any drift remains",
-        i0));
+    info.warnings.push_back(
+        {fmt::format("--i0 auto: no pixels see air in every view, so I0 is taken as {} throughout: "
+                     "values may be offset, and any drift remains",
+                     i0),
+         "give --flat or a number for --i0", Severity::doubt});
   }
   scan.exposure = std::move(exposure);
 }

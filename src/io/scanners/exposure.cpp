@@ -101,18 +101,20 @@ std::optional<Exposure> read_exposure(const ViewImages& views, const ExposureIma
     exposure.flat = {estimate_i0(*views.source)};
     flat_name = views.name;
     info.warnings.push_back(
-        fmt::format("no --flat or --i0 was given, so I0 is taken as {:.6g} from the brightest "
-                    "pixels; values will be offset unless those show the open beam",
-                    exposure.flat.front()));
+        {fmt::format(
+             "no --flat or --i0 was given, so I0 is taken as {:.6g} from the brightest pixels",
+             exposure.flat.front()),
+         "give one of them unless those pixels show the open beam, or values will be offset",
+         Severity::doubt});
   } else if (images.darks) {
     throw InputError("--dark needs --flat or --i0: without them, the floating-point images of " +
                      views.name + " are line integrals");
   } else {
     if (looks_like_intensities(*views.source)) {
-      info.warnings.push_back("the floating-point images of " + views.name +
-                              " are read as line integrals, but are bright at the "
-                              "edges as intensities are: give --flat or --i0 (1 for transmission) "
-                              "if that is what they hold");
+      info.warnings.push_back(
+          {"the floating-point images of " + views.name +
+               " are read as line integrals, but are bright at the edges as intensities are",
+           "give --flat or --i0 (1 for transmission) if that is what they hold", Severity::doubt});
     }
     return {};
   }

@@ -42,7 +42,8 @@ void measure(const Geometry& geometry, ScanInfo& info) {
     info.source_axis = orbit.source_axis;
     info.source_detector = orbit.source_detector;
   } catch (const InputError& no_orbit) {
-    info.warnings.emplace_back(no_orbit.what());
+    info.warnings.push_back(
+        {no_orbit.what(), "check the geometry, or use 'conebeam iterate', which takes any orbit"});
   }
 }
 
@@ -89,7 +90,8 @@ class Opener {
       open_files();
     } catch (const NoImages& absent) {
       if (location_.parameters.empty()) throw;
-      info_.warnings.push_back(std::string("the images are absent: ") + absent.what());
+      info_.warnings.push_back({std::string("the images are absent: ") + absent.what(),
+                                "only the geometry is described until they are there"});
       describe_without_images();
     } catch (const InputError& fault) {
       if (!vendor_) throw;

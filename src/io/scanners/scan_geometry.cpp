@@ -13,6 +13,7 @@ namespace conebeam::scanners {
 namespace {
 
 using Messages = std::vector<std::string>;
+using Warnings = std::vector<Diagnostic>;
 using Pitch = std::array<double, 2>;
 
 Pitch pitch_of(const ScanOptions& options, const ImageFacts& images, Messages& notes) {
@@ -39,7 +40,7 @@ void check_step(double arc, Index views, Messages& notes) {
 }
 
 std::vector<double> angles_of(const ScanOptions& options, const ImageFacts& images,
-                              Messages& warnings) {
+                              Warnings& warnings) {
   std::vector<double> angles;
   std::string origin;
   if (options.angles) {
@@ -52,7 +53,8 @@ std::vector<double> angles_of(const ScanOptions& options, const ImageFacts& imag
     angles = even_angles(images.views, arc, options.first_angle.value_or(0));
   }
   if (look_like_radians(angles)) {
-    warnings.push_back(origin + ": the angles look like radians, but are read as degrees");
+    warnings.push_back({origin + ": the angles look like radians, but are read as degrees",
+                        "give them in degrees", Severity::doubt});
   }
   return angles;
 }
@@ -104,7 +106,7 @@ FoundGeometry circular_geometry(const ScanOptions& options, const ImageFacts& im
   }
 
   Messages notes;
-  Messages warnings;
+  Warnings warnings;
   if (options.arc) check_step(*options.arc, images.views, notes);
   CircularOrbit orbit{
       .angles = has_angles(images) ? images.vendor->angles : angles_of(options, images, warnings),
@@ -118,7 +120,8 @@ FoundGeometry circular_geometry(const ScanOptions& options, const ImageFacts& im
   if (options.pixel || images.pixel) {
     orbit.pixel = pitch_of(options, images, notes);
   } else {  // Only the scale of a parallel scan depends on it.
-    warnings.emplace_back("no --pixel was given, so lengths are in pixels and values per pixel");
+    warnings.push_back({"no --pixel was given, so lengths are in pixels and values per pixel",
+                        "give it to have them in mm"});
   }
   Geometry steady = Geometry::circular(orbit);
   if (images.vendor && images.vendor->stand) steady = images.vendor->stand->adjust(steady);
@@ -127,7 +130,7 @@ FoundGeometry circular_geometry(const ScanOptions& options, const ImageFacts& im
 
 /// As in RTK, the header places the pixels. Otherwise the image is centred.
 PixelLattice rtk_lattice(const ScanOptions& options, const ImageFacts& images, Messages& notes,
-                         Messages& warnings) {
+                         Warnings& warnings) {
   const Pitch pitch = pitch_of(options, images, notes);
   const Detector detector = images.detector;
   const PixelLattice centred{
@@ -141,7 +144,8 @@ PixelLattice rtk_lattice(const ScanOptions& options, const ImageFacts& images, M
                             pitch[1] * flat(images.header->axes[1])};
   if (!options.pixel) return stated;
   if (stated.origin != Vec3{} && norm(stated.origin - centred.origin) > 0.01 * pitch[0]) {
-    warnings.emplace_back("--pixel centres the images, although their header has another origin");
+    warnings.push_back({"--pixel centres the images, although their header has another origin",
+                        "leave it out to place them as RTK does", Severity::doubt});
   }
   return centred;
 }
@@ -150,7 +154,7 @@ FoundGeometry rtk_geometry(const ScanOptions& options, const ImageFacts& images)
   const auto xml = read_bytes(*options.geometry, max_list_bytes);
   parse_rtk_xml(xml, {});  // A fault in the file comes before a missing --pixel.
   Messages notes;
-  Messages warnings;
+  Warnings warnings;
   auto views = parse_rtk_xml(xml, rtk_lattice(options, images, notes, warnings));
   return {{images.detector, std::move(views)}, GeometryFormat::rtk, notes, warnings};
 }
@@ -189,9 +193,11 @@ void judge_pitch(const ScanOptions& options, const ImageFacts& images, FoundGeom
       view.parallel ? width > 1500 && across != 1 : width > 3 * dot(view.ray(0, 0), view.normal());
   if (across >= 20 || too_wide) {
     found.warnings.push_back(
-        fmt::format("{}: a pitch of {:.6g} looks like micrometres, but is read as mm: the detector "
-                    "is {:.3g} m wide",
-                    origin, across, width / 1000));
+        {fmt::format(
+             "{}: a pitch of {:.6g} looks like micrometres, but is read as mm: the detector "
+             "is {:.3g} m wide",
+             origin, across, width / 1000),
+         "give --pixel in mm", Severity::doubt});
   }
   if (options.pixel && across != down && across == std::trunc(across) && down == std::trunc(down)) {
     found.notes.push_back(fmt::format(

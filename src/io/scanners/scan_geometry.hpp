@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "conebeam/diagnostic.hpp"
 #include "conebeam/geometry.hpp"
 #include "conebeam/images.hpp"
 #include "conebeam/options.hpp"
@@ -26,7 +27,7 @@ struct FoundGeometry {
   Geometry geometry;
   std::optional<GeometryFormat> format;  ///< Of the --geometry file.
   std::vector<std::string> notes;
-  std::vector<std::string> warnings;
+  std::vector<Diagnostic> warnings;
 };
 
 /// Builds the geometry from a file or from the options. Throws InputError, naming what is missing.

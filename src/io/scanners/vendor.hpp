@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "conebeam/diagnostic.hpp"
 #include "conebeam/options.hpp"
 #include "conebeam/scan.hpp"
 #include "io/scanners/stand.hpp"
@@ -56,7 +57,7 @@ struct VendorScan {
   /// Every file that is read, other than through `options`. None of them is taken for a view.
   std::vector<std::filesystem::path> files;
   std::vector<std::string> notes;
-  std::vector<std::string> warnings;
+  std::vector<Diagnostic> warnings;
   /// Why the scan can be described but not reconstructed, naming the file and the field.
   std::optional<std::string> refusal;
 
