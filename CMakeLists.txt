@@ -50,7 +50,7 @@ target_compile_options(conebeam PRIVATE -fno-math-errno -fno-trapping-math)
 set_target_properties(conebeam PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
-foreach(part support geometry phantom device views fbp calibrate solve volume register io)
+foreach(part support geometry phantom device views fbp calibrate solve volume register io run/cluster job)
   add_subdirectory(src/${part})
 endforeach()
 add_subdirectory(apps)

@@ -2,42 +2,25 @@ find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 add_executable(conebeam_cli
-  account.cpp
   bench.cpp
-  cluster/cluster.cpp
-  cluster/division.cpp
-  cluster/launcher.cpp
   console.cpp
   devices.cpp
-  fdk.cpp
-  geometry.cpp
   info.cpp
   interrupt.cpp
-  iterate.cpp
   json.cpp
   main.cpp
-  outputs.cpp
-  project.cpp
-  read_ahead.cpp
-  register.cpp
+  reconstruct.cpp
   rtkfdk/files.cpp
   rtkfdk/flags.cpp
   rtkfdk/projections.cpp
   rtkfdk/rtkfdk.cpp
   rtkfdk/volume.cpp
   simulate.cpp
-  simulation_folder.cpp
-  smooth.cpp
   stats.cpp
-  sweep.cpp
-  trace.cpp
-  vessels.cpp
-  volume_commands.cpp
-  volume_files.cpp
-  workbench.cpp)
+  tools.cpp
+  volume_commands.cpp)
 set_target_properties(conebeam_cli PROPERTIES OUTPUT_NAME conebeam)
-target_compile_definitions(conebeam_cli PRIVATE
-  CONEBEAM_VERSION="${PROJECT_VERSION}" CONEBEAM_MPI_MODULE="libconebeam_mpi.so")
+target_compile_definitions(conebeam_cli PRIVATE CONEBEAM_VERSION="${PROJECT_VERSION}")
 target_include_directories(conebeam_cli PRIVATE .)
 target_link_libraries(conebeam_cli
   PRIVATE conebeam CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json TBB::tbb ${CMAKE_DL_LIBS})
@@ -58,19 +41,3 @@ endforeach()
 
 # These run once, and their libraries are slow to optimise.
 set_source_files_properties(json.cpp main.cpp volume_commands.cpp PROPERTIES COMPILE_OPTIONS -O0)
-
-# A module beside the library, which the command loads only when a launcher has started it.
-option(CONEBEAM_MPI "Build for mpirun and srun, if there is an MPI" ON)
-if(CONEBEAM_MPI)
-  set(MPI_CXX_SKIP_MPICXX ON)
-  find_package(MPI QUIET COMPONENTS CXX)
-endif()
-if(CONEBEAM_MPI AND MPI_CXX_FOUND)
-  add_library(conebeam_mpi MODULE cluster/mpi.cpp)
-  target_link_libraries(conebeam_mpi PRIVATE MPI::MPI_CXX)
-  set_target_properties(conebeam_mpi PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
-  add_dependencies(conebeam_cli conebeam_mpi)
-  install(TARGETS conebeam_mpi LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
-else()
-  message(STATUS "No MPI: the command will refuse to run on several ranks")
-endif()

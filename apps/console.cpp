@@ -7,12 +7,19 @@
 #include <cmath>
 #include <cstdio>
 
+#include "interrupt.hpp"
+
 namespace conebeam::cli {
 
 // Not fmt::print, which throws: a closed standard error is no reason to stop.
 void print_line(const std::string& text) { std::fputs((text + '\n').c_str(), stderr); }
 
 void print_error(const std::string& message) { print_line("error: " + message); }
+
+std::string summary(const Geometry& geometry) {
+  return fmt::format("{} views of {} x {} pixels", geometry.view_count(),
+                     geometry.detector().columns, geometry.detector().rows);
+}
 
 std::string summary(const Grid& grid) {
   return fmt::format("{} voxels of {:.4g} x {:.4g} x {:.4g} mm about ({:.4g}, {:.4g}, {:.4g})",
@@ -28,22 +35,6 @@ std::string summary(const DevicePlan& plan) {
       plan.device_bytes > 0
           ? fmt::format(" and {:.1f} MiB on the device", mebibytes(plan.device_bytes))
           : "");
-}
-
-void Warnings::add(const std::vector<Diagnostic>& warnings) {
-  for (const auto& warning : warnings) {
-    if (std::ranges::count(all_, warning) > 0) continue;
-    all_.push_back(warning);
-    print_line("warning: " + warning.text());
-  }
-}
-
-void Remarks::add(const std::vector<std::string>& notes, const std::vector<Diagnostic>& warnings) {
-  for (const std::string& note : notes) {
-    notes_.push_back(note);
-    if (!quiet_) print_line("note: " + note);
-  }
-  warnings_.add(warnings);
 }
 
 ProgressBar::ProgressBar(bool wanted) : enabled_(wanted && isatty(STDERR_FILENO) != 0) {}
@@ -69,6 +60,47 @@ void ProgressBar::draw(double fraction) {
 void ProgressBar::erase() {
   if (drawn_) std::fputs("\r\x1b[K", stderr);
   drawn_ = false;
+}
+
+Console::Console(const ScanOptions& options, bool silent) : silent_(silent) { follow(options); }
+
+JobHooks Console::hooks() {
+  return {.progress =
+              [this](double fraction) {
+                if (!quiet_) bar_.draw(fraction);
+                return true;
+              },
+          .cancelled = interrupted,
+          .on_options = [this](const ScanOptions& options) { follow(options); },
+          .on_note = [this](const std::string& note) { say("note: " + note); },
+          .on_diagnostic = [this](const Diagnostic& found) { print("warning: " + found.text()); },
+          .on_plan =
+              [this](const Geometry& geometry, const Grid& grid, const FdkPlan& plan) {
+                if (!verbose_) return;
+                print(fmt::format("from {}: {} over {:.4g} degrees", summary(geometry),
+                                  to_string(plan.orbit.coverage), plan.orbit.arc));
+                print(fmt::format("into {}; slabs: {}", summary(grid), plan.slabs));
+                for (const DevicePlan& lane : plan.lanes) print(summary(lane));
+              },
+          .on_iteration =
+              [this](Index iteration, double residual) {
+                say(fmt::format("iteration {}: residual {:.5g}", iteration, residual));
+              },
+          .before_writing = defer_interrupts};
+}
+
+void Console::say(const std::string& line) {
+  if (!quiet_) print(line);
+}
+
+void Console::follow(const ScanOptions& options) {
+  quiet_ = silent_ || options.quiet.value_or(false);
+  verbose_ = !silent_ && options.verbose.value_or(false);
+}
+
+void Console::print(const std::string& line) {
+  bar_.erase();
+  if (!silent_) print_line(line);
 }
 
 }  // namespace conebeam::cli

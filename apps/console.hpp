@@ -6,6 +6,7 @@
 
 #include "conebeam/fdk.hpp"
 #include "conebeam/grid.hpp"
+#include "conebeam/job.hpp"
 
 // What people read on standard error.
 
@@ -14,36 +15,14 @@ namespace conebeam::cli {
 void print_line(const std::string& text);
 void print_error(const std::string& message);
 
+/// Such as "360 views of 256 x 256 pixels".
+std::string summary(const Geometry& geometry);
+
 /// Such as "256 x 256 x 192 voxels of 0.5 x 0.5 x 0.5 mm about (0, 0, 0)".
 std::string summary(const Grid& grid);
 
 /// One line on a device's slabs, batches and memory.
 std::string summary(const DevicePlan& plan);
-
-/// Prints each warning once, however many stages repeat it.
-class Warnings {
- public:
-  void add(const std::vector<Diagnostic>& warnings);
-  [[nodiscard]] const std::vector<Diagnostic>& all() const { return all_; }
-
- private:
-  std::vector<Diagnostic> all_;
-};
-
-/// Prints notes, unless it is quiet, and warnings; and keeps both for a report.
-class Remarks {
- public:
-  explicit Remarks(bool quiet) : quiet_(quiet) {}
-
-  void add(const std::vector<std::string>& notes, const std::vector<Diagnostic>& warnings);
-  [[nodiscard]] const std::vector<std::string>& notes() const { return notes_; }
-  [[nodiscard]] const std::vector<Diagnostic>& warnings() const { return warnings_.all(); }
-
- private:
-  bool quiet_;
-  std::vector<std::string> notes_;
-  Warnings warnings_;
-};
 
 /// A bar with the time left. It draws only on a terminal, and erases itself.
 class ProgressBar {
@@ -60,6 +39,32 @@ class ProgressBar {
   bool enabled_;
   bool drawn_ = false;
   std::chrono::steady_clock::time_point start_;
+};
+
+/// Prints what a job says, as --quiet and --verbose ask, and cancels the job after a signal.
+class Console {
+ public:
+  /// A console that is `silent` prints nothing at all, as befits every rank but the root.
+  explicit Console(const ScanOptions& options, bool silent = false);
+
+  /// They refer to this console.
+  [[nodiscard]] JobHooks hooks();
+
+  [[nodiscard]] bool verbose() const { return verbose_; }
+
+  /// Prints a line, unless it is quiet.
+  void say(const std::string& line);
+
+  /// Prints a line, even if it is quiet.
+  void print(const std::string& line);
+
+ private:
+  void follow(const ScanOptions& options);
+
+  bool silent_;
+  bool quiet_ = false;
+  bool verbose_ = false;
+  ProgressBar bar_{true};
 };
 
 }  // namespace conebeam::cli

@@ -1,66 +1,19 @@
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "commands.hpp"
-#include "conebeam/error.hpp"
-#include "conebeam/open.hpp"
+#include "conebeam/job.hpp"
 #include "console.hpp"
-#include "json.hpp"
 
 namespace conebeam::cli {
 namespace {
-
-Diagnostic refusal_of(const std::string& reason) {
-  return {"fdk will refuse this scan: " + reason, "mend that first", Severity::doubt};
-}
-
-template <class T>
-void add_new(std::vector<T>& list, const std::vector<T>& more) {
-  for (const auto& item : more) {
-    if (std::ranges::count(list, item) == 0) list.push_back(item);
-  }
-}
-
-/// Goes as far towards a reconstruction as the files allow. What would stop fdk is a warning.
-Findings examine(const InfoArguments& arguments) {
-  Findings findings{describe(arguments.scan, arguments.options)};
-  ScanInfo& info = findings.scan;
-  std::optional<OpenedScan> scan;
-  try {
-    if (info.pixel_type && !info.refusal)
-      info = scan.emplace(open(arguments.scan, arguments.options)).info;
-  } catch (const InputError& fault) {
-    if (info.scanner.empty()) throw;
-    info.refusal = fault.what();
-  }
-  if (info.refusal) info.warnings.push_back(refusal_of(*info.refusal));
-  if (!info.geometry) return findings;
-
-  try {
-    const Orbit& orbit = findings.orbit.emplace(analyse_orbit(*info.geometry));
-    add_new(info.warnings, orbit.warnings);
-    if (orbit.refusal) throw InputError(*orbit.refusal);
-    findings.grid = choose_grid(*info.geometry, info.options.grid_options());
-    if (!scan) return findings;
-    const Fdk fdk(*scan, *findings.grid, info.options.fdk_options());
-    findings.plan = fdk.plan();
-    add_new(info.notes, fdk.plan().notes);
-    add_new(info.warnings, fdk.plan().warnings);
-  } catch (const InputError& refusal) {
-    std::erase_if(info.warnings, [&](const Diagnostic& d) { return d.cause == refusal.what(); });
-    info.warnings.push_back(refusal_of(refusal.what()));
-  }
-  return findings;
-}
 
 template <class... Values>
 void print_row(const char* label, fmt::format_string<Values...> format, Values&&... values) {
   fmt::print("{:<20}{}\n", label, fmt::format(format, std::forward<Values>(values)...));
 }
 
-void print_findings(const Findings& findings) {
-  const ScanInfo& scan = findings.scan;
+void print_scan(const ScanSummary& found) {
+  const ScanInfo& scan = found.scan;
   if (!scan.scanner.empty()) print_row("scanner", "{}", scan.scanner);
   print_row("format", "{}{}", scan.format,
             scan.pixel_type ? ", " + to_string(*scan.pixel_type) : "");
@@ -73,17 +26,17 @@ void print_findings(const Findings& findings) {
   if (scan.source_axis) print_row("source to axis", "{:.6g} mm", *scan.source_axis);
   if (scan.source_detector) print_row("source to detector", "{:.6g} mm", *scan.source_detector);
   if (scan.arc) print_row("arc", "{:.5g} degrees", *scan.arc);
-  if (const auto& orbit = findings.orbit) {
+  if (const auto& orbit = found.orbit) {
     print_row("coverage", "{}", to_string(orbit->coverage));
     print_row("axis", "at {} {:.2f}, tilted {:.2f} degrees", orbit->sideways ? "row" : "column",
               scan.stored_axis ? scan.stored_axis->column : orbit->axis_column, orbit->axis_tilt);
     print_row("field of view", "{:.4g} mm across, {:.4g} mm high", 2 * orbit->field_radius,
               orbit->field_height);
   }
-  if (const auto& grid = findings.grid) {
+  if (const auto& grid = found.grid) {
     print_row("volume", "{}; {:.1f} MB", summary(*grid), 4e-6 * double(grid->voxels()));
   }
-  if (const auto& plan = findings.plan) {
+  if (const auto& plan = found.plan) {
     const FdkOptions method = scan.options.fdk_options();
     print_row("method", "FDK, {} filter, {} precision, on {}", to_string(method.filter),
               to_string(method.precision), fmt::join(plan->devices, ", "));
@@ -98,11 +51,11 @@ void print_findings(const Findings& findings) {
 }  // namespace
 
 void run_info(const InfoArguments& arguments) {
-  const Findings findings = examine(arguments);
+  const ScanSummary found = info(arguments.scan, arguments.options);
   if (arguments.json) {
-    fmt::print("{}", info_json(findings));
+    fmt::print("{}", to_json(found));
   } else {
-    print_findings(findings);
+    print_scan(found);
   }
 }
 

@@ -3,8 +3,8 @@
 #include <cstdio>
 #include <new>
 
-#include "cluster/cluster.hpp"
 #include "commands.hpp"
+#include "conebeam/cluster.hpp"
 #include "conebeam/error.hpp"
 #include "console.hpp"
 #include "interrupt.hpp"
@@ -44,7 +44,7 @@ bool plans_fdk(const OptionInfo& option) {
 }
 
 void add_fdk(CLI::App& app, Cluster& cluster) {
-  auto [command, arguments] = add_command(app, "fdk", "Reconstruct a scan", run_fdk);
+  auto [command, arguments] = add_command(app, "fdk", "Reconstruct a scan", run_reconstruction);
   arguments.cluster = &cluster;
   command.add_option("SCAN", arguments.scan, scan_help)->type_name("")->required();
   add_options(command, arguments.options, [](const OptionInfo& o) { return o.group != "Solver"; });
@@ -57,12 +57,16 @@ Examples:
       --pixel 0.2 --arc 360 --flat 'scan/flat_*.tif' --dark 'scan/dark_*.tif'
   conebeam fdk projections.mha --geometry geometry.xml --size 256 --voxel 1 -o volume.nii
   conebeam fdk scan/ -o volume.ome.zarr --dtype uint16 --compress --memory 8G
+  conebeam fdk scan/ -o volume.nii --axis-column auto --save-settings job.toml
   mpirun -n 4 conebeam fdk scan/ -o slices/ --report report.json)");
 }
 
-void add_iterate(CLI::App& app) {
-  auto [command, arguments] = add_command(
-      app, "iterate", "Reconstruct few views, a short arc or any orbit with a solver", run_iterate);
+void add_iterate(CLI::App& app, Cluster& cluster) {
+  auto [command, arguments] =
+      add_command(app, "iterate", "Reconstruct few views, a short arc or any orbit with a solver",
+                  run_reconstruction);
+  arguments.algorithm = Algorithm::iterative;
+  arguments.cluster = &cluster;
   command.add_option("SCAN", arguments.scan, scan_help)->type_name("")->required();
   add_options(command, arguments.options, [](const OptionInfo&) { return true; });
   command.footer(R"(Examples:
@@ -113,7 +117,7 @@ void add_sweep(CLI::App& app) {
   auto [command, arguments] =
       add_command(app, "sweep", "Draw one slice over a range of axis columns", run_sweep);
   command.add_option("SCAN", arguments.scan, scan_help)->type_name("")->required();
-  command.add_option("-o,--output", arguments.picture, "The picture")
+  command.add_option("-o,--output", arguments.output, "The picture")
       ->type_name("FILE.png")
       ->required();
   command
@@ -135,7 +139,7 @@ void add_geometry(CLI::App& app) {
   command.add_option("SCAN", arguments.scan, "A scan, a scan.toml or a geometry file")
       ->type_name("")
       ->required();
-  command.add_option("-o,--output", arguments.file, "The file")->type_name("FILE")->required();
+  command.add_option("-o,--output", arguments.output, "The file")->type_name("FILE")->required();
   command.add_option("--format", arguments.format, "Default: rtk, for a name that ends in .xml")
       ->transform(CLI::IsMember({"rtk", "matrices", "astra"}, CLI::ignore_case))
       ->type_name("NAME");
@@ -170,7 +174,7 @@ void add_simulate(CLI::App& app) {
   auto [command, arguments] =
       add_command(app, "simulate", "Write a phantom's scan, ready for fdk", run_simulate);
   command
-      .add_option("-o,--output", arguments.folder,
+      .add_option("-o,--output", arguments.output,
                   "A new folder, an earlier simulation, or FILE.rctd")
       ->type_name("FOLDER")
       ->required();
@@ -249,7 +253,7 @@ int parse_and_run(int argc, char** argv, Cluster& cluster) {
   app.set_version_flag("--version", "conebeam " CONEBEAM_VERSION);
   app.require_subcommand(0, 1);
   add_fdk(app, cluster);
-  add_iterate(app);
+  add_iterate(app, cluster);
   add_project(app);
   add_info(app);
   add_sweep(app);
@@ -268,7 +272,7 @@ int parse_and_run(int argc, char** argv, Cluster& cluster) {
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& help_or_version) {
-    return cluster.leads() ? app.exit(help_or_version) : 0;
+    return cluster.is_root() ? app.exit(help_or_version) : 0;
   } catch (const CLI::ExtrasError&) {
     // A shell may have expanded a pattern into thousands of names, so one must do.
     const std::string extra = app.remaining(true).front();
@@ -283,7 +287,7 @@ int parse_and_run(int argc, char** argv, Cluster& cluster) {
   return bad_input;
 }
 
-Outcome attempt(int argc, char** argv, Cluster& cluster) {
+ExitStatus attempt(int argc, char** argv, Cluster& cluster) {
   try {
     const int status = parse_and_run(argc, argv, cluster);
     if (std::fflush(stdout) != 0) throw Error("standard output cannot be written");
@@ -307,11 +311,11 @@ int main(int argc, char** argv) {
   if (argc > 0 && std::string_view(argv[0]).ends_with(alias)) {
     words.insert(words.begin() + 1, alias.data());
   }
-  Cluster cluster;
-  Outcome outcome = attempt(int(words.size()), words.data(), cluster);
+  conebeam::Cluster cluster(interrupted);
+  conebeam::ExitStatus outcome = attempt(int(words.size()), words.data(), cluster);
   // Whatever else failed after a signal did so because of it.
-  if (outcome.status != 0 && interrupted()) outcome = {failure, "cancelled"};
-  const int status = cluster.settle(outcome, print_error);
+  if (outcome.code != 0 && interrupted()) outcome = {failure, "cancelled"};
+  const int status = cluster.finish(outcome, print_error);
   if (status != 0) resume_interrupt();
   return status;
 }

@@ -12,7 +12,7 @@ if(SKBUILD)
   return()
 endif()
 install(DIRECTORY include/conebeam bindings/itk/conebeam TYPE INCLUDE)
-install(FILES CITATION.cff CONTRIBUTING.md LICENSE README.md THIRD_PARTY.md TYPE DOC)
+install(FILES CHANGELOG.md CITATION.cff CONTRIBUTING.md LICENSE README.md THIRD_PARTY.md TYPE DOC)
 install(DIRECTORY docs examples TYPE DOC)
 install(EXPORT conebeamTargets NAMESPACE conebeam:: DESTINATION ${package_dir})
 

@@ -17,10 +17,6 @@ foreach(source IN LISTS test_sources)
   target_sources(${program} PRIVATE ${source})
 endforeach()
 
-# The one part of the command that needs hardware to be made up for it.
-target_sources(cluster_tests PRIVATE ${PROJECT_SOURCE_DIR}/apps/cluster/division.cpp)
-target_include_directories(cluster_tests PRIVATE ${PROJECT_SOURCE_DIR}/apps)
-
 # Without libFuzzer it is only compiled, so that it keeps up with the library.
 if(CONEBEAM_FUZZ)
   add_executable(fuzz fuzz/target.cpp ${PROJECT_SOURCE_DIR}/apps/rabbitct/data_file.cpp)

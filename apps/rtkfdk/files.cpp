@@ -51,7 +51,7 @@ bool in_numbered_order(const Match& a, const Match& b) {
   return strverscmp(a.file.c_str(), b.file.c_str()) < 0;
 }
 
-std::vector<Match> find_matches(const Flags& flags, Warnings& warnings) {
+std::vector<Match> find_matches(const Flags& flags, std::vector<Diagnostic>& warnings) {
   const Pattern pattern(flags.regexp);
   if (flags.submatch < 0 || flags.submatch > pattern.groups()) {
     throw InputError(fmt::format("--submatch is {}, but --regexp has {} group(s)", flags.submatch,
@@ -72,9 +72,9 @@ std::vector<Match> find_matches(const Flags& flags, Warnings& warnings) {
     }
   }
   if (!others.empty()) {
-    warnings.add({{fmt::format("passed over {} file(s) of unknown format, such as {}",
-                               others.size(), std::ranges::min(others)),
-                   "narrow --regexp to the projections"}});
+    warnings.push_back({fmt::format("passed over {} file(s) of unknown format, such as {}",
+                                    others.size(), std::ranges::min(others)),
+                        "narrow --regexp to the projections"});
   }
   if (matches.empty()) {
     throw InputError(fmt::format("--regexp '{}' matches no image in {}", flags.regexp, flags.path));
@@ -84,7 +84,7 @@ std::vector<Match> find_matches(const Flags& flags, Warnings& warnings) {
 
 }  // namespace
 
-std::vector<fs::path> find_projections(const Flags& flags, Warnings& warnings) {
+std::vector<fs::path> find_projections(const Flags& flags, std::vector<Diagnostic>& warnings) {
   std::vector<Match> matches = find_matches(flags, warnings);
   // RTK leaves files with equal keys in no particular order.
   std::ranges::sort(matches, in_numbered_order);
@@ -97,9 +97,10 @@ std::vector<fs::path> find_projections(const Flags& flags, Warnings& warnings) {
     std::ranges::stable_sort(matches, {}, &Match::key);
     const auto stray = std::ranges::is_sorted_until(matches, in_numbered_order);
     if (stray != matches.end()) {
-      warnings.add({{fmt::format("{} is taken after {}, as in RTK", stray->file.filename().string(),
-                                 std::prev(stray)->file.filename().string()),
-                     "--nsort sorts by number", Severity::doubt}});
+      warnings.push_back(
+          {fmt::format("{} is taken after {}, as in RTK", stray->file.filename().string(),
+                       std::prev(stray)->file.filename().string()),
+           "--nsort sorts by number", Severity::doubt});
     }
   }
   std::vector<fs::path> files(matches.size());

@@ -3,12 +3,13 @@
 #include <filesystem>
 #include <vector>
 
-#include "console.hpp"
+#include "conebeam/diagnostic.hpp"
 #include "rtkfdk/flags.hpp"
 
 namespace conebeam::cli::rtkfdk {
 
 /// The images that --path and --regexp name, in the order that --submatch and --nsort give.
-std::vector<std::filesystem::path> find_projections(const Flags& flags, Warnings& warnings);
+std::vector<std::filesystem::path> find_projections(const Flags& flags,
+                                                    std::vector<Diagnostic>& warnings);
 
 }  // namespace conebeam::cli::rtkfdk

@@ -6,9 +6,8 @@
 
 #include "conebeam/fdk.hpp"
 #include "conebeam/images.hpp"
+#include "conebeam/tools.hpp"
 #include "console.hpp"
-#include "interrupt.hpp"
-#include "outputs.hpp"
 #include "rtkfdk/files.hpp"
 #include "rtkfdk/flags.hpp"
 #include "rtkfdk/projections.hpp"
@@ -30,7 +29,8 @@ FdkOptions method_of(const Flags& flags) {
 }
 
 /// Our weights follow from the geometry, so a flag that asks for others cannot be honoured.
-void check_weights(const Flags& flags, const Orbit& orbit, bool parallel, Warnings& warnings) {
+void check_weights(const Flags& flags, const Orbit& orbit, bool parallel,
+                   std::vector<Diagnostic>& warnings) {
   if (flags.nodisplaced && orbit.coverage == Coverage::offset) {
     throw InputError(
         "--nodisplaced cannot be honoured: the detector is displaced, and is always weighted so");
@@ -42,14 +42,7 @@ void check_weights(const Flags& flags, const Orbit& orbit, bool parallel, Warnin
       "with its gap of {:.3g} degrees this is weighted as a {}, which it would not be in RTK", gap,
       is_short ? "short scan" : "whole turn");
   if (flags.short_gap) throw InputError("--short cannot be honoured: " + difference);
-  warnings.add({{difference, "expect small differences from RTK's volume"}});
-}
-
-void check_output(const Flags& flags, std::vector<std::filesystem::path> inputs) {
-  inputs.emplace_back(flags.geometry);
-  ScanOptions outputs;
-  outputs.output = flags.output;
-  check_outputs(outputs, inputs);
+  warnings.push_back({difference, "expect small differences from RTK's volume"});
 }
 
 }  // namespace
@@ -57,39 +50,21 @@ void check_output(const Flags& flags, std::vector<std::filesystem::path> inputs)
 void run(const Flags& flags) {
   check(flags);
   const Grid grid = grid_of(flags);
-  Warnings warnings;
+  std::vector<Diagnostic> warnings;
   const auto images = open_image_files(find_projections(flags, warnings));
-  check_output(flags, images->all_files());
+  std::vector<std::filesystem::path> inputs = images->all_files();
+  inputs.emplace_back(flags.geometry);
   const Scan scan = open_scan(flags, images);
-  const Orbit orbit = analyse_orbit(scan.geometry);
-  if (orbit.refusal) throw InputError(*orbit.refusal);
-  check_weights(flags, orbit, scan.geometry.parallel(), warnings);
+  if (const Orbit orbit = analyse_orbit(scan.geometry); !orbit.refusal) {
+    check_weights(flags, orbit, scan.geometry.parallel(), warnings);
+  }
 
-  defer_interrupts();
-  const auto file = create_volume(flags.output, grid, {.cancelled = interrupted});
-  Reslicer reslicer(grid, orbit.axis);
-  ProgressBar bar(flags.verbose);
-  FdkOptions method = method_of(flags);
-  method.progress = [&bar](double fraction) {
-    bar.draw(fraction);
-    return !interrupted();
-  };
-  const Fdk fdk(scan, reslicer.working_grid(), method);
-  warnings.add(fdk.plan().warnings);
-  if (flags.verbose) {
-    print_line(
-        fmt::format("from {} views: {}", scan.geometry.view_count(), to_string(orbit.coverage)));
-    for (const std::string& note : fdk.plan().notes) print_line("note: " + note);
-  }
-  const Report report = fdk.run(reslicer);
-  reslicer.pour(*file);
-  file->commit();
-  bar.erase();
-  warnings.add(report.warnings);
-  if (flags.verbose) {
-    print_line(fmt::format("wrote {}: {}, on {}", flags.output, summary(grid),
-                           fmt::join(fdk.plan().devices, ", ")));
-  }
+  // As in RTK, a job is silent unless it is told to be verbose.
+  Console console({.quiet = !flags.verbose, .verbose = flags.verbose});
+  const FdkPlan plan = conebeam::run(
+      RtkFdkJob{scan, grid, method_of(flags), flags.output, inputs, warnings}, console.hooks());
+  console.say(fmt::format("wrote {}: {}, on {}", flags.output, summary(grid),
+                          fmt::join(plan.devices, ", ")));
 }
 
 }  // namespace conebeam::cli::rtkfdk

@@ -101,6 +101,9 @@ bool names_image_with_header(const std::filesystem::path& path);
 /// Whether an output's name asks for a DICOM series.
 bool names_dicom_series(const std::filesystem::path& path);
 
+/// Whether an output's name asks for a format that takes VolumeOptions::compress.
+bool names_compressed_format(const std::filesystem::path& path);
+
 /// A span of voxel values.
 struct Interval {
   double low = 0;

@@ -15,6 +15,15 @@
 
 namespace conebeam {
 
+/// Options that make the same scan again, with what was found in place of "auto".
+struct Settings {
+  /// The folder, pattern or file that the scan is read from. Absent for a scan in memory.
+  std::optional<std::filesystem::path> scan;
+  ScanOptions options;
+  /// The values for `options.i0_factors`, if they were found or read. There is one for each view.
+  std::vector<float> i0_factors;
+};
+
 /// What a scan's files and options say. Without images, some of it may be unknown.
 struct ScanInfo {
   std::string format;                   ///< Of the images or, without them, the parameter file.
@@ -28,7 +37,8 @@ struct ScanInfo {
   std::optional<Geometry> geometry;         ///< From open(), after any quick look.
   std::optional<AxisPosition> stored_axis;  ///< Before the quick look, if there is one.
 
-  ScanOptions options;                       ///< Those given, over those of the scan.toml.
+  ScanOptions options;  ///< Those given, over those of the scan.toml.
+  Settings settings;    ///< What opens it again with no search. Only open() completes them.
   std::vector<std::filesystem::path> files;  ///< Every input: images, flats, darks and parameters.
   std::vector<std::string> notes;
   std::vector<Diagnostic> warnings;
@@ -60,7 +70,8 @@ std::shared_ptr<const ImageStack> open_stored_images(const std::filesystem::path
 /// unless a file lists them, its `views`.
 Geometry make_geometry(const ScanOptions& options);
 
-/// Reconstructs into memory, with the grid and method that the scan's options ask for.
+/// Reconstructs into memory, with the grid, corrections and filter of the scan's options. The
+/// volume is in 1/mm, with no smoothing or mask; run() in job.hpp applies those options too.
 Volume fdk(const OpenedScan& scan);
 
 }  // namespace conebeam

@@ -94,6 +94,7 @@ struct ScanOptions {
   std::optional<std::filesystem::path> flat;
   std::optional<std::filesystem::path> dark;
   std::optional<NumberChoice> i0;
+  std::optional<std::filesystem::path> i0_factors;
 
   std::optional<bool> outliers;
   std::optional<double> scatter;
@@ -125,7 +126,7 @@ struct ScanOptions {
   std::optional<Start> start;
   std::optional<bool> confine;
 
-  // The library only carries these. The command acts on them.
+  // Only run() acts on these. It leaves `quiet` and `verbose` to its caller, which prints.
   std::optional<std::filesystem::path> output;
   std::optional<PixelType> dtype;
   std::optional<RangeChoice> range;
@@ -136,6 +137,7 @@ struct ScanOptions {
   std::optional<std::filesystem::path> preview;
   std::optional<std::filesystem::path> report;
   std::optional<std::filesystem::path> trace;
+  std::optional<std::filesystem::path> save_settings;
   std::optional<bool> quiet;
   std::optional<bool> verbose;
   std::optional<Size3> mean;
@@ -163,6 +165,14 @@ struct OptionInfo {
 };
 
 std::vector<OptionInfo> list_options();
+
+/// The two kinds of reconstruction, which the commands `fdk` and `iterate` run.
+enum class Algorithm { fdk, iterative };
+
+/// The options of a job: those that are `given` for it, over those that are `stored` with its scan.
+/// A stored option that cannot apply is left out, so that one scan.toml serves every job. A given
+/// one stays, for the job to refuse.
+ScanOptions merge_options(ScanOptions stored, const ScanOptions& given, Algorithm algorithm);
 
 /// The text of a scan.toml that holds these options. Paths are written as they are.
 std::string to_toml(const ScanOptions& options);

@@ -1,8 +1,12 @@
 #pragma once
 
+#include <filesystem>
 #include <string_view>
 
 namespace conebeam {
+
+/// The folder that holds this library.
+std::filesystem::path library_folder();
 
 /// The address of a symbol in NAME.so, in the folder "conebeam" beside this library, or null if
 /// this build has no such module. Throws Error if it is there but cannot be loaded. A module stays

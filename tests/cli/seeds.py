@@ -83,6 +83,9 @@ def text_seeds(folder, run):
     settings = scan("angles", ORBIT + 'angles = "angles.csv"')
     rows = "".join(f"{k};{60 * k},5\r\n" for k in range(6))
     seeds += [Seed("scan", save(settings.with_name("angles.csv"), "view;angle\n" + rows), settings)]
+    drifting = scan("factors", ORBIT + 'arc = 360\ni0-factors = "factors.csv"')
+    rows = "".join(f"{k},0.9{k}\n" for k in range(6))
+    seeds += [Seed("scan", save(drifting.with_name("factors.csv"), rows), drifting)]
     for kind, name in [("rtk", "rtk.xml"), ("matrices", "matrices.txt"), ("astra", "astra.txt")]:
         other = scan(kind, f'geometry = "{name}"\npixel = 2.5\ni0 = 1000')
         run("geometry", settings, "--format", kind, "-o", other.with_name(name))

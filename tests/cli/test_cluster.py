@@ -152,6 +152,11 @@ def test_ranks_with_jobs_of_their_own(mpirun, fdk, tmp_path):
     assert (tmp_path / "a.npy").read_bytes() == (tmp_path / "b.npy").read_bytes()
 
 
+def test_ranks_must_agree_on_corrections(mpirun, fdk):
+    jobs = each_its_own(fdk(1, "-o", "v.npy"), fdk(1, "-o", "v.npy", "--rings"))
+    assert "not those of rank 0" in mpirun(*jobs, status=2)
+
+
 def test_ctrl_c_leaves_nothing(fdk, tmp_path):
     job = fdk(2, "--size", 512, "--device", "reference", "-o", "v.zarr", "--report", "r.json")
     with subprocess.Popen([*MPIRUN, *map(str, job)], cwd=tmp_path) as process:

@@ -5,7 +5,7 @@
 
 #include "conebeam/images.hpp"
 #include "io/scanners/image_source.hpp"
-#include "io/scanners/scan_toml.hpp"
+#include "job/options/scan_toml.hpp"
 #include "scanners/support.hpp"
 
 namespace conebeam::scanners {
@@ -158,7 +158,8 @@ quiet = true
       "version = 1\nparallel = true\nstep = 0.5\ni0 = 50000\n",
       "version = 1\nangles = \"/a.txt\"\nverbose = true\n",
       "version = 1\ngeometry = \"/g\"\ngeometry-format = \"rtk\"\n"};
-  for (const auto& text : files) EXPECT_EQ(to_toml(read_scan_toml(write("old.toml", text))), text);
+  for (const auto& text : files)
+    EXPECT_EQ(to_toml(job::read_scan_toml(write("old.toml", text)).options), text);
 }
 
 }  // namespace

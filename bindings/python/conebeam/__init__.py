@@ -19,6 +19,7 @@ from ._options import ScanWarning
 from .devices import Device, list_devices
 from .filters import hysteresis, smooth, vesselness
 from .geometry import Geometry, Grid, choose_grid
+from .job import Outcome, info, run
 from .live import LiveFdk
 from .measures import Statistics, statistics
 from .peers import from_astra, from_tigre
@@ -38,6 +39,7 @@ __all__ = [
     "Grid",
     "InputError",
     "LiveFdk",
+    "Outcome",
     "Phantom",
     "Projector",
     "Scan",
@@ -50,12 +52,14 @@ __all__ = [
     "from_astra",
     "from_tigre",
     "hysteresis",
+    "info",
     "iterate",
     "line_integrals",
     "list_devices",
     "open",
     "read_volume",
     "register",
+    "run",
     "simulate",
     "smooth",
     "statistics",

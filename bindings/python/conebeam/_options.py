@@ -26,11 +26,14 @@ def names_in(*groups: str) -> set[str]:
     return {name for name, group in _GROUPS.items() if group in groups}
 
 
-def parse(
-    keywords: Mapping[str, Value], allowed: Collection[str], base: _core.Options | None = None
-) -> _core.Options:
-    """Return `base`, overridden by the keywords that are not None."""
-    options = _core.Options(base) if base else _core.Options()
+def names_except(*groups: str) -> set[str]:
+    """Return the keywords of all other groups."""
+    return set(_GROUPS) - names_in(*groups)
+
+
+def parse(keywords: Mapping[str, Value], allowed: Collection[str]) -> _core.Options:
+    """Return the options that the keywords give. A keyword that is None gives none."""
+    options = _core.Options()
     for name, value in keywords.items():
         if name not in allowed:
             raise TypeError(f"unexpected keyword {name!r}; the options are {sorted(allowed)}")

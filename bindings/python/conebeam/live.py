@@ -44,6 +44,6 @@ class LiveFdk:
 
     def finish(self) -> Volume:
         """Wait for the volume, once all views are in."""
-        voxels, remarks = self._core.finish()
-        _options.tell(*remarks)
+        voxels, messages = self._core.finish()
+        _options.tell(*messages)
         return placed(voxels, self.grid)

@@ -23,14 +23,18 @@ def _job(
     keywords: dict[str, _options.Value],
     allowed: set[str],
     stored: _core.Options | None = None,
+    *,
+    iterative: bool = False,
 ) -> tuple[Grid, _core.Options]:
     """Return the grid, which size, voxel and center choose unless it is given, and the options."""
-    if grid is not None:
-        if not isinstance(grid, Grid):
-            raise TypeError(f"the grid is a {type(grid).__name__}, not a Grid")
-        return grid, _options.parse(keywords, allowed, stored)
-    options = _options.parse(keywords, allowed | _options.names_in("Grid"), stored)
-    return Grid(*_core.choose_grid(geometry._core, options).fields()), options
+    if grid is None:
+        allowed = allowed | _options.names_in("Grid")
+    elif not isinstance(grid, Grid):
+        raise TypeError(f"the grid is a {type(grid).__name__}, not a Grid")
+    options = _options.parse(keywords, allowed)
+    if stored is not None:
+        options = _core.merge_options(stored, options, iterative)
+    return grid or Grid(*_core.choose_grid(geometry._core, options).fields()), options
 
 
 def _with_grid(result: Any, grid: Grid, out: object) -> Any:
@@ -78,6 +82,7 @@ def fdk(  # type: ignore[misc]  # After a Scan, the second argument is the grid.
     An array of NumPy, PyTorch, CuPy or JAX gives the same kind, on the same device. It holds line
     integrals or, with `flat`, intensities. `options` are the command's for the grid, the
     corrections and the method. `progress` takes the fraction done, and cancels by returning False.
+    The volume is always in 1/mm; `run` also applies a scan.toml's `hu`, `mask` and smoothing.
 
     >>> geometry = cb.Geometry.circular(views=90, arc=180, detector=(64, 2), pixel=1, parallel=True)
     >>> chords = 2 * np.sqrt(np.maximum(20**2 - (np.arange(64) - 31.5) ** 2, 0))
@@ -94,13 +99,13 @@ def fdk(  # type: ignore[misc]  # After a Scan, the second argument is the grid.
         grid = grid or geometry
     grid, parsed = _job(source.geometry, grid, options, FDK_OPTIONS, source._options)
     voxels = grid._to_core()
-    result, remarks = _arrays.produce(
+    result, messages = _arrays.produce(
         source._kind,
         grid.shape,
         out,
         lambda x: _core.fdk(source._core, voxels, x, parsed, progress),
     )
-    _options.tell(*remarks)
+    _options.tell(*messages)
     return _with_grid(result, grid, out)
 
 
@@ -162,13 +167,15 @@ def iterate(  # type: ignore[misc]  # Likewise.
     if isinstance(source, Scan):
         if geometry is not None and grid is not None:
             raise TypeError("a Scan has its own geometry")
-        grid, parsed = _job(source.geometry, grid or geometry, options, allowed, source._options)
+        grid, parsed = _job(
+            source.geometry, grid or geometry, options, allowed, source._options, iterative=True
+        )
         if out is not None:
             _arrays.check_out(_arrays.Kind(), out, grid.shape)
-        result, remarks = _core.solve_scan(
+        result, messages = _core.solve_scan(
             source._core, grid._to_core(), parsed, progress, on_iteration
         )
-        _options.tell(*remarks)
+        _options.tell(*messages)
         return placed(result, grid) if out is None else _arrays.Kind().assigned(out, result)
 
     if not isinstance(geometry, Geometry):
@@ -189,6 +196,6 @@ def iterate(  # type: ignore[misc]  # Likewise.
         y = kind.borrow(views)
         return _core.solve_arrays(y, geometry._core, voxels, x, parsed, progress, on_iteration)
 
-    result, remarks = _arrays.produce(kind, grid.shape, out, solve, given)
-    _options.tell(*remarks)
+    result, messages = _arrays.produce(kind, grid.shape, out, solve, given)
+    _options.tell(*messages)
     return _with_grid(result, grid, out)

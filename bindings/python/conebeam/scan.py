@@ -95,16 +95,17 @@ def open(path: str | os.PathLike[str], **options: _options.Value) -> Scan:
     >>> cb.open("views.npy", parallel=True, arc=180, pixel=0.1, every=2)
     <Scan of 45 parallel-beam views of 16 x 8 pixels>
     """
-    groups = ("Images", "Geometry", "Exposure", "Corrections", "Grid", "Method", "Solver")
-    scan, merged, *remarks = _core.open(path, _options.parse(options, _options.names_in(*groups)))
-    _options.tell(*remarks)
+    allowed = _options.names_except("Smoothing", "Output")
+    scan, merged, *messages = _core.open(path, _options.parse(options, allowed))
+    _options.tell(*messages)
     return Scan._around(scan, merged)
 
 
 def line_integrals(scan: Scan, **corrections: _options.Value) -> NDArray[np.float32]:
     """Read a whole scan, with bad pixels mended and any corrections, such as `rings=True`."""
     allowed = _options.names_in("Corrections") - {"truncation"}
-    return _core.line_integrals(scan._core, _options.parse(corrections, allowed, scan._options))
+    options = _core.merge_options(scan._options, _options.parse(corrections, allowed), False)
+    return _core.line_integrals(scan._core, options)
 
 
 class Phantom:

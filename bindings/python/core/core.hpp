@@ -15,14 +15,22 @@
 #include "conebeam/array.hpp"
 #include "conebeam/fdk.hpp"
 
+namespace conebeam::python {
+
+/// A message as a Python string. It may quote a file name that is not UTF-8.
+inline nanobind::object text_of(const std::string& text) {
+  return nanobind::steal(PyUnicode_DecodeUTF8(text.data(), Py_ssize_t(text.size()), "replace"));
+}
+
+}  // namespace conebeam::python
+
 /// A diagnostic reaches Python as its text.
 template <>
 struct nanobind::detail::type_caster<conebeam::Diagnostic> {
   NB_TYPE_CASTER(conebeam::Diagnostic, const_name("str"))
 
   static handle from_cpp(const Value& diagnostic, rv_policy, cleanup_list*) noexcept {
-    const std::string text = diagnostic.text();
-    return PyUnicode_DecodeUTF8(text.data(), Py_ssize_t(text.size()), "replace");
+    return conebeam::python::text_of(diagnostic.text()).release();
   }
 };
 
@@ -67,6 +75,14 @@ inline Progress progress_for(nb::handle callback) {
   };
 }
 
+/// Calls `callback`, which is a Python function or None, with each iteration's number and residual.
+inline std::function<void(Index, double)> iteration_hook_for(nb::handle callback) {
+  return [callback](Index iteration, double residual) {
+    const nb::gil_scoped_acquire gil;
+    if (!callback.is_none()) callback(iteration, residual);
+  };
+}
+
 template <class Work>
 auto without_gil(const Work& work) {
   const nb::gil_scoped_release released;
@@ -75,6 +91,7 @@ auto without_gil(const Work& work) {
 
 void bind_geometry(nb::module_& module);
 void bind_scans(nb::module_& module);
+void bind_jobs(nb::module_& module);
 void bind_methods(nb::module_& module);
 void bind_operations(nb::module_& module);
 

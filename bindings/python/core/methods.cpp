@@ -9,7 +9,8 @@
 namespace conebeam::python {
 namespace {
 
-using Remarks = std::pair<std::vector<std::string>, std::vector<Diagnostic>>;
+/// Notes and diagnostics.
+using Messages = std::pair<std::vector<std::string>, std::vector<Diagnostic>>;
 
 FdkOptions method_of(const ScanOptions& options, nb::handle progress) {
   FdkOptions method = options.fdk_options();
@@ -19,31 +20,28 @@ FdkOptions method_of(const ScanOptions& options, nb::handle progress) {
 
 SolverOptions solver_of(const ScanOptions& options, nb::handle callback) {
   SolverOptions solver = options.solver_options();
-  solver.on_iteration = [callback](Index iteration, double residual) {
-    const nb::gil_scoped_acquire gil;
-    if (!callback.is_none()) callback(iteration, residual);
-  };
+  solver.on_iteration = iteration_hook_for(callback);
   return solver;
 }
 
-Remarks run_fdk(const Scan& scan, const Grid& grid, const Borrowed& volume,
-                const ScanOptions& options, nb::handle progress) {
+Messages run_fdk(const Scan& scan, const Grid& grid, const Borrowed& volume,
+                 const ScanOptions& options, nb::handle progress) {
   const Fdk job(scan, grid, method_of(options, progress));
   return {job.plan().notes, job.run(volume.out()).warnings};
 }
 
-Remarks solve_arrays(const Borrowed& views, const Geometry& geometry, const Grid& grid,
-                     const Borrowed& volume, const ScanOptions& options, nb::handle progress,
-                     nb::handle on_iteration) {
+Messages solve_arrays(const Borrowed& views, const Geometry& geometry, const Grid& grid,
+                      const Borrowed& volume, const ScanOptions& options, nb::handle progress,
+                      nb::handle on_iteration) {
   const SolverReport report =
       iterate(views.in(), geometry, grid, volume.out(), solver_of(options, on_iteration),
               method_of(options, progress));
   return {report.notes, report.warnings};
 }
 
-std::pair<NumpyFloats, Remarks> solve_scan(const Scan& scan, const Grid& grid,
-                                           const ScanOptions& options, nb::handle progress,
-                                           nb::handle on_iteration) {
+std::pair<NumpyFloats, Messages> solve_scan(const Scan& scan, const Grid& grid,
+                                            const ScanOptions& options, nb::handle progress,
+                                            nb::handle on_iteration) {
   Solution solution = without_gil([&] {
     return iterate(scan, grid, solver_of(options, on_iteration), method_of(options, progress));
   });
@@ -68,7 +66,7 @@ class Live {
 
   void push(const Borrowed& view) { fdk_.push(view.in().values); }
 
-  std::pair<NumpyFloats, Remarks> finish() {
+  std::pair<NumpyFloats, Messages> finish() {
     Volume volume = without_gil([&] {
       auto result = std::async(std::launch::async, [&] { return fdk_.finish(); });
       try {

@@ -38,5 +38,6 @@ NB_MODULE(_core, module) {
   bind_geometry(module);
   bind_scans(module);
   bind_methods(module);
+  bind_jobs(module);
   bind_operations(module);
 }

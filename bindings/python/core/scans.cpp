@@ -15,9 +15,12 @@ Exposure exposure_of(const Floats& flat, const Floats& dark) {
 void bind_options(nb::module_& module) {
   nb::class_<ScanOptions>(module, "Options")
       .def(nb::init())
-      .def(nb::init<const ScanOptions&>())
       .def("set", [](ScanOptions& self, const std::string& name, const nb::bytes& text) {
         self.set(name, {text.c_str(), text.size()});
+      });
+  module.def(
+      "merge_options", [](const ScanOptions& stored, const ScanOptions& given, bool iterative) {
+        return merge_options(stored, given, iterative ? Algorithm::iterative : Algorithm::fdk);
       });
   module.def("option_groups", [] {
     std::vector<std::pair<std::string, std::string>> groups;
@@ -50,11 +53,13 @@ void bind_scans(nb::module_& module) {
       .def_static("asymmetric", Phantom::asymmetric);
 
   nb::class_<Scan>(module, "Scan").def("geometry", [](const Scan& self) { return self.geometry; });
+  nb::class_<OpenedScan, Scan>(module, "OpenedScan");
   module.def(
       "open",
       [](const std::filesystem::path& path, const ScanOptions& options) {
-        const OpenedScan scan = open(path, options);
-        return std::tuple{Scan(scan), scan.info.options, scan.info.notes, scan.info.warnings};
+        OpenedScan scan = open(path, options);
+        const ScanInfo info = scan.info;
+        return std::tuple{std::move(scan), info.options, info.notes, info.warnings};
       },
       WithoutGil());
   module.def("simulate",

@@ -144,6 +144,11 @@ bool names_dicom_series(const std::filesystem::path& path) {
   return images::dicom::names_series(path);
 }
 
+bool names_compressed_format(const std::filesystem::path& path) {
+  const images::Format* format = images::find_format(path.native());
+  return format != nullptr && format->compresses;
+}
+
 std::unique_ptr<VolumeFile> create_field(const std::filesystem::path& path, const Grid& grid) {
   using namespace images;
   validate(grid);

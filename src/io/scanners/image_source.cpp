@@ -144,3 +144,21 @@ std::vector<float> read_view(const ProjectionSource& source, Index view) {
 }
 
 }  // namespace conebeam::scanners
+
+namespace conebeam {
+
+std::optional<RawLayout> ScanOptions::raw_layout() const {
+  if (!raw_size && !raw_type && !raw_offset && !raw_big_endian) {
+    return {};
+  }
+  if (!raw_size || !raw_type) {
+    throw InputError("raw files need both --raw-size and --raw-type");
+  }
+  return RawLayout{.columns = raw_size->columns,
+                   .rows = raw_size->rows,
+                   .type = *raw_type,
+                   .big_endian = raw_big_endian.value_or(false),
+                   .offset = raw_offset.value_or(0)};
+}
+
+}  // namespace conebeam

@@ -1,0 +1,65 @@
+// conebeam fdk, and conebeam iterate.
+
+#include <fmt/format.h>
+
+#include "commands.hpp"
+#include "conebeam/job.hpp"
+#include "console.hpp"
+
+namespace conebeam::cli {
+namespace {
+
+void print_times(Console& console, const Report& report, const std::vector<RankReport>& ranks) {
+  console.print("stage              busy         moved         rate");
+  for (const auto& [name, busy_s, bytes] : report.stages) {
+    if (busy_s == 0) continue;
+    const double megabytes = 1e-6 * double(bytes);
+    console.print(
+        fmt::format("{:<12}{:9.3f} s", name, busy_s) +
+        (bytes > 0 ? fmt::format("{:11.1f} MB{:8.0f} MB/s", megabytes, megabytes / busy_s) : ""));
+  }
+  console.print(fmt::format("{:<12}{:9.3f} s, of which", "wall clock", report.wall_s));
+  for (const auto& [name, seconds] : report.parts) {
+    if (seconds == 0) continue;
+    console.print(
+        fmt::format("  {:<12}{:7.3f} s{:6.1f}%", name, seconds, 100 * seconds / report.wall_s));
+  }
+  for (std::size_t k = 0; k < ranks.size(); ++k) {
+    const auto rank = ranks.size() > 1 ? fmt::format("rank {} on {}, ", k, ranks[k].host) : "";
+    for (const DeviceReport& device : ranks[k].report.devices) {
+      console.print(
+          fmt::format("{}{}: {} slices by {}", rank, device.name, device.slices, device.kernel));
+    }
+  }
+  console.print(
+      fmt::format("Back-projection ran at {:.4g} GUPS. {}", report.gups, report.bottleneck));
+}
+
+/// Such as "on cuda:0" or "by cgls on cpu".
+std::string workers_of(const JobReport& report) {
+  if (report.solver) {
+    return fmt::format("by {} on {}", to_string(report.options.solver_options().method),
+                       report.solver->device);
+  }
+  if (report.ranks.size() > 1) return fmt::format("on {} ranks", report.ranks.size());
+  return fmt::format("on {}", fmt::join(report.plan->devices, ", "));
+}
+
+}  // namespace
+
+void run_reconstruction(const ReconstructionArguments& arguments) {
+  const bool is_root = arguments.cluster->is_root();
+  Console console(arguments.options, !is_root);
+  const Job job{.scan = arguments.scan,
+                .options = arguments.options,
+                .algorithm = arguments.algorithm,
+                .needs_output = true,
+                .cluster = arguments.cluster};
+  const JobReport report = run(job, console.hooks()).report;
+  if (!is_root) return;
+  if (console.verbose() && report.fdk) print_times(console, *report.fdk, report.ranks);
+  console.say(fmt::format("wrote {}: {}, {} in {:.2f} s", report.options.output->string(),
+                          summary(report.grid), workers_of(report), report.wall_s));
+}
+
+}  // namespace conebeam::cli

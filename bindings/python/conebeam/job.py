@@ -1,0 +1,67 @@
+"""Whole jobs, as the command runs them."""
+
+import json
+import os
+from dataclasses import dataclass
+from typing import Any
+
+from . import _core, _options
+from .geometry import Grid
+from .reconstruct import OnIteration, Progress
+from .scan import Scan
+from .volume import Volume, placed
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What `run` made."""
+
+    volume: Volume | None
+    """None if it was written to a file."""
+    report: dict[str, Any]
+    """The keys of the command's `--report`."""
+
+
+def _input(scan: Scan | str | os.PathLike[str]) -> _core.Scan | str:
+    return scan._core if isinstance(scan, Scan) else os.fsdecode(scan)
+
+
+def run(
+    scan: Scan | str | os.PathLike[str],
+    output: str | os.PathLike[str] | None = None,
+    *,
+    progress: Progress = None,
+    on_iteration: OnIteration = None,
+    **options: _options.Value,
+) -> Outcome:
+    """Do all that `conebeam fdk` does or, if a `method` is given, all that `conebeam iterate` does.
+
+    `scan` is a path or a `Scan`. `options` are the command's, and override those of a scan.toml.
+    The volume is written to `output` or, without one, returned. `progress` takes the fraction done,
+    and cancels by returning False. `on_iteration` takes each iteration's number and residual.
+
+    >>> geometry = cb.Geometry.circular(views=60, arc=180, detector=32, pixel=2, parallel=True)
+    >>> scan = cb.simulate(cb.Phantom.asymmetric(28), geometry)
+    >>> outcome = cb.run(scan, hu=0.02, mask=True)
+    >>> outcome.report["unit"], float(outcome.volume[16, 0, 0])
+    ('HU', -1000.0)
+    >>> cb.run(scan, "volume.nii", method="cgls", iterations=5).report["iterations"]
+    5
+    """
+    given = _options.parse({"output": output, **options}, _options.names_except())
+    voxels, grid, report = _core.run(_input(scan), given, progress, on_iteration, _options.tell)
+    volume = None if voxels is None else placed(voxels, Grid(*grid.fields()))
+    return Outcome(volume, json.loads(report))
+
+
+def info(scan: Scan | str | os.PathLike[str], **options: _options.Value) -> dict[str, Any]:
+    """Say what was found, what FDK will do and what looks wrong, as `conebeam info --json` does.
+
+    >>> np.save("views.npy", np.zeros((90, 8, 16), np.float32))
+    >>> found = cb.info("views.npy", parallel=True, arc=360, pixel=0.1)
+    >>> found["views"], found["coverage"], found["grid"]["size"]
+    (90, 'full scan', [16, 16, 8])
+    """
+    given = _options.parse(options, _options.names_except("Solver", "Smoothing", "Output"))
+    summary: dict[str, Any] = json.loads(_core.info(_input(scan), given))
+    return summary

@@ -1,0 +1,57 @@
+#include "conebeam/job.hpp"
+#include "core.hpp"
+
+namespace conebeam::python {
+namespace {
+
+/// The package passes a scan or a path.
+ScanInput input_of(nb::handle scan) {
+  if (nb::isinstance<OpenedScan>(scan)) return nb::cast<const OpenedScan&>(scan);
+  if (nb::isinstance<Scan>(scan)) return nb::cast<const Scan&>(scan);
+  return nb::cast<std::filesystem::path>(scan);
+}
+
+/// `tell` takes a list of notes and a list of warnings. What it raises ends the job.
+JobHooks hooks_for(nb::handle progress, nb::handle on_iteration, nb::handle tell) {
+  return {.progress = progress_for(progress),
+          .on_note =
+              [tell](const std::string& note) {
+                const nb::gil_scoped_acquire gil;
+                tell(std::vector{text_of(note)}, nb::list());
+              },
+          .on_diagnostic =
+              [tell](const Diagnostic& diagnostic) {
+                const nb::gil_scoped_acquire gil;
+                tell(nb::list(), std::vector{diagnostic});
+              },
+          .on_iteration = iteration_hook_for(on_iteration)};
+}
+
+std::tuple<std::optional<NumpyFloats>, Grid, std::string> run_job(nb::handle scan,
+                                                                  const ScanOptions& options,
+                                                                  nb::handle progress,
+                                                                  nb::handle on_iteration,
+                                                                  nb::handle tell) {
+  const Job job{input_of(scan), options};
+  Outcome outcome = without_gil([&] { return run(job, hooks_for(progress, on_iteration, tell)); });
+  const Grid& grid = outcome.report.grid;
+  std::optional<NumpyFloats> voxels;
+  if (outcome.volume) voxels = to_numpy(std::move(outcome.volume->voxels), grid.size);
+  return {std::move(voxels), grid, to_json(outcome.report)};
+}
+
+std::string summarise(nb::handle scan, const ScanOptions& options) {
+  const ScanInput input = input_of(scan);
+  return without_gil([&] { return to_json(info(input, options)); });
+}
+
+}  // namespace
+
+void bind_jobs(nb::module_& module) {
+  const nb::arg any;
+  const auto or_none = nb::arg().none();
+  module.def("run", run_job, any, any, or_none, or_none, any);
+  module.def("info", summarise);
+}
+
+}  // namespace conebeam::python

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace conebeam {
+
+namespace cluster {
+class Transport;
+}
+
+/// How a process ends: its exit code and, unless it is empty, an error message.
+struct ExitStatus {
+  int code = 0;
+  std::string error;
+};
+
+/// A rank's place among the ranks on its host.
+struct LocalRank {
+  int index = 0;
+  int on_host = 1;   ///< The ranks on the host, itself included.
+  int on_cores = 1;  ///< The ranks that may run on the same cores, itself included.
+};
+
+/// The processes that share one job. There is a single one unless join() finds an MPI launcher.
+///
+/// Rank 0 is the root. It alone commits the outputs and gives the exit status, and the other ranks
+/// talk only to it. No rank waits in a collective call once work has begun, so a failure or a
+/// signal is always noticed. All calls must come from one thread.
+class Cluster {
+ public:
+  /// `interrupted` says whether this process has had a signal to stop.
+  explicit Cluster(std::function<bool()> interrupted = [] { return false; });
+  Cluster(const Cluster&) = delete;
+  Cluster& operator=(const Cluster&) = delete;
+  ~Cluster();
+
+  /// Starts MPI, if mpirun or srun started this process as one of several. Throws InputError if
+  /// they cannot reach one another. Every rank must call finish() before it exits.
+  void join();
+
+  [[nodiscard]] int rank() const { return rank_; }
+  [[nodiscard]] int size() const { return int(processes_.size()); }
+  [[nodiscard]] bool is_root() const { return rank() == 0; }
+  [[nodiscard]] std::string host(int rank) const { return processes_[rank].host.data(); }
+  [[nodiscard]] LocalRank local_rank() const;
+
+  /// When this object was made, which is where the clock of its job starts.
+  [[nodiscard]] std::chrono::steady_clock::time_point started() const { return started_; }
+
+  /// Whether a signal or another rank's failure has ended the job. It does not wait.
+  bool must_stop();
+
+  /// Gives every rank the root's bytes. This and gather() throw Cancelled if the job must stop.
+  std::string broadcast(std::string bytes);
+
+  /// Gives the root the bytes of all other ranks, in order. The others get nothing.
+  std::vector<std::string> gather(const std::string& bytes);
+
+  /// Ends the job, once this rank has cleared up. The root passes the first error of any rank to
+  /// `report`. Returns this rank's exit code.
+  int finish(ExitStatus own, void (*report)(const std::string&));
+
+ private:
+  /// The root's last order is to `finalize` MPI, which each rank acknowledges, or to `abandon` it.
+  enum Tag { data, failure, finalize, abandon, acknowledgement };
+
+  struct Process {
+    Process();
+
+    std::array<char, 256> host{};
+    int first_core = 0;
+  };
+
+  void receive();
+  void wait_until(const std::function<bool()>& done);
+  void send_to_others(Tag tag, std::string_view bytes = {});
+  int finish_on_other_rank(const ExitStatus& own);
+
+  std::function<bool()> interrupted_;
+  std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
+  std::unique_ptr<cluster::Transport> transport_;
+  int rank_ = 0;
+  std::vector<Process> processes_{Process()};
+  std::map<int, std::string> data_;    ///< What has arrived, by sender.
+  std::optional<ExitStatus> failure_;  ///< The first that another rank reported.
+  std::optional<Tag> last_order_;
+  int acknowledgements_ = 0;
+};
+
+}  // namespace conebeam

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// The table of --i0-factors: the open beam's strength in each view.
+
+namespace conebeam::scanners {
+
+/// The factors in a number table: one row, one column, or a column beside an index. If the rows
+/// name files, the factors come in the order of `images`. Throws InputError unless all are above 0.
+std::vector<float> parse_i0_factors(std::string_view text,
+                                    std::span<const std::filesystem::path> images = {});
+
+/// A table from which parse_i0_factors() gets exactly these factors.
+std::string i0_factors_text(std::span<const float> factors);
+
+}  // namespace conebeam::scanners

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "conebeam/job.hpp"
+#include "job/outputs.hpp"
+
+namespace conebeam::job {
+
+/// Where a job's slices go: to its output file or to memory, and to its preview. All ranks write
+/// the files together.
+class Destination final : public VolumeSink {
+ public:
+  /// The root starts the files among its outputs, and the other ranks wait for that. Throws
+  /// InputError if a rank's job is not the root's, or if a volume in memory would not fit.
+  Destination(Outputs& outputs, const ScanOptions& options, const Grid& grid, Cluster& cluster);
+
+  void write(Index z, std::span<const float> slice) override { sinks_.write(z, slice); }
+
+  /// The other ranks end with this, and the root accepts what each of them returns.
+  std::vector<std::string> hand_over();
+  void accept(const std::vector<std::string>& receipts);
+
+  /// Of an output file in 16 bits, after Outputs::prepare() and before Outputs::commit().
+  [[nodiscard]] std::optional<Quantisation> quantisation() const;
+
+  /// The volume, if it is in memory.
+  std::optional<Volume> take_volume() { return std::move(volume_); }
+
+ private:
+  std::optional<Volume> volume_;
+  std::optional<ArraySink> array_;
+  std::vector<VolumeFile*> files_;  ///< The volume's, if it has one, and then the preview's.
+  Tee sinks_;
+};
+
+}  // namespace conebeam::job

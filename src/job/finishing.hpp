@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+
+#include "conebeam/clinical.hpp"
+#include "conebeam/options.hpp"
+
+namespace conebeam::job {
+
+/// Applies smoothing, --mask and --hu to some slices on their way to another sink.
+class Finishing final : public VolumeSink {
+ public:
+  Finishing(VolumeSink& next, const ScanOptions& options, const Geometry& geometry,
+            const Grid& grid, Range slices);
+  Finishing(const Finishing&) = delete;
+  Finishing& operator=(const Finishing&) = delete;
+
+  void write(Index z, std::span<const float> slice) override { first_->write(z, slice); }
+
+  /// Asks FDK for the slices that smoothing needs, and leaves room for this sink in its budget.
+  static void prepare(FdkOptions& method, const ScanOptions& options, const Grid& grid,
+                      Range slices);
+
+ private:
+  std::optional<HounsfieldSink> hounsfield_;
+  std::optional<MaskSink> mask_;
+  std::optional<SmoothingSink> smoothing_;
+  VolumeSink* first_;
+};
+
+}  // namespace conebeam::job

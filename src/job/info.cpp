@@ -1,0 +1,73 @@
+#include <algorithm>
+
+#include "conebeam/error.hpp"
+#include "conebeam/job.hpp"
+#include "job/input.hpp"
+#include "job/options/table.hpp"
+
+namespace conebeam {
+namespace {
+
+Diagnostic refusal_of(const std::string& reason) {
+  return {"fdk will refuse this scan: " + reason, "mend that first", Severity::doubt};
+}
+
+/// The scan, if it has images that can be opened. What is known of it goes into `info` either way.
+std::optional<OpenedScan> try_to_open(const ScanInput& input, const ScanOptions& options,
+                                      ScanInfo& info) {
+  if (const auto* path = std::get_if<std::filesystem::path>(&input)) {
+    info = describe(*path, options);
+    if (!info.pixel_type || info.refusal) return {};
+  }
+  try {
+    OpenedScan scan = job::open_input(input, options);
+    info = scan.info;
+    info.options = job::override_options(info.options, options);
+    return scan;
+  } catch (const InputError& fault) {
+    if (info.scanner.empty()) throw;
+    info.refusal = fault.what();
+    return {};
+  }
+}
+
+/// Analyses the orbit, chooses the grid and plans FDK, until one of them fails.
+void plan(const std::optional<OpenedScan>& scan, ScanSummary& summary) {
+  ScanInfo& info = summary.scan;
+  std::vector<Diagnostic>& warnings = info.warnings;
+  try {
+    const Orbit& orbit = summary.orbit.emplace(analyse_orbit(*info.geometry));
+    warnings.insert(warnings.end(), orbit.warnings.begin(), orbit.warnings.end());
+    if (orbit.refusal) throw InputError(*orbit.refusal);
+    summary.grid = choose_grid(*info.geometry, info.options.grid_options());
+    if (!scan) return;
+    const FdkPlan& plan =
+        summary.plan.emplace(Fdk(*scan, *summary.grid, info.options.fdk_options()).plan());
+    info.notes.insert(info.notes.end(), plan.notes.begin(), plan.notes.end());
+    warnings.insert(warnings.end(), plan.warnings.begin(), plan.warnings.end());
+  } catch (const InputError& refusal) {
+    std::erase_if(warnings, [&](const Diagnostic& d) { return d.cause == refusal.what(); });
+    warnings.push_back(refusal_of(refusal.what()));
+  }
+}
+
+}  // namespace
+
+ScanSummary info(const ScanInput& scan, const ScanOptions& options) {
+  job::check_options(options);
+  ScanSummary summary;
+  ScanInfo& found = summary.scan;
+  const std::optional<OpenedScan> opened = try_to_open(scan, options, found);
+  if (found.refusal) found.warnings.push_back(refusal_of(*found.refusal));
+  if (found.geometry) plan(opened, summary);
+
+  // The plan repeats the orbit's warnings.
+  std::vector<Diagnostic> distinct;
+  for (const Diagnostic& warning : found.warnings) {
+    if (std::ranges::count(distinct, warning) == 0) distinct.push_back(warning);
+  }
+  found.warnings = std::move(distinct);
+  return summary;
+}
+
+}  // namespace conebeam

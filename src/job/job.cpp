@@ -1,0 +1,251 @@
+#include "conebeam/job.hpp"
+
+#include <fmt/format.h>
+#include <tbb/parallel_for.h>
+
+#include "conebeam/error.hpp"
+#include "job/destination.hpp"
+#include "job/finishing.hpp"
+#include "job/input.hpp"
+#include "job/options/merge.hpp"
+#include "job/options/table.hpp"
+#include "job/output_guard.hpp"
+#include "job/rank_result.hpp"
+#include "job/read_ahead.hpp"
+#include "job/settings.hpp"
+#include "job/timing.hpp"
+#include "job/trace.hpp"
+#include "run/cluster/division.hpp"
+
+namespace conebeam {
+namespace job {
+namespace {
+
+/// One process's part of a job. run() calls its steps in the order in which they stand here.
+class Reconstruction {
+ public:
+  Reconstruction(const Job& job, const JobHooks& hooks, Cluster& cluster)
+      : job_(job),
+        algorithm_(
+            job.algorithm.value_or(job.options.method ? Algorithm::iterative : Algorithm::fdk)),
+        cluster_(cluster),
+        monitor_(hooks),
+        watch_(cluster.started()) {}
+
+  Outcome run() {
+    if (cluster_.size() > 1) watch_.lap("launching");
+    open();
+    choose_grid();
+    if (cluster_.is_root()) claim_outputs();
+    watch_.lap("opening");
+    if (algorithm_ == Algorithm::fdk) plan_fdk();
+    start_outputs();
+    watch_.lap("planning");
+    algorithm_ == Algorithm::fdk ? run_fdk() : run_solver();
+    if (!cluster_.is_root()) {
+      hand_over();
+      return {};
+    }
+    gather();
+    commit();
+    return {destination_->take_volume(), std::move(report_)};
+  }
+
+ private:
+  void open() {
+    const bool to_file = job_.needs_output || job_.options.output;
+    if (cluster_.size() > 1 && (algorithm_ != Algorithm::fdk || !to_file)) {
+      throw InputError("several ranks can only share a job that runs FDK and has an output");
+    }
+    check_options(job_.options);
+    OpenedScan opened = open_input(job_.scan, job_.options);
+    report_.scan = std::move(opened.info);
+    scan_ = std::move(opened);
+    const ScanInfo& info = report_.scan;
+    report_.options = options_in_force(info.options, job_.options, algorithm_, to_file);
+    if (to_file && !options_.output) {
+      throw InputError("-o is missing: name the volume, such as -o volume.mha");
+    }
+    monitor_.on_options(options_);
+    // These come before planning, because they may explain why it fails.
+    monitor_.add(info.doubts, {});
+    monitor_.add(info.notes, info.warnings);
+    note_unused_options();
+  }
+
+  void note_unused_options() {
+    const auto shapes_volume = [](const OptionInfo& option) { return option.group != "Output"; };
+    const auto used = names_in_force(options_, shapes_volume);
+    auto unused =
+        names_in_force(override_options(report_.scan.options, job_.options), shapes_volume);
+    std::erase_if(unused, [&](const auto& name) { return std::ranges::count(used, name) > 0; });
+    if (unused.empty()) return;
+    monitor_.note(fmt::format("these stored options are for another method, and are not used: {}",
+                              fmt::join(unused, ", ")));
+  }
+
+  void choose_grid() {
+    report_.grid = conebeam::choose_grid(scan_->geometry, options_.grid_options());
+    report_.settings = settings_of(report_, algorithm_);
+    own_.host = cluster_.host(cluster_.rank());
+    own_.slices = cluster::slices_of(cluster_.rank(), cluster_.size(), grid_.size[2]);
+  }
+
+  void claim_outputs() {
+    OutputGuard guard;
+    guard.protect(report_.scan.files);
+    guard.protect_patient(options_);
+    for (const auto& [option, path] : {std::pair{"--output", options_.output},
+                                       {"--preview", options_.preview},
+                                       {"--report", options_.report},
+                                       {"--trace", options_.trace}}) {
+      if (path) guard.claim(option, *path);
+    }
+    claim_settings_files(guard, report_);
+  }
+
+  void plan_fdk() {
+    if (own_.slices.empty()) return;  // There are more ranks than slices.
+    if (needs_most_pixels()) reading_ahead_ = read_ahead(report_.scan.files);
+    FdkOptions method = this->method();
+    Finishing::prepare(method, options_, grid_, own_.slices);
+    if (cluster_.size() > 1) cluster::share_host(method, cluster_.local_rank());
+    const FdkPlan& plan = report_.plan.emplace(fdk_.emplace(*scan_, grid_, method).plan());
+    own_.lanes = plan.devices;
+    monitor_.add(plan.notes, plan.warnings);
+    monitor_.on_plan(scan_->geometry, grid_, plan);
+  }
+
+  void start_outputs() {
+    if (options_.patient_from && !options_.patient_position) {
+      monitor_.diagnose(
+          {"the series is in the scanner's frame, not the patient's: a viewer's labels for left, "
+           "right, head and feet may be wrong",
+           "see --patient-position"});
+    }
+    Outputs& outputs = outputs_.emplace(monitor_, options_.fdk_options().threads);
+    if (cluster_.is_root()) {
+      if (options_.report) outputs.add_text(*options_.report, [this] { return to_json(report_); });
+      if (options_.trace) {
+        outputs.add_text(*options_.trace, [this] { return trace_json(report_.ranks); });
+      }
+      add_settings_files(outputs, report_);
+    } else {
+      monitor_.before_writing();  // A signal must not end this rank while it waits for the root.
+    }
+    destination_.emplace(outputs, options_, grid_, cluster_);
+    finishing_.emplace(*destination_, options_, scan_->geometry, grid_, own_.slices);
+  }
+
+  void run_fdk() {
+    if (fdk_) own_.report = fdk_->run(*finishing_);
+    if (!options_.trace) own_.report.activities.clear();
+    watch_.lap(reconstruction_lap, own_.report.wall_s);
+  }
+
+  void run_solver() {
+    SolverOptions solver = options_.solver_options();
+    solver.on_iteration = [this](Index iteration, double residual) {
+      watch_.lap("iteration");
+      monitor_.on_iteration(iteration, residual);
+    };
+    const Solution solution = iterate(*scan_, grid_, solver, method());
+    report_.solver = solution.report;
+    monitor_.add(solution.report.notes, solution.report.warnings);
+    const Index area = grid_.slice_voxels();
+    tbb::parallel_for(Index{0}, grid_.size[2], [&](Index z) {
+      monitor_.check_cancelled();
+      finishing_->write(z, std::span(solution.volume.voxels).subspan(z * area, area));
+    });
+  }
+
+  /// The last step of every rank but the root.
+  void hand_over() {
+    own_.steps = watch_.laps();
+    cluster_.gather(cluster::pack(RankResult{own_, destination_->hand_over()}));
+  }
+
+  void gather() {
+    report_.ranks.push_back(std::move(own_));
+    for (const std::string& bytes : cluster_.gather({})) {
+      auto result = cluster::unpack<RankResult>(bytes);
+      destination_->accept(result.receipts);
+      report_.ranks.push_back(std::move(result.rank));
+    }
+    if (cluster_.size() > 1) watch_.lap("waiting");
+    update_report();
+    if (report_.fdk) monitor_.add({}, report_.fdk->warnings);
+  }
+
+  void commit() {
+    outputs_->prepare();
+    report_.quantisation = destination_->quantisation();
+    if (const auto& scale = report_.quantisation) {
+      monitor_.note(scale_note(*scale, options_.volume_options().unit));
+    }
+    report_.settings = settings_of(report_, algorithm_);
+    update_report();
+    outputs_->commit([this] {
+      watch_.lap("committing");
+      update_report();
+    });
+  }
+
+  void update_report() {
+    report_.wall_s = watch_.seconds();
+    report_.ranks.front().steps = watch_.laps();
+    report_.notes = monitor_.notes();
+    report_.diagnostics = monitor_.diagnostics();
+    if (!fdk_) return;
+    const double updates = double(grid_.voxels()) * double(scan_->geometry.view_count());
+    report_.fdk = combine(report_.ranks, updates);
+  }
+
+  [[nodiscard]] bool needs_most_pixels() const {
+    const double height = double(own_.slices.size()) * grid_.voxel.z;
+    return options_.every.value_or(1) == 1 &&
+           height > 0.7 * analyse_orbit(scan_->geometry).field_height;
+  }
+
+  FdkOptions method() {
+    FdkOptions method = options_.fdk_options();
+    method.progress = [this](double fraction) {
+      if (monitor_.progress(fraction) && !cluster_.must_stop()) return true;
+      // The files go now, and not when the devices have come to rest, because mpirun follows a
+      // signal with SIGKILL within a second.
+      if (outputs_) outputs_->discard();
+      return false;
+    };
+    return method;
+  }
+
+  const Job& job_;
+  Algorithm algorithm_;
+  Cluster& cluster_;
+  Monitor monitor_;
+  Stopwatch watch_;
+  JobReport report_;
+  const ScanOptions& options_ = report_.options;
+  const Grid& grid_ = report_.grid;
+  RankReport own_;
+  std::optional<Scan> scan_;
+  std::jthread reading_ahead_;
+  std::optional<Fdk> fdk_;
+  std::optional<Outputs> outputs_;
+  std::optional<Destination> destination_;
+  std::optional<Finishing> finishing_;
+};
+
+}  // namespace
+}  // namespace job
+
+Outcome run(const Job& job, const JobHooks& hooks) {
+  Cluster alone;
+  return job::Reconstruction(job, hooks, job.cluster != nullptr ? *job.cluster : alone).run();
+}
+
+Outcome run(const ScanInput& scan, const ScanOptions& options, const JobHooks& hooks) {
+  return run(Job{scan, options}, hooks);
+}
+
+}  // namespace conebeam

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "conebeam/job.hpp"
+
+namespace conebeam::job {
+
+/// A job's side of its hooks. It passes on notes, diagnostics and progress, keeps the first two for
+/// the report, and knows whether the job has been cancelled.
+class Monitor {
+ public:
+  /// The hooks must outlive it. It belongs to the thread that makes it.
+  explicit Monitor(const JobHooks& hooks) : hooks_(hooks) {}
+
+  void on_options(const ScanOptions& options) const {
+    if (hooks_.on_options) hooks_.on_options(options);
+  }
+
+  void on_plan(const Geometry& geometry, const Grid& grid, const FdkPlan& plan) const {
+    if (hooks_.on_plan) hooks_.on_plan(geometry, grid, plan);
+  }
+
+  void on_iteration(Index iteration, double residual) const {
+    if (hooks_.on_iteration) hooks_.on_iteration(iteration, residual);
+  }
+
+  void before_writing() const {
+    if (hooks_.before_writing) hooks_.before_writing();
+  }
+
+  void note(const std::string& text);
+
+  /// The gate that every diagnostic of every job passes, before any output replaces a file.
+  void diagnose(const Diagnostic& diagnostic);
+
+  /// Passes on what one step has said.
+  void add(const std::vector<std::string>& notes, const std::vector<Diagnostic>& diagnostics);
+
+  [[nodiscard]] const std::vector<std::string>& notes() const { return notes_; }
+  [[nodiscard]] const std::vector<Diagnostic>& diagnostics() const { return diagnostics_; }
+
+  /// Reports the fraction done, and returns whether to go on. Any thread may call it, but only the
+  /// calls of its own thread reach the caller.
+  bool progress(double fraction);
+
+  /// Whether to stop. Any thread may ask.
+  bool cancelled();
+
+  /// Throws Cancelled if the job must stop.
+  void check_cancelled();
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  [[nodiscard]] bool on_own_thread() const { return std::this_thread::get_id() == thread_; }
+
+  const JobHooks& hooks_;
+  std::thread::id thread_ = std::this_thread::get_id();
+  std::vector<std::string> notes_;
+  std::vector<Diagnostic> diagnostics_;
+  double fraction_ = 0;
+  Clock::time_point reported_ = Clock::now();
+  std::atomic<bool> cancelled_ = false;
+};
+
+}  // namespace conebeam::job

@@ -1,0 +1,63 @@
+// The parts of ScanOptions that each algorithm takes.
+
+#include "conebeam/error.hpp"
+#include "conebeam/options.hpp"
+
+namespace conebeam {
+
+GridOptions ScanOptions::grid_options() const { return {size, voxel, center}; }
+
+FdkOptions ScanOptions::fdk_options() const {
+  const FdkOptions defaults;
+  return {.filter = filter.value_or(defaults.filter),
+          .cutoff = cutoff.value_or(defaults.cutoff),
+          .corrections = {.outliers = outliers.value_or(false),
+                          .scatter = scatter.value_or(0),
+                          .rings = rings.value_or(false),
+                          .beam_hardening = beam_hardening.value_or(std::vector<double>()),
+                          .truncation = truncation.value_or(false),
+                          .by_name = by_name},
+          .precision = precision.value_or(defaults.precision),
+          .device = device.value_or(defaults.device),
+          .kernel = kernel.value_or(defaults.kernel),
+          .threads = int(threads.value_or(defaults.threads)),
+          .memory = memory.value_or(Bytes()).count,
+          .device_memory = device_memory.value_or(Bytes()).count};
+}
+
+SolverOptions ScanOptions::solver_options() const {
+  return {.method = method.value_or(Method::sirt),
+          .iterations = iterations,
+          .subsets = subsets,
+          .relaxation = relaxation,
+          .tv_weight = tv_weight,
+          .nonnegative = nonnegative.value_or(false),
+          .start = start.value_or(Start::zero),
+          .confine = confine.value_or(false)};
+}
+
+ProcessorOptions ScanOptions::processor_options() const {
+  const FdkOptions given = fdk_options();
+  return {given.device, given.threads, given.memory, given.device_memory};
+}
+
+std::optional<Smoothing> ScanOptions::smoothing() const {
+  if (!mean && !median && !gaussian) return {};
+  return Smoothing{mean, median, gaussian};
+}
+
+VolumeOptions ScanOptions::volume_options() const {
+  VolumeOptions options{.type = dtype.value_or(PixelType::float32),
+                        .range = range.value_or(RangeChoice()).values,
+                        .compress = compress.value_or(false),
+                        .memory = memory.value_or(Bytes()).count,
+                        .unit = hu ? Unit::hounsfield : Unit::per_mm,
+                        .patient_from = patient_from};
+  if (options.type != PixelType::float32 && options.type != PixelType::uint16) {
+    throw InputError("--dtype: must be float32 or uint16, not " + to_string(options.type));
+  }
+  if (range && options.type != PixelType::uint16) throw InputError("--range needs --dtype uint16");
+  return options;
+}
+
+}  // namespace conebeam

@@ -1,0 +1,114 @@
+#include "job/options/list.hpp"
+
+#include <algorithm>
+
+#include "views/stages.hpp"
+
+namespace conebeam::job {
+namespace {
+
+using S = ScanOptions;
+
+using limits::any, limits::fraction, limits::not_negative, limits::positive;
+constexpr Limit not_zero{[](double x) { return x != 0; }, "other than 0"};
+constexpr Limit intensity{[](double x) { return x >= 1e-30 && x <= 1e30; }, "from 1e-30 to 1e30"};
+constexpr Limit side{[](double x) { return x >= 1 && x <= max_image_side; }, "from 1 to 65536"};
+constexpr Limit view_count{[](double x) { return x >= 1 && x <= max_views; }, "from 1 to 1048576"};
+constexpr Limit thread_count{[](double x) { return x >= 0 && x <= 4096; }, "from 0 to 4096"};
+constexpr Limit quarter_turn{[](double x) { return x == 0 || x == 90 || x == 180 || x == 270; },
+                             "0, 90, 180 or 270"};
+
+// The one definition of each option, for the command line and scan.toml alike. Stored files use
+// these names, so none may change its meaning or go away.
+// clang-format off
+constexpr auto own_options = std::to_array<Option>({
+  {{"Images", "images", "PATTERN", "The views, if SCAN is a folder or a parameter file"}, &S::images},
+  {{"Images", "rotate", "90|180|270", "Turn each image counter-clockwise; other options refer to the turned image"}, &S::rotate, quarter_turn},
+  {{"Images", "sinogram", "", "Each image holds one detector row, with one line for each view"}, &S::sinogram},
+  {{"Images", "raw-size", "COLUMNS,ROWS", "The size of each image in files with no header"}, &S::raw_size, side},
+  {{"Images", "raw-type", "TYPE", "Their pixels: uint8, int8, uint16, int16, uint32, int32, float32 or float64"}, &S::raw_type},
+  {{"Images", "raw-offset", "BYTES", "What to skip at the start of each raw file"}, &S::raw_offset, not_negative},
+  {{"Images", "raw-big-endian", "", "Raw files have the most significant byte first"}, &S::raw_big_endian},
+  {{"Images", "crop", "LEFT,TOP,COLUMNS,ROWS", "Use only this part of each view"}, &S::crop, not_negative},
+  {{"Images", "bin", "N[,M]", "Average N columns and M rows, after any crop"}, &S::bin, side},
+  {{"Images", "every", "N", "Use only every Nth view"}, &S::every, view_count},
+
+  {{"Geometry", "geometry", "FILE", "RTK XML, 3 x 4 matrices from mm to pixels, or ASTRA vectors"}, &S::geometry, any,
+   "source-axis source-detector parallel arc step angles first-angle axis-column axis-tilt central-row"},
+  {{"Geometry", "geometry-format", "FORMAT", "rtk, matrices, astra, astra-cone or astra-parallel, where the file leaves doubt"}, &S::geometry_format},
+  {{"Geometry", "source-axis", "MM", "From the source to the rotation axis"}, &S::source_axis, positive, "parallel geometry"},
+  {{"Geometry", "source-detector", "MM", "From the source to the detector"}, &S::source_detector, positive, "parallel geometry"},
+  {{"Geometry", "parallel", "", "A parallel beam, in place of the two distances"}, &S::parallel, any, "source-axis source-detector geometry"},
+  {{"Geometry", "pixel", "MM[,MM]", "The detector's pitch, of columns and of rows"}, &S::pixel, positive},
+  {{"Geometry", "arc", "DEG", "View k is at first + k * arc / views; signed"}, &S::arc, not_zero, "step angles geometry"},
+  {{"Geometry", "step", "DEG", "View k is at first + k * step; signed"}, &S::step, not_zero, "arc angles geometry"},
+  {{"Geometry", "angles", "FILE", "The angle of each view, in degrees"}, &S::angles, any, "arc step first-angle geometry"},
+  {{"Geometry", "first-angle", "DEG", "The angle of view 0 (default 0)"}, &S::first_angle},
+  {{"Geometry", "axis-column", "PX|auto", "Where the axis crosses the middle row (default: the middle)"}, &S::axis_column},
+  {{"Geometry", "axis-tilt", "DEG|auto", "Positive if the axis moves to higher columns as rows grow"}, &S::axis_tilt},
+  {{"Geometry", "central-row", "PX", "The row that is level with the source (default: the middle)"}, &S::central_row},
+  {{"Geometry", "views", "N", "The number of views; images must agree"}, &S::views, view_count},
+  {{"Geometry", "detector", "COLUMNS,ROWS", "The size of a view; images must agree"}, &S::detector, side},
+
+  {{"Exposure", "flat", "PATTERN", "Images of the open beam, which are averaged"}, &S::flat, any, "i0"},
+  {{"Exposure", "dark", "PATTERN", "Images with no beam, which are averaged"}, &S::dark},
+  {{"Exposure", "i0", "VALUE|auto", "The open beam's intensity, in place of --flat; auto follows it view by view"}, &S::i0, intensity, "flat"},
+  {{"Exposure", "i0-factors", "FILE", "The open beam's strength in each view, as a factor on --flat or --i0"}, &S::i0_factors},
+
+  {{"Grid", "size", "X,Y,Z", "Voxels, with Z along the axis (default: the field of view)"}, &S::size, side},
+  {{"Grid", "voxel", "MM[,MM,MM]", "Their spacing (default: the detector's resolution, or what fits the size)"}, &S::voxel, positive},
+  {{"Grid", "center", "X,Y,Z", "The middle of the volume, in world mm"}, &S::center},
+  {{"Grid", "patient-position", "hfs|hfp|ffs|ffp", "Turn a linac's scan into the patient's frame, as a planning CT is"}, &S::patient_position},
+
+  {{"Method", "filter", "NAME", "ramp (default), shepp-logan, cosine, hamming or hann"}, &S::filter},
+  {{"Method", "cutoff", "F", "Where the filter ends, as a fraction of the Nyquist frequency (default 1)"}, &S::cutoff, fraction},
+  {{"Method", "device", "LIST", "auto (default), cpu, reference, cuda[:N] or opencl[:N]; fdk shares its work among several"}, &S::device},
+  {{"Method", "precision", "fast|exact", "fast (default) may use half floats; exact is float32 throughout"}, &S::precision},
+  {{"Method", "kernel", "NAME", "Force a back-projector that 'conebeam devices' lists"}, &S::kernel},
+  {{"Method", "threads", "N", "Use at most N CPU threads (default: every core)"}, &S::threads, thread_count},
+  {{"Method", "memory", "SIZE", "The host's budget, such as 512M or 8G (default: half of what is free)"}, &S::memory, positive},
+  {{"Method", "device-memory", "SIZE", "Each GPU's budget (default: 90% of what is free)"}, &S::device_memory, positive},
+
+  {{"Solver", "method", "NAME", "sirt (default), sart, cgls or tv"}, &S::method},
+  {{"Solver", "iterations", "N", "Default: 100 for sirt and tv, 10 for sart, 20 for cgls"}, &S::iterations, positive},
+  {{"Solver", "subsets", "N", "Of the views, for sart (default: a quarter of the views, and 32 at most)"}, &S::subsets, view_count},
+  {{"Solver", "relaxation", "F", "The step of sirt and sart, between 0 and 2 (default 1)"}, &S::relaxation, positive},
+  {{"Solver", "tv-weight", "F", "How strongly tv smooths (default 1)"}, &S::tv_weight, not_negative},
+  {{"Solver", "nonnegative", "", "Keep every voxel at 0 or above"}, &S::nonnegative},
+  {{"Solver", "start", "zero|fdk", "The first estimate (default zero)"}, &S::start},
+  {{"Solver", "confine", "", "The object lies within the grid, so solve for no voxels around it"}, &S::confine},
+
+  {{"Smoothing", "mean", "N[,N,N]", "The mean over an odd window of voxels"}, &S::mean, side, "median gaussian"},
+  {{"Smoothing", "median", "3|5", "The median over a cube of voxels"}, &S::median, side, "mean gaussian"},
+  {{"Smoothing", "gaussian", "MM[,MM,MM]", "A Gaussian of this sigma"}, &S::gaussian, not_negative, "mean median"},
+
+  {{"Output", "output", "OUT", "The volume: .mha, .mhd, .nrrd, .nii[.gz], .tif, .npy, .zarr, .dicom, or FOLDER/ for TIFF slices"}, &S::output},
+  {{"Output", "dtype", "float32|uint16", "The type of its voxels (default float32)"}, &S::dtype},
+  {{"Output", "range", "LO,HI|auto", "The values that uint16's 0 and 65535 stand for (default: the least and greatest)"}, &S::range},
+  {{"Output", "compress", "", "Compress the chunks of an OME-Zarr"}, &S::compress},
+  {{"Output", "hu", "WATER", "Write Hounsfield units, given water's attenuation in 1/mm, such as 0.02"}, &S::hu, positive},
+  {{"Output", "mask", "", "Set voxels outside the field of view to air"}, &S::mask},
+  {{"Output", "patient-from", "FILE", "Copy the patient and study of this DICOM file or series into a DICOM output"}, &S::patient_from},
+  {{"Output", "preview", "FILE.png", "A picture of the three middle planes"}, &S::preview},
+  {{"Output", "report", "FILE.json", "What was done and how long it took"}, &S::report},
+  {{"Output", "trace", "FILE.json", "A timeline that Perfetto opens"}, &S::trace},
+  {{"Output", "save-settings", "FILE.toml", "Every option in force, with the values that were found; give it as SCAN to repeat the job"}, &S::save_settings},
+  {{"Output", "quiet", "", "Print only warnings and errors"}, &S::quiet, any, "verbose"},
+  {{"Output", "verbose", "", "Also print the plan and the time of each stage"}, &S::verbose, any, "quiet"},
+});
+// clang-format on
+
+}  // namespace
+
+const std::vector<Option>& all_options() {
+  static const std::vector<Option> all = [] {
+    std::vector<Option> options(own_options.begin(), own_options.end());
+    const std::vector<Option> of_stages = stage_options();
+    options.insert(std::ranges::find(options, "Grid", [](const Option& o) { return o.info.group; }),
+                   of_stages.begin(), of_stages.end());
+    return options;
+  }();
+  return all;
+}
+
+}  // namespace conebeam::job

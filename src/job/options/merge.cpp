@@ -1,0 +1,82 @@
+#include "job/options/merge.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "conebeam/error.hpp"
+#include "io/text.hpp"
+#include "job/options/table.hpp"
+
+namespace conebeam {
+namespace job {
+namespace {
+
+bool is_for_solvers(const OptionInfo& option) { return option.group == "Solver"; }
+
+/// Whether an option says how the voxels are stored in a file.
+bool shapes_file(const OptionInfo& option) {
+  constexpr std::array names{"dtype", "range", "compress", "patient-from"};
+  return std::ranges::find(names, option.name) != names.end();
+}
+
+/// Drops the stored options that the chosen solver would refuse.
+void suit_to_solver(ScanOptions& stored, const SolverOptions& solver) {
+  if (solver.start != Start::fdk) {
+    stored.filter.reset();
+    stored.cutoff.reset();
+    stored.kernel.reset();
+    stored.truncation.reset();
+  }
+  if (solver.method != Method::sart) stored.subsets.reset();
+  if (solver.method != Method::sart && solver.method != Method::sirt) stored.relaxation.reset();
+  if (solver.method != Method::tv) stored.tv_weight.reset();
+}
+
+/// Drops the stored options that were meant for another format or type of output.
+void suit_to_output(ScanOptions& stored, const ScanOptions& given) {
+  if (given.dtype && given.dtype != PixelType::uint16) stored.range.reset();
+  if (!given.output) return;
+  if (!names_compressed_format(*given.output)) stored.compress.reset();
+  if (!names_dicom_series(*given.output)) stored.patient_from.reset();
+}
+
+void refuse_any(const ScanOptions& given, const OptionFilter& kind, const std::string& why) {
+  const std::vector<std::string> names = names_in_force(given, kind);
+  if (!names.empty()) throw InputError(names.front() + " " + why);
+}
+
+}  // namespace
+
+bool names_output(const OptionInfo& option) {
+  constexpr std::array names{"output", "preview", "report", "trace", "save-settings"};
+  return std::ranges::find(names, option.name) != names.end();
+}
+
+ScanOptions options_in_force(ScanOptions stored, const ScanOptions& given, Algorithm algorithm,
+                             bool to_file) {
+  if (algorithm == Algorithm::fdk) refuse_any(given, is_for_solvers, "needs a solver's --method");
+  if (to_file) {
+    suit_to_output(stored, given);
+  } else {
+    refuse_any(given, shapes_file, "needs an output: a volume in memory is plain float32");
+    stored = select_options(std::move(stored), [](const OptionInfo& option) {
+      return !names_output(option) && !shapes_file(option);
+    });
+  }
+  return merge_options(std::move(stored), given, algorithm);
+}
+
+}  // namespace job
+
+ScanOptions merge_options(ScanOptions stored, const ScanOptions& given, Algorithm algorithm) {
+  using namespace job;
+  check_options(given);
+  if (algorithm == Algorithm::fdk) {
+    stored = select_options(std::move(stored), std::not_fn(is_for_solvers));
+  } else {
+    suit_to_solver(stored, override_options(stored, given).solver_options());
+  }
+  return override_options(std::move(stored), given);
+}
+
+}  // namespace conebeam

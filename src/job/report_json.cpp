@@ -1,0 +1,223 @@
+#include "job/report_json.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "job/options/table.hpp"
+
+namespace conebeam {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+/// File names need not be UTF-8, but JSON must be.
+std::string text_of(const Json& json) {
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+template <class T>
+Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+/// Without the rounding errors of trigonometry, so that 500 mm does not come back as 499.9999999.
+double tidy(double value) { return std::round(value * 1e9) / 1e9 + 0.0; }
+Json tidy(std::optional<double> value) { return value ? Json(tidy(*value)) : Json(); }
+
+Json json_of(Vec3 v) { return {v.x, v.y, v.z}; }
+
+Json json_of(const Grid& grid) {
+  return {{"size", grid.size},
+          {"voxel_mm", json_of(grid.voxel)},
+          {"center_mm", json_of(grid.center)},
+          {"axes", {json_of(grid.axes[0]), json_of(grid.axes[1]), json_of(grid.axes[2])}}};
+}
+
+void add_scan(Json& json, const ScanInfo& scan) {
+  json["format"] = scan.format;
+  json["pixel_type"] = scan.pixel_type ? Json(to_string(*scan.pixel_type)) : Json();
+  json["views"] = or_null(scan.views);
+  json["columns"] = scan.detector ? Json(scan.detector->columns) : Json();
+  json["rows"] = scan.detector ? Json(scan.detector->rows) : Json();
+  json["pixel_mm"] = scan.pixel ? Json{tidy((*scan.pixel)[0]), tidy((*scan.pixel)[1])} : Json();
+  json["source_axis_mm"] = tidy(scan.source_axis);
+  json["source_detector_mm"] = tidy(scan.source_detector);
+  json["arc_deg"] = tidy(scan.arc);
+}
+
+void add_orbit(Json& json, const std::optional<Orbit>& orbit, const ScanInfo& scan) {
+  json["coverage"] = orbit ? Json(to_string(orbit->coverage)) : Json();
+  json["axis_column"] = orbit ? Json(tidy(orbit->axis_column)) : Json();
+  json["axis_tilt_deg"] = orbit ? Json(tidy(orbit->axis_tilt)) : Json();
+  if (scan.stored_axis) json["axis_column"] = tidy(scan.stored_axis->column);
+}
+
+Json json_of(const FdkPlan& plan) {
+  Json json{{"slabs", plan.slabs}, {"devices", Json::array()}};
+  for (const DevicePlan& lane : plan.lanes) {
+    json["devices"].push_back({{"name", lane.device},
+                               {"slab_slices", lane.slab_slices},
+                               {"band_rows", lane.band_rows},
+                               {"batch_views", lane.batch_views},
+                               {"host_bytes", lane.host_bytes},
+                               {"device_bytes", lane.device_bytes}});
+  }
+  return json;
+}
+
+void add_workers(Json& json, const std::vector<RankReport>& ranks) {
+  std::vector<std::string> names;
+  std::string kernels;
+  Json shares;
+  for (const RankReport& rank : ranks) {
+    // Ranks mostly repeat one another's devices, which are then named once.
+    const std::vector<std::string> earlier = names;
+    Json devices = Json::array();
+    for (const auto& [name, kernel, slices] : rank.report.devices) {
+      devices.push_back({{"name", name}, {"kernel", kernel}, {"slices", slices}});
+      if (std::ranges::count(earlier, name) > 0) continue;
+      names.push_back(name);
+      kernels += (kernels.empty() ? "" : ",") + kernel;
+    }
+    shares.push_back({{"rank", shares.size()},
+                      {"host", rank.host},
+                      {"first_slice", rank.slices.begin},
+                      {"slices", rank.slices.size()},
+                      {"reconstruct_s", rank.report.wall_s},
+                      {"devices", devices}});
+  }
+  json["devices"] = names;
+  json["kernel"] = kernels;
+  json["ranks"] = ranks.size();
+  json["shares"] = shares;
+}
+
+void add_times(Json& json, const Report& report) {
+  for (const auto& [name, busy_s, bytes] : report.stages) {
+    json["stages"].push_back({{"name", name},
+                              {"busy_s", busy_s},
+                              {"bytes", bytes},
+                              {"bytes_per_s", busy_s > 0 ? double(bytes) / busy_s : 0}});
+  }
+  for (const auto& [name, seconds] : report.parts) {
+    json["parts"].push_back({{"name", name}, {"seconds", seconds}});
+  }
+  json["bottleneck"] = report.bottleneck;
+}
+
+void add_values(Json& json, const ScanOptions& options, const std::optional<Quantisation>& q) {
+  json["unit"] = to_string(options.volume_options().unit);
+  json["water_per_mm"] = or_null(options.hu);
+  json["mask"] = options.mask.value_or(false);
+  json["dtype"] = q ? "uint16" : "float32";
+  json["range"] = q ? Json{q->range.low, q->range.high} : Json();
+  json["slope"] = q ? q->slope : 1;
+  json["intercept"] = q ? q->intercept : 0;
+}
+
+void add_messages(Json& json, const std::vector<std::string>& notes,
+                  const std::vector<Diagnostic>& diagnostics) {
+  json["notes"] = notes;
+  json["warnings"] = texts_of(diagnostics);
+  json["diagnostics"] = Json::array();
+  for (const auto& [cause, cure, severity] : diagnostics) {
+    json["diagnostics"].push_back(
+        {{"cause", cause}, {"cure", cure}, {"severity", to_string(severity)}});
+  }
+}
+
+/// The keys are spelt as Python's keywords are, with _ for -.
+Json json_of(const Settings& settings) {
+  Json json = Json::object();
+  if (settings.scan) json["scan"] = settings.scan->string();
+  for (const auto& [name, text] : job::toml_values(settings.options)) {
+    std::string key(name);
+    std::ranges::replace(key, '-', '_');
+    // Only a name that is not UTF-8 fails to parse, and it is then taken from between its quotes.
+    const Json value = Json::parse(text, nullptr, false);
+    json[key] = value.is_discarded() ? Json(text.substr(1, text.size() - 2)) : value;
+  }
+  if (!settings.options.i0_factors && !settings.i0_factors.empty()) {
+    json["i0_factors"] = settings.i0_factors;
+  }
+  return json;
+}
+
+void add_fdk(Json& json, const JobReport& report) {
+  json["backproject_s"] = report.fdk->backproject_s;
+  json["gups"] = report.fdk->gups;
+  add_workers(json, report.ranks);
+  const FdkOptions method = report.options.fdk_options();
+  json["precision"] = to_string(method.precision);
+  json["filter"] = to_string(method.filter);
+  json["cutoff"] = method.cutoff;
+  add_orbit(json, report.plan->orbit, report.scan);
+  json["bad_pixels"] = report.fdk->bad_pixels;
+  json["plan"] = json_of(*report.plan);
+  add_times(json, *report.fdk);
+}
+
+void add_solver(Json& json, const JobReport& report) {
+  const SolverReport& solver = *report.solver;
+  json["devices"] = Json::array({solver.device});
+  json["ranks"] = 1;
+  json["method"] = to_string(report.options.solver_options().method);
+  json["iterations"] = solver.residuals.size();
+  json["residuals"] = solver.residuals;
+  json["solved_grid"] = json_of(solver.grid);
+  json["bad_pixels"] = solver.bad_pixels;
+}
+
+}  // namespace
+
+std::string to_json(const ScanSummary& summary) {
+  const ScanInfo& scan = summary.scan;
+  Json json;
+  add_scan(json, scan);
+  add_orbit(json, summary.orbit, scan);
+  json["grid"] = summary.grid ? json_of(*summary.grid) : Json();
+  json["devices"] = summary.plan ? Json(summary.plan->devices) : Json::array();
+  json["plan"] = summary.plan ? json_of(*summary.plan) : Json();
+  json["scanner"] = scan.scanner.empty() ? Json() : Json(scan.scanner);
+  json["doubts"] = scan.doubts;
+  add_messages(json, scan.notes, scan.warnings);
+  return text_of(json);
+}
+
+std::string to_json(const JobReport& report) {
+  Json json{{"version", CONEBEAM_VERSION}, {"wall_s", report.wall_s}};
+  add_scan(json, report.scan);
+  json["grid"] = json_of(report.grid);
+  add_values(json, report.options, report.quantisation);
+  if (report.fdk && report.plan) add_fdk(json, report);
+  if (report.solver) add_solver(json, report);
+  json["settings"] = json_of(report.settings);
+  add_messages(json, report.notes, report.diagnostics);
+  return text_of(json);
+}
+
+std::string job::json_string(const std::string& text) {
+  return Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+std::string job::registration_json(const Registration& result, const Monitor& monitor,
+                                   double wall_s) {
+  Json json{{"version", CONEBEAM_VERSION},
+            {"wall_s", wall_s},
+            {"devices", Json::array({result.device})},
+            {"min_jacobian", result.least_jacobian}};
+  for (const auto& [g, offset] : result.transform.affine.rows)
+    json["affine"].push_back({g.x, g.y, g.z, offset});
+  for (const Level& level : result.levels) {
+    constexpr std::array models{"rigid", "affine", "bspline"};
+    json["levels"].push_back({{"model", models.at(std::size_t(level.model))},
+                              {"samples", level.samples},
+                              {"evaluations", level.evaluations},
+                              {"information", level.information}});
+  }
+  add_messages(json, monitor.notes(), monitor.diagnostics());
+  return text_of(json);
+}
+
+}  // namespace conebeam

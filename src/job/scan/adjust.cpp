@@ -1,0 +1,156 @@
+#include "job/scan/adjust.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "conebeam/calibration.hpp"
+#include "conebeam/orbit.hpp"
+#include "io/scanners/i0_factors.hpp"
+#include "io/text.hpp"
+
+namespace conebeam::job {
+namespace {
+
+SurveyLimits limits_of(const ScanOptions& options) {
+  const FdkOptions method = options.fdk_options();
+  return {method.threads, method.memory};
+}
+
+void follow_source(Scan& scan, ScanInfo& info) {
+  auto [exposure, saw_air] =
+      concerning("--i0 auto", [&] { return find_exposure(scan, limits_of(info.options)); });
+  const std::string i0 = exposure.flat.size() > 1 ? "the scanner's flat"
+                                                  : fmt::format("{:.6g}", exposure.flat.front());
+  if (saw_air) {
+    const auto [least, most] = std::ranges::minmax(exposure.view_scale);
+    info.notes.push_back(fmt::format("I0 is {}, times {:.1f}% to {:.1f}% view by view", i0,
+                                     100 * least, 100 * most));
+  } else {
+    info.warnings.push_back(
+        {fmt::format("--i0 auto: no pixels see air in every view, so I0 is taken as {} throughout: "
+                     "values may be offset, and any drift remains",
+                     i0),
+         "give --flat or a number for --i0", Severity::doubt});
+  }
+
+  Settings& settings = info.settings;
+  settings.options.i0.reset();
+  if (exposure.flat.size() == 1) settings.options.i0 = exposure.flat.front();
+  settings.i0_factors = exposure.view_scale;
+  // A scanner's own factors have been set aside, and must stay so when the job is repeated.
+  if (exposure.view_scale.empty() && !scan.exposure->view_scale.empty()) {
+    settings.i0_factors.assign(scan.exposure->view_scale.size(), 1);
+  }
+  scan.exposure = std::move(exposure);
+}
+
+void apply_factors(Scan& scan, ScanInfo& info, std::span<const std::filesystem::path> view_files) {
+  const std::filesystem::path& file = *info.options.i0_factors;
+  if (!scan.exposure) {
+    throw InputError(
+        "--i0-factors needs --flat or --i0: without them, the views are line integrals");
+  }
+  const std::vector<float> factors = concerning(
+      file.string(), [&] { return scanners::parse_i0_factors(read_text(file), view_files); });
+  if (std::ssize(factors) != scan.geometry.view_count()) {
+    throw InputError(fmt::format("{} has {} factors, but the scan has {} views", file.string(),
+                                 factors.size(), scan.geometry.view_count()));
+  }
+  scan.exposure->view_scale = info.settings.i0_factors = factors;
+}
+
+/// Rounds to the places that are printed, so that typing the values gives the same volume.
+double rounded(double value) { return std::round(1000 * value) / 1000 + 0.0; }
+
+void centre(Scan& scan, ScanInfo& info, const GeometryBuilder& builder) {
+  const ScanOptions& options = info.options;
+  // Unasked, a tilt is not worth the warning that too few rows would give.
+  const bool tall = scan.geometry.detector().rows >= fewest_rows_for_tilt;
+  const AxisSearch search{
+      .column = is_auto(options.axis_column) || info.axis_unstated,
+      .tilt = is_auto(options.axis_tilt) || (info.axis_unstated && !options.axis_tilt && tall),
+      .limits = limits_of(options)};
+  if (!search.column && !search.tilt) return;
+
+  const FoundAxis found = find_axis(scan, search);
+  info.warnings.insert(info.warnings.end(), found.warnings.begin(), found.warnings.end());
+
+  const Orbit orbit = analyse_orbit(scan.geometry);
+  const AxisPosition current{orbit.axis_column, orbit.axis_tilt};
+  // The values of the options that gave the current geometry. They differ from `current` by what a
+  // scanner's wobbling detector or tilted stand adds.
+  AxisPosition axis = builder ? AxisPosition{scan.geometry.detector().middle_column(), 0} : current;
+  std::string note = "the axis was found at";
+  if (found.column) {
+    axis.column = rounded(axis.column + *found.column - current.column);
+    note += fmt::format(" --axis-column {:.3f}", axis.column);
+  }
+  if (found.tilt) {
+    axis.tilt = rounded(axis.tilt + *found.tilt - current.tilt);
+    note += fmt::format(" --axis-tilt {:.3f}", axis.tilt);
+  }
+  ScanOptions settled = options;
+  if (search.column) settled.axis_column = info.settings.options.axis_column = axis.column;
+  if (search.tilt) settled.axis_tilt = info.settings.options.axis_tilt = axis.tilt;
+  if (!found.column && !found.tilt) return;
+  scan.geometry = builder ? builder(settled) : with_axis(scan.geometry, axis);
+  info.notes.push_back(note);
+}
+
+/// From a gantry's frame, with x up and z towards the gantry, to DICOM's: left, back and head.
+Geometry in_patients_frame(const Geometry& geometry, PatientPosition position) {
+  using enum PatientPosition;
+  const double head = position == hfs || position == hfp ? 1 : -1;
+  const double supine = position == hfs || position == ffs ? 1 : -1;
+  std::vector<View> views = geometry.views();
+  for (View& view : views) {
+    for (Vec3* v : {&view.source, &view.first_pixel, &view.column_step, &view.row_step}) {
+      *v = {head * supine * v->y, -supine * v->x, head * v->z};
+    }
+  }
+  return {geometry.detector(), std::move(views)};
+}
+
+void reduce(Scan& scan, ScanInfo& info) {
+  const ScanOptions& options = info.options;
+  if (!options.crop && !options.bin && !options.every) return;
+  const Orbit whole = analyse_orbit(scan.geometry);
+  info.stored_axis = {whole.axis_column, whole.axis_tilt};
+  if (options.crop) {
+    const std::array<Index, 4> crop = *options.crop;
+    scan = concerning("--crop", [&] {
+      return cropped(scan, {crop[0], crop[0] + crop[2]}, {crop[1], crop[1] + crop[3]});
+    });
+  }
+  if (options.every) {
+    scan = concerning("--every", [&] { return every_nth_view(scan, *options.every); });
+  }
+  // Binning comes last, because FDK recognises a binned source and then bins on the device.
+  if (options.bin) {
+    // The rows are limited so that one number serves for a fan beam too.
+    const Index rows = std::min(options.bin->rows, scan.geometry.detector().rows);
+    scan = concerning("--bin", [&] { return binned(scan, options.bin->columns, rows); });
+  }
+  info.notes.push_back(fmt::format(
+      "a quick look, from {} views of {} x {} pixels; the axis is still given in stored pixels",
+      scan.geometry.view_count(), scan.geometry.detector().columns, scan.geometry.detector().rows));
+}
+
+}  // namespace
+
+Scan adjust(Scan scan, ScanInfo& info, std::span<const std::filesystem::path> view_files,
+            const GeometryBuilder& builder) {
+  if (info.options.i0_factors) apply_factors(scan, info, view_files);
+  if (is_auto(info.options.i0)) follow_source(scan, info);
+  centre(scan, info, builder);
+  reduce(scan, info);
+  if (const auto position = info.options.patient_position) {
+    scan.geometry = in_patients_frame(scan.geometry, *position);
+  }
+  info.geometry = scan.geometry;
+  return scan;
+}
+
+}  // namespace conebeam::job

@@ -1,0 +1,197 @@
+#include "job/scan/locate.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "io/text.hpp"
+#include "job/options/scan_toml.hpp"
+#include "job/options/table.hpp"
+
+namespace conebeam::job {
+namespace {
+
+namespace fs = std::filesystem;
+using scanners::find_file, scanners::Vendor, scanners::VendorScan;
+
+/// What a path says by itself.
+struct Contents {
+  ScanOptions named;     ///< What the user meant by naming it. This overrides the scan.toml.
+  ScanOptions defaults;  ///< What it implies or, for a vendor's file, records. This yields to it.
+};
+
+struct ScanFormat {
+  std::string_view name;  ///< Empty for plain images, which have their own table of formats.
+  bool (*recognises)(const fs::path&);
+  Contents (*read)(const fs::path&);
+};
+
+bool is_folder(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_directory(path, ignored);
+}
+
+bool has_extension(const fs::path& path, std::string_view extensions) {
+  return std::ranges::count(split(extensions, " "), lower(path.extension().string())) > 0;
+}
+
+fs::path folder_of(const fs::path& path) {
+  if (is_folder(path)) return path;
+  return path.has_parent_path() ? path.parent_path() : ".";
+}
+
+bool is_toml(const fs::path& path) { return !is_folder(path) && has_extension(path, ".toml"); }
+
+/// The things that can be given as a scan; the first to recognise a path reads it. Scanners' own
+/// formats come before these, and have their table in vendor.cpp.
+constexpr auto scan_formats = std::to_array<ScanFormat>({
+    {"", is_folder, [](const fs::path& path) { return Contents{.defaults = {.images = path}}; }},
+
+    {"geometry", [](const fs::path& path) { return has_extension(path, ".xml .txt .csv .tsv"); },
+     [](const fs::path& path) { return Contents{.named = {.geometry = path}}; }},
+    {"", [](const fs::path&) { return true; },
+     [](const fs::path& path) { return Contents{.named = {.images = path}}; }},
+});
+
+std::optional<fs::path> toml_for(const fs::path& path) {
+  if (is_toml(path)) return path;
+  fs::path beside = folder_of(path) / "scan.toml";
+  std::error_code ignored;
+  if (fs::exists(fs::symlink_status(beside, ignored))) return beside;
+  return find_file(folder_of(path), "scan.toml");
+}
+
+/// Takes from a scanner's record whatever the user's options replace. An option that can neither
+/// replace nor adjust it is refused, since it would otherwise be ignored.
+void yield_to(const ScanOptions& user, Vendor& vendor) {
+  VendorScan& scan = vendor.scan;
+  const auto refuse = [&](const std::string& why) {
+    throw InputError(vendor.file.string() + " " + why);
+  };
+  if (user.images) {
+    scan.views.reset();
+    scan.view_scale.clear();
+    scan.flat_strength = nullptr;
+  }
+  if (user.flat || number_of(user.i0) || (user.i0 && (user.dark || user.images))) {
+    scan.flats.reset();
+    scan.exposure = nullptr;
+  }
+  if (user.dark) scan.darks.reset();
+  if (scan.exposure && (user.dark || user.images)) {
+    refuse("has its own calibration, so --dark and --images need --flat or --i0");
+  }
+
+  if (user.arc || user.step || user.angles || user.geometry) scan.angles.clear();
+  if (user.geometry) {
+    scan.wobble.clear();
+    scan.geometry.reset();
+  }
+  if (!scan.angles.empty() && user.first_angle) {
+    const double turn = *user.first_angle - scan.angles.front();
+    for (double& angle : scan.angles) angle += turn;
+  }
+  if (scan.geometry && (user.source_axis || user.source_detector || user.parallel || user.pixel ||
+                        user.arc || user.step || user.angles || user.first_angle ||
+                        user.axis_column || user.axis_tilt || user.central_row)) {
+    refuse("gives the pose of every view, which only --geometry can replace");
+  }
+  const bool turned = (user.rotate && *user.rotate != scan.options.rotate.value_or(0)) ||
+                      user.sinogram.value_or(false);
+  if (turned && (scan.exposure || (scan.states_axis && !user.geometry))) {
+    refuse("says how its images lie, so --rotate and --sinogram do not apply");
+  }
+}
+
+/// A gantry's offsets are in mm, so they span other numbers of pixels if the user's pitch differs.
+void follow_pitch(const ScanOptions& user, VendorScan& scan, ScanOptions& options) {
+  if (!user.pixel || !scan.on_gantry || user.geometry) return;
+  const std::array factor{(*scan.options.pixel)[0] / (*user.pixel)[0],
+                          (*scan.options.pixel)[1] / (*user.pixel)[1]};
+  const Detector detector = *scan.options.detector;
+  if (!user.axis_column) {
+    options.axis_column =
+        std::lerp(detector.middle_column(), *number_of(options.axis_column), factor[0]);
+  }
+  if (!user.central_row) {
+    options.central_row = std::lerp(detector.middle_row(), *options.central_row, factor[1]);
+  }
+  for (auto& [column, row] : scan.wobble) {
+    column *= factor[0];
+    row *= factor[1];
+  }
+}
+
+/// Whether a scanner's value for an option means the same when the user states it. Others, such as
+/// --images or --step, would displace what only the scanner's own files can say.
+bool can_be_restated(const OptionInfo& option, const VendorScan& record) {
+  if (option.group == "Images" || option.group == "Exposure") return false;
+  if (option.group != "Geometry") return true;
+  constexpr std::array angles{"arc", "step", "angles", "first-angle"};
+  return !record.geometry && std::ranges::find(angles, option.name) == angles.end();
+}
+
+const ScanFormat& format_of(const fs::path& path) {
+  return *std::ranges::find_if(scan_formats, [&](const auto& f) { return f.recognises(path); });
+}
+
+/// Where the images or the scanner's own files are. A scan.toml may name another place, but that
+/// counts only if the user named the scan.toml or its folder.
+fs::path place_of(const fs::path& path, const ScanToml& stored) {
+  if (!stored.scan || !(is_toml(path) || is_folder(path))) {
+    return is_toml(path) ? folder_of(path) : path;
+  }
+  if (is_toml(*stored.scan)) {
+    throw InputError(fmt::format("{}: scan: must name images or a scanner's files, not {}",
+                                 path.string(), stored.scan->string()));
+  }
+  return *stored.scan;
+}
+
+}  // namespace
+
+Location locate(const fs::path& path, const ScanOptions& given) {
+  if (path.empty()) throw InputError("the scan's name is empty");
+  check_options(given);
+  Location location{.toml = toml_for(path)};
+  const ScanToml stored = location.toml ? read_scan_toml(*location.toml) : ScanToml{};
+  const fs::path place = place_of(path, stored);
+  location.own_toml = toml_for(place);
+
+  auto vendor = scanners::read_vendor(place);
+  Contents contents =
+      vendor ? Contents{.defaults = vendor->scan.options} : format_of(place).read(place);
+  if (vendor) concerning(vendor->file.string(), [&] { check_options(contents.defaults); });
+  // What only a scan.toml names yields to the options, as the rest of that file does.
+  if (place != path) contents = {.defaults = override_options(contents.defaults, contents.named)};
+  if ((contents.named.images && given.images) || (contents.named.geometry && given.geometry)) {
+    throw InputError(path.string() + " and " + (contents.named.images ? "--images" : "--geometry") +
+                     " contradict each other; give only one of them");
+  }
+  location.parameters = vendor ? vendor->name : format_of(path).name;
+  if (location.toml && location.parameters.empty() && !contents.named.images) {
+    location.parameters = "scan.toml";
+  }
+
+  ScanOptions& options = location.options;
+  options = contents.defaults;
+  for (const ScanOptions* upper : {&stored.options, &std::as_const(contents.named), &given}) {
+    options = override_options(std::move(options), *upper);
+  }
+  // Neither has a fault alone, but a stored option can contradict one that does not displace it.
+  concerning(location.toml.value_or(path).string(), [&] { check_options(options); });
+  location.settings = {.scan = place, .options = options};
+  if (vendor) {
+    const ScanOptions user = override_options(stored.options, given);
+    yield_to(user, *vendor);
+    follow_pitch(user, vendor->scan, options);
+    const auto restated = [&](const OptionInfo& o) { return can_be_restated(o, vendor->scan); };
+    location.settings.options = override_options(select_options(options, restated), user);
+  }
+  location.vendor = std::move(vendor);
+  return location;
+}
+
+}  // namespace conebeam::job

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "conebeam/open.hpp"
+#include "io/scanners/vendor.hpp"
+
+namespace conebeam::job {
+
+/// What the path of a scan leads to, before any image is opened.
+struct Location {
+  std::optional<std::filesystem::path> toml;  ///< The scan.toml that was read.
+  /// The scan.toml beside the scan. It is another file if `toml` names a scan that lies elsewhere.
+  std::optional<std::filesystem::path> own_toml;
+  /// The format of the file that describes the scan. Empty if the path is images.
+  std::string parameters;
+  ScanOptions options;                     ///< From all sources, in their order of precedence.
+  Settings settings;                       ///< What leads to the same `options` and `vendor` again.
+  std::optional<scanners::Vendor> vendor;  ///< Without whatever the user's options displace.
+};
+
+Location locate(const std::filesystem::path& path, const ScanOptions& given);
+
+}  // namespace conebeam::job

@@ -1,0 +1,26 @@
+#include "job/scan/measure.hpp"
+
+#include "conebeam/error.hpp"
+#include "conebeam/orbit.hpp"
+
+namespace conebeam::job {
+
+void measure(const Geometry& geometry, ScanInfo& info) {
+  try {
+    const Orbit orbit = analyse_orbit(geometry);
+    info.arc = orbit.arc;
+    if (geometry.parallel()) return;
+    info.source_axis = orbit.source_axis;
+    info.source_detector = orbit.source_detector;
+  } catch (const InputError& no_orbit) {
+    info.warnings.push_back(
+        {no_orbit.what(), "check the geometry, or use 'conebeam iterate', which takes any orbit"});
+  }
+}
+
+std::array<double, 2> pitch_in(const Geometry& geometry) {
+  const View& view = geometry.views().front();
+  return {norm(view.column_step), norm(view.row_step)};
+}
+
+}  // namespace conebeam::job

@@ -1,0 +1,262 @@
+#include "conebeam/open.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "conebeam/error.hpp"
+#include "io/scanners/image_source.hpp"
+#include "io/scanners/scan_geometry.hpp"
+#include "job/options/table.hpp"
+#include "job/scan/adjust.hpp"
+#include "job/scan/exposure.hpp"
+#include "job/scan/locate.hpp"
+#include "job/scan/measure.hpp"
+
+namespace conebeam {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace job;
+using namespace scanners;
+
+template <class T>
+void append(std::vector<T>& list, const std::vector<T>& more) {
+  list.insert(list.end(), more.begin(), more.end());
+}
+
+bool lists_views(const ScanOptions& options) { return options.geometry || options.angles; }
+
+/// Throws unless `count`, from `origin`, is the number of views that the geometry's file lists.
+void check_listed_views(const Geometry& geometry, const ScanOptions& options, Index count,
+                        const std::string& origin, const fs::path& lister = {}) {
+  if (geometry.view_count() == count) return;
+  const fs::path file = options.geometry.value_or(options.angles.value_or(lister));
+  throw InputError(fmt::format("{} has {} views, but {} has {}", file.string(),
+                               geometry.view_count(), origin, count));
+}
+
+/// Finds a scan's parts and checks them against each other, short of reading pixels.
+class Opener {
+ public:
+  Opener(fs::path path, const ScanOptions& given)
+      : path_(std::move(path)), given_(given), location_(locate(path_, given)) {
+    info_.options = location_.options;
+    info_.settings = location_.settings;
+    for (const auto& file : {location_.toml, location_.own_toml, options().geometry,
+                             options().angles, options().i0_factors}) {
+      if (file && std::ranges::count(info_.files, *file) == 0) info_.files.push_back(*file);
+    }
+    if (location_.vendor) take_record(*location_.vendor);
+    if (options().patient_position && (!vendor_ || !vendor_->on_gantry || options().geometry)) {
+      throw InputError("--patient-position needs a Varian or Elekta scan with its own geometry");
+    }
+  }
+
+  OpenedScan open() && {
+    if (info_.refusal) throw InputError(*info_.refusal);
+    open_files();
+    if (vendor_ && !given_.images)
+      views_.source = refusing_blank_views(views_.source, view_names());
+    auto exposure = vendor_ && vendor_->exposure ? vendor_->exposure(views_.source)
+                                                 : read_exposure(views_, exposure_images_, info_);
+    if (vendor_ && exposure && exposure->view_scale.empty()) {
+      exposure->view_scale = vendor_->view_scale;
+      if (vendor_->flat_strength && options().flat) {
+        const auto strength = float(vendor_->flat_strength(exposure_images_.flats->stack->files()));
+        for (float& scale : exposure->view_scale) scale /= strength;
+      }
+    }
+    Scan scan =
+        adjust({*info_.geometry, views_.source, std::move(exposure)}, info_, facts_.files,
+               [this](const ScanOptions& found) { return find_geometry(found, facts_).geometry; });
+    return {std::move(scan), std::move(info_)};
+  }
+
+  ScanInfo describe() && {
+    try {
+      open_files();
+    } catch (const NoImages& absent) {
+      if (location_.parameters.empty()) throw;
+      info_.warnings.push_back({std::string("the images are absent: ") + absent.what(),
+                                "only the geometry is described until they are there"});
+      describe_without_images();
+    } catch (const InputError& fault) {
+      if (!vendor_) throw;
+      if (!info_.refusal) info_.refusal = fault.what();
+      describe_without_images();
+    }
+    return std::move(info_);
+  }
+
+ private:
+  [[nodiscard]] const ScanOptions& options() const { return info_.options; }
+
+  void take_record(const Vendor& vendor) {
+    vendor_ = &vendor.scan;
+    info_.scanner = vendor.name;
+    info_.doubts = vendor.doubts;
+    info_.axis_unstated = !vendor_->states_axis && !options().axis_column && !options().geometry;
+    info_.refusal = vendor_->refusal;
+    info_.notes = vendor_->notes;
+    info_.warnings = vendor_->warnings;
+    append(info_.files, vendor_->files);
+  }
+
+  /// The scanner's parameter file or, without one, the scan.toml or the path that was given.
+  [[nodiscard]] fs::path parameter_file() const {
+    return location_.vendor ? location_.vendor->file : location_.toml.value_or(path_);
+  }
+
+  [[nodiscard]] ViewImages vendor_images(const std::string& what,
+                                         std::shared_ptr<const ProjectionSource> frames) const {
+    return oriented_images(what + parameter_file().string(), std::move(frames), vendor_->pixel_type,
+                           options());
+  }
+
+  /// A file for each view, or one for all.
+  [[nodiscard]] std::vector<fs::path> view_names() const {
+    if (views_.stack) return views_.stack->files();
+    return vendor_->view_files.empty() ? std::vector{parameter_file()} : vendor_->view_files;
+  }
+
+  void open_files() {
+    if (!options().images && !(vendor_ && vendor_->views)) {
+      throw NoImages(path_.string() + " holds only a geometry; name its images with --images");
+    }
+    open_views();
+    const SourceLayout layout = views_.source->layout();
+    check_stated_sizes(layout);
+
+    const bool as_stored = options().rotate.value_or(0) == 0 && !options().sinogram.value_or(false);
+    facts_ = {layout.detector, layout.views, views_.pixel, {}, vendor_};
+    if (as_stored && views_.stack) facts_.header = views_.stack->info();
+    if (views_.stack && !options().sinogram.value_or(false) &&
+        std::ssize(views_.stack->files()) == layout.views) {
+      facts_.files = views_.stack->files();
+    }
+    FoundGeometry found = find_geometry(options(), facts_);
+    check_listed_views(found.geometry, options(), layout.views, views_.name, parameter_file());
+
+    info_.format = views_.stack ? views_.stack->info().format : info_.scanner;
+    info_.pixel_type = views_.type;
+    info_.views = layout.views;
+    info_.detector = layout.detector;
+    info_.pixel = pitch_in(found.geometry);
+    append(info_.notes, found.notes);
+    append(info_.warnings, found.warnings);
+    measure(found.geometry, info_);
+    info_.geometry = std::move(found.geometry);
+  }
+
+  void open_views() {
+    try {
+      exposure_images_ = open_exposure_images(info_);
+    } catch (const InputError&) {
+      // If the views are absent too, that is the thing to say.
+      if (options().images) open_view_images(*options().images, options(), {.series = false});
+      throw;
+    }
+    if (vendor_ && vendor_->flats)
+      exposure_images_.flats = vendor_images("the flats of ", vendor_->flats);
+    if (vendor_ && vendor_->darks)
+      exposure_images_.darks = vendor_images("the darks of ", vendor_->darks);
+    if (vendor_ && vendor_->views) {
+      views_ = vendor_images("", vendor_->views);
+      views_.intensities = vendor_->intensities;
+      return;
+    }
+    views_ = open_view_images(*options().images, options(), {.exclude = info_.files});
+    append(info_.files, views_.stack->all_files());
+    append(info_.notes, views_.stack->notes());
+  }
+
+  void check_stated_sizes(const SourceLayout& layout) const {
+    const auto origin = [&](bool was_given, const char* option) {
+      return was_given ? option : parameter_file().string();
+    };
+    if (const auto views = options().views; views && views != layout.views) {
+      throw InputError(fmt::format("{} has {} views, but {} has {}",
+                                   origin(given_.views.has_value(), "--views"), *views, views_.name,
+                                   layout.views));
+    }
+    if (const auto size = options().detector; size && size != layout.detector) {
+      throw InputError(fmt::format("{} has a detector of {} x {} pixels, but {} has {} x {}",
+                                   origin(given_.detector.has_value(), "--detector"), size->columns,
+                                   size->rows, views_.name, layout.detector.columns,
+                                   layout.detector.rows));
+    }
+  }
+
+  /// A stand-in fills each gap that the images leave, and nothing that depends on it is reported.
+  void describe_without_images() try {
+    const ScanOptions& stated = options();
+    info_.format = location_.parameters;
+    info_.views = stated.views;
+    info_.detector = stated.detector;
+    info_.pixel = stated.pixel;
+
+    const ImageFacts stand_in{{1024, 1024}, 360, std::array{1.0, 1.0}};
+    FoundGeometry found = find_geometry(stated, {stated.detector.value_or(stand_in.detector),
+                                                 stated.views.value_or(stand_in.views),
+                                                 stand_in.pixel,
+                                                 {},
+                                                 vendor_});
+    if (found.format && info_.format == "geometry") info_.format = to_string(*found.format);
+    if (lists_views(stated)) info_.views = found.geometry.view_count();
+    if (found.format >= GeometryFormat::astra) info_.pixel = pitch_in(found.geometry);
+    if (vendor_ && (vendor_->geometry || !vendor_->angles.empty()))
+      info_.views = found.geometry.view_count();
+    measure(found.geometry, info_);
+    if (stated.step && !info_.views) info_.arc.reset();
+    const bool matrices = found.format == GeometryFormat::matrices;
+    if (matrices && !info_.pixel) info_.source_detector.reset();
+    if (!info_.views || !info_.detector || !(info_.pixel || matrices)) return;
+    append(info_.notes, found.notes);
+    append(info_.warnings, found.warnings);
+    info_.geometry = std::move(found.geometry);
+  } catch (const InputError& incomplete) {
+    if (!vendor_) throw;
+    if (!info_.refusal) info_.refusal = incomplete.what();
+    info_.source_axis = options().source_axis;
+    info_.source_detector = options().source_detector;
+  }
+
+  fs::path path_;
+  ScanOptions given_;
+  Location location_;
+  const VendorScan* vendor_ = nullptr;  ///< Within `location_`.
+  ScanInfo info_;
+  ViewImages views_;
+  ImageFacts facts_;
+  ExposureImages exposure_images_;
+};
+
+}  // namespace
+
+OpenedScan open(const fs::path& path, const ScanOptions& options) {
+  return Opener(path, options).open();
+}
+
+ScanInfo describe(const fs::path& path, const ScanOptions& options) {
+  return Opener(path, options).describe();
+}
+
+Geometry make_geometry(const ScanOptions& options) {
+  check_options(options);
+  if (is_auto(options.axis_column) || is_auto(options.axis_tilt)) {
+    throw InputError("--axis-column and --axis-tilt cannot be auto where there are no images");
+  }
+  if (!options.detector) throw InputError("--detector is missing");
+  if (!options.views && !lists_views(options)) throw InputError("--views is missing");
+  auto found = find_geometry(options, {*options.detector, options.views.value_or(0)});
+  if (options.views) check_listed_views(found.geometry, options, *options.views, "--views");
+  return std::move(found.geometry);
+}
+
+Volume fdk(const OpenedScan& scan) {
+  const ScanOptions& options = scan.info.options;
+  return fdk(scan, choose_grid(scan.geometry, options.grid_options()), options.fdk_options());
+}
+
+}  // namespace conebeam

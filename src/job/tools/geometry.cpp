@@ -1,0 +1,74 @@
+#include <fmt/format.h>
+
+#include "conebeam/error.hpp"
+#include "conebeam/geometry_files.hpp"
+#include "conebeam/open.hpp"
+#include "conebeam/output_file.hpp"
+#include "conebeam/tools.hpp"
+#include "io/text.hpp"
+#include "job/monitor.hpp"
+
+namespace conebeam {
+namespace {
+
+std::string format_of(const GeometryJob& job) {
+  if (job.format == "rtk" || job.format == "matrices" || job.format == "astra") return job.format;
+  if (!job.format.empty())
+    throw InputError("--format: " + excerpt(job.format) + " is not rtk, matrices or astra");
+  const auto extension = std::filesystem::path(job.output).extension();
+  if (lower(extension.string()) == ".xml") return "rtk";
+  throw InputError("--format is missing: give rtk, matrices or astra");
+}
+
+/// The scan as fdk would see it, so with any axis that it would find.
+ScanInfo examine_geometry(const GeometryJob& job) {
+  ScanInfo info = describe(job.scan, job.options);
+  if (info.pixel_type) return open(job.scan, job.options).info;
+  if (!info.geometry) {
+    throw InputError(info.refusal.value_or(
+        job.scan + " has no images: give what it lacks of --detector, --pixel and --views"));
+  }
+  const ScanOptions& options = info.options;
+  if (is_auto(options.axis_column) || is_auto(options.axis_tilt) || options.crop || options.bin ||
+      options.every) {
+    throw InputError(job.scan +
+                     " has no images, which --crop, --bin, --every and an axis of auto need");
+  }
+  return info;
+}
+
+/// It also notes what the XML cannot say.
+std::string rtk_text(const Geometry& geometry, job::Monitor& monitor) {
+  RtkGeometry rtk = to_rtk(geometry);
+  monitor.note(fmt::format("RTK needs --newspacing {:.9g},1 --neworigin {:.9g},0",
+                           fmt::join(rtk.spacing, ","), fmt::join(rtk.image_origin, ",")));
+  if (rtk.axes != Grid().axes || rtk.origin != Vec3{}) {
+    const auto text = [](Vec3 v) {  // Adding 0 drops the sign of -0.
+      return fmt::format("({:.6g}, {:.6g}, {:.6g})", v.x + 0, v.y + 0, v.z + 0);
+    };
+    monitor.note(fmt::format("in the scan's frame, RTK's x, y and z are {}, {} and {}, about {}",
+                             text(rtk.axes[0]), text(rtk.axes[1]), text(rtk.axes[2]),
+                             text(rtk.origin)));
+  }
+  return std::move(rtk.xml);
+}
+
+}  // namespace
+
+Geometry run(const GeometryJob& job, const JobHooks& hooks) {
+  const std::string format = format_of(job);
+  const ScanInfo info = examine_geometry(job);
+  check_output(job.output, info.files);
+  job::Monitor monitor(hooks);
+  monitor.add({}, info.warnings);
+
+  const Geometry& geometry = info.geometry.value();
+  const std::string text = format == "rtk"        ? rtk_text(geometry, monitor)
+                           : format == "matrices" ? to_matrix_table(geometry)
+                                                  : to_astra_table(geometry);
+  monitor.before_writing();
+  OutputFile(job.output).commit(text);
+  return geometry;
+}
+
+}  // namespace conebeam

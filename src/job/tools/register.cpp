@@ -1,0 +1,126 @@
+// conebeam register, and conebeam warp.
+
+#include <fmt/format.h>
+
+#include "conebeam/error.hpp"
+#include "conebeam/registration.hpp"
+#include "conebeam/statistics.hpp"
+#include "conebeam/tools.hpp"
+#include "io/text.hpp"
+#include "job/report_json.hpp"
+#include "job/tools/volume_context.hpp"
+
+namespace conebeam {
+namespace {
+
+void append_to(OutputFile& file, const auto& bytes) {
+  file.append(std::as_bytes(std::span(bytes)));
+}
+
+/// Beyond its edge a scan is taken to be as empty as it gets, and a label map to be 0.
+WarpOptions warp_options(const VolumeSource& moving, bool labels, std::optional<float> outside) {
+  if (outside || labels) return {labels, outside.value_or(0)};
+  const Statistics values = statistics(moving);
+  return {false, values.count > 0 ? float(values.min) : 0};
+}
+
+void check_outside(float value, const VolumeOptions& output) {
+  if (!std::isfinite(value)) throw InputError("--outside must be a finite number");
+  if (!output.whole_numbers) return;
+  const float count = output.type <= PixelType::int8 ? 256 : 65536;
+  const bool is_signed = output.type == PixelType::int8 || output.type == PixelType::int16;
+  const float least = is_signed ? -count / 2 : 0;
+  if (value < least || value >= least + count || value != std::trunc(value)) {
+    throw InputError(fmt::format("--outside {} is no {}, as the output's voxels are", value,
+                                 to_string(output.type)));
+  }
+}
+
+Volume warped(const VolumeSource& moving, const Transform& transform, const Grid& grid,
+              const WarpOptions& options, const Processor& processor) {
+  Volume volume{grid, std::vector<float>(grid.voxels())};
+  warp(moving, transform, grid, volume.voxels, options, processor);
+  return volume;
+}
+
+}  // namespace
+
+RegisterOutcome run(const RegisterJob& job, const JobHooks& hooks) {
+  const auto started = std::chrono::steady_clock::now();
+  job::VolumeContext context(job.options, hooks);
+  const Processor& processor = context.processor();
+  const VolumeSource fixed = context.open_placed(job.fixed);
+  const auto moving_images = context.open_placed(job.moving);
+  const VolumeSource moving = moving_images;
+  const Grid& grid = fixed.grid();
+  RegistrationOptions options = job.method;
+  if (job.fixed_mask) options.fixed_mask = context.open(*job.fixed_mask);
+  if (job.moving_mask) options.moving_mask = context.open(*job.moving_mask);
+
+  VolumeFile& output =
+      context.add_volume("--output", job.output, grid, context.like(moving_images, job.output));
+  const auto file = [&](const char* option, const std::optional<std::string>& path) {
+    return path ? &context.add_file(option, *path) : nullptr;
+  };
+  const auto& path = job.field;
+  VolumeFile* field =
+      path ? &context.add("--field", *path, [&] { return create_field(*path, grid); }) : nullptr;
+  OutputFile* transform_file = file("--transform", job.transform);
+  OutputFile* preview = file("--preview", job.preview);
+  Registration result;
+  if (job.report) {
+    context.add_text("--report", *job.report, [&] {
+      const std::chrono::duration<double> wall = std::chrono::steady_clock::now() - started;
+      return job::registration_json(result, context.monitor(), wall.count());
+    });
+  }
+
+  result = register_volumes(fixed, moving, options, processor);
+  context.monitor().add({}, result.warnings);
+  const WarpOptions how = warp_options(moving, false, {});
+  warp(moving, result.transform, grid, output, how, processor);
+  if (field != nullptr)
+    write_field(*field, grid, displacement_field(result.transform, grid, processor));
+  if (transform_file != nullptr) append_to(*transform_file, to_itk_text(result.transform));
+  if (preview != nullptr) {
+    Transform start;
+    const Vec3 shift = options.align_centers ? moving.grid().center - grid.center : Vec3{};
+    for (int i = 0; i < 3; ++i) start.affine.rows[i].offset = shift[i];
+    append_to(*preview, overlay_png(warped(fixed, {}, grid, {}, processor),
+                                    warped(moving, start, grid, how, processor),
+                                    warped(moving, result.transform, grid, how, processor)));
+  }
+  Written files = context.commit();
+  return {std::move(result), std::move(files)};
+}
+
+Written run(const WarpJob& job, const JobHooks& hooks) {
+  job::VolumeContext context(job.options, hooks);
+  const Transform transform = read_transform(job.transform);
+  context.protect(job.transform);
+  if (job.points) {
+    context.protect(job.input);
+    const bool commas = lower(std::filesystem::path(job.output).extension().string()) == ".csv";
+    std::string text = commas ? "x,y,z\n" : "";
+    for (const Vec3 point : read_points(job.input)) {
+      const auto [x, y, z] = transform(point);
+      text += fmt::format("{:.9g}\n", fmt::join(std::array{x, y, z}, commas ? "," : " "));
+    }
+    append_to(context.add_file("--output", job.output), text);
+    return context.commit();
+  }
+  if (!job.like && !transform.fixed) {
+    throw InputError(job.transform +
+                     " does not hold the fixed volume's grid; name that with --like");
+  }
+  const Grid grid = job.like ? context.open_placed(*job.like)->info().grid() : *transform.fixed;
+  const auto images = context.open_placed(job.input);
+  const VolumeSource moving = images;
+  const VolumeOptions like = context.like(images, job.output);
+  if (job.outside) check_outside(*job.outside, like);
+  warp(moving, transform, grid, context.add_volume("--output", job.output, grid, like),
+       warp_options(moving, job.labels, job.outside), context.processor());
+  return context.commit();
+}
+
+}  // namespace conebeam

@@ -1,0 +1,91 @@
+#include <tbb/parallel_for.h>
+
+#include <algorithm>
+#include <array>
+#include <memory>
+
+#include "conebeam/error.hpp"
+#include "conebeam/tools.hpp"
+#include "job/outputs.hpp"
+
+namespace conebeam {
+namespace {
+
+/// Devices are fast when slices lie across the rotation axis, but RTK's slices lie along it. This
+/// sink takes the first kind and gives the second, for which it has to hold the whole volume.
+class Reslicer final : public VolumeSink {
+ public:
+  Reslicer(const Grid& wanted, Vec3 rotation_axis);
+
+  /// The same voxels, in the order in which write() takes them.
+  [[nodiscard]] const Grid& working_grid() const { return working_; }
+
+  void write(Index z, std::span<const float> slice) override;
+
+  /// Gives every slice of the wanted grid to the sink.
+  void write_to(VolumeSink& sink) const;
+
+ private:
+  Size3 size_;
+  Grid working_;
+  Size3 strides_{};  ///< In `voxels_`, of each index of the working grid.
+  /// Not a vector, which would have one thread clear it before the work can start.
+  std::unique_ptr<float[]> voxels_;  // NOLINT(*-avoid-c-arrays)
+};
+
+Reslicer::Reslicer(const Grid& wanted, Vec3 rotation_axis)
+    : size_(wanted.size),
+      working_(wanted),
+      voxels_(std::make_unique_for_overwrite<float[]>(  // NOLINT(*-avoid-c-arrays)
+          wanted.voxels())) {
+  std::array order{0, 1, 2};
+  const auto along = std::ranges::max_element(
+      order, {}, [&](int a) { return std::abs(dot(unit(wanted.axes[a]), rotation_axis)); });
+  std::rotate(along, along + 1, order.end());
+  const Size3 strides{1, size_[0], wanted.slice_voxels()};
+  for (int a = 0; a < 3; ++a) {
+    working_.size[a] = size_[order[a]];
+    working_.axes[a] = wanted.axes[order[a]];
+    strides_[a] = strides[order[a]];
+  }
+  working_.voxel = {wanted.voxel[order[0]], wanted.voxel[order[1]], wanted.voxel[order[2]]};
+}
+
+void Reslicer::write(Index z, std::span<const float> slice) {
+  const Index width = working_.size[0];
+  for (Index y = 0; y < working_.size[1]; ++y) {
+    float* const line = &voxels_[z * strides_[2] + y * strides_[1]];
+    for (Index x = 0; x < width; ++x) line[x * strides_[0]] = slice[y * width + x];
+  }
+}
+
+void Reslicer::write_to(VolumeSink& sink) const {
+  const Index area = size_[0] * size_[1];
+  tbb::parallel_for(Index{0}, size_[2],
+                    [&](Index z) { sink.write(z, {&voxels_[z * area], std::size_t(area)}); });
+}
+
+}  // namespace
+
+FdkPlan run(const RtkFdkJob& job, const JobHooks& hooks) {
+  job::Monitor monitor(hooks);
+  monitor.add({}, job.diagnostics);
+  check_output(job.output, job.inputs);
+  const Orbit orbit = analyse_orbit(job.scan.geometry);
+  if (orbit.refusal) throw InputError(*orbit.refusal);
+
+  job::Outputs outputs(monitor);
+  VolumeFile& file = outputs.add_volume(job.output, job.grid);
+  Reslicer reslicer(job.grid, orbit.axis);
+  FdkOptions method = job.method;
+  method.progress = [&](double fraction) { return monitor.progress(fraction); };
+  const Fdk fdk(job.scan, reslicer.working_grid(), method);
+  monitor.on_plan(job.scan.geometry, job.grid, fdk.plan());
+  monitor.add(fdk.plan().notes, fdk.plan().warnings);
+  monitor.add({}, fdk.run(reslicer).warnings);
+  reslicer.write_to(file);
+  outputs.commit();
+  return fdk.plan();
+}
+
+}  // namespace conebeam

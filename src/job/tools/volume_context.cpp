@@ -1,0 +1,94 @@
+#include "job/tools/volume_context.hpp"
+
+#include <fmt/format.h>
+
+#include "conebeam/error.hpp"
+#include "conebeam/open.hpp"
+#include "conebeam/statistics.hpp"
+
+namespace conebeam::job {
+namespace {
+
+/// Most formats state no unit, but any scan in HU has air or fat in it.
+void require_hounsfield(const VolumeSource& volume, const std::string& output) {
+  constexpr double fat = -50;
+  if (const Statistics values = statistics(volume); values.min > fat) {
+    throw InputError(
+        fmt::format("{} takes Hounsfield units, as from fdk --hu, but {} spans {:.4g} to {:.4g}",
+                    output, volume.name, values.min, values.max));
+  }
+}
+
+}  // namespace
+
+VolumeContext::VolumeContext(const ScanOptions& options, const JobHooks& hooks)
+    : options_(options), monitor_(hooks), outputs_(monitor_, options.processor_options().threads) {
+  ProcessorOptions how = options.processor_options();
+  how.progress = [this](double done) { return monitor_.progress(done); };
+  how.warn = [this](const Diagnostic& diagnostic) { monitor_.diagnose(diagnostic); };
+  processor_ = Processor(std::move(how));
+}
+
+std::shared_ptr<const ImageStack> VolumeContext::open(const std::string& path) {
+  auto images = open_stored_images(path, {.raw = options_.raw_layout()});
+  monitor_.add(images->notes(), {});
+  guard_.protect(images->all_files());
+  return images;
+}
+
+std::shared_ptr<const ImageStack> VolumeContext::open_placed(const std::string& path) {
+  auto images = open(path);
+  if (!images->info().spacing) {
+    monitor_.note(path + " states no voxel size, so it is taken as 1 mm");
+  }
+  return images;
+}
+
+VolumeOptions VolumeContext::like(const std::shared_ptr<const ImageStack>& images,
+                                  const std::string& output) {
+  const ImageInfo& info = images->info();
+  VolumeOptions options{.unit = info.unit, .patient_from = options_.patient_from};
+  guard_.protect_patient(options_);
+  if (!names_dicom_series(output)) {
+    options.whole_numbers = info.type <= PixelType::int16;
+    if (options.whole_numbers) options.type = info.type;
+    return options;
+  }
+  if (info.unit != Unit::hounsfield) require_hounsfield(images, output);
+  if (info.format == "dicom" && !options_.patient_from) {
+    monitor_.note("the patient and study are not copied unless --patient-from names a file");
+  }
+  options.unit = Unit::hounsfield;
+  return options;
+}
+
+VolumeFile& VolumeContext::add(const std::string& option, const std::string& path,
+                               const Outputs::VolumeFactory& create) {
+  guard_.claim(option, path);
+  return outputs_.add(create);
+}
+
+VolumeFile& VolumeContext::add_volume(const std::string& option, const std::string& path,
+                                      const Grid& grid, VolumeOptions options) {
+  guard_.claim(option, path);
+  options.memory = options_.processor_options().memory;
+  return outputs_.add_volume(path, grid, std::move(options));
+}
+
+OutputFile& VolumeContext::add_file(const std::string& option, const std::string& path) {
+  guard_.claim(option, path);
+  return outputs_.add_file(path);
+}
+
+void VolumeContext::add_text(const std::string& option, const std::string& path,
+                             std::function<std::string()> text) {
+  guard_.claim(option, path);
+  outputs_.add_text(path, std::move(text));
+}
+
+Written VolumeContext::commit() {
+  outputs_.commit();
+  return guard_.claimed();
+}
+
+}  // namespace conebeam::job

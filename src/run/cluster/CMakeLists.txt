@@ -1,0 +1,18 @@
+target_sources(conebeam PRIVATE cluster.cpp division.cpp launcher.cpp)
+
+# A module beside the library, which is loaded only when a launcher has started the process.
+option(CONEBEAM_MPI "Build for mpirun and srun, if there is an MPI" ON)
+if(CONEBEAM_MPI)
+  set(MPI_CXX_SKIP_MPICXX ON)
+  find_package(MPI QUIET COMPONENTS CXX)
+endif()
+if(CONEBEAM_MPI AND MPI_CXX_FOUND)
+  add_library(conebeam_mpi MODULE mpi.cpp)
+  target_include_directories(conebeam_mpi PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(conebeam_mpi PRIVATE MPI::MPI_CXX)
+  set_target_properties(conebeam_mpi PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  set_property(GLOBAL APPEND PROPERTY conebeam_modules conebeam_mpi)
+  install(TARGETS conebeam_mpi LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+else()
+  message(STATUS "No MPI: the command will refuse to run on several ranks")
+endif()

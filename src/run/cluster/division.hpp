@@ -1,0 +1,20 @@
+#pragma once
+
+#include <functional>
+
+#include "conebeam/cluster.hpp"
+#include "conebeam/devices.hpp"
+#include "conebeam/fdk.hpp"
+
+// How ranks divide the slices, and the hardware of a host.
+
+namespace conebeam::cluster {
+
+/// An even share. Earlier ranks get what is left over, so rank 0 always has some.
+Range slices_of(int rank, int ranks, Index slices);
+
+/// Narrows what the options leave open to one rank's share of the cores, memory and GPUs.
+void share_host(FdkOptions& options, const LocalRank& local,
+                const std::function<DeviceList()>& list = list_devices);
+
+}  // namespace conebeam::cluster
