@@ -54,6 +54,7 @@ void run(const Flags& flags) {
   const auto images = open_image_files(find_projections(flags, warnings));
   std::vector<std::filesystem::path> inputs = images->all_files();
   inputs.emplace_back(flags.geometry);
+  check_output(flags.output, inputs);
   const Scan scan = open_scan(flags, images);
   if (const Orbit orbit = analyse_orbit(scan.geometry); !orbit.refusal) {
     check_weights(flags, orbit, scan.geometry.parallel(), warnings);
@@ -62,7 +63,7 @@ void run(const Flags& flags) {
   // As in RTK, a job is silent unless it is told to be verbose.
   Console console({.quiet = !flags.verbose, .verbose = flags.verbose});
   const FdkPlan plan = conebeam::run(
-      RtkFdkJob{scan, grid, method_of(flags), flags.output, inputs, warnings}, console.hooks());
+      RtkFdkJob{scan, grid, method_of(flags), flags.output, warnings}, console.hooks());
   console.say(fmt::format("wrote {}: {}, on {}", flags.output, summary(grid),
                           fmt::join(plan.devices, ", ")));
 }

@@ -120,9 +120,8 @@ struct RtkFdkJob {
   Scan scan;
   Grid grid;
   FdkOptions method;
-  std::filesystem::path output;
-  std::vector<std::filesystem::path> inputs;  ///< What the output must not replace.
-  std::vector<Diagnostic> diagnostics;        ///< Those that the flags gave.
+  std::filesystem::path output;         ///< See check_output().
+  std::vector<Diagnostic> diagnostics;  ///< Those that the flags gave.
 };
 FdkPlan run(const RtkFdkJob& job, const JobHooks& hooks = {});
 

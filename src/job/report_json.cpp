@@ -181,7 +181,8 @@ std::string to_json(const ScanSummary& summary) {
   json["plan"] = summary.plan ? json_of(*summary.plan) : Json();
   json["scanner"] = scan.scanner.empty() ? Json() : Json(scan.scanner);
   json["doubts"] = scan.doubts;
-  add_messages(json, scan.notes, scan.warnings);
+  json["notes"] = scan.notes;
+  json["warnings"] = texts_of(scan.warnings);
   return text_of(json);
 }
 

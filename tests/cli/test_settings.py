@@ -1,7 +1,6 @@
 """Saved settings repeat a job, and one scan.toml serves every job."""
 
 import json
-import tomllib
 from functools import partial
 
 import lab_scans as lab
@@ -9,6 +8,7 @@ import linac_files as linac
 import numpy as np
 import pytest
 import scans
+import tomllib
 from outputs import contents
 
 ANGLES = np.arange(60) * 6.0

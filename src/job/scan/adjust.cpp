@@ -66,7 +66,7 @@ double rounded(double value) { return std::round(1000 * value) / 1000 + 0.0; }
 
 void centre(Scan& scan, ScanInfo& info, const GeometryBuilder& builder) {
   const ScanOptions& options = info.options;
-  // Unasked, a tilt is not worth the warning that too few rows would give.
+  // A tilt that was not asked for is sought only if there are enough rows, to spare a warning.
   const bool tall = scan.geometry.detector().rows >= fewest_rows_for_tilt;
   const AxisSearch search{
       .column = is_auto(options.axis_column) || info.axis_unstated,

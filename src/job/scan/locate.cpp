@@ -16,10 +16,11 @@ namespace {
 namespace fs = std::filesystem;
 using scanners::find_file, scanners::Vendor, scanners::VendorScan;
 
-/// What a path says by itself.
+/// The options that follow from a scan's path alone.
 struct Contents {
-  ScanOptions named;     ///< What the user meant by naming it. This overrides the scan.toml.
-  ScanOptions defaults;  ///< What it implies or, for a vendor's file, records. This yields to it.
+  ScanOptions named;  ///< What the user meant by naming the path. This overrides the scan.toml.
+  ScanOptions
+      defaults;  ///< What the path implies, or a scanner records. The scan.toml overrides it.
 };
 
 struct ScanFormat {
@@ -63,8 +64,8 @@ std::optional<fs::path> toml_for(const fs::path& path) {
   return find_file(folder_of(path), "scan.toml");
 }
 
-/// Takes from a scanner's record whatever the user's options replace. An option that can neither
-/// replace nor adjust it is refused, since it would otherwise be ignored.
+/// Removes from a scanner's record whatever the user's options replace. An option that can neither
+/// replace nor adjust the record is refused, since it would otherwise be ignored.
 void yield_to(const ScanOptions& user, Vendor& vendor) {
   VendorScan& scan = vendor.scan;
   const auto refuse = [&](const std::string& why) {
@@ -180,7 +181,8 @@ Location locate(const fs::path& path, const ScanOptions& given) {
   for (const ScanOptions* upper : {&stored.options, &std::as_const(contents.named), &given}) {
     options = override_options(std::move(options), *upper);
   }
-  // Neither has a fault alone, but a stored option can contradict one that does not displace it.
+  // Each source has been checked alone, but options from two of them can still contradict each
+  // other.
   concerning(location.toml.value_or(path).string(), [&] { check_options(options); });
   location.settings = {.scan = place, .options = options};
   if (vendor) {

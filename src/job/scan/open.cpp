@@ -36,7 +36,7 @@ void check_listed_views(const Geometry& geometry, const ScanOptions& options, In
                                geometry.view_count(), origin, count));
 }
 
-/// Finds a scan's parts and checks them against each other, short of reading pixels.
+/// Finds a scan's parts and checks them against each other, without reading the views.
 class Opener {
  public:
   Opener(fs::path path, const ScanOptions& given)
@@ -153,7 +153,7 @@ class Opener {
     try {
       exposure_images_ = open_exposure_images(info_);
     } catch (const InputError&) {
-      // If the views are absent too, that is the thing to say.
+      // If the views are absent too, their error is the more useful one.
       if (options().images) open_view_images(*options().images, options(), {.series = false});
       throw;
     }
@@ -188,7 +188,8 @@ class Opener {
     }
   }
 
-  /// A stand-in fills each gap that the images leave, and nothing that depends on it is reported.
+  /// Assumes a value for each fact that only the images could give, and reports nothing that
+  /// depends on those values.
   void describe_without_images() try {
     const ScanOptions& stated = options();
     info_.format = location_.parameters;

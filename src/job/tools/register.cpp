@@ -17,7 +17,7 @@ void append_to(OutputFile& file, const auto& bytes) {
   file.append(std::as_bytes(std::span(bytes)));
 }
 
-/// Beyond its edge a scan is taken to be as empty as it gets, and a label map to be 0.
+/// By default, a volume has its least value beyond its edge, and a label map has 0.
 WarpOptions warp_options(const VolumeSource& moving, bool labels, std::optional<float> outside) {
   if (outside || labels) return {labels, outside.value_or(0)};
   const Statistics values = statistics(moving);

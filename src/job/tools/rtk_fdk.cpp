@@ -70,7 +70,6 @@ void Reslicer::write_to(VolumeSink& sink) const {
 FdkPlan run(const RtkFdkJob& job, const JobHooks& hooks) {
   job::Monitor monitor(hooks);
   monitor.add({}, job.diagnostics);
-  check_output(job.output, job.inputs);
   const Orbit orbit = analyse_orbit(job.scan.geometry);
   if (orbit.refusal) throw InputError(*orbit.refusal);
 

@@ -77,7 +77,7 @@ std::vector<double> run(const SweepJob& job, const JobHooks& hooks) {
     Volume slice{grid, std::vector<float>(grid.voxels())};
     ArraySink sink(slice.voxels);
     const Report report = Fdk(scan, grid, method).run(sink);
-    // The others would repeat these with other figures.
+    // Only the middle slice warns, because the others would repeat it with slightly other numbers.
     if (i == std::ssize(columns) / 2) monitor.add({}, report.warnings);
     return slice;
   });

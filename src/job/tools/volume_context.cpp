@@ -9,7 +9,7 @@
 namespace conebeam::job {
 namespace {
 
-/// Most formats state no unit, but any scan in HU has air or fat in it.
+/// Most formats state no unit, so HU are recognised by the negative values of air or fat.
 void require_hounsfield(const VolumeSource& volume, const std::string& output) {
   constexpr double fat = -50;
   if (const Statistics values = statistics(volume); values.min > fat) {
