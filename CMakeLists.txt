@@ -50,7 +50,9 @@ target_compile_options(conebeam PRIVATE -fno-math-errno -fno-trapping-math)
 set_target_properties(conebeam PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
-foreach(part support geometry phantom device views fbp calibrate solve volume register io run/cluster job)
+include(cmake/Kernels.cmake)
+foreach(part support geometry scan phantom io device run run/cluster views fbp solve volume register
+             calibrate job)
   add_subdirectory(src/${part})
 endforeach()
 add_subdirectory(apps)

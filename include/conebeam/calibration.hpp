@@ -58,7 +58,8 @@ struct FoundExposure {
 /// them. It keeps the scan's dark image, and its flat if that has a value for each pixel.
 FoundExposure find_exposure(const Scan& scan, const SurveyLimits& limits = {});
 
-/// A scan whose pixels are the means of so many columns and rows. Those left over are dropped.
+/// A scan whose pixels are the means of so many columns and rows. Those left over are dropped, and
+/// bad pixels are mended first. FDK and the solvers bin such a scan on their device.
 Scan binned(const Scan& scan, Index columns, Index rows);
 
 /// A scan of a part of the detector.

@@ -11,8 +11,8 @@ namespace conebeam {
 /// A switch is 1 or 0.
 using OptionsByName = std::map<std::string, double, std::less<>>;
 
-/// What is done about a real scanner's faults before the ramp filter, in the order in which it is
-/// done. Dead and non-finite pixels are always mended.
+/// What is done about a real scanner's faults before the ramp filter. docs/corrections.md gives the
+/// order. Dead and non-finite pixels are always mended.
 struct Corrections {
   /// Mends pixels that are stuck, and those that stand out from their row in a single view.
   bool outliers = false;

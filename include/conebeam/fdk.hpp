@@ -9,6 +9,7 @@
 
 #include "conebeam/corrections.hpp"
 #include "conebeam/diagnostic.hpp"
+#include "conebeam/execution.hpp"
 #include "conebeam/geometry.hpp"
 #include "conebeam/grid.hpp"
 #include "conebeam/orbit.hpp"
@@ -20,15 +21,6 @@ namespace conebeam {
 
 /// The window on the ramp filter, from the sharpest to the smoothest.
 enum class Filter { ramp, shepp_logan, cosine, hamming, hann };
-
-enum class Precision {
-  fast,   ///< May use half floats and hardware interpolation.
-  exact,  ///< float32 throughout.
-};
-
-/// Takes the fraction done, and returns false to cancel. It is called some ten times a second, on
-/// the thread that started the work.
-using Progress = std::function<bool(double fraction)>;
 
 struct FdkOptions {
   Filter filter = Filter::ramp;

@@ -100,7 +100,7 @@ struct ProcessorOptions {
   /// CPU.
   std::string device = "auto";
   int threads = 0;   ///< 0 uses every core.
-  Index memory = 0;  ///< Budgets in bytes, for slabs. 0 takes some of what is free.
+  Index memory = 0;  ///< Budgets in bytes, as in FdkOptions.
   Index device_memory = 0;
   Progress progress;
   std::function<void(const Diagnostic&)> warn;  ///< Takes each one, such as of an empty warp.
@@ -113,7 +113,7 @@ class Processor {
   explicit Processor(ProcessorOptions options = {});
 
  private:
-  friend class Session;
+  friend class VolumeOperation;
   struct State;
   std::shared_ptr<State> state_;
 };

@@ -14,11 +14,13 @@
 namespace conebeam {
 
 struct ProjectorOptions {
-  /// A name from list_devices(). "auto" takes the best. Arrays on a card must be on this one.
+  /// As in FdkOptions. Several devices share the work on host arrays. Arrays on a card must be on
+  /// one of them, which then works alone.
   std::string device = "auto";
   int threads = 0;          ///< 0 uses every core.
   Index device_memory = 0;  ///< A GPU's budget in bytes, besides arrays that are there already.
   Progress progress;
+  Index memory = 0;  ///< The host's budget in bytes, besides the two arrays.
 };
 
 /// Joseph's forward projector A, and its exact transpose, in float32.
@@ -45,7 +47,7 @@ class Projector {
   [[nodiscard]] std::vector<float> operator()(std::span<const float> volume) const;
   [[nodiscard]] std::vector<float> T(std::span<const float> views) const;
 
-  /// The name of the device that does the work.
+  /// The names of the devices that do the work, with commas between them.
   [[nodiscard]] const std::string& device() const;
 
   /// Why that is not the device that was asked for, if it is not.

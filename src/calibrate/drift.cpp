@@ -30,8 +30,14 @@ class Patches {
     const Index rows = std::clamp<Index>(survey_samples / (views_ * patch_columns), 1, patch_rows);
     Scan counts = scan;
     const bool relative = has_flat_image(scan);
-    counts.exposure = Exposure{.flat = relative ? scan.exposure->flat : std::vector{1.0F},
-                               .dark = scan.exposure.value_or(Exposure{}).dark};
+    Exposure& exposure = counts.exposure.emplace(scan.exposure.value_or(Exposure{}));
+    exposure.view_scale.clear();
+    if (!relative) {
+      // Binning weights each pixel by its flat, so with no flat image they all get the same beam.
+      constexpr float beam = 1024;
+      exposure.flat = exposure.dark;
+      for (float& value : exposure.flat) value += beam;
+    }
     const Scan coarse =
         binned_to(counts, {std::min(patch_columns, survey_samples / (views_ * rows)), rows});
     size_ = coarse.geometry.detector();

@@ -6,10 +6,10 @@
 #include <cmath>
 
 #include "calibrate/survey.hpp"
-#include "device/pixel_math.hpp"
-#include "fbp/exposure.hpp"
+#include "device/host_rows.hpp"
 #include "geometry/angles.hpp"
 #include "geometry/orbit_fit.hpp"
+#include "views/flat_field.hpp"
 
 namespace conebeam::calibration {
 namespace {
@@ -196,18 +196,18 @@ void OppositeRays::read_stops(const SurveyLimits& limits) {
     views.push_back(stop.view);
   }
   const auto [columns, rows] = detector();
-  if (scan_.exposure) validate(*scan_.exposure, detector(), scan_.geometry.view_count());
-  const BandExposure exposure = band_exposure(scan_.exposure, columns, {0, rows});
+  const Band exposure = flat_field_tables(scan_.exposure ? &*scan_.exposure : nullptr, columns,
+                                          {0, rows}, {0, columns});
   // A view's own scale only adds a constant, which contrasts do not show.
   images_ = survey(scan_, views, limits, [&, size = detector()](Index, std::span<float> image) {
     const std::vector<float> samples(image.begin(), image.end());
     for (Index at = 0; at < size.pixels(); at += size.columns) {
       const bool counts = scan_.exposure.has_value();
-      const MeasuredRow<float, float> row{.samples = &samples[at],
-                                          .dark = counts ? &exposure.dark[at] : nullptr,
-                                          .gain = counts ? &exposure.gain[at] : nullptr,
-                                          .columns = int(size.columns)};
-      row.convert(&image[at]);
+      const MeasuredRow<const float*, float> row{.samples = &samples[at],
+                                                 .dark = counts ? &exposure.dark[at] : nullptr,
+                                                 .gain = counts ? &exposure.gain[at] : nullptr,
+                                                 .columns = int(size.columns)};
+      mend_row(row, &image[at]);
     }
     blur(image, size.columns, 1);
     blur(image, size.rows, size.columns);

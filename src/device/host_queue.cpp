@@ -4,50 +4,39 @@
 #include <tbb/parallel_for.h>
 
 #include <algorithm>
+#include <cstring>
 #include <numeric>
 #include <vector>
 
-#include "support/host.hpp"
-
 namespace conebeam {
-namespace {
-
-template <class S>
-double step_lines(const S step, Size3 box, Range lines) {
-  double sum = 0;
-  for (Index line = lines.begin; line < lines.end; ++line) {
-    const auto y = int(line % box[1]);
-    const auto z = int(line / box[1]);
-    for (int x = 0; x < box[0]; ++x) {
-      const Element element{x, y, z, line * box[0] + x};
-      if constexpr (steps::sums<S>) {
-        sum += step(element);
-      } else {
-        step(element);
-      }
-    }
-  }
-  return sum;
-}
-
-}  // namespace
-
-Index HostQueue::free_memory() const { return free_host_memory(); }
 
 Memory HostQueue::allocate(Index floats) {
   return {new float[floats], std::default_delete<float[]>()};
 }
 
-void HostQueue::copy(const float* from, Index count, float* to) { std::copy_n(from, count, to); }
+HostBuffer HostQueue::allocate_on_host(Index bytes) {
+  return {new std::byte[bytes], std::default_delete<std::byte[]>()};
+}
 
-double HostQueue::for_each(Size3 box, const Step& step) {
+void HostQueue::transfer(const Transfer& what) {
+  for (Index k = 0; k < what.pieces; ++k) {
+    std::memcpy(static_cast<std::byte*>(what.to) + k * what.bytes,
+                static_cast<const std::byte*>(what.from) + k * what.stride, what.bytes);
+  }
+}
+
+void HostQueue::copy(const float* from, Index count, float* to) {
+  std::memmove(to, from, count * sizeof(float));
+}
+
+double HostQueue::for_each(Size3 box, const ElementKernel& kernel) {
   // Pieces do not depend on the threads, so neither does a sum.
   const Index lines = box[1] * box[2];
   const Index piece_lines = divide_up(Index{1} << 12, box[0]);
   std::vector<double> sums(divide_up(lines, piece_lines));
   tbb::parallel_for(Index{0}, std::ssize(sums), [&](Index piece) {
     const Range own = piece_of({0, lines}, piece_lines, piece);
-    sums[piece] = std::visit([&](const auto& one) { return step_lines(one, box, own); }, step);
+    sums[piece] = kernel.on_host(kernel.arguments, box, own);
   });
   return std::accumulate(sums.begin(), sums.end(), 0.0);
 }
@@ -64,7 +53,7 @@ void HostQueue::tally(const Selection& selection, const Binning& binning, std::s
     std::ranges::transform(counts, share, counts.begin(), std::plus());
 }
 
-std::vector<double> HostQueue::joint_histogram(const steps::JointSamples& samples) {
+std::vector<double> HostQueue::joint_histogram(const JointSamples& samples) {
   constexpr Index length = Index{1} << 14;
   std::vector<std::vector<double>> parts(divide_up(samples.count, length));
   tbb::parallel_for(Index{0}, std::ssize(parts), [&](Index piece) {
@@ -76,7 +65,7 @@ std::vector<double> HostQueue::joint_histogram(const steps::JointSamples& sample
       const int entry = samples.locate(k, fraction);
       if (entry < 0) continue;
       float weights[4];
-      steps::cubic_weights(fraction, weights);
+      cubic_weights(fraction, weights);
       for (int i = 0; i < 4; ++i) own[entry + i] += weights[i];
     }
   });

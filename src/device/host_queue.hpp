@@ -7,12 +7,14 @@ namespace conebeam {
 /// What all devices that work in host memory do alike, on the caller's task arena.
 class HostQueue : public Queue {
  public:
-  [[nodiscard]] Index free_memory() const override;
+  [[nodiscard]] Index free_memory(Index /*enough*/) const override { return 0; }
   [[nodiscard]] Memory allocate(Index floats) override;
+  [[nodiscard]] HostBuffer allocate_on_host(Index bytes) override;
   void copy(const float* from, Index count, float* to) override;
-  double for_each(Size3 box, const Step& step) override;
+  void transfer(const Transfer& what) override;
+  double for_each(Size3 box, const ElementKernel& kernel) override;
   void tally(const Selection& selection, const Binning& binning, std::span<Index> counts) override;
-  std::vector<double> joint_histogram(const steps::JointSamples& samples) override;
+  std::vector<double> joint_histogram(const JointSamples& samples) override;
 };
 
 }  // namespace conebeam

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "device/host_device.hpp"
-#include "device/queue.hpp"
+#include "device/projection.hpp"
 
 namespace conebeam {
 

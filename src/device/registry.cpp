@@ -12,6 +12,7 @@
 #include <string_view>
 
 #include "conebeam/error.hpp"
+#include "device/standin/card.hpp"
 #include "support/module.hpp"
 
 namespace conebeam {
@@ -32,11 +33,12 @@ Discovery load_module(std::string_view name) {
 
 struct BackEnd {
   std::string_view name;
-  std::shared_ptr<const Device> (*built_in)() = nullptr;  ///< Null for a module.
-  bool costly = false;  ///< "auto" asks it only if Linux shows a GPU.
+  Discovery (*built_in)() = nullptr;  ///< Null for a module.
+  bool costly = false;                ///< "auto" asks it only if Linux shows a GPU.
+  bool hidden = false;                ///< It is for tests, and is used only when it is named.
 
   [[nodiscard]] Discovery discover() const {
-    Discovery found = built_in != nullptr ? Discovery{{built_in()}, {}} : load_module(name);
+    Discovery found = built_in != nullptr ? built_in() : load_module(name);
     for (std::string& note : found.notes) note = fmt::format("{}: {}", name, note);
     return found;
   }
@@ -46,8 +48,9 @@ struct BackEnd {
 constexpr auto back_ends = std::to_array<BackEnd>({
     {.name = "cuda"},
     {.name = "opencl", .costly = true},
-    {.name = "cpu", .built_in = make_cpu_device},
-    {.name = "reference", .built_in = make_reference_device},
+    {.name = "cpu", .built_in = [] { return Discovery{{make_cpu_device()}}; }},
+    {.name = "reference", .built_in = [] { return Discovery{{make_reference_device()}}; }},
+    {.name = "standin", .built_in = standin::discover, .hidden = true},
 });
 
 /// Starts drivers side by side. The result for each device throws if it could not be opened.
@@ -99,7 +102,9 @@ std::shared_ptr<const Device> find_device(const std::string& name) {
   const auto* back_end = std::ranges::find(back_ends, kind, &BackEnd::name);
   if (back_end == back_ends.end()) {
     std::string known = "auto";
-    for (const BackEnd& other : back_ends) known += fmt::format(", {}", other.name);
+    for (const BackEnd& other : back_ends) {
+      if (!other.hidden) known += fmt::format(", {}", other.name);
+    }
     throw InputError(fmt::format("there is no device '{}': choose from {}", name, known));
   }
   Discovery found = back_end->discover();
@@ -126,6 +131,7 @@ Discovery choose_by_name(const std::string& names) {
 DeviceList list_devices() {
   DeviceList list;
   for (const BackEnd& back_end : back_ends) {
+    if (back_end.hidden) continue;
     const Discovery found = back_end.discover();
     for (const auto& device : found.devices) list.devices.push_back(device->info());
     list.notes.insert(list.notes.end(), found.notes.begin(), found.notes.end());
@@ -157,16 +163,6 @@ std::string device_for(const std::string& request, const Place& first, const Pla
 
 std::string device_beside(const std::string& request, const Place& place) {
   return request == "auto" && place.on_host() ? "cpu" : device_for(request, place);
-}
-
-Index device_limit(const std::string& name, Index budget, Index free, Index least) {
-  const bool given = budget > 0 && budget < free / 10 * 9;
-  const Index limit = given ? budget : free / 10 * 9;
-  if (limit >= least) return limit;
-  throw InputError(
-      fmt::format("{} of {:.4g} MiB is too small: this job needs at least {} MiB on {}",
-                  given ? "the budget (--device-memory)" : "the free device memory",
-                  double(limit) / (1 << 20), divide_up(least, 1 << 20), name));
 }
 
 }  // namespace conebeam

@@ -17,8 +17,4 @@ std::string device_for(const std::string& request, const Place& first, const Pla
 /// The same for work that takes less time than a copy: "auto" leaves host arrays to the host.
 std::string device_beside(const std::string& request, const Place& place);
 
-/// What a job may take on a card: 90% of what is free, or its budget if that is not 0 and is less.
-/// Throws InputError, with the minimum, if that is under `least`.
-Index device_limit(const std::string& name, Index budget, Index free, Index least);
-
 }  // namespace conebeam

@@ -1,36 +1,23 @@
 #pragma once
 
-// The corrections that need no more than one row. The host, CUDA and OpenCL all compile this file,
-// so it keeps to what C++ and OpenCL C have in common.
+// What the filter does to a row of mended line integrals: it corrects scatter and beam hardening,
+// and extends the row. All devices compile this file, as portable.hpp explains.
 //
 // A `row` points at its column 0, has a column in every `stride` values, and has room on both
 // sides. A team of `items` threads shares the work on it, and the caller is number `item`.
 
-#ifdef __OPENCL_VERSION__
-typedef float Real;
-#define CONEBEAM_HOST_DEVICE
-#define CONEBEAM_ANY_DEVICE
-#define CONEBEAM_ROW SIGNAL Real*
-#else
-#include <cmath>
-
-#include "device/host_device.hpp"
-#define CONEBEAM_ANY_DEVICE \
-  template <class Real>     \
-  CONEBEAM_HOST_DEVICE
-#define CONEBEAM_ROW Real*
-
-namespace conebeam {
-
-using std::exp, std::fabs, std::fmax, std::fmin, std::log, std::pow, std::sin, std::sqrt;
+#ifndef __OPENCL_VERSION__
+#include "device/portable.hpp"
 #endif
+
+CONEBEAM_BEGIN_NAMESPACE
 
 enum { max_polynomial_terms = 8 };
 enum { no_extension, cylinder_extension, mirror_extension };
 
-/// The same for every row of a job. All zeros correct nothing.
+/// The settings that the fused stages give the filter. All zeros correct nothing.
 struct RowCorrections {
-  int active;    ///< Whether there is anything to do, here or in the tables of a survey.
+  int active;    ///< Whether there is anything to do beyond the flat field and the logarithm.
   int outliers;  ///< Whether is_outlier() is asked.
   int terms;     ///< Of the polynomial, or 0.
   float polynomial[max_polynomial_terms];
@@ -42,21 +29,9 @@ struct RowCorrections {
   int taper;          ///< How far from those a mirror image has faded away.
 };
 
-/// The column `step` away or, if that is off the row, as far away on the other side.
-static inline CONEBEAM_HOST_DEVICE int neighbour(int column, int step, int columns) {
-  return column + step >= 0 && column + step < columns ? column + step : column - step;
-}
-
-/// Whether a line integral lies far below those two and three columns to either side, as when a
-/// stray photon strikes the sensor. One that lies far above them may be the shadow of a wire.
-CONEBEAM_ANY_DEVICE bool is_outlier(Real value, Real a, Real b, Real c, Real d) {
-  const Real low = fmin(fmin(a, b), fmin(c, d));
-  const Real high = fmax(fmax(a, b), fmax(c, d));
-  return low - value > 0.1F + 3 * (high - low);
-}
-
-/// A line integral rid of `scatter`, a fraction of the open beam, and then of beam hardening.
-CONEBEAM_ANY_DEVICE Real corrected(const struct RowCorrections* how, float scatter, Real value) {
+/// Takes `scatter`, a fraction s of the open beam, off the transmission: p ← −ln(exp(−p) − s). Then
+/// corrects beam hardening: p ← c₀ + c₁p + c₂p² + ...
+CONEBEAM_ANY_REAL Real corrected(const struct RowCorrections* how, float scatter, Real value) {
   // A tenth of each pixel's signal is always left, so that the darkest stay finite.
   if (scatter > 0) value -= log(fmax(1 - scatter * exp(value), (Real)0.1F));
   if (how->terms == 0) return value;
@@ -69,8 +44,8 @@ CONEBEAM_ANY_DEVICE Real corrected(const struct RowCorrections* how, float scatt
 ///
 /// A cylinder about the axis has p² = A (R² − x²) at x columns from it, whatever it is made of. So
 /// a straight line through the last columns' p² against x² gives both its value and its radius.
-CONEBEAM_ANY_DEVICE void extend_end(CONEBEAM_ROW row, int stride, int columns, int edge, int way,
-                                    int room, float axis_column, int item, int items) {
+CONEBEAM_ANY_REAL void extend_end(CONEBEAM_SIGNAL row, int stride, int columns, int edge, int way,
+                                  int room, float axis_column, int item, int items) {
   if (room == 0) return;
   const int wanted = columns < 64 ? 4 : columns < 512 ? columns / 16 : 32;
   const int count = wanted < columns ? wanted : columns;
@@ -100,8 +75,8 @@ CONEBEAM_ANY_DEVICE void extend_end(CONEBEAM_ROW row, int stride, int columns, i
 }
 
 /// For a row of line integrals.
-CONEBEAM_ANY_DEVICE void extend_by_cylinders(const struct RowCorrections* how, CONEBEAM_ROW row,
-                                             int stride, int columns, int item, int items) {
+CONEBEAM_ANY_REAL void extend_by_cylinders(const struct RowCorrections* how, CONEBEAM_SIGNAL row,
+                                           int stride, int columns, int item, int items) {
   if (how->extension != cylinder_extension) return;
   extend_end(row, stride, columns, 0, -1, how->before, how->axis_column, item, items);
   extend_end(row, stride, columns, columns - 1, 1, how->after, how->axis_column, item, items);
@@ -109,11 +84,11 @@ CONEBEAM_ANY_DEVICE void extend_by_cylinders(const struct RowCorrections* how, C
 
 /// For a weighted row. It gives RTK's numbers, so the left image turns about the second column's
 /// value and not the first's.
-CONEBEAM_ANY_DEVICE void extend_by_mirrors(const struct RowCorrections* how, CONEBEAM_ROW row,
-                                           int stride, int item, int items) {
+CONEBEAM_ANY_REAL void extend_by_mirrors(const struct RowCorrections* how, CONEBEAM_SIGNAL row,
+                                         int stride, int item, int items) {
   if (how->extension != mirror_extension) return;
-  CONEBEAM_ROW left = row + how->first * stride;
-  CONEBEAM_ROW right = row + how->last * stride;
+  CONEBEAM_SIGNAL left = row + how->first * stride;
+  CONEBEAM_SIGNAL right = row + how->last * stride;
   for (int d = 1 + item; d <= how->before + how->first; d += items) {
     const Real angle = (Real)1.5707963F * (Real)(how->taper - d) / (Real)(how->taper - 1);
     const Real fade = pow(sin(angle), (Real)0.75F);
@@ -122,6 +97,4 @@ CONEBEAM_ANY_DEVICE void extend_by_mirrors(const struct RowCorrections* how, CON
   }
 }
 
-#ifndef __OPENCL_VERSION__
-}  // namespace conebeam
-#endif
+CONEBEAM_END_NAMESPACE

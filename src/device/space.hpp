@@ -1,5 +1,6 @@
 #pragma once
 
+#include "device/arithmetic_kernels.hpp"
 #include "device/queue.hpp"
 
 namespace conebeam {
@@ -13,18 +14,20 @@ class Space {
 
   [[nodiscard]] Memory make(float value = 0) const {
     Memory array = queue_.allocate(size());
-    each(steps::Fill{array.get(), value});
+    each(kernels::Fill{array.get(), value});
     return array;
   }
 
-  double each(const Step& step) const { return queue_.for_each(box_, step); }
-  [[nodiscard]] double dot(const float* a, const float* b) const { return each(steps::Dot{a, b}); }
+  double each(const ElementKernel& kernel) const { return queue_.for_each(box_, kernel); }
+  [[nodiscard]] double dot(const float* a, const float* b) const {
+    return each(kernels::Dot{a, b});
+  }
   [[nodiscard]] double square(const float* a) const { return dot(a, a); }
 
   /// out = max(a x + b y, floor)
   void combine(float* out, double a, const float* x, double b, const float* y,
                float floor = -INFINITY) const {
-    each(steps::Combine{out, float(a), x, float(b), y, floor});
+    each(kernels::Combine{out, float(a), x, float(b), y, floor});
   }
 
   void assign(float* out, const float* x, float floor = -INFINITY) const {

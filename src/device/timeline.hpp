@@ -9,29 +9,30 @@
 
 namespace conebeam {
 
-enum class Stage { read, upload, filter, backproject, download, write };
+/// The steps that a tile goes through. Corrections count as part of `filter`.
+enum class Step { read, upload, filter, backproject, download, write };
 
-inline constexpr std::array all_stages{Stage::read,        Stage::upload,   Stage::filter,
-                                       Stage::backproject, Stage::download, Stage::write};
+inline constexpr std::array all_steps{Step::read,        Step::upload,   Step::filter,
+                                      Step::backproject, Step::download, Step::write};
 
-constexpr const char* name_of(Stage stage) {
+constexpr const char* name_of(Step step) {
   constexpr std::array names{"read", "upload", "filter", "backproject", "download", "write"};
-  return names.at(std::size_t(stage));
+  return names.at(std::size_t(step));
 }
 
-/// A thread-safe record of when the stages of one device's pipeline were at work.
+/// A thread-safe record of when the steps of one lane were at work.
 class Timeline {
  public:
   using Clock = std::chrono::steady_clock;
 
   struct Span {
-    Stage stage;
+    Step step;
     Clock::time_point begin;
     Clock::time_point end;
     Index bytes;
   };
 
-  /// Calls that show a thread's stages to a profiler. A stream sets them as it starts.
+  /// Calls that show a thread's steps to a profiler. A device may set them.
   struct Profiler {
     void (*enter)(const char* name) = [](const char*) {};
     void (*leave)() = [] {};
@@ -44,12 +45,12 @@ class Timeline {
 
   /// Runs `work` and records how long it took.
   template <class Work>
-  void time(Stage stage, Index bytes, const Work& work) {
+  void time(Step step, Index bytes, const Work& work) {
     const auto begin = Clock::now();
-    profiler.enter(name_of(stage));
+    profiler.enter(name_of(step));
     work();
     profiler.leave();
-    record({stage, begin, Clock::now(), bytes});
+    record({step, begin, Clock::now(), bytes});
   }
 
   [[nodiscard]] std::vector<Span> spans() const {

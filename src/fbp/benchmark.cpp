@@ -12,8 +12,7 @@
 
 #include "conebeam/error.hpp"
 #include "conebeam/phantom.hpp"
-#include "device/reference/filtered_view.hpp"
-#include "fbp/problem.hpp"
+#include "fbp/filter_view.hpp"
 
 namespace conebeam {
 namespace {
@@ -84,10 +83,7 @@ std::vector<double> reference_values(const FdkProblem& problem, std::span<const 
   const Range rows{0, job.detector.rows};
   tbb::combinable<std::vector<double>> parts([&] { return std::vector<double>(probes.size()); });
   tbb::parallel_for(Index{0}, std::ssize(job.matrices), [&](Index view) {
-    std::vector<std::byte> memory(problem.chunk_bytes(1, rows.size()));
-    std::vector<Index> bad_pixels(rows.size());
-    const reference::FilteredView filtered(
-        job, problem.read_chunk({view, view + 1}, rows, memory.data()), view, rows, {}, bad_pixels);
+    const reference::FilteredView filtered = filter_view(problem, view, rows);
     std::vector<double>& sums = parts.local();
     for (std::size_t k = 0; k < probes.size(); ++k) {
       const auto [line, x] = std::div(probes[k], job.size[0]);

@@ -1,92 +1,156 @@
 #include "conebeam/fdk.hpp"
 
-#include <tbb/task_arena.h>
-
 #include <algorithm>
+#include <numeric>
 
-#include "conebeam/error.hpp"
+#include "device/array_checks.hpp"
 #include "device/registry.hpp"
-#include "fbp/device_array.hpp"
-#include "fbp/pipeline.hpp"
+#include "fbp/fdk_task.hpp"
 #include "fbp/report.hpp"
+#include "geometry/angles.hpp"
+#include "geometry/footprint.hpp"
 #include "support/host.hpp"
+#include "views/device_array.hpp"
+#include "views/survey.hpp"
 
 namespace conebeam {
+namespace {
+
+std::vector<int> views_along(const Orbit& orbit) {
+  std::vector<int> views(orbit.angles.size());
+  std::iota(views.begin(), views.end(), 0);
+  std::ranges::stable_sort(views, {},
+                           [&](int view) { return wrap(orbit.angles[view] - orbit.start); });
+  return views;
+}
+
+/// What the scan and the problem hold however the job is split: the caller's copy and ours.
+Index resident_bytes(const FdkProblem& problem) {
+  constexpr Index per_view = 4 * sizeof(View) + 2 * (sizeof(ProjectionMatrix) + sizeof(RayWeights));
+  const Exposure* exposure = problem.chain.segments.front().program.exposure.get();
+  const Index values = exposure ? std::ssize(exposure->flat) + std::ssize(exposure->dark) : 0;
+  return per_view * std::ssize(problem.job.matrices) + 2 * values * Index{sizeof(float)};
+}
+
+Queues private_queues(const std::vector<std::shared_ptr<const Device>>& devices) {
+  Queues queues;
+  for (const auto& device : devices) queues.push_back(device->private_queue());
+  return queues;
+}
+
+}  // namespace
 
 struct Fdk::State {
+  State(const Scan& scan, const Grid& grid, FdkOptions given)
+      : options(std::move(given)),
+        problem(pose_problem(scan, grid, options)),
+        surveys(problem.chain, band_of(problem.slice_rows, problem.slices),
+                views_along(problem.orbit)),
+        input(array_under(*scan.projections)),
+        described{.orbit = problem.orbit, .notes = problem.notes, .warnings = problem.warnings} {
+    Discovery chosen =
+        choose_devices(device_for(options.device, input ? input->place : Place{}), options.kernel);
+    devices = make_plans(chosen.devices);
+
+    for (const auto* notes : {&chosen.notes, &plan.notes}) {
+      described.notes.insert(described.notes.end(), notes->begin(), notes->end());
+    }
+    for (const auto& [queue, tiling, speed] : plan.lanes) {
+      described.devices.push_back(devices[queue]->info().name);
+      described.lanes.push_back({described.devices.back(), tiling.shape.slab, tiling.shape.rows,
+                                 tiling.shape.batch, tiling.memory.host, tiling.memory.device});
+    }
+    described.slabs = divide_up(problem.slices.size(), described.lanes.front().slab_slices);
+  }
+
+  /// Plans the reconstruction and, on the first device, the surveys that come before it.
+  /// Returns the devices that are worth using, which the plans then refer to.
+  std::vector<std::shared_ptr<const Device>> make_plans(
+      const std::vector<std::shared_ptr<const Device>>& offered) {
+    const Index slice_bytes = problem.job.slice_voxels() * Index{sizeof(float)};
+    FdkTask task(problem, {.working_bytes = std::max(options.sink_slices, 0) * slice_bytes});
+    task.resident.host =
+        resident_bytes(problem) + surveys.table_bytes() + std::max<Index>(options.sink_bytes, 0);
+    const Queues queues = private_queues(offered);
+    const Budgets budgets{options.memory, options.device_memory, options.threads, options.processes,
+                          task.resident + surveys.least(problem.chain, *queues.front())};
+    plan = plan_task(task, queues, budgets);
+
+    std::vector<std::shared_ptr<const Device>> used;
+    for (LanePlan& lane : plan.lanes) {
+      used.push_back(offered[std::exchange(lane.queue, used.size())]);
+    }
+    surveys.plan(problem.chain, private_queues({used.front()}), budgets, task.resident);
+    return used;
+  }
+
+  [[nodiscard]] Report run(Output volume) const {
+    const auto begin = Timeline::Clock::now();
+    const double survey_share = surveys.empty() ? 0 : 0.25;
+    const auto progress_over = [&](double from, double to) -> Progress {
+      return [=, this](double done) {
+        return !options.progress || options.progress(std::lerp(from, to, done));
+      };
+    };
+    const Queues queues = private_queues(devices);
+    std::optional<FdkProblem> surveyed;
+    std::vector<Timeline::Span> survey_spans;
+    if (!surveys.empty()) {
+      surveyed = problem;
+      survey_spans = surveys.run(surveyed->chain, queues, progress_over(0, survey_share));
+      surveyed->job.lights = surveyed->chain.program().lights;
+    }
+
+    const FdkTask task(surveyed ? *surveyed : problem, std::move(volume));
+    std::vector<LaneResult> results = execute(task, queues, plan, progress_over(survey_share, 1));
+    std::ranges::copy(survey_spans, std::back_inserter(results.front().spans));
+    std::vector<DeviceReport> shares;
+    for (std::size_t lane = 0; lane < results.size(); ++lane) {
+      const Queue& queue = *queues[plan.lanes[lane].queue];
+      shares.push_back({queue.device(), task.kernels_of(queue), results[lane].layers});
+    }
+    return summarise({problem, options.corrections, task.bad_pixels(), shares, results, begin});
+  }
+
+  FdkOptions options;
   FdkProblem problem;
-  Progress progress;
-  std::vector<Assignment> assignments;
-  FdkPlan plan;
+  Surveys surveys;
   std::optional<ArrayRef<const float>> input;  ///< The caller's array, if the scan is one.
+  std::vector<std::shared_ptr<const Device>> devices;
+  Plan plan;
+  FdkPlan described;
 };
 
 Fdk::Fdk(const Scan& scan, const Grid& grid, const FdkOptions& options) {
-  const int threads = thread_count(options.threads);
-  tbb::task_arena(threads).execute([&] {
-    FdkProblem problem = pose_problem(scan, grid, options);
-    const Place place = problem.on_device ? problem.on_device->array.place : Place{};
-    const Discovery chosen = choose_devices(device_for(options.device, place), options.kernel);
-    FdkPlan plan{.orbit = problem.orbit, .notes = problem.notes, .warnings = problem.warnings};
-    plan.notes.insert(plan.notes.end(), chosen.notes.begin(), chosen.notes.end());
-    std::vector<Assignment> assignments =
-        assign(problem, chosen.devices, options, threads, plan.notes);
-
-    for (const Assignment& assignment : assignments) {
-      const auto [slices, rows, views, accumulators] = assignment.plan.capacity;
-      plan.devices.push_back(assignment.device->info().name);
-      plan.lanes.push_back({plan.devices.back(), slices, rows, views, assignment.plan.host_bytes,
-                            assignment.plan.device_bytes});
-    }
-    plan.slabs = (problem.slices.size() - 1) / plan.lanes.front().slab_slices + 1;
-    state_ =
-        std::make_unique<State>(State{std::move(problem), options.progress, std::move(assignments),
-                                      std::move(plan), array_under(*scan.projections)});
-  });
+  with_own_arena(thread_count(options.threads),
+                 [&] { state_ = std::make_unique<State>(scan, grid, options); });
 }
 
 Fdk::Fdk(Fdk&&) noexcept = default;
 Fdk& Fdk::operator=(Fdk&&) noexcept = default;
 Fdk::~Fdk() = default;
 
-const FdkPlan& Fdk::plan() const { return state_->plan; }
+const FdkPlan& Fdk::plan() const { return state_->described; }
 
 Report Fdk::run(VolumeSink& sink) const {
-  const auto begin = Timeline::Clock::now();
-  const FdkProblem& problem = state_->problem;
-  const auto progress_over = [&](double from, double to) -> Progress {
-    return [&progress = state_->progress, from, to](double done) {
-      return !progress || progress(std::lerp(from, to, done));
-    };
-  };
-  constexpr double survey_share = 0.25;
-  std::optional<Survey> surveyed;
-  if (survey_bytes(problem) > 0) {
-    // No lane has made its buffers yet, so the survey can have the room for them.
-    const Assignment& lane = state_->assignments.front();
-    tbb::task_arena(lane.threads).execute([&] {
-      surveyed = survey(problem, lane.plan.host_bytes, progress_over(0, survey_share));
-    });
-  }
-  const auto survey_end = Timeline::Clock::now();
-
-  auto results = run_pipeline(problem, surveyed, state_->assignments, sink,
-                              progress_over(surveyed ? survey_share : 0, 1));
-  if (surveyed) {
-    results.front().spans.push_back({Stage::read, begin, survey_end, surveyed->bytes_read});
-  }
-  return summarise(problem, state_->assignments, results, begin);
+  return state_->run(
+      {.write = [&sink](Index z, std::span<const float> slice) { sink.write(z, slice); }});
 }
 
 Report Fdk::run(const ArrayRef<float>& volume) const {
   require_size(volume.values.size(), Grid{state_->problem.job.size});
   if (const auto input = state_->input) require_apart(*input, volume);
   if (volume.place.on_host()) {
+    // Threads that copy from pinned buffers are quicker than a card's own copy to the array.
     ArraySink sink(volume.values);
     return run(sink);
   }
-  DeviceSink sink(volume);
-  return run(sink);
+  const CardAccess card(volume.place);
+  const auto write = [&](Index z, std::span<const float> slice) {
+    card.copy(slice.data(), std::ssize(slice), &volume.values[z * slice.size()]);
+  };
+  return state_->run(
+      {.write = write, .is_array = true, .place = volume.place, .array = volume.values.data()});
 }
 
 Volume fdk(const Scan& scan, const Grid& grid, const FdkOptions& options) {

@@ -2,43 +2,40 @@
 #include <utility>
 
 #include "conebeam/fdk.hpp"
-#include "device/reference/row_filter.hpp"
-#include "fbp/exposure.hpp"
-#include "fbp/problem.hpp"
+#include "device/device.hpp"
+#include "fbp/filter_view.hpp"
+#include "views/chain_runner.hpp"
 
 namespace conebeam {
 namespace {
 
-/// Weights and filters rows in double, as the reference device does.
 class FilteredSource final : public ProjectionSource {
  public:
-  explicit FilteredSource(FdkProblem problem) : problem_(std::move(problem)) {}
-
-  [[nodiscard]] SourceLayout layout() const override {
+  explicit FilteredSource(FdkProblem problem)
+      : problem_(std::move(problem)), layout_(problem_.chain.source->layout()) {
     const FdkJob& job = problem_.job;
-    SourceLayout layout = problem_.scan.projections->layout();
-    layout.detector.columns = job.filtered_columns;
-    layout.sample = SampleType::float32;
-    layout.working_bytes += problem_.chunk_bytes(1, job.detector.rows);
-    if (problem_.scan.exposure) layout.working_bytes += 2 * job.detector.pixels() * 4;
-    return layout;
+    const Segments segments = problem_.chain.segments;
+    const RowProgram& stored = segments.front().program;
+    const auto device = make_reference_device();
+    layout_.working_bytes +=
+        stored.detector.rows * (stored.row_bytes() + stored.table_row_bytes()) +
+        ChainRunner::memory(*device->queue(nullptr), segments, {job.detector.rows, 1}).host +
+        job.detector.rows * job.filtered_columns * Index{sizeof(double)};
+    layout_.detector = {job.filtered_columns, job.detector.rows};
+    layout_.sample = SampleType::float32;
+    layout_.reads_bands = layout_.reads_bands && segments.size() == 1;
   }
 
+  [[nodiscard]] SourceLayout layout() const override { return layout_; }
+
   void read(Index view, Range rows, std::span<std::byte> out) const override {
-    const FdkJob& job = problem_.job;
-    std::vector<std::byte> memory(problem_.chunk_bytes(1, rows.size()));
-    std::vector<Index> bad_pixels(rows.size());
-    auto* pixels = reinterpret_cast<float*>(out.data());
-    RowFilter<double>(job).apply(
-        problem_.read_chunk({view, view + 1}, rows, memory.data()), view, rows,
-        band_exposure(problem_.scan.exposure, job.detector.columns, rows), {0, rows.size()},
-        bad_pixels, [&](Index row, std::span<const double> values) {
-          std::ranges::copy(values, pixels + row * job.filtered_columns);
-        });
+    const reference::FilteredView filtered = filter_view(problem_, view, rows);
+    std::ranges::copy(filtered.pixels(), reinterpret_cast<float*>(out.data()));
   }
 
  private:
   FdkProblem problem_;
+  SourceLayout layout_;
 };
 
 }  // namespace
@@ -47,7 +44,7 @@ Scan prefilter(const Scan& scan, Filter filter, double cutoff) {
   // The weights do not depend on the grid, so any will do that keeps clear of the source.
   const Grid point{.size = {1, 1, 1}, .center = analyse_orbit(scan.geometry).center};
   FdkProblem problem = pose_problem(scan, point, {.filter = filter, .cutoff = cutoff});
-  std::vector<View> views = problem.scan.geometry.views();
+  std::vector<View> views = problem.chain.geometry.views();
   for (View& view : views) view = as_filtered(view, problem.job.left_margin, problem.depth_unit);
   const auto source = std::make_shared<FilteredSource>(std::move(problem));
   return {{source->layout().detector, std::move(views)}, source, std::nullopt};

@@ -1,23 +1,15 @@
 #include "fbp/ramp.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <complex>
 #include <kissfft/kissfft.hh>
+
+#include "device/fourier.hpp"
 
 namespace conebeam {
 namespace {
 
 using std::numbers::pi;
-
-/// The least 2ⁿ, 3 · 2ⁿ or 5 · 2ⁿ that holds so many values.
-std::size_t transform_length(Index values) {
-  const auto needed = std::size_t(std::max<Index>(values, 16));
-  const auto multiple_of = [&](std::size_t odd) {
-    return odd * std::bit_ceil((needed + odd - 1) / odd);
-  };
-  return std::min({multiple_of(1), multiple_of(3), multiple_of(5)});
-}
 
 /// `x` is the frequency over the cutoff.
 double window(Filter filter, double x) {

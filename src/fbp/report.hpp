@@ -3,18 +3,23 @@
 #include <span>
 
 #include "conebeam/report.hpp"
-#include "fbp/pipeline.hpp"
+#include "fbp/problem.hpp"
+#include "run/executor.hpp"
+#include "views/bad_pixels.hpp"
 
 namespace conebeam {
 
-/// The report of a run that began at `begin` and has just ended. Throws InputError if it
-/// met hardly any good pixels.
-Report summarise(const FdkProblem& problem, std::span<const Assignment> assignments,
-                 std::span<const LaneResult> results, Timeline::Clock::time_point begin);
+/// A run that has just ended.
+struct FinishedRun {
+  const FdkProblem& problem;
+  const Corrections& corrections;
+  const BadPixelCount& bad_pixels;
+  std::span<const DeviceReport> shares;  ///< One for each lane.
+  std::span<const LaneResult> lanes;
+  Timeline::Clock::time_point begin;
+};
 
-/// Throws InputError if nearly all pixels were bad.
-void require_data(const FdkProblem& problem, Index bad_pixels);
-
-Diagnostic bad_pixel_warning(Index count, const Corrections& corrections);
+/// Throws InputError if the run met hardly any good pixels.
+Report summarise(const FinishedRun& run);
 
 }  // namespace conebeam

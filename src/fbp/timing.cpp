@@ -12,7 +12,7 @@ namespace conebeam {
 namespace {
 
 /// The time during which any activity of some stages is under way.
-double busy_time(const Report& report, std::span<const Stage> stages) {
+double busy_time(const Report& report, std::span<const Step> stages) {
   double busy = 0;
   double counted = 0;
   for (const Activity& activity : report.activities) {
@@ -26,7 +26,7 @@ double busy_time(const Report& report, std::span<const Stage> stages) {
 
 std::vector<StageReport> stages_of(const Report& report) {
   std::vector<StageReport> stages;
-  for (const Stage stage : all_stages) {
+  for (const Step stage : all_steps) {
     StageReport& entry =
         stages.emplace_back(StageReport{name_of(stage), busy_time(report, {&stage, 1})});
     for (const Activity& activity : report.activities) {
@@ -39,8 +39,8 @@ std::vector<StageReport> stages_of(const Report& report) {
 /// Each moment goes to the first of these stages that is at work in it. A stage's part is thus the
 /// time that it added, which no stage nearer the heart of the pipeline could hide.
 std::vector<TimePart> parts_of(const Report& report) {
-  constexpr std::array order{Stage::backproject, Stage::filter, Stage::read,
-                             Stage::write,       Stage::upload, Stage::download};
+  constexpr std::array order{Step::backproject, Step::filter, Step::read,
+                             Step::write,       Step::upload, Step::download};
   std::vector<TimePart> parts;
   double covered = 0;
   for (std::size_t k = 0; k < order.size(); ++k) {
@@ -58,16 +58,16 @@ std::string bottleneck_of(const Report& report) {
     double busy_s;
     Index bytes;
   };
-  const auto moving = [&](const char* words, Stage stage) {
+  const auto moving = [&](const char* words, Step stage) {
     const StageReport& entry = report.stages[std::size_t(stage)];
     return Suspect{words, entry.busy_s, entry.bytes};
   };
   const Suspect worst = std::ranges::max(
       {Suspect{"filtering and back-projection",
-               busy_time(report, std::array{Stage::filter, Stage::backproject}), 0},
-       moving("reading the projections", Stage::read), moving("writing the volume", Stage::write),
-       moving("copying to the device", Stage::upload),
-       moving("copying from the device", Stage::download),
+               busy_time(report, std::array{Step::filter, Step::backproject}), 0},
+       moving("reading the projections", Step::read), moving("writing the volume", Step::write),
+       moving("copying to the device", Step::upload),
+       moving("copying from the device", Step::download),
        Suspect{"making and freeing buffers", report.parts.back().seconds, 0}},
       {}, &Suspect::busy_s);
   return fmt::format("The bottleneck is {}, busy for {:.0f}% of the reconstruction{}.", worst.words,

@@ -51,8 +51,8 @@ FdkWeights::FdkWeights(const Geometry& geometry, const Orbit& orbit, double dept
     const RayWeights weights = coefficients(view);
     for (const double column : {0.0, last_column}) {
       for (const double row : {0.0, double(detector_.rows - 1)}) {
-        const double place =
-            weights.fan_numerator(column, row) / weights.fan_denominator(column, row);
+        const double place = at_pixel(weights.fan_numerator, column, row) /
+                             at_pixel(weights.fan_denominator, column, row);
         overshoot = std::max({overshoot, -place, place - last_column});
       }
     }

@@ -5,12 +5,13 @@
 
 #include "conebeam/geometry.hpp"
 #include "conebeam/orbit.hpp"
-#include "device/pixel_math.hpp"
+#include "device/ray_weights.hpp"
 #include "geometry/orbit_fit.hpp"
 
 namespace conebeam {
 
-/// FDK's weights for a detector whose rows follow the source's motion. The reconstruction is
+/// FDK's weights for a detector whose rows follow the source's motion. The reconstruction is, after
+/// Feldkamp, Davis and Kress (J. Opt. Soc. Am. A 1, 612, 1984),
 ///
 ///     f(x) = Σ over views of  1 / U(x)² · ramp * [ Δβ · R · F · m · k / |r| · p ]
 ///

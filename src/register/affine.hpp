@@ -3,8 +3,8 @@
 // The algebra of affine maps, and their form on devices.
 
 #include "conebeam/registration.hpp"
-#include "device/warp_steps.hpp"
 #include "geometry/footprint.hpp"
+#include "register/warp_kernels.hpp"
 
 namespace conebeam {
 
@@ -42,8 +42,8 @@ inline Affine to_index(const Grid& grid) {
   return map;
 }
 
-inline steps::Map in_float(const Affine& affine) {
-  steps::Map map{};
+inline kernels::Map in_float(const Affine& affine) {
+  kernels::Map map{};
   for (int i = 0; i < 3; ++i) {
     for (int j = 0; j < 3; ++j) map.rows[i][j] = float(affine.rows[i].gradient[j]);
     map.rows[i][3] = float(affine.rows[i].offset);
@@ -51,7 +51,7 @@ inline steps::Map in_float(const Affine& affine) {
   return map;
 }
 
-inline steps::Image image_of(const float* values, const Grid& grid) {
+inline kernels::Image image_of(const float* values, const Grid& grid) {
   return {values, {int(grid.size[0]), int(grid.size[1]), int(grid.size[2])}};
 }
 

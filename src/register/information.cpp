@@ -13,35 +13,36 @@ Information::Information(Queue& queue, const VolumePair& pair, const Grid& latti
       points_(queue, lattice.size),
       fixed_bins_(points_.make()),
       places_(points_.make()),
-      by_entry_(queue.allocate(steps::JointSamples{.bins = bins}.entries())) {
+      by_entry_(queue.allocate(JointSamples{.bins = bins}.entries())) {
   const Memory counts = points_.make(1);
   const auto confine = [&](const Grid& grid, const float* mask, bool moves) {
-    const steps::IndexMap way =
+    const kernels::IndexMap way =
         moves ? index_map(grid, start, field) : index_map(grid, {}, nullptr);
-    points_.each(steps::Confine{counts.get(), image_of(mask, grid), way});
+    points_.each(kernels::Confine{counts.get(), image_of(mask, grid), way});
   };
   confine(moving_.grid, nullptr, true);
   if (pair.fixed_mask) confine(pair.fixed_mask->grid, pair.fixed_mask->voxels, false);
   if (pair.moving_mask) confine(pair.moving_mask->grid, pair.moving_mask->voxels, true);
 
   points_.each(
-      steps::Resample{places_.get(), moving_.image(), index_map(moving_.grid, start, field)});
+      kernels::Resample{places_.get(), moving_.image(), index_map(moving_.grid, start, field)});
   moving_scale_ = scale_of(places_.get(), counts.get(), bins);
   float* const fixed = fixed_bins_.get();
-  points_.each(steps::Resample{fixed, pair.fixed.image(), index_map(pair.fixed.grid, {}, nullptr)});
+  points_.each(
+      kernels::Resample{fixed, pair.fixed.image(), index_map(pair.fixed.grid, {}, nullptr)});
   samples_ = Index(
-      points_.each(steps::BinFixed{fixed, counts.get(), scale_of(fixed, counts.get(), bins)}));
+      points_.each(kernels::BinFixed{fixed, counts.get(), scale_of(fixed, counts.get(), bins)}));
 }
 
-steps::IndexMap Information::index_map(const Grid& to, const Affine& affine,
-                                       const float* field) const {
+kernels::IndexMap Information::index_map(const Grid& to, const Affine& affine,
+                                         const float* field) const {
   const Affine from_world = to_index(to) * affine;
   return {in_float(from_world * to_world(lattice_)), in_float(from_world), field, points_.size()};
 }
 
 /// Four deviations from the mean leave out a few wild values, such as metal's, that would take most
 /// of the bins.
-steps::Scale Information::scale_of(const float* values, const float* counts, int bins) const {
+kernels::Scale Information::scale_of(const float* values, const float* counts, int bins) const {
   const Moments all = queue_.measure({.values = values, .count = points_.size(), .mask = counts});
   const double reach = 4 * std::sqrt(all.squares / double(all.count));
   const double low = std::fmax(all.min, all.mean() - reach);
@@ -50,10 +51,9 @@ steps::Scale Information::scale_of(const float* values, const float* counts, int
 }
 
 double Information::cost(const Affine& affine, const float* field, float* gradients) const {
-  points_.each(steps::ProbeMoving{places_.get(), gradients, fixed_bins_.get(), moving_.image(),
-                                  index_map(moving_.grid, affine, field), moving_scale_});
-  const steps::JointSamples samples{fixed_bins_.get(), places_.get(), points_.size(),
-                                    moving_scale_.bins};
+  points_.each(kernels::ProbeMoving{places_.get(), gradients, fixed_bins_.get(), moving_.image(),
+                                    index_map(moving_.grid, affine, field), moving_scale_});
+  const JointSamples samples{fixed_bins_.get(), places_.get(), points_.size(), moving_scale_.bins};
   const std::vector<double> joint = queue_.joint_histogram(samples);
 
   // I = Σ p(f, m) log(p(f, m) / p(f) p(m)). No point can change p(f), or the sum of all p.
@@ -76,7 +76,7 @@ double Information::cost(const Affine& affine, const float* field, float* gradie
     by_entry[k] = float(-ratio / total);
   }
   queue_.copy(by_entry.data(), samples.entries(), by_entry_.get());
-  points_.each(steps::Pull{gradients, samples, by_entry_.get()});
+  points_.each(kernels::Pull{gradients, samples, by_entry_.get()});
   return -information;
 }
 

@@ -4,6 +4,7 @@
 
 #include "device/space.hpp"
 #include "register/affine.hpp"
+#include "register/warp_kernels.hpp"
 
 namespace conebeam {
 
@@ -12,7 +13,7 @@ struct Resident {
   Grid grid;
   const float* voxels = nullptr;
 
-  [[nodiscard]] steps::Image image() const { return image_of(voxels, grid); }
+  [[nodiscard]] kernels::Image image() const { return image_of(voxels, grid); }
 };
 
 struct VolumePair {
@@ -43,9 +44,9 @@ class Information {
   double cost(const Affine& affine, const float* field, float* gradients) const;
 
  private:
-  [[nodiscard]] steps::IndexMap index_map(const Grid& to, const Affine& affine,
-                                          const float* field) const;
-  [[nodiscard]] steps::Scale scale_of(const float* values, const float* counts, int bins) const;
+  [[nodiscard]] kernels::IndexMap index_map(const Grid& to, const Affine& affine,
+                                            const float* field) const;
+  [[nodiscard]] kernels::Scale scale_of(const float* values, const float* counts, int bins) const;
 
   Queue& queue_;
   Resident moving_;
@@ -54,7 +55,7 @@ class Information {
   Memory fixed_bins_;
   Memory places_;
   Memory by_entry_;
-  steps::Scale moving_scale_{};
+  kernels::Scale moving_scale_{};
   Index samples_ = 0;
 };
 

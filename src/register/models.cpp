@@ -131,7 +131,7 @@ double SplineCost::operator()(const float* x, float* gradient) const {
   spread_.apply(x, field_.get());
   const double cost = information_.cost(affine_, field_.get(), field_.get());
   collect_.apply(field_.get(), gradient);
-  return cost + space_.each(steps::Bend{gradient, image_of(x, lattice_), weight_});
+  return cost + space_.each(kernels::Bend{gradient, image_of(x, lattice_), weight_});
 }
 
 }  // namespace conebeam

@@ -11,7 +11,7 @@
 #include "register/lbfgs.hpp"
 #include "register/models.hpp"
 #include "register/warp.hpp"
-#include "volume/session.hpp"
+#include "volume/operation.hpp"
 #include "volume/taps.hpp"
 
 namespace conebeam {
@@ -66,15 +66,15 @@ Grid samples_over(const Grid& grid, double count) {
 
 class Registrar {
  public:
-  Registrar(const Session& session, const VolumeSource& fixed, const VolumeSource& moving,
+  Registrar(const VolumeOperation& operation, const VolumeSource& fixed, const VolumeSource& moving,
             const RegistrationOptions& options)
-      : session_(session),
-        queue_(session.queue()),
+      : operation_(operation),
+        queue_(operation.queue()),
         options_(options),
         names_(fixed.name + " and " + moving.name),
         side_(std::max(
             {sides_of(fixed.grid()).x, sides_of(fixed.grid()).y, sides_of(fixed.grid()).z})),
-        result_{.transform = {.fixed = fixed.grid()}, .device = session.device()} {
+        result_{.transform = {.fixed = fixed.grid()}, .device = operation.queue().device()} {
     plan_lattice(fixed.grid());
     pair_ = {load(fixed, false), load(moving, false)};
     if (options.fixed_mask) pair_.fixed_mask = load(*options.fixed_mask, true);
@@ -115,7 +115,7 @@ class Registrar {
   }
 
   Resident load(const VolumeSource& source, bool is_mask) {
-    const Resident volume{source.grid(), session_.load(source, owners_.emplace_back())};
+    const Resident volume{source.grid(), operation_.load(source, owners_.emplace_back())};
     const Moments all = queue_.measure({volume.voxels, volume.grid.voxels()});
     if (all.non_finite > 0) refuse_non_finite(source);
     if (is_mask && all.min == 0 && all.max == 0)
@@ -163,7 +163,7 @@ class Registrar {
                 const Cost& cost) {
     double least = HUGE_VAL;
     const auto watched = [&](const float* at, float* gradient) {
-      session_.report(done_);
+      operation_.report(done_);
       const double value = cost(at, gradient);
       least = std::min(least, value);
       return value;
@@ -247,8 +247,8 @@ class Registrar {
     const Grid& grid = pair_.fixed.grid;
     float* const determinants = blurs_[0].get();
     const Memory field = displacements(queue_, transform, grid);
-    queue_.for_each(grid.size, steps::Jacobian{determinants, image_of(field.get(), grid),
-                                               in_float(to_index(grid))});
+    queue_.for_each(grid.size, kernels::Jacobian{determinants, image_of(field.get(), grid),
+                                                 in_float(to_index(grid))});
     result_.least_jacobian = queue_.measure({determinants, grid.voxels()}).min;
     if (result_.least_jacobian <= 0) {
       result_.warnings.push_back(
@@ -265,7 +265,7 @@ class Registrar {
     }
   }
 
-  const Session& session_;
+  const VolumeOperation& operation_;
   Queue& queue_;
   const RegistrationOptions& options_;
   std::string names_;
@@ -285,17 +285,17 @@ class Registrar {
 
 Registration register_volumes(const VolumeSource& fixed, const VolumeSource& moving,
                               const RegistrationOptions& options, const Processor& processor) {
-  Task task{"registrations", {&fixed, &moving}};
+  OperationSpec spec{{"registrations"}, {&fixed, &moving}};
   Index floats = 5 * fixed.grid().voxels() + 3 * moving.grid().voxels();
   for (const auto* mask : {&options.fixed_mask, &options.moving_mask}) {
     if (!*mask) continue;
-    task.inputs.push_back(&**mask);
+    spec.inputs.push_back(&**mask);
     floats += (*mask)->grid().voxels();
   }
-  const Session session(processor, std::move(task));
-  session.require_room(floats);
+  const VolumeOperation operation(processor, std::move(spec));
+  operation.require_room(floats);
   Registration result;
-  session.run([&] { result = Registrar(session, fixed, moving, options).run(); });
+  operation.run([&] { result = Registrar(operation, fixed, moving, options).run(); });
   return result;
 }
 

@@ -1,4 +1,5 @@
 #include "register/tensor.hpp"
+#include "register/warp_kernels.hpp"
 
 #include <algorithm>
 
@@ -23,7 +24,7 @@ Banded spline_basis(Index control_points, Index samples, double first, double st
     const double place = first + double(k) * step;
     const Index cell = std::clamp<Index>(Index(place), 1, control_points - 3);
     float weights[4];
-    steps::cubic_weights(float(place - double(cell)), weights);
+    cubic_weights(float(place - double(cell)), weights);
     basis.rows.push_back({cell - 1, {weights, weights + 4}});
   }
   return basis;
@@ -71,8 +72,8 @@ void Tensor::apply(const float* in, float* out) const {
     const Size3 box =
         a == 2 ? Size3{size[0] * size[1], size[2], 3} : Size3{size[0], size[1], 3 * size[2]};
     float* result = k < 2 ? between_[k].get() : out;
-    queue_.for_each(box, steps::Band{result, in, tables_[a].get(), pitches_[a], int(from_[a]),
-                                     int(box[0]), int(box[1]), a > 0});
+    queue_.for_each(box, kernels::MultiplyBanded{result, in, tables_[a].get(), pitches_[a],
+                                                 int(from_[a]), int(box[0]), int(box[1]), a > 0});
     in = result;
   }
 }

@@ -4,7 +4,7 @@
 
 #include "conebeam/error.hpp"
 #include "register/affine.hpp"
-#include "volume/session.hpp"
+#include "volume/operation.hpp"
 
 namespace conebeam {
 namespace {
@@ -43,7 +43,7 @@ Vec3 Transform::operator()(Vec3 point) const {
   const Grid control = checked_lattice(*this);
   const Vec3 among = to_index(control)(point);
   double u[3];
-  steps::spline_at(image_of(coefficients.data(), control), {among.x, among.y, among.z}, u);
+  kernels::spline_at(image_of(coefficients.data(), control), {among.x, among.y, among.z}, u);
   return affine(point + Vec3{u[0], u[1], u[2]});
 }
 
@@ -56,26 +56,26 @@ Memory displacements(Queue& queue, const Transform& transform, const Grid& grid)
   Affine shift = transform.affine;
   for (int i = 0; i < 3; ++i) shift.rows[i] = shift.rows[i] + -1 * Affine().rows[i];
   Memory field = queue.allocate(3 * grid.voxels());
-  queue.for_each(grid.size,
-                 steps::Displace{field.get(), grid.voxels(), in_float(shift * to_world(grid)),
-                                 in_float(transform.affine), image_of(coefficients.get(), lattice),
-                                 in_float(to_index(lattice) * to_world(grid))});
+  queue.for_each(grid.size, kernels::Displace{
+                                field.get(), grid.voxels(), in_float(shift * to_world(grid)),
+                                in_float(transform.affine), image_of(coefficients.get(), lattice),
+                                in_float(to_index(lattice) * to_world(grid))});
   return field;
 }
 
 void warp(const VolumeSource& moving, const Transform& transform, const Grid& grid,
           const VolumeTarget& out, const WarpOptions& options, const Processor& processor) {
   validate(grid);
-  const Session session(processor, {"warps", {&moving}, {&out}});
+  const VolumeOperation operation(processor, {{"warps"}, {&moving}, {&out}});
   if (misses(grid, transform, moving.grid())) {
-    session.warn({"the transform misses " + moving.name + ", so the result is empty",
-                  "it takes a volume that lies as the moving one did", Severity::doubt});
+    operation.warn({"the transform misses " + moving.name + ", so the result is empty",
+                    "it takes a volume that lies as the moving one did", Severity::doubt});
   }
-  session.require_room(moving.grid().voxels() + 4 * grid.voxels());
-  session.run([&] {
-    Queue& queue = session.queue();
+  operation.require_room(moving.grid().voxels() + 4 * grid.voxels());
+  operation.run([&] {
+    Queue& queue = operation.queue();
     Memory owner;
-    const steps::Image image = image_of(session.load(moving, owner), moving.grid());
+    const kernels::Image image = image_of(operation.load(moving, owner), moving.grid());
     const Moments all = queue.measure({image.values, moving.grid().voxels()});
     if (all.non_finite > 0) refuse_non_finite(moving);
     if (options.labels && std::max(-all.min, all.max) >= 0x1p24F) {
@@ -84,23 +84,23 @@ void warp(const VolumeSource& moving, const Transform& transform, const Grid& gr
     const Memory field = displacements(queue, transform, grid);
     const Memory result = queue.allocate(grid.voxels());
     const Affine among = to_index(moving.grid());
-    const steps::IndexMap index_map{in_float(among * to_world(grid)), in_float(among), field.get(),
-                                    grid.voxels()};
-    queue.for_each(grid.size, steps::Resample{result.get(), image, index_map, options.labels,
-                                              options.outside});
-    session.store(result.get(), grid, out);
+    const kernels::IndexMap index_map{in_float(among * to_world(grid)), in_float(among),
+                                      field.get(), grid.voxels()};
+    queue.for_each(grid.size, kernels::Resample{result.get(), image, index_map, options.labels,
+                                                options.outside});
+    operation.store(result.get(), grid, out);
   });
 }
 
 std::vector<float> displacement_field(const Transform& transform, const Grid& grid,
                                       const Processor& processor) {
   validate(grid);
-  const Session session(processor, {"warps"});
-  session.require_room(3 * grid.voxels());
+  const VolumeOperation operation(processor, {{"warps"}});
+  operation.require_room(3 * grid.voxels());
   std::vector<float> field(3 * grid.voxels());
-  session.run([&] {
-    session.queue().copy(displacements(session.queue(), transform, grid).get(), std::ssize(field),
-                         field.data());
+  operation.run([&] {
+    operation.queue().copy(displacements(operation.queue(), transform, grid).get(),
+                           std::ssize(field), field.data());
   });
   return field;
 }

@@ -1,18 +1,18 @@
 #include "conebeam/iterate.hpp"
 
 #include <fmt/format.h>
-#include <tbb/task_arena.h>
 
 #include <algorithm>
 
 #include "conebeam/calibration.hpp"
 #include "conebeam/error.hpp"
-#include "fbp/line_integrals.hpp"
-#include "fbp/problem.hpp"
-#include "fbp/report.hpp"
+#include "device/array_checks.hpp"
+#include "scan/checks.hpp"
 #include "solve/enclosure.hpp"
 #include "solve/iteration.hpp"
-#include "support/host.hpp"
+#include "views/bad_pixels.hpp"
+#include "views/line_integrals.hpp"
+#include "views/truncation_watch.hpp"
 
 namespace conebeam {
 namespace {
@@ -49,7 +49,8 @@ SolverReport iterate(const ArrayRef<const float>& projections, const Geometry& g
   validate(grid);
   check_start(solver, options);
   const Corrections& asked = options.corrections;
-  if (asked.outliers || asked.rings || asked.scatter > 0 || !asked.beam_hardening.empty()) {
+  if (asked.outliers || asked.rings || asked.scatter > 0 || !asked.beam_hardening.empty() ||
+      !asked.by_name.empty()) {
     throw InputError("corrections need a Scan; an array's line integrals are taken as they are");
   }
   require_size(projections.values.size(), geometry);
@@ -74,26 +75,33 @@ Solution iterate(const Scan& scan, const Grid& grid, const SolverOptions& solver
   const Range rows = enclosure.rows;
   const Geometry band = cropped(scan, {0, scan.geometry.detector().columns}, rows).geometry;
   const Index rays = band.view_count() * band.detector().pixels();
-  Iteration iteration(band, enclosure.grid, solver, options, {}, {},
-                      rays + enclosure.grid.voxels() + grid.voxels());
-  validate(enclosure.grid);
+  const Index host_floats = rays + enclosure.grid.voxels() + grid.voxels();
 
-  Volume whole = solver.start == Start::fdk
-                     ? fdk(scan, enclosure.grid, iteration.start_options())
-                     : Volume{enclosure.grid, std::vector<float>(enclosure.grid.voxels())};
-  Scan watched = scan;
+  // Every step is planned before the first begins, so that a job too large is refused at once.
+  Iteration iteration(band, enclosure.grid, solver, options, {}, {}, host_floats);
+  validate(enclosure.grid);
+  std::optional<Fdk> first_estimate;
+  if (solver.start == Start::fdk) {
+    first_estimate.emplace(scan, enclosure.grid, iteration.start_options());
+  }
+  StageChain chain(scan, options.corrections, nullptr);
+  const std::vector<std::string> stage_notes = chain.notes;
   std::shared_ptr<TruncationWatch> watch;
   if (enclosure.orbit && !enclosure.orbit->sideways) {
-    watched.projections = watch =
-        std::make_shared<TruncationWatch>(scan, outer_ends(scan.geometry, *enclosure.orbit));
+    chain.source = watch = std::make_shared<TruncationWatch>(
+        chain.source, chain.segments.front().program, outer_ends(scan.geometry, *enclosure.orbit));
   }
+  LineIntegralReader reader(std::move(chain), rows, iteration.queues(), iteration.budgets(),
+                            {.host = host_floats * Index{sizeof(float)}});
+
+  Volume whole{enclosure.grid, std::vector<float>(enclosure.grid.voxels())};
+  if (first_estimate) first_estimate->run(whole.voxels);
   std::vector<float> integrals(rays);
-  const Index bad_pixels = tbb::task_arena(thread_count(options.threads)).execute([&] {
-    return read_line_integrals(watched, options.corrections, rows, integrals,
-                               [&](double) { return !options.progress || options.progress(0); });
-  });
+  const Index bad_pixels = reader.read(
+      integrals.data(), [&](double) { return !options.progress || options.progress(0); });
   SolverReport report = iteration.run(integrals.data(), whole.voxels.data());
 
+  report.notes.insert(report.notes.end(), stage_notes.begin(), stage_notes.end());
   report.bad_pixels = bad_pixels;
   if (bad_pixels > 0) report.warnings.push_back(bad_pixel_warning(bad_pixels, options.corrections));
   if (const Size3 size = whole.grid.size; size != grid.size) {

@@ -16,8 +16,11 @@ class Iteration {
   /// `x` holds the first estimate, unless that is zero.
   SolverReport run(const float* y, float* x);
 
-  /// The options for an FDK start on the same device.
+  /// The options for an FDK start on the same device, within what the caller's arrays leave.
   [[nodiscard]] FdkOptions start_options() const;
+
+  [[nodiscard]] const Queues& queues() const { return queues_; }
+  [[nodiscard]] const Budgets& budgets() const { return budgets_; }
 
  private:
   void solve(Queue& arrays, const float* y, float* x);
@@ -26,8 +29,12 @@ class Iteration {
   Grid grid_;
   SolverOptions solver_;
   FdkOptions options_;
-  Worker worker_;
-  std::unique_ptr<Queue> queue_;
+  Index host_bytes_;  ///< Of the caller's arrays.
+  Budgets budgets_;
+  DeviceGroup device_;
+  Queues queues_;
+  Queue& queue_;
+  bool passes_through_ = false;  ///< The arrays stay on the host, and pass through a card.
   bool uploads_y_ = false;  ///< The arrays stay on a card, and this one has to get there first.
   bool uploads_x_ = false;
   System system_;

@@ -1,8 +1,6 @@
 #include "conebeam/projector.hpp"
 
-#include <tbb/task_arena.h>
-
-#include "conebeam/error.hpp"
+#include "device/array_checks.hpp"
 #include "solve/system.hpp"
 #include "support/host.hpp"
 
@@ -12,46 +10,41 @@ struct Projector::State {
   Geometry geometry;
   Grid grid;
   ProjectorOptions options;
-  Worker worker;
+  DeviceGroup devices;
 
-  void apply(void (System::*direction)(const float*, float*) const, const ArrayRef<const float>& in,
+  void apply(Direction direction, const ArrayRef<const float>& in,
              const ArrayRef<float>& out) const {
-    const bool forward = direction == &System::forward;
+    const bool forward = direction == Direction::forward;
     require_size((forward ? in.values.size() : out.values.size()), grid);
     require_size((forward ? out.values.size() : in.values.size()), geometry);
     require_apart(in, out);
-    const auto queue = worker.queue_for(in.place, out.place);
-    System system{.queue = *queue,
+    const Queues queues = devices.queues(in.place, out.place);
+    System system{.queues = queues,
                   .grid = grid,
                   .detector = geometry.detector(),
                   .views = geometry.views(),
-                  .stages_volume = worker.stages(forward ? in.place : out.place, *queue),
-                  .stages_views = worker.stages(forward ? out.place : in.place, *queue),
-                  .on_the_way = [&](double done) {
-                    if (options.progress && !options.progress(done)) throw Cancelled();
-                  }};
-    const ProjectionSizes sizes = system.sizes();
-    system.parts =
-        plan_parts(sizes, worker.usable_bytes(*queue, options.device_memory, least_bytes(sizes)));
-    tbb::task_arena(thread_count(options.threads)).execute([&] {
-      (system.*direction)(in.values.data(), out.values.data());
-    });
+                  .volume_place = forward ? in.place : out.place,
+                  .views_place = forward ? out.place : in.place,
+                  .progress = options.progress};
+    system.plan(direction, {options.memory, options.device_memory, options.threads});
+    if (forward) return system.forward(in.values.data(), out.values.data());
+    system.adjoint(in.values.data(), out.values.data());
   }
 };
 
 Projector::Projector(const Geometry& geometry, const Grid& grid, const ProjectorOptions& options) {
   validate(grid);
   thread_count(options.threads);
-  state_ =
-      std::make_shared<State>(State{geometry, grid, options, Worker(options.device, "projectors")});
+  state_ = std::make_shared<State>(
+      State{geometry, grid, options, {options.device, {.name = "projectors", .divisible = true}}});
 }
 
 void Projector::forward(const ArrayRef<const float>& volume, const ArrayRef<float>& views) const {
-  state_->apply(&System::forward, volume, views);
+  state_->apply(Direction::forward, volume, views);
 }
 
 void Projector::adjoint(const ArrayRef<const float>& views, const ArrayRef<float>& volume) const {
-  state_->apply(&System::adjoint, views, volume);
+  state_->apply(Direction::adjoint, views, volume);
 }
 
 std::vector<float> Projector::operator()(std::span<const float> volume) const {
@@ -66,7 +59,7 @@ std::vector<float> Projector::T(std::span<const float> views) const {
   return volume;
 }
 
-const std::string& Projector::device() const { return state_->worker.name; }
-const std::vector<Diagnostic>& Projector::warnings() const { return state_->worker.warnings; }
+const std::string& Projector::device() const { return state_->devices.name; }
+const std::vector<Diagnostic>& Projector::warnings() const { return state_->devices.warnings; }
 
 }  // namespace conebeam

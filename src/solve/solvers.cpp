@@ -9,11 +9,12 @@
 
 #include "conebeam/error.hpp"
 #include "device/space.hpp"
+#include "solve/solver_kernels.hpp"
 
 namespace conebeam {
 namespace {
 
-using namespace steps;
+using namespace kernels;
 
 /// What every solver has at hand.
 class SolverBase : public Solver, protected LinearProblem {

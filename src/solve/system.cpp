@@ -1,6 +1,10 @@
 #include "solve/system.hpp"
 
 #include <algorithm>
+#include <cstdint>
+#include <limits>
+
+#include "device/arithmetic_kernels.hpp"
 
 namespace conebeam {
 namespace {
@@ -13,107 +17,122 @@ Grid slab_of(Grid grid, Range slices) {
   return grid;
 }
 
-/// Shows the device a run of an array's layers: in place, or else through a buffer.
-template <class T>
-class Window {
+/// Going forward, a slab of the output is a run of views, summed over batches of slices. The
+/// adjoint is the other way round.
+class ProjectionTask final : public Task {
  public:
-  Window(Queue& queue, T* array, Size3 box, Index most_layers, bool staged)
-      : queue_(queue), array_(array), box_(box), layer_(box[0] * box[1]) {
-    if (staged) buffer_ = queue.allocate(std::min(most_layers, box[2]) * layer_);
+  ProjectionTask(const System& system, Direction direction, const float* in, float* out)
+      : system_(system), forward_(direction == Direction::forward) {
+    const Size3 from = forward_ ? system.grid.size : system.view_box();
+    const Size3 to = forward_ ? system.view_box() : system.grid.size;
+    input_layers_ = from[2];
+    output_box_ = to;
+    layers = {0, to[2]};
+    layer_name = forward_ ? "view" : "slice";
+    sums = true;
+    inputs = {{.layer_bytes = from[0] * from[1] * Index{sizeof(float)},
+               .is_array = true,
+               .place = forward_ ? system.volume_place : system.views_place,
+               .array = reinterpret_cast<const std::byte*>(in)}};
+    outputs = {{.layer_floats = to[0] * to[1],
+                .is_array = true,
+                .place = forward_ ? system.views_place : system.volume_place,
+                .array = out}};
   }
 
-  T* load(Range layers) {
-    if (!buffer_) return in_array(layers);
-    if (layers != held_) queue_.copy(in_array(layers), layers.size() * layer_, buffer_.get());
-    held_ = layers;
-    return buffer_.get();
+  [[nodiscard]] Region region_of(Range /*slab*/) const override { return {{0, input_layers_}}; }
+
+  [[nodiscard]] Needs needs(const Queue& queue) const override {
+    const Grid& grid = system_.grid;
+    const Index views = std::ssize(system_.views);
+    // Kernels index a tile's voxels with 32 bits.
+    const Index slices = std::numeric_limits<std::int32_t>::max() / grid.slice_voxels();
+    const MemoryUse scratch = queue.use_of(queue.least_scratch_bytes(grid.size, system_.detector));
+    const double samples = samples_per_view(grid) * double(views) / double(layers.size());
+    return {.slab = forward_ ? views : slices,
+            .batch = forward_ ? slices : views,
+            .layers_per_s = 10 * queue.traits().samples_per_piece / samples,
+            .useful_spare_bytes = scratch.device > 0 ? Index{384} << 20 : 0,
+            .memory = [scratch](const TileShape&) { return scratch; }};
   }
 
-  T* clear(Range layers) {
-    T* values = buffer_ ? buffer_.get() : in_array(layers);
-    queue_.for_each({box_[0], box_[1], layers.size()}, steps::Fill{values, 0});
-    return values;
-  }
-
-  void store(Range layers) {
-    if (buffer_) queue_.copy(buffer_.get(), layers.size() * layer_, in_array(layers));
+  [[nodiscard]] std::unique_ptr<Worker> start(const WorkerContext& context) const override {
+    return std::make_unique<TileProjector>(*this, context);
   }
 
  private:
-  [[nodiscard]] T* in_array(Range layers) const { return array_ + layers.begin * layer_; }
+  class TileProjector final : public Worker {
+   public:
+    TileProjector(const ProjectionTask& task, const WorkerContext& context)
+        : Worker(context), task_(task) {}
 
-  Queue& queue_;
-  T* array_;
-  Size3 box_;
-  Index layer_;
-  Memory buffer_;
-  Range held_;
-};
+    void begin(const Tile& whole, const Operands& arrays) override {
+      context_.queue.for_each({task_.output_box_[0], task_.output_box_[1], whole.slab.size()},
+                              kernels::Fill{arrays.outputs[0], 0});
+    }
 
-/// Cuts parts into pieces that are short enough to report between.
-class Pieces {
- public:
-  explicit Pieces(const System& system) : system_(system) {}
+    /// The tile's views are cut into pieces that are short enough to report between.
+    void add(const Tile& tile, const Operands& arrays) override {
+      const System& system = task_.system_;
+      Queue& queue = context_.queue;
+      const Range views = task_.forward_ ? tile.slab : tile.region.layers;
+      const Grid slab = slab_of(system.grid, task_.forward_ ? tile.region.layers : tile.slab);
+      const Index scratch =
+          queue.least_scratch_bytes(system.grid.size, system.detector) + context_.shape.spare_bytes;
+      const double per_piece = queue.traits().samples_per_piece / task_.samples_per_view(slab);
+      const auto* in = reinterpret_cast<const float*>(arrays.inputs[0]);
+      for_each_piece(
+          views, Index(std::clamp(per_piece, 1.0, double(views.size()))), [&](Range some) {
+            if (context_.stop.stop_requested()) return;
+            const Projection piece{slab, system.detector,
+                                   system.views.subspan(some.begin, some.size()), scratch};
+            const Index offset = (some.begin - views.begin) * system.detector.pixels();
+            if (task_.forward_) {
+              queue.project(piece, in, arrays.outputs[0] + offset);
+            } else {
+              queue.project_back(piece, in + offset, arrays.outputs[0]);
+            }
+            context_.report(double(some.end - views.begin) / double(views.size()));
+          });
+    }
 
-  /// Calls run(piece, the offset of its pixels within the batch).
-  template <class Run>
-  void cover(Range slices, Range batch, const Run& run) {
-    const Grid slab = slab_of(system_.grid, slices);
-    const Detector detector = system_.detector;
-    const double samples = double(detector.pixels()) * double(std::ranges::max(slab.size));
-    const auto views = Index(
-        std::clamp(system_.queue.traits().samples_per_piece / samples, 1.0, double(batch.size())));
-    for_each_piece(batch, views, [&](Range piece) {
-      run(Projection{slab, detector, system_.views.subspan(piece.begin, piece.size()),
-                     system_.parts.scratch_bytes},
-          (piece.begin - batch.begin) * detector.pixels());
-      done_ += slices.size() * piece.size();
-      system_.on_the_way(double(done_) / double(system_.grid.size[2] * std::ssize(system_.views)));
-    });
+   private:
+    const ProjectionTask& task_;
+  };
+
+  [[nodiscard]] double samples_per_view(const Grid& grid) const {
+    return double(system_.detector.pixels()) * double(std::ranges::max(grid.size));
   }
 
- private:
   const System& system_;
-  Index done_ = 0;
+  bool forward_;
+  Index input_layers_;
+  Size3 output_box_;
 };
 
 }  // namespace
 
-ProjectionSizes System::sizes() const {
-  return {grid.size,     detector,     std::ssize(views),
-          stages_volume, stages_views, queue.least_scratch_bytes(grid.size, detector)};
+MemoryUse System::least_memory() const {
+  MemoryUse most;
+  for (const Direction direction : {Direction::forward, Direction::adjoint}) {
+    const ProjectionTask task(*this, direction, nullptr, nullptr);
+    most = larger(most, Tiler(task, *queues.front(), true).smallest().memory);
+  }
+  return most;
+}
+
+void System::plan(Direction direction, const Budgets& budgets, MemoryUse resident) {
+  ProjectionTask task(*this, direction, nullptr, nullptr);
+  task.resident = resident;
+  plans.at(std::size_t(direction)) = plan_task(task, queues, budgets);
 }
 
 void System::forward(const float* x, float* y) const {
-  Window volume(queue, x, grid.size, parts.slab_slices, stages_volume);
-  Window pixels(queue, y, view_box(), parts.batch_views, stages_views);
-  Pieces pieces(*this);
-  for_each_piece({0, std::ssize(views)}, parts.batch_views, [&](Range batch) {
-    float* sums = pixels.clear(batch);
-    for_each_piece({0, grid.size[2]}, parts.slab_slices, [&](Range slices) {
-      const float* slab = volume.load(slices);
-      pieces.cover(slices, batch, [&](const Projection& piece, Index offset) {
-        queue.project(piece, slab, sums + offset);
-      });
-    });
-    pixels.store(batch);
-  });
+  execute(ProjectionTask(*this, Direction::forward, x, y), queues, plans.front(), progress);
 }
 
 void System::adjoint(const float* y, float* x) const {
-  Window volume(queue, x, grid.size, parts.slab_slices, stages_volume);
-  Window pixels(queue, y, view_box(), parts.batch_views, stages_views);
-  Pieces pieces(*this);
-  for_each_piece({0, grid.size[2]}, parts.slab_slices, [&](Range slices) {
-    float* sums = volume.clear(slices);
-    for_each_piece({0, std::ssize(views)}, parts.batch_views, [&](Range batch) {
-      const float* values = pixels.load(batch);
-      pieces.cover(slices, batch, [&](const Projection& piece, Index offset) {
-        queue.project_back(piece, values + offset, sums);
-      });
-    });
-    volume.store(slices);
-  });
+  execute(ProjectionTask(*this, Direction::adjoint, y, x), queues, plans.back(), progress);
 }
 
 }  // namespace conebeam

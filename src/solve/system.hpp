@@ -1,33 +1,35 @@
 #pragma once
 
-#include <functional>
-#include <memory>
-#include <string>
-#include <vector>
+#include <span>
 
-#include "conebeam/array.hpp"
-#include "device/worker.hpp"
-#include "fbp/device_array.hpp"
-#include "solve/parts.hpp"
+#include "run/executor.hpp"
 
 namespace conebeam {
 
-/// The matrix A of some views and a grid, applied part by part.
+enum class Direction { forward, adjoint };
+
+/// The matrix A of some views and a grid. The executor applies it tile by tile, each a slab of
+/// slices with a batch of views.
 struct System {
-  Queue& queue;
+  const Queues& queues;
   const Grid& grid;
   Detector detector;
   std::span<const View> views;
-  bool stages_volume = false;
-  bool stages_views = false;
-  Parts parts{};
-  /// Told of the share of an application that is done, every so often. It may throw.
-  std::function<void(double)> on_the_way;
+  Place volume_place;  ///< Where its arguments are going to be.
+  Place views_place;
+  Progress progress;            ///< Told of the share of an application that is done.
+  std::array<Plan, 2> plans{};  ///< For each Direction. They serve any fewer views too.
 
-  [[nodiscard]] ProjectionSizes sizes() const;
   [[nodiscard]] Size3 view_box() const {
     return {detector.columns, detector.rows, std::ssize(views)};
   }
+
+  /// The least memory in which the first device can apply it both ways.
+  [[nodiscard]] MemoryUse least_memory() const;
+
+  /// Must come before a direction is applied. `resident` is what the caller will hold meanwhile.
+  /// Throws InputError if a budget is too small.
+  void plan(Direction direction, const Budgets& budgets, MemoryUse resident = {});
 
   /// y = A x
   void forward(const float* x, float* y) const;

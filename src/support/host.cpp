@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <sys/resource.h>
 #include <tbb/info.h>
+#include <tbb/task_arena.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -40,6 +41,14 @@ int thread_count(int wanted) {
   if (wanted < 0) throw InputError(fmt::format("the number of threads cannot be {}", wanted));
   const int cores = tbb::info::default_concurrency();
   return wanted == 0 ? cores : std::min(wanted, cores);
+}
+
+void with_own_arena(int threads, const std::function<void()>& work) {
+  tbb::task_arena(threads).execute(work);
+}
+
+void with_threads(int threads, const std::function<void()>& work) {
+  threads == tbb::this_task_arena::max_concurrency() ? work() : with_own_arena(threads, work);
 }
 
 Index free_host_memory() {

@@ -5,21 +5,31 @@
 #include <algorithm>
 
 #include "conebeam/error.hpp"
+#include "views/stage.hpp"
 
 namespace conebeam {
 
-std::vector<Option> stage_options() {
-  using S = ScanOptions;
-  constexpr Limit share{[](double x) { return x >= 0 && x < 1; }, "from 0 to below 1"};
-  // clang-format off
-  return {
-  {{"Corrections", "outliers", "", "Mend stuck pixels, and bright specks in single views"}, &S::outliers},
-  {{"Corrections", "scatter", "FRACTION", "Take off this share of the mean signal behind the object"}, &S::scatter, share},
-  {{"Corrections", "rings", "", "Take out each pixel's steady error, which draws a ring"}, &S::rings},
-  {{"Corrections", "beam-hardening", "C0,C1,...", "Turn each line integral p into C0 + C1 p + C2 p^2 + ..."}, &S::beam_hardening},
-  {{"Corrections", "truncation", "", "Extend rows that end inside the object"}, &S::truncation},
+namespace stages {
+#define CONEBEAM_STAGE(name) extern const StageKind name;
+#include "views/stage_list.def"
+#undef CONEBEAM_STAGE
+}  // namespace stages
+
+std::span<const StageKind* const> stage_kinds() {
+  static constexpr std::array kinds{
+#define CONEBEAM_STAGE(name) &stages::name,
+#include "views/stage_list.def"
+#undef CONEBEAM_STAGE
   };
-  // clang-format on
+  return kinds;
+}
+
+std::vector<Option> stage_options() {
+  std::vector<Option> options;
+  for (const StageKind* kind : stage_kinds()) {
+    options.insert(options.end(), kind->options.begin(), kind->options.end());
+  }
+  return options;
 }
 
 void check_stage_options(const OptionsByName& options) {

@@ -1,12 +1,18 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "support/option.hpp"
 
 namespace conebeam {
 
-/// The options that the stages declare, in the order of the stages.
+struct StageKind;
+
+/// Those of stage_list.def, in its order.
+std::span<const StageKind* const> stage_kinds();
+
+/// The options that the stages declare.
 std::vector<Option> stage_options();
 
 /// Throws InputError for a name that no stage declares, or for a value outside its limits.

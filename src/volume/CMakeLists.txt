@@ -1,3 +1,4 @@
 target_sources(conebeam PRIVATE
-  array_sink.cpp ends.cpp hounsfield_sink.cpp hysteresis.cpp mask_sink.cpp session.cpp smoothing.cpp
+  array_sink.cpp ends.cpp hounsfield_sink.cpp hysteresis.cpp mask_sink.cpp operation.cpp
+  slab_task.cpp smoothing.cpp
   statistics.cpp vesselness.cpp)

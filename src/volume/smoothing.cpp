@@ -9,7 +9,7 @@
 #include <numeric>
 
 #include "conebeam/error.hpp"
-#include "volume/session.hpp"
+#include "volume/operation.hpp"
 #include "volume/taps.hpp"
 
 namespace conebeam {
@@ -86,11 +86,10 @@ void smooth(const VolumeSource& in, const VolumeTarget& out, const Smoothing& ho
             const Processor& processor) {
   const smoothing::Window window(how, in.grid());
   const bool linear = !window.is_median();
-  const Session session(processor,
-                        {linear ? "convolutions" : "medians", {&in}, {&out}, linear, linear});
-  const int scratch = int(linear && !session.queue().traits().in_host_memory);
-  session.stream({window.halo(), scratch, window.effort()}, [&](const Pass& pass) {
-    if (!window.apply(session.queue(), pass.layers, pass.inputs[0], pass.outputs[0]))
+  const WorkKind work{linear ? "convolutions" : "medians", true, linear};
+  const VolumeOperation operation(processor, {work, {&in}, {&out}, linear});
+  operation.stream({window.halo(), window.effort(), linear}, [&](const Slab& slab) {
+    if (!window.apply(slab.queue, slab.layers, slab.inputs[0], slab.outputs[0]))
       refuse_non_finite(in);
   });
 }
@@ -120,7 +119,8 @@ struct SmoothingSink::State {
 
   void release(const Layers& layers) {
     const Index slice = layers.slice();
-    const auto queue = make_cpu_device()->queue(nullptr);
+    const auto cpu = make_cpu_device();
+    const auto queue = cpu->queue(nullptr);
     const Memory in = queue->allocate(layers.held.size() * slice);
     for (Index z = layers.held.begin; z < layers.held.end; ++z) {
       std::ranges::copy(slices[z], &in[(z - layers.held.begin) * slice]);

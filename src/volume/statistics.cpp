@@ -8,7 +8,7 @@
 #include <map>
 
 #include "conebeam/error.hpp"
-#include "volume/session.hpp"
+#include "volume/operation.hpp"
 
 namespace conebeam {
 namespace {
@@ -85,21 +85,21 @@ Statistics statistics(const VolumeSource& volume, const StatisticsOptions& optio
                       const Processor& processor) {
   const Size3 size = volume.grid().size;
   check(options, size);
-  Task task{.work = "statistics", .inputs = {&volume}, .light = true};
-  if (options.mask) task.inputs.push_back(&*options.mask);
-  if (options.against) task.inputs.push_back(&*options.against);
-  const Session session(processor, std::move(task));
-  Queue& queue = session.queue();
+  OperationSpec spec{.work = {"statistics"}, .inputs = {&volume}, .light = true};
+  if (options.mask) spec.inputs.push_back(&*options.mask);
+  if (options.against) spec.inputs.push_back(&*options.against);
+  const VolumeOperation operation(processor, std::move(spec));
+  Queue& queue = operation.queue();
   const auto for_each_slab = [&](const auto& take) {
-    const Slabs slabs{.slices = options.box ? std::optional((*options.box)[2]) : std::nullopt};
-    session.stream(slabs, [&](const Pass& pass) {
-      Selection values{pass.inputs[0], pass.layers.wanted.size() * pass.layers.slice()};
-      if (options.mask) values.mask = pass.inputs[1];
+    const SlabNeeds needs{.slices = options.box ? std::optional((*options.box)[2]) : std::nullopt};
+    operation.stream(needs, [&](const Slab& slab) {
+      Selection values{slab.inputs[0], slab.layers.wanted.size() * slab.layers.slice()};
+      if (options.mask) values.mask = slab.inputs[1];
       if (const auto& box = options.box) {
         values.width = size[0], values.height = size[1];
         values.columns = (*box)[0], values.rows = (*box)[1];
       }
-      take(values, pass.inputs.back());
+      take(values, slab.inputs.back());
     });
   };
 

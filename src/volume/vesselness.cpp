@@ -6,8 +6,9 @@
 #include "conebeam/error.hpp"
 #include "conebeam/statistics.hpp"
 #include "conebeam/vessels.hpp"
-#include "volume/session.hpp"
+#include "volume/operation.hpp"
 #include "volume/taps.hpp"
+#include "volume/vessel_kernels.hpp"
 
 namespace conebeam {
 namespace {
@@ -23,10 +24,10 @@ void check(const VesselOptions& options) {
   }
 }
 
-double default_gamma(const VolumeSource& volume, const Session& session) {
+double default_gamma(const VolumeSource& volume, const VolumeOperation& operation) {
   Moments all;
-  session.stream({}, [&](const Pass& pass) {
-    all += session.queue().measure({pass.inputs[0], pass.layers.held.size() * pass.layers.slice()});
+  operation.stream({}, [&](const Slab& slab) {
+    all += slab.queue.measure({slab.inputs[0], slab.layers.held.size() * slab.layers.slice()});
   });
   if (all.non_finite > 0) refuse_non_finite(volume);
   if (all.min == all.max) throw InputError(volume.name + " is constant, so it shows no vessels");
@@ -43,44 +44,45 @@ void vesselness(const VolumeSource& in, const VolumeTarget& out, const VesselOpt
   Index halo = 0;
   for (const double scale : options.scales) {
     taps.push_back(gaussian_taps({scale, scale, scale}, grid, "--scales"));
-    halo = std::max<Index>(halo, taps.back()[2].radius + steps::Vesselness::halo);
+    halo = std::max<Index>(halo, taps.back()[2].radius + kernels::Vesselness::halo);
   }
   const double gamma =
-      options.gamma ? *options.gamma
-                    : default_gamma(in, Session(processor, {"vessel filters", {&in}, {}, true}));
+      options.gamma
+          ? *options.gamma
+          : default_gamma(in, VolumeOperation(processor, {{"statistics"}, {&in}, {}, true}));
 
-  Task task{"vessel filters", {&in}, {&out}};
-  if (best_scale) task.outputs.push_back(&*best_scale);
-  const Session session(processor, std::move(task));
-  Queue& queue = session.queue();
-  const int scratch = queue.traits().in_host_memory ? 1 : 2;
-  session.stream({halo, scratch, 8.0 * double(taps.size())}, [&](const Pass& pass) {
-    Layers smoothing = pass.layers;
-    Layers differences = pass.layers;
-    const Range wanted = pass.layers.wanted;
-    constexpr int reach = steps::Vesselness::halo;
+  OperationSpec spec{{.name = "vessel filters", .divisible = true}, {&in}, {&out}};
+  if (best_scale) spec.outputs.push_back(&*best_scale);
+  const VolumeOperation operation(processor, std::move(spec));
+  const SlabNeeds needs{
+      .halo = halo, .effort = 8.0 * double(taps.size()), .convolves = true, .scratch = 1};
+  operation.stream(needs, [&](const Slab& slab) {
+    Queue& queue = slab.queue;
+    Layers smoothing = slab.layers;
+    Layers differences = slab.layers;
+    const Range wanted = slab.layers.wanted;
+    constexpr int reach = kernels::Vesselness::halo;
     smoothing.wanted = differences.held =
         overlap({wanted.begin - reach, wanted.end + reach}, {0, grid.size[2]});
     const Memory smoothed = queue.allocate(smoothing.wanted.size() * smoothing.slice());
     for (std::size_t k = 0; k < taps.size(); ++k) {
-      session.report((double(wanted.begin) + double(wanted.size() * k) / double(taps.size())) /
-                     double(grid.size[2]));
-      if (!queue.convolve(smoothing, taps[k], pass.inputs[0], smoothed.get()))
+      slab.report(double(k) / double(taps.size()));
+      if (!queue.convolve(smoothing, taps[k], slab.inputs[0], smoothed.get()))
         refuse_non_finite(in);
       const double scale = options.scales[k];
       queue.for_each(
           differences.box(),
-          steps::Vesselness{differences,
-                            smoothed.get(),
-                            pass.outputs[0],
-                            best_scale ? pass.outputs[1] : nullptr,
-                            k == 0,
-                            float(scale),
-                            {float(scale / grid.voxel.x), float(scale / grid.voxel.y),
-                             float(scale / grid.voxel.z)},
-                            float((options.dark ? 1 : -1) / (std::numbers::sqrt2 * gamma)),
-                            float(0.5 / (options.alpha * options.alpha)),
-                            float(0.5 / (options.beta * options.beta))});
+          kernels::Vesselness{differences,
+                              smoothed.get(),
+                              slab.outputs[0],
+                              best_scale ? slab.outputs[1] : nullptr,
+                              k == 0,
+                              float(scale),
+                              {float(scale / grid.voxel.x), float(scale / grid.voxel.y),
+                               float(scale / grid.voxel.z)},
+                              float((options.dark ? 1 : -1) / (std::numbers::sqrt2 * gamma)),
+                              float(0.5 / (options.alpha * options.alpha)),
+                              float(0.5 / (options.beta * options.beta))});
     }
   });
 }

@@ -67,6 +67,7 @@ FdkJob job_of(const Case& c) {
   }
   for (Index view = 0; view < views; ++view) {
     job.matrices.push_back(matrix_of(c, 2 * std::numbers::pi * double(view) / views));
+    job.lights.push_back(steady_light);
     job.weights.push_back({.fan_numerator{0.06F, 0.001F, -0.2F},
                            .fan_denominator{0.001F, 0, 1},
                            .ray_x{0.01F, 0, 0},
@@ -88,20 +89,26 @@ Result reconstruct(const Device& device, const FdkJob& job, const std::stop_toke
   const Index rows = job.detector.rows;
   const Index cut = slices / 8;
   Timeline timeline;
-  const auto stream = device.start({job, {slices - cut, rows, 4, 2}, timeline, stop});
+  const auto queue = device.private_queue();
+  const FdkContext context{job, {slices - cut, rows, 4}, timeline, stop};
+  const auto filter = queue->row_filter(context);
+  const auto backprojector = queue->backprojector(context);
+  const auto sums = backprojector->make_sums();
 
   std::mt19937 random(1);
   std::uniform_real_distribution<float> noise(-1, 1);
   const Index slice_voxels = job.size[0] * job.size[1];
   Result result{.voxels = std::vector<float>(slice_voxels * slices)};
-  int accumulator = 0;
+  struct Slab {
+    Range slices, rows;
+  };
   for (const Slab& slab : {Slab{{cut, slices}, {0, rows}}, Slab{{0, cut}, {rows / 3, rows}}}) {
     if (slab.slices.empty()) continue;
     const Index pixels = slab.rows.size() * job.detector.columns;
     const bool counts = job.sample == SampleType::uint16;
-    BandExposure exposure;
-    if (counts) exposure = {std::vector(pixels, 100.0F), std::vector(pixels, 1e-3F)};
-    stream->begin(accumulator, slab, exposure);
+    const Index table = counts ? pixels : 0;
+    filter->set_band({slab.rows, std::vector(table, 100.0F), std::vector(table, 1e-3F)});
+    sums->reset(slab.slices);
     for (const Range batch : {Range{0, 4}, Range{4, views}}) {
       std::vector<float> floats(batch.size() * pixels);
       std::vector<std::uint16_t> integers(floats.size());
@@ -109,18 +116,15 @@ Result reconstruct(const Device& device, const FdkJob& job, const std::stop_toke
       std::ranges::generate(floats, [&] { return noise(random); });
       std::ranges::generate(integers, [&] { return random() % 2000; });
       std::ranges::generate(tables, [&] { return 2 + noise(random); });
-      stream->add(
-          {batch, counts ? as_bytes(std::span(integers)) : as_bytes(std::span(floats)), tables});
+      const auto samples = counts ? as_bytes(std::span(integers)) : as_bytes(std::span(floats));
+      backprojector->add(filter->apply({batch, samples.data(), tables.data()}), *sums);
     }
-    stream->end();
-    const SlabSummary summary = stream->wait(accumulator);
-    result.kernel = summary.kernel;
-    std::ranges::copy(summary.bad_pixels, std::back_inserter(result.bad_pixels));
+    result.kernel = sums->wait();
+    std::ranges::copy(filter->bad_pixels(), std::back_inserter(result.bad_pixels));
     for (Index z = slab.slices.begin; z < slab.slices.end; ++z) {
-      stream->read(accumulator, z - slab.slices.begin,
-                   std::span(result.voxels).subspan(z * slice_voxels, slice_voxels));
+      sums->read(z - slab.slices.begin,
+                 std::span(result.voxels).subspan(z * slice_voxels, slice_voxels));
     }
-    ++accumulator;
   }
   return result;
 }
@@ -232,7 +236,7 @@ TEST(CpuDevice, DoesNoWorkOnceStopped) {
 TEST(CpuDevice, RefusesAnUnknownKernel) {
   FdkJob job = job_of({});
   job.kernel = "hopper";
-  EXPECT_THROW((void)make_cpu_device()->needs(job), InputError);
+  EXPECT_THROW((void)make_cpu_device()->queue(nullptr)->fdk_needs(job), InputError);
 }
 
 }  // namespace

@@ -39,7 +39,7 @@ struct Holdings {
 Holdings holdings_on(const Queue& queue) {
   const auto heap = mallinfo2();
   return {Index(heap.uordblks + heap.hblkhd),
-          queue.traits().in_host_memory ? 0 : -queue.free_memory(),
+          queue.traits().in_host_memory ? 0 : -queue.free_memory(std::numeric_limits<Index>::max()),
           std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {})};
 }
 

@@ -51,6 +51,7 @@ inline std::vector<Target> all_targets() {
     }
     for (const std::string& kernel : device.kernels) targets.push_back({device.name, kernel});
   }
+  targets.push_back({"standin:0", "", Precision::exact});
   for (const char* device : {"cuda:0", "opencl:0"}) {
     if (std::ranges::count(targets, device, &Target::device) == 0) {
       targets.push_back({.device = device, .present = false});

@@ -1,5 +1,6 @@
 // Every kernel on a job that is small enough for a race checker, which slows it a thousandfold.
 
+#include "conebeam/calibration.hpp"
 #include "conebeam/iterate.hpp"
 #include "conebeam/registration.hpp"
 #include "conebeam/smoothing.hpp"
@@ -22,8 +23,10 @@ CircularOrbit small_orbit(Index views, double tilt = 0) {
 
 class SmallFdk : public EveryDevice {
  protected:
-  static void expect_reference(const CircularOrbit& orbit, const Corrections& corrections = {}) {
-    const Scan scan = simulate(bead, Geometry::circular(orbit));
+  static void expect_reference(const CircularOrbit& orbit, const Corrections& corrections = {},
+                               Detector bin = {1, 1}) {
+    Scan scan = simulate(bead, Geometry::circular(orbit));
+    if (bin.pixels() > 1) scan = binned(scan, bin.columns, bin.rows);
     const Grid tile{{20, 11, 8}, {0.7, 0.7, 0.7}};
     const Volume expected = fdk(scan, tile, {.corrections = corrections, .device = "reference"});
     const Volume volume = run(scan, tile, {.corrections = corrections}).volume;
@@ -42,6 +45,11 @@ TEST_P(SmallFdk, TruncatedRows) {
   orbit.detector.columns = 16;
   expect_reference(orbit, {.outliers = true, .truncation = true});
   expect_reference(orbit, {.mirror_pad = 0.5});
+}
+
+TEST_P(SmallFdk, SurveysAndStagesOnViews) {
+  const Corrections all{.outliers = true, .scatter = 0.1, .rings = true};
+  expect_reference(small_orbit(19, 8), all, {2, 3});
 }
 
 INSTANTIATE_TEST_SUITE_P(, SmallFdk, testing::ValuesIn(all_targets()), label_of);
@@ -122,7 +130,7 @@ TEST_P(SmallJobs, Registration) {
   EXPECT_NEAR(warped[warped.size() / 2], fixed.voxels[warped.size() / 2], 0.01);
 }
 
-INSTANTIATE_TEST_SUITE_P(, SmallJobs, testing::Values("cpu", "cuda:0"), kind_of);
+INSTANTIATE_TEST_SUITE_P(, SmallJobs, testing::Values("cpu", "standin:0", "cuda:0"), kind_of);
 
 }  // namespace
 }  // namespace conebeam::test

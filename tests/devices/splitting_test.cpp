@@ -107,23 +107,33 @@ TEST_P(Splitting, ADeviceListedTwiceSharesTheWork) {
 TEST_P(Splitting, AStopSparesASlabWhoseViewsAreAllIn) {
   const FdkProblem problem = pose_problem(scan(), grid, exact());
   const auto device = choose_devices(GetParam().device, "").devices.front();
+  const auto queue = device->private_queue();
+  const FdkJob& job = problem.job;
   const Range views{0, 60};
-  const Slab slab{{0, grid.size[2]}, {0, problem.job.detector.rows}};
-  Timeline timeline;
-  std::stop_source stop;
-  const auto stream = device->start(
-      {problem.job, {slab.slices.size(), slab.rows.size(), 64, 1}, timeline, stop.get_token()});
-  const HostBuffer buffer = stream->allocate(problem.chunk_bytes(views.size(), slab.rows.size()));
+  const Range rows{0, job.detector.rows};
+  std::vector<float> tables(views.size() * job.table_length);
+  for (Index view = 0; view < views.size(); ++view) {
+    problem.fill_table(view, std::span(tables).subspan(view * job.table_length, job.table_length));
+  }
+  const QueueArray<float> samples_there(*queue, pixels_of(scan()));
+  const QueueArray<float> tables_there(*queue, tables);
 
-  stream->begin(0, slab, {});
-  stream->add(problem.read_chunk(views, slab.rows, buffer.get()));
+  Timeline timeline;
+  const std::stop_source stop;
+  const FdkContext context{job, {grid.size[2], rows.size(), 64}, timeline, stop.get_token()};
+  const auto filter = queue->row_filter(context);
+  const auto backprojector = queue->backprojector(context);
+  const auto sums = backprojector->make_sums();
+  filter->set_band({rows});
+  sums->reset({0, grid.size[2]});
+  const Batch batch{views, reinterpret_cast<std::byte*>(samples_there.get()), tables_there.get()};
+  backprojector->add(filter->apply(batch), *sums);
   stop.request_stop();
-  stream->end();
-  stream->wait(0);
+  sums->wait();
 
   constexpr Index through_a_mark = 96;
   std::vector<float> slice(grid.slice_voxels());
-  stream->read(0, through_a_mark, slice);
+  sums->read(through_a_mark, slice);
   const Volume plain = fdk(scan(), grid, {.device = "cpu"});
   EXPECT_LT(
       difference(slice, std::span(plain.voxels).subspan(through_a_mark * slice.size())).largest,

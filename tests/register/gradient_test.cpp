@@ -1,7 +1,7 @@
 #include <cmath>
 #include <random>
 
-#include "device/worker.hpp"
+#include "device/device_group.hpp"
 #include "register/models.hpp"
 #include "solve/scenes.hpp"
 
@@ -14,8 +14,8 @@ class Gradient : public Projecting {
   void SetUp() override {
     Projecting::SetUp();
     if (IsSkipped()) return;
-    worker_.emplace(GetParam(), "registrations");
-    queue_ = worker_->queue_for({}, {});
+    device_.emplace(GetParam(), WorkKind{"registrations"});
+    queue_ = std::move(device_->queues().front());
     const Grid fixed{.size = {30, 28, 26}, .voxel = {1, 1.2, 1.4}};
     const Grid moving{.size = {50, 48, 40}, .voxel = {1.1, 1, 1.3}, .center = {1, 0, -1}};
     information_.emplace(*queue_, VolumePair{waves(fixed, {}), waves(moving, {1.5, -1, 0.7})},
@@ -65,7 +65,7 @@ class Gradient : public Projecting {
 
   const Grid samples{.size = {23, 22, 21}, .voxel = {1.2, 1.4, 1.6}};
   const Affine start = shifted_by({0.3, 0.2, -0.4});
-  std::optional<Worker> worker_;
+  std::optional<DeviceGroup> device_;
   std::unique_ptr<Queue> queue_;
   std::vector<Memory> owners_;
   std::optional<Information> information_;
@@ -92,7 +92,8 @@ TEST_P(Gradient, OfSplinesWithAndWithoutBending) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(, Gradient, testing::Values("reference", "cpu", "cuda:0"), kind_of);
+INSTANTIATE_TEST_SUITE_P(, Gradient, testing::Values("reference", "cpu", "standin:0", "cuda:0"),
+                         kind_of);
 
 }  // namespace
 }  // namespace conebeam::test

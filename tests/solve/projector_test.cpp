@@ -2,7 +2,6 @@
 
 #include <thread>
 
-#include "solve/parts.hpp"
 #include "solve/scenes.hpp"
 
 namespace conebeam::test {
@@ -147,28 +146,6 @@ TEST(Projector, RefusesWhatItCannotServe) {
   EXPECT_THROW(A.forward(x.subspan(1), y), InputError);
   EXPECT_THROW(A.forward(x, std::span(both).first(y.size())), InputError);
   EXPECT_THROW(A.forward({x, {"cuda:7"}}, y), InputError);
-}
-
-TEST(Parts, FitAnyBudgetAndIndexWithThirtyTwoBits) {
-  std::mt19937 random(1);
-  for (int trial = 0; trial < 2000; ++trial) {
-    const auto count = [&] { return Index(1 + random() % 6000); };
-    const ProjectionSizes sizes{{count(), count(), count()},
-                                {count(), count()},
-                                count(),
-                                trial % 2 == 0,
-                                trial % 3 != 0,
-                                count() * 1000};
-    const Index budget = least_bytes(sizes) + (Index(random()) << 8 >> random() % 40);
-    const auto [slices, views, scratch] = plan_parts(sizes, budget);
-    const Index voxels = slices * sizes.grid[0] * sizes.grid[1];
-    ASSERT_TRUE(slices >= 1 && slices <= sizes.grid[2] && views >= 1 && views <= sizes.views);
-    ASSERT_LT(voxels, Index{1} << 31);
-    ASSERT_GE(scratch, sizes.least_scratch_bytes);
-    ASSERT_LE(scratch + 4 * (sizes.stages_volume * voxels +
-                             sizes.stages_views * views * sizes.detector.pixels()),
-              budget);
-  }
 }
 
 }  // namespace

@@ -12,6 +12,7 @@ namespace conebeam::test {
 class Projecting : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override {
+    if (GetParam().starts_with("standin")) return;
     if (std::ranges::count(list_devices().devices, GetParam(), &DeviceInfo::name) == 0) {
       GTEST_SKIP() << "this machine has no " << GetParam();
     }

@@ -1,6 +1,7 @@
 find_package(hwy REQUIRED)
 target_link_libraries(conebeam PRIVATE hwy::hwy)
-target_sources(conebeam PRIVATE cpu_device.cpp kernels.cpp paths.cpp projectors.cpp slabs.cpp)
-# Highway includes it again for each instruction set.
-set_source_files_properties(kernels.cpp
+target_sources(conebeam PRIVATE
+  cpu_device.cpp fdk.cpp image_filter.cpp kernels.cpp paths.cpp projectors.cpp slabs.cpp)
+# Highway includes these again for each instruction set.
+set_source_files_properties(image_filter.cpp kernels.cpp
   TARGET_DIRECTORY conebeam PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -6,43 +6,46 @@
 #include <vector>
 
 #include "device/cpu/filtered_batch.hpp"
-#include "device/job.hpp"
+#include "device/fdk_job.hpp"
 
 namespace conebeam::cpu {
 
 /// The most rows that are filtered at once: a cache line of each column that is written.
 inline constexpr Index filter_rows = 16;
 
-/// What filtering a job's rows needs, worked out in double.
+/// exp(−2πi k / length) for each k, worked out in double.
+inline std::vector<std::complex<float>> roots_of_unity(Index length) {
+  std::vector<std::complex<float>> roots(length);
+  for (Index k = 0; k < length; ++k) {
+    roots[k] = std::polar(1.0, -2 * std::numbers::pi * double(k) / double(length));
+  }
+  return roots;
+}
+
+/// What filtering a job's rows needs.
 struct FilterTables {
   explicit FilterTables(const std::vector<double>& exact_response)
-      : response(exact_response.begin(), exact_response.end()) {
-    roots.reserve(response.size());
-    for (Index k = 0; k < std::ssize(response); ++k) {
-      roots.emplace_back(
-          std::polar(1.0, -2 * std::numbers::pi * double(k) / double(response.size())));
-    }
-  }
+      : response(exact_response.begin(), exact_response.end()),
+        roots(roots_of_unity(std::ssize(response))) {}
 
   static Index bytes(Index length) { return length * Index{sizeof(float)} * 3; }
 
   std::vector<float> response;
-  std::vector<std::complex<float>> roots;  ///< Of unity.
+  std::vector<std::complex<float>> roots;
 };
 
-/// Steps 1 and 2 of an FdkJob, for one chunk.
+/// Steps 1 and 2 of an FdkJob, for one batch.
 struct Filtering {
   const FdkJob& job;
   const FilterTables& tables;
-  const Chunk& chunk;
-  Range band;
-  const BandExposure& exposure;
-  FilteredBatch& batch;
+  const Batch& batch;
+  const Band& band;
+  FilteredBatch& filtered;
   std::span<Index> bad_pixels;  ///< Added to atomically.
 
   /// Lines are rows that count on from view to view, so that thin bands fill vectors too. An odd
   /// band gets an empty one, so that no pair of lines is from two views.
-  [[nodiscard]] Index lines_per_view() const { return band.size() + band.size() % 2; }
+  [[nodiscard]] Index lines_per_view() const { return band.rows.size() + band.rows.size() % 2; }
 
   /// What each thread needs: a transform of `filter_rows` rows, and one more row.
   static Index scratch_floats(const FdkJob& job) {

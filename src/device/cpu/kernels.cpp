@@ -10,19 +10,15 @@
 #include <utility>
 
 #include "device/cpu/local_view.hpp"
-#include "device/weighted_row.hpp"
+#include "device/cpu/targets.hpp"
+#include "device/host_rows.hpp"
 
-// Highway compiles the rest of this file once for each of these. Its others would gain nothing.
-#ifndef HWY_DISABLED_TARGETS
-#define HWY_DISABLED_TARGETS \
-  (~(HWY_AVX3 | HWY_AVX2 | HWY_SSE4 | HWY_NEON | HWY_EMU128 | HWY_SCALAR))
-#define HWY_COMPILE_ALL_ATTAINABLE
-#endif
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "device/cpu/kernels.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "device/cpu/fft-inl.hpp"
 #include "device/cpu/vectors-inl.hpp"
 
 // These build on the above.

@@ -11,6 +11,8 @@
 #include "device/cpu/paired_planes.hpp"
 #include "device/cpu/paths.hpp"
 #include "device/ray_pass.hpp"
+#include "device/slabs.hpp"
+#include "support/pieces.hpp"
 
 namespace conebeam::cpu {
 
@@ -43,7 +45,7 @@ struct Target {
   std::string_view name;
   int window_rows;  ///< The most that it reads of a column at once; 0 if it has only Path::general.
 
-  /// Filters some of a chunk's lines, from an even one. `scratch` is aligned for any vector.
+  /// Filters some of a batch's lines, from an even one. `scratch` is aligned for any vector.
   void (*filter)(const Filtering& work, Range lines, float* scratch);
 
   /// Adds views to a tile. `sums` is [z][y][x], with whole rows and slices of `tile_size`.

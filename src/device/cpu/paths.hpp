@@ -6,7 +6,7 @@
 #include <span>
 #include <string_view>
 
-#include "device/job.hpp"
+#include "device/fdk_job.hpp"
 
 namespace conebeam::cpu {
 

@@ -4,7 +4,7 @@
 
 #include "conebeam/error.hpp"
 #include "device/cuda/cuda_queue.hpp"
-#include "device/cuda/cuda_stream.hpp"
+#include "device/device.hpp"
 
 namespace conebeam::cuda {
 namespace {
@@ -44,27 +44,15 @@ class CudaDevice final : public Device {
 
   void open() const override { check(cudaSetDevice(card_.index), "opening the card"); }
 
-  [[nodiscard]] DeviceNeeds needs(const FdkJob& job) const override {
-    const KernelChoice kernel = choose_kernel(job, card_);
-    DeviceNeeds needs = stream_needs(job, kernel);
-    needs.updates_per_s = card_.multiprocessors * (kernel.tiled ? 15e9 : 6e9);
-    std::size_t free = 0;
-    std::size_t total = 0;
-    open();
-    check(cudaMemGetInfo(&free, &total), "querying the card");
-    needs.free_memory = Index(free);
-    return needs;
-  }
-
-  [[nodiscard]] std::unique_ptr<FdkStream> start(const StreamContext& context) const override {
-    open();
-    return make_fdk_stream(context, card_, choose_kernel(context.job, card_));
-  }
-
   [[nodiscard]] std::unique_ptr<Queue> queue(void* stream) const override {
     open();
     std::call_once(has_pool_, [&] { pool_.emplace(card_); });
     return make_queue(card_, pool_->get(), static_cast<cudaStream_t>(stream));
+  }
+
+  [[nodiscard]] std::unique_ptr<Queue> private_queue() const override {
+    open();
+    return make_private_queue(card_);
   }
 
  private:

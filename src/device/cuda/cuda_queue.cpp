@@ -4,9 +4,13 @@
 #include <numeric>
 #include <vector>
 
+#include "conebeam/error.hpp"
+#include "device/cuda/element_kernels.hpp"
+#include "device/cuda/fdk.hpp"
+#include "device/cuda/image_filter.hpp"
 #include "device/cuda/joseph.hpp"
+#include "device/cuda/pinned.hpp"
 #include "device/cuda/slabs.hpp"
-#include "device/cuda/steps.hpp"
 
 namespace conebeam::cuda {
 namespace {
@@ -56,6 +60,13 @@ class CudaQueue final : public Queue {
   CudaQueue(const Card& card, cudaMemPool_t pool, cudaStream_t stream)
       : card_(card), pool_(pool), stream_(stream) {}
 
+  explicit CudaQueue(const Card& card)
+      : card_(card), own_stream_(make_stream()), stream_(own_stream_.get()) {}
+
+  [[nodiscard]] std::string device() const override {
+    return "cuda:" + std::to_string(card_.index);
+  }
+
   [[nodiscard]] Traits traits() const override {
     return {.in_host_memory = false,
             .samples_per_piece = card_.multiprocessors * (card_.watchdog ? 1e8 : 1e9),
@@ -63,16 +74,14 @@ class CudaQueue final : public Queue {
             .most_floats = Index{1} << 28};
   }
 
-  [[nodiscard]] Index free_memory() const override {
+  [[nodiscard]] Index free_memory(Index enough) const override {
+    const Index spare = spare_in_pool();
+    if (spare >= enough) return spare;
     select();
     std::size_t free = 0;
     std::size_t total = 0;
-    std::uint64_t reserved = 0;
-    std::uint64_t used = 0;
     check(cudaMemGetInfo(&free, &total), "querying the card");
-    check(cudaMemPoolGetAttribute(pool_, cudaMemPoolAttrReservedMemCurrent, &reserved), "querying");
-    check(cudaMemPoolGetAttribute(pool_, cudaMemPoolAttrUsedMemCurrent, &used), "querying");
-    return Index(free + reserved - used);
+    return Index(free) + spare;
   }
 
   [[nodiscard]] Index least_scratch_bytes(Size3 size, Detector detector) const override {
@@ -86,6 +95,9 @@ class CudaQueue final : public Queue {
 
   [[nodiscard]] Memory allocate(Index floats) override {
     select();
+    if (pool_ == nullptr) {
+      return {make_array<float>(floats).release(), [](float* used) { cudaFree(used); }};
+    }
     float* memory = nullptr;
     check(cudaMallocFromPoolAsync(&memory, floats * sizeof(float), pool_, stream_),
           "allocating device memory");
@@ -101,15 +113,50 @@ class CudaQueue final : public Queue {
     cuda::finish(stream_);
   }
 
-  double for_each(Size3 box, const Step& step) override {
+  [[nodiscard]] HostBuffer allocate_on_host(Index bytes) override {
     select();
-    if (!std::visit([]<class S>(const S&) { return steps::sums<S>; }, step)) {
-      launch_step(box, step, nullptr, stream_);
+    return allocate_pinned(bytes);
+  }
+
+  void transfer(const Transfer& what) override {
+    select();
+    for (Index k = 0; k < what.pieces; ++k) {
+      cuda::copy(static_cast<const std::byte*>(what.from) + k * what.stride, what.bytes,
+                 static_cast<std::byte*>(what.to) + k * what.bytes, cudaStreamPerThread);
+    }
+    cuda::finish(cudaStreamPerThread);
+  }
+
+  double for_each(Size3 box, const ElementKernel& kernel) override {
+    const auto entry = launchers().find(kernel.name);
+    if (entry == launchers().end()) throw unlisted(kernel);
+    const Launcher launch = entry->second;
+    select();
+    if (!kernel.sums) {
+      launch(kernel.arguments, box, nullptr, stream_);
       return 0;
     }
-    const auto sums = fetch<double>(step_blocks_for(box),
-                                    [&](double* to) { launch_step(box, step, to, stream_); });
+    const auto sums = fetch<double>(
+        element_blocks(box), [&](double* to) { launch(kernel.arguments, box, to, stream_); });
     return std::accumulate(sums.begin(), sums.end(), 0.0);
+  }
+
+  [[nodiscard]] std::unique_ptr<ImageFilter> image_filter(
+      Size3 box, std::span<const float> response) override {
+    select();
+    return make_image_filter(box, response, stream_);
+  }
+
+  [[nodiscard]] FdkNeeds fdk_needs(const FdkJob& job) const override {
+    return needs_of(job, card_);
+  }
+
+  [[nodiscard]] std::unique_ptr<RowFilter> row_filter(const FdkContext& context) override {
+    return make_row_filter(context, card_, stream_);
+  }
+
+  [[nodiscard]] std::unique_ptr<Backprojector> backprojector(const FdkContext& context) override {
+    return make_backprojector(context, card_, stream_);
   }
 
   void project(const Projection& part, const float* volume, float* views) override {
@@ -174,6 +221,10 @@ class CudaQueue final : public Queue {
            })[0] == 0;
   }
 
+  [[nodiscard]] MemoryUse convolution_scratch(Index bytes) const override {
+    return {.device = bytes};
+  }
+
   void median(const Layers& layers, int side, const float* in, float* out) override {
     select();
     cuda::median(layers, side, in, out, stream_);
@@ -197,7 +248,7 @@ class CudaQueue final : public Queue {
     std::ranges::transform(counts, more, counts.begin(), std::plus());
   }
 
-  std::vector<double> joint_histogram(const steps::JointSamples& samples) override {
+  std::vector<double> joint_histogram(const JointSamples& samples) override {
     const auto counts = fetch<Count>(samples.entries(), [&](Count* to) {
       clear(to, samples.entries(), stream_);
       cuda::tally(samples, to, stream_);
@@ -214,7 +265,17 @@ class CudaQueue final : public Queue {
   }
 
  private:
-  void select() const { check(cudaSetDevice(card_.index), "selecting the card"); }
+  void select() const { cuda::select(card_.index); }
+
+  /// What the pool holds that nobody is using.
+  [[nodiscard]] Index spare_in_pool() const {
+    if (pool_ == nullptr) return 0;
+    std::uint64_t reserved = 0;
+    std::uint64_t used = 0;
+    check(cudaMemPoolGetAttribute(pool_, cudaMemPoolAttrReservedMemCurrent, &reserved), "querying");
+    check(cudaMemPoolGetAttribute(pool_, cudaMemPoolAttrUsedMemCurrent, &used), "querying");
+    return Index(reserved - used);
+  }
 
   /// Waits for what some launches leave in an array on the card.
   template <class T, class Launch>
@@ -247,7 +308,8 @@ class CudaQueue final : public Queue {
   }
 
   Card card_;
-  cudaMemPool_t pool_;
+  cudaMemPool_t pool_ = nullptr;  ///< Null for a private queue.
+  Stream own_stream_;
   cudaStream_t stream_;
 };
 
@@ -276,6 +338,10 @@ Pool::~Pool() {
 
 std::unique_ptr<Queue> make_queue(const Card& card, cudaMemPool_t pool, cudaStream_t stream) {
   return std::make_unique<CudaQueue>(card, pool, stream);
+}
+
+std::unique_ptr<Queue> make_private_queue(const Card& card) {
+  return std::make_unique<CudaQueue>(card);
 }
 
 }  // namespace conebeam::cuda

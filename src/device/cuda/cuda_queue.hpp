@@ -29,4 +29,7 @@ class Pool {
 /// The pool must outlive the queue.
 std::unique_ptr<Queue> make_queue(const Card& card, cudaMemPool_t pool, cudaStream_t stream);
 
+/// A queue with its own stream and no pool. The card must be the current one.
+std::unique_ptr<Queue> make_private_queue(const Card& card);
+
 }  // namespace conebeam::cuda

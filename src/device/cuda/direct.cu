@@ -1,4 +1,4 @@
-#include "device/cuda/backprojector.hpp"
+#include "device/cuda/backprojection_kernel.hpp"
 #include "device/cuda/local_view.cuh"
 
 namespace conebeam::cuda {
@@ -59,7 +59,7 @@ __global__ void __launch_bounds__(DirectTile::threads)
   tile.add(sums, 1, target);
 }
 
-class DirectBackprojector final : public Backprojector {
+class DirectBackprojector final : public BackprojectionKernel {
  public:
   explicit DirectBackprojector(cudaStream_t stream) : stream_(stream) {}
 
@@ -74,7 +74,7 @@ class DirectBackprojector final : public Backprojector {
 
 }  // namespace
 
-std::unique_ptr<Backprojector> make_direct_backprojector(cudaStream_t stream) {
+std::unique_ptr<BackprojectionKernel> make_direct_kernel(cudaStream_t stream) {
   return std::make_unique<DirectBackprojector>(stream);
 }
 

@@ -30,13 +30,14 @@ Channel<Planning>& planner() {
   return *requests;
 }
 
-cufftHandle make_plan(int length, int count) {
+cufftHandle make_plan(std::vector<int> shape, int count) {
   int card = 0;
   check(cudaGetDevice(&card), "querying the card");
-  Planning planning([=] {
-    check(cudaSetDevice(card), "selecting the card");
+  Planning planning([=]() mutable {
+    select(card);
     cufftHandle plan = 0;
-    check_fft(cufftPlan1d(&plan, length, CUFFT_C2C, count));
+    check_fft(cufftPlanMany(&plan, int(shape.size()), shape.data(), nullptr, 1, 0, nullptr, 1, 0,
+                            CUFFT_C2C, count));
     return plan;
   });
   auto plan = planning.get_future();
@@ -46,7 +47,8 @@ cufftHandle make_plan(int length, int count) {
 
 }  // namespace
 
-Fft::Fft(int length, int count, cudaStream_t stream) : Fft(make_plan(length, count)) {
+Fft::Fft(std::vector<int> shape, int count, cudaStream_t stream)
+    : Fft(make_plan(std::move(shape), count)) {
   check_fft(cufftSetStream(plan_, stream));
 }
 

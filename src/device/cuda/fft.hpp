@@ -2,14 +2,18 @@
 
 #include <cufft.h>
 
+#include <vector>
+
 #include "device/cuda/runtime.hpp"
 
 namespace conebeam::cuda {
 
-/// Transforms some complex signals of one length in place, in a stream of the current card.
+/// Transforms some complex signals or images of one shape in place, in a stream of the current
+/// card.
 class Fft {
  public:
-  Fft(int length, int count, cudaStream_t stream);
+  /// The shape has its slowest axis first.
+  Fft(std::vector<int> shape, int count, cudaStream_t stream);
   Fft(const Fft&) = delete;
   Fft& operator=(const Fft&) = delete;
   ~Fft() { cufftDestroy(plan_); }

@@ -15,8 +15,9 @@ constexpr Index cached_bytes = Index{16} << 20;
 /// The signals hold no more than one in this many of a batch's rows.
 constexpr Index batch_fraction = 4;
 
-/// The rows of a batch are numbered through all its views, and a pass takes a run of them.
-struct Pass {
+/// The signals that are transformed together. They hold a run of a batch's rows, which are numbered
+/// through all its views.
+struct SignalGroup {
   int first_row;
   int batch_rows;
   int length;
@@ -25,54 +26,58 @@ struct Pass {
 
 struct Correction {
   RawBatch batch;
+  const ViewLight* lights;
   const RayWeights* weights;
   int columns;
   int table_length;
   int left_margin;
-  unsigned long long* bad_pixels;
+  Count* bad_pixels;
   RowCorrections how;
 };
 
 /// One block makes one signal from two rows.
 template <class Sample, bool Correcting>
-__global__ void load_rows(Pass pass, Correction in) {
-  float2* signal = pass.signals + Index{blockIdx.x} * pass.length;
-  for (int k = threadIdx.x; k < pass.length; k += blockDim.x) signal[k] = {0, 0};
+__global__ void load_rows(SignalGroup group, Correction in) {
+  float2* signal = group.signals + Index{blockIdx.x} * group.length;
+  for (int k = threadIdx.x; k < group.length; k += blockDim.x) signal[k] = {0, 0};
   __syncthreads();
 
   const int band_rows = int(in.batch.rows.size());
   for (int part = 0; part < 2; ++part) {
-    const int index = pass.first_row + 2 * blockIdx.x + part;
-    if (index >= pass.batch_rows) return;
+    const int index = group.first_row + 2 * blockIdx.x + part;
+    if (index >= group.batch_rows) return;
     const int view = index / band_rows;
     const int row = index % band_rows;
     const Index start = Index{row} * in.columns;
     const RayWeights weights = in.weights[in.batch.views.begin + view];
-    const MeasuredRow<Sample, float, Correcting> measured{
+    const ViewLight light = in.lights[in.batch.views.begin + view];
+    const MeasuredRow<const Sample*, float, Correcting> measured{
         reinterpret_cast<const Sample*>(in.batch.samples) + Index{index} * in.columns,
         in.batch.dark ? in.batch.dark + start : nullptr,
         in.batch.gain ? in.batch.gain + start : nullptr,
         in.columns,
-        weights.light,
+        light,
         in.how.outliers != 0};
     const float* table = in.batch.tables + Index{view} * in.table_length;
     float* out = reinterpret_cast<float*>(signal + in.left_margin) + part;
     const auto weight = [&](int column) {
-      return ray_weight(weights, table, in.table_length, float(column),
+      return ray_weight(&weights, table, in.table_length, float(column),
                         float(in.batch.rows.begin + row));
     };
     const auto emit = [&](int column, float value) {
       out[2 * column] =
-          Correcting ? corrected(&in.how, weights.light.scatter, value) : value * weight(column);
+          Correcting ? corrected(&in.how, light.scatter, value) : value * weight(column);
     };
     for (int column = threadIdx.x; column < in.columns; column += blockDim.x) {
-      const float value = measured[column];
-      if (measured.is_good(value)) {
+      const float value = value_at(&measured, column);
+      if (is_good(value)) {
         emit(column, value);
-      } else if (column == 0 || measured.is_good(measured[column - 1])) {
-        // The first pixel of a bad run mends all of it.
-        atomicAdd(in.bad_pixels + row,
-                  (unsigned long long)(measured.bridge(column, emit) - column));
+      } else if (starts_bad_run(&measured, column)) {
+        float left = 0;
+        float right = 0;
+        const int end = find_bridge(&measured, column, &left, &right);
+        for (int c = column; c < end; ++c) emit(c, on_bridge(left, right, column, end, c));
+        add_atomically(in.bad_pixels[row], end - column);
       }
     }
     if constexpr (Correcting) {
@@ -93,28 +98,28 @@ __global__ void load_rows(Pass pass, Correction in) {
 
 template <class Sample>
 auto loader_for(const FdkJob& job) {
-  void (*kernel)(Pass, Correction) = load_rows<Sample, false>;
+  void (*kernel)(SignalGroup, Correction) = load_rows<Sample, false>;
   if (job.corrections.active) kernel = load_rows<Sample, true>;
   return kernel;
 }
 
-__global__ void multiply(Pass pass, const float* response) {
-  float2* signal = pass.signals + Index{blockIdx.x} * pass.length;
-  for (int k = threadIdx.x; k < pass.length; k += blockDim.x) {
+__global__ void multiply(SignalGroup group, const float* response) {
+  float2* signal = group.signals + Index{blockIdx.x} * group.length;
+  for (int k = threadIdx.x; k < group.length; k += blockDim.x) {
     signal[k] = {signal[k].x * response[k], signal[k].y * response[k]};
   }
 }
 
-__global__ void store_rows(Pass pass, int columns, float* filtered, float* peak) {
-  const int index = pass.first_row + 2 * blockIdx.x;
-  if (index >= pass.batch_rows) return;
-  const float2* signal = pass.signals + Index{blockIdx.x} * pass.length;
+__global__ void store_rows(SignalGroup group, int columns, float* filtered, float* peak) {
+  const int index = group.first_row + 2 * blockIdx.x;
+  if (index >= group.batch_rows) return;
+  const float2* signal = group.signals + Index{blockIdx.x} * group.length;
   float* out = filtered + Index{index} * columns;
   float largest = 0;
   for (int column = threadIdx.x; column < columns; column += blockDim.x) {
     const float2 value = signal[column];
     out[column] = value.x;
-    if (index + 1 < pass.batch_rows) out[columns + column] = value.y;
+    if (index + 1 < group.batch_rows) out[columns + column] = value.y;
     largest = fmaxf(largest, fmaxf(fabsf(value.x), fabsf(value.y)));
   }
   for (int lanes = 16; lanes > 0; lanes /= 2) {
@@ -127,7 +132,7 @@ __global__ void store_rows(Pass pass, int columns, float* filtered, float* peak)
 }
 
 /// One block polls a sample of the values. Halves keep nine bits down to 2⁻¹⁴ of the peak.
-__global__ void survey(const float* filtered, Index count, Magnitudes* magnitudes) {
+__global__ void sample_magnitudes(const float* filtered, Index count, Magnitudes* magnitudes) {
   constexpr int rounds = 8;
   constexpr double golden = 0.6180339887498949;  // Its multiples fall on no pattern of the image.
   const float floor = magnitudes->peak * 0x1p-14F;
@@ -152,7 +157,7 @@ int pairs_of(const FdkJob& job, const Capacity& capacity) {
 
 // cuFFT may take as much again as the signals for its own work.
 Index BatchFilter::fixed_bytes(const FdkJob& job) {
-  return Index(job.weights.size() * sizeof(RayWeights) +
+  return Index(job.weights.size() * (sizeof(RayWeights) + sizeof(ViewLight)) +
                job.response.size() * (sizeof(float) + 2 * sizeof(float2)));
 }
 
@@ -165,21 +170,24 @@ BatchFilter::BatchFilter(const FdkJob& job, const Capacity& capacity, cudaStream
       stream_(stream),
       length_(int(job.response.size())),
       pairs_(pairs_of(job, capacity)),
+      lights_(make_array<ViewLight>(std::ssize(job.lights))),
       weights_(make_array<RayWeights>(std::ssize(job.weights))),
       response_(make_array<float>(length_)),
       signals_(make_array<float2>(Index{pairs_} * length_)),
       magnitudes_(make_array<Magnitudes>(1)),
-      fft_(length_, pairs_, stream) {
+      fft_({length_}, pairs_, stream) {
   const std::vector<float> response(job.response.begin(), job.response.end());
+  copy(job.lights.data(), std::ssize(job.lights), lights_.get(), stream);
   copy(job.weights.data(), std::ssize(job.weights), weights_.get(), stream);
   copy(response.data(), length_, response_.get(), stream);
   finish(stream);
 }
 
-void BatchFilter::apply(const RawBatch& batch, float* filtered, unsigned long long* bad_pixels) {
+void BatchFilter::apply(const RawBatch& batch, float* filtered, Count* bad_pixels) {
   const int rows = int(batch.views.size() * batch.rows.size());
   const int columns = int(job_.filtered_columns);
   const Correction correction{batch,
+                              lights_.get(),
                               weights_.get(),
                               int(job_.detector.columns),
                               int(job_.table_length),
@@ -190,15 +198,15 @@ void BatchFilter::apply(const RawBatch& batch, float* filtered, unsigned long lo
       job_.sample == SampleType::uint16 ? loader_for<std::uint16_t>(job_) : loader_for<float>(job_);
   clear(magnitudes_.get(), 1, stream_);
   for (int first = 0; first < rows; first += 2 * pairs_) {
-    const Pass pass{first, rows, length_, signals_.get()};
-    load<<<pairs_, block_threads, 0, stream_>>>(pass, correction);
-    fft_.forward(pass.signals);
-    multiply<<<pairs_, block_threads, 0, stream_>>>(pass, response_.get());
-    fft_.inverse(pass.signals);
-    store_rows<<<pairs_, block_threads, 0, stream_>>>(pass, columns, filtered,
+    const SignalGroup group{first, rows, length_, signals_.get()};
+    load<<<pairs_, block_threads, 0, stream_>>>(group, correction);
+    fft_.forward(group.signals);
+    multiply<<<pairs_, block_threads, 0, stream_>>>(group, response_.get());
+    fft_.inverse(group.signals);
+    store_rows<<<pairs_, block_threads, 0, stream_>>>(group, columns, filtered,
                                                       &magnitudes_.get()->peak);
   }
-  survey<<<1, 1024, 0, stream_>>>(filtered, Index{rows} * columns, magnitudes_.get());
+  sample_magnitudes<<<1, 1024, 0, stream_>>>(filtered, Index{rows} * columns, magnitudes_.get());
   check(cudaGetLastError(), "launching the filter");
 }
 

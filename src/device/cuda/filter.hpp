@@ -2,7 +2,8 @@
 
 #include "device/cuda/fft.hpp"
 #include "device/cuda/runtime.hpp"
-#include "device/job.hpp"
+#include "device/element.hpp"
+#include "device/fdk_job.hpp"
 
 namespace conebeam::cuda {
 
@@ -12,7 +13,7 @@ struct RawBatch {
   Range rows;
   const std::byte* samples;  ///< [view][row][column].
   const float* tables;       ///< [view][entry].
-  const float* dark;         ///< [row][column], or null where BandExposure's is empty.
+  const float* dark;         ///< [row][column], or null where the Band's is empty.
   const float* gain;
 };
 
@@ -30,7 +31,7 @@ class BatchFilter {
 
   /// Queues the work. `filtered` is [view][row][column]; each row's bad pixels are added to
   /// `bad_pixels`.
-  void apply(const RawBatch& batch, float* filtered, unsigned long long* bad_pixels);
+  void apply(const RawBatch& batch, float* filtered, Count* bad_pixels);
 
   /// Of the last batch. Waits for the stream.
   [[nodiscard]] Magnitudes magnitudes() const;
@@ -43,6 +44,7 @@ class BatchFilter {
   cudaStream_t stream_;
   int length_;
   int pairs_;  ///< Rows are transformed two to a complex signal, this many signals at a time.
+  DeviceArray<ViewLight> lights_;
   DeviceArray<RayWeights> weights_;
   DeviceArray<float> response_;
   DeviceArray<float2> signals_;

@@ -62,13 +62,13 @@ __global__ void __launch_bounds__(32 * block_rows)
   const float inverse = owned ? 1 / pass.along(u, v) : 0;
   float enter = fmaxf(float(pass.planes.begin - first), 0);
   float leave = fminf(float(pass.planes.end - first), float(count));
-  RayCoordinate courses[2];
+  RayCoordinate coordinates[2];
   for (int k = 0; k < 2; ++k) {
     const auto scale = float(layout.size[k + 1] + 1);
     const float slope = pass.slopes[k](u, v);
     const float start = fmaf(first_of(layout.size[0]) + float(first), slope, pass.offsets[k](u, v));
-    courses[k] = {start * inverse / scale + 0.5F, slope * inverse / scale, scale};
-    courses[k].clip(enter, leave);
+    coordinates[k] = {start * inverse / scale + 0.5F, slope * inverse / scale, scale};
+    coordinates[k].clip(enter, leave);
   }
   const int2 span =
       warp_span(owned && enter < leave ? int2{int(enter), int(leave)} : int2{INT_MAX, 0});
@@ -83,8 +83,8 @@ __global__ void __launch_bounds__(32 * block_rows)
   for (int k = span.x; k < span.y; ++k, ++plane, base += plane_size) {
     float along_b;
     float along_c;
-    const unsigned b = courses[0].locate(plane, along_b);
-    const float2* pair = planes + (courses[1].locate(plane, along_c) * width + b + base);
+    const unsigned b = coordinates[0].locate(plane, along_b);
+    const float2* pair = planes + (coordinates[1].locate(plane, along_c) * width + b + base);
     const float2 left = pair[0];
     const float2 right = pair[1];
     const float near = fmaf(along_c, left.y, left.x);

@@ -122,11 +122,11 @@ Index KernelChoice::bytes_per_batch_row(Index columns) const {
   return name == texture_kernel ? round_up(columns, 64) * 6 : 0;
 }
 
-std::unique_ptr<Backprojector> KernelChoice::make(Index columns, const Capacity& capacity,
-                                                  cudaStream_t stream) const {
+std::unique_ptr<BackprojectionKernel> KernelChoice::make(Index columns, const Capacity& capacity,
+                                                         cudaStream_t stream) const {
   if (tiled) return tiled::make_backprojector(*tiled, columns, capacity, stream);
-  return name == texture_kernel ? make_texture_backprojector(columns, capacity, stream)
-                                : make_direct_backprojector(stream);
+  return name == texture_kernel ? make_texture_kernel(columns, capacity, stream)
+                                : make_direct_kernel(stream);
 }
 
 std::vector<std::string> kernel_names(const Card& card) {

@@ -31,8 +31,8 @@ struct KernelChoice {
   /// Beyond the filtered batch itself.
   [[nodiscard]] Index bytes_per_batch_row(Index columns) const;
 
-  [[nodiscard]] std::unique_ptr<Backprojector> make(Index columns, const Capacity& capacity,
-                                                    cudaStream_t stream) const;
+  [[nodiscard]] std::unique_ptr<BackprojectionKernel> make(Index columns, const Capacity& capacity,
+                                                           cudaStream_t stream) const;
 };
 
 inline constexpr const char* direct_kernel = "direct";

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "device/cuda/backprojector.hpp"
+#include "device/cuda/backprojection_kernel.hpp"
 
 namespace conebeam::cuda {
 

@@ -29,6 +29,9 @@ using Event = Owner<cudaEvent_t, cudaEventDestroy>;
 template <class T>
 using DeviceArray = Owner<T*, cudaFree>;
 
+/// Makes a card the current one of this thread.
+inline void select(int card) { check(cudaSetDevice(card), "selecting the card"); }
+
 Stream make_stream();
 
 /// An event at the end of a stream's work so far. Waiting for it leaves the core free.

@@ -4,8 +4,9 @@
 
 #include <cuda_runtime.h>
 
+#include "device/element.hpp"
+#include "device/joint_samples.hpp"
 #include "device/slabs.hpp"
-#include "device/warp_steps.hpp"
 
 namespace conebeam::cuda {
 
@@ -27,11 +28,9 @@ void median(const Layers& layers, int side, const float* in, float* out, cudaStr
 /// Leaves one part for each block.
 void measure(const Selection& selection, int blocks, Moments* parts, cudaStream_t stream);
 
-using Count = unsigned long long;
-
 /// Both add to their counts. Those of a joint histogram are in units of 1 / `joint_unit`.
 void tally(const Selection& selection, const Binning& binning, Count* counts, cudaStream_t stream);
-void tally(const steps::JointSamples& samples, Count* counts, cudaStream_t stream);
+void tally(const JointSamples& samples, Count* counts, cudaStream_t stream);
 
 inline constexpr float joint_unit = 0x1p20F;
 

@@ -77,7 +77,7 @@ __global__ void count_values(Selection selection, Binning binning, Count* counts
 /// So many samples cannot overflow a block's 32-bit counts.
 constexpr int block_samples = 2048;
 
-__global__ void count_pairs(steps::JointSamples samples, Count* counts) {
+__global__ void count_pairs(JointSamples samples, Count* counts) {
   extern __shared__ unsigned own[];
   for (int k = threadIdx.x; k < samples.entries(); k += threads) own[k] = 0;
   __syncthreads();
@@ -87,7 +87,7 @@ __global__ void count_pairs(steps::JointSamples samples, Count* counts) {
     const int entry = samples.locate(k, fraction);
     if (entry < 0) continue;
     float weights[4];
-    steps::cubic_weights(fraction, weights);
+    cubic_weights(fraction, weights);
     for (int i = 0; i < 4; ++i)
       atomicAdd(&own[entry + i], __float2uint_rn(joint_unit * weights[i]));
   }
@@ -110,7 +110,7 @@ void tally(const Selection& selection, const Binning& binning, Count* counts, cu
   check(cudaGetLastError(), "counting");
 }
 
-void tally(const steps::JointSamples& samples, Count* counts, cudaStream_t stream) {
+void tally(const JointSamples& samples, Count* counts, cudaStream_t stream) {
   count_pairs<<<divide_up(samples.count, block_samples), threads,
                 samples.entries() * sizeof(unsigned), stream>>>(samples, counts);
   check(cudaGetLastError(), "counting");

@@ -1,4 +1,4 @@
-#include "device/cuda/backprojector.hpp"
+#include "device/cuda/backprojection_kernel.hpp"
 #include "device/cuda/local_view.cuh"
 
 namespace conebeam::cuda {
@@ -44,7 +44,7 @@ __global__ void __launch_bounds__(TextureTile::threads)
   tile.add(sums, 1, target);
 }
 
-class TextureBackprojector final : public Backprojector {
+class TextureBackprojector final : public BackprojectionKernel {
  public:
   TextureBackprojector(Index columns, const Capacity& capacity, cudaStream_t stream)
       : stream_(stream), rows_(unsigned(capacity.band_rows)) {
@@ -90,7 +90,7 @@ class TextureBackprojector final : public Backprojector {
 
 }  // namespace
 
-std::unique_ptr<Backprojector> make_texture_backprojector(Index columns, const Capacity& capacity,
+std::unique_ptr<BackprojectionKernel> make_texture_kernel(Index columns, const Capacity& capacity,
                                                           cudaStream_t stream) {
   return std::make_unique<TextureBackprojector>(columns, capacity, stream);
 }

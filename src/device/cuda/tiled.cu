@@ -113,7 +113,7 @@ void describe_tensors(PackedBatch& packed, int views, int pixel_bytes) {
 }
 
 template <Packing packing, bool upright>
-class TiledBackprojector final : public Backprojector {
+class TiledBackprojector final : public BackprojectionKernel {
  public:
   TiledBackprojector(const Settings& settings, Index columns, const Capacity& capacity,
                      cudaStream_t stream)
@@ -179,9 +179,10 @@ bool is_available(int sm, bool bulk) {
          (!bulk || tensor_map_encoder() != nullptr);
 }
 
-std::unique_ptr<Backprojector> make_backprojector(const Settings& settings, Index columns,
-                                                  const Capacity& capacity, cudaStream_t stream) {
-  const auto make = [&]<Packing packing>() -> std::unique_ptr<Backprojector> {
+std::unique_ptr<BackprojectionKernel> make_backprojector(const Settings& settings, Index columns,
+                                                         const Capacity& capacity,
+                                                         cudaStream_t stream) {
+  const auto make = [&]<Packing packing>() -> std::unique_ptr<BackprojectionKernel> {
     if (settings.upright) {
       return std::make_unique<TiledBackprojector<packing, true>>(settings, columns, capacity,
                                                                  stream);

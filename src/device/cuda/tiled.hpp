@@ -4,7 +4,7 @@
 // view, the tile's footprint is copied into a ring in shared memory, which delivers four times the
 // samples that the texture units can.
 
-#include "device/cuda/backprojector.hpp"
+#include "device/cuda/backprojection_kernel.hpp"
 
 namespace conebeam::cuda::tiled {
 
@@ -58,7 +58,8 @@ int ring_stages(Packing packing, bool bulk, double columns, double rows, int sha
 /// Whether this build holds the kernel for a card, such as sm = 90, with either way of copying.
 bool is_available(int sm, bool bulk);
 
-std::unique_ptr<Backprojector> make_backprojector(const Settings& settings, Index columns,
-                                                  const Capacity& capacity, cudaStream_t stream);
+std::unique_ptr<BackprojectionKernel> make_backprojector(const Settings& settings, Index columns,
+                                                         const Capacity& capacity,
+                                                         cudaStream_t stream);
 
 }  // namespace conebeam::cuda::tiled

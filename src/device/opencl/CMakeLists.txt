@@ -11,8 +11,8 @@ endif()
 
 # Drivers compile the kernels at run time, from this text.
 set(kernel_source "")
-foreach(file signal.cl ../row_corrections.hpp pixel_math.cl filtered.cl filter.cl backproject.cl
-             convolve.cl)
+foreach(file signal.cl ../portable.hpp ../measured_row.hpp ../row_corrections.hpp ../ray_weights.hpp
+             filtered.cl filter.cl backproject.cl convolve.cl)
   file(READ ${file} text)
   string(APPEND kernel_source "#line 1 \"${file}\"\n${text}")
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
@@ -20,8 +20,7 @@ endforeach()
 file(CONFIGURE OUTPUT kernel_source.inc CONTENT "R\"cl(@kernel_source@)cl\"\n" @ONLY)
 
 conebeam_add_module(opencl
-  backprojector.cpp card.cpp convolver.cpp
-  filter.cpp opencl_device.cpp opencl_stream.cpp runtime.cpp)
+  backprojector.cpp card.cpp fdk.cpp filter.cpp opencl_device.cpp opencl_queue.cpp runtime.cpp)
 target_include_directories(conebeam_opencl PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(conebeam_opencl PRIVATE CL_TARGET_OPENCL_VERSION=120)
 target_link_libraries(conebeam_opencl PRIVATE TBB::tbb OpenCL::OpenCL)

@@ -52,12 +52,12 @@ std::vector<cl_long> in_fixed_point(std::span<const ProjectionMatrix> matrices, 
 
 }  // namespace
 
-Index Backprojector::fixed_bytes(const FdkJob& job) {
+Index BackprojectionKernel::fixed_bytes(const FdkJob& job) {
   return Index(job.matrices.size() * 3 * sizeof(cl_long4));
 }
 
-Backprojector::Backprojector(const StreamContext& context, const Card& card, Variant variant,
-                             const Queue& queue)
+BackprojectionKernel::BackprojectionKernel(const FdkContext& context, const Card& card,
+                                           Variant variant, const Queue& queue)
     : job_(context.job),
       queue_(queue),
       kernel_(card.kernel(variant, "backproject")),
@@ -66,7 +66,7 @@ Backprojector::Backprojector(const StreamContext& context, const Card& card, Var
       unit_(fixed_point_unit(job_)),
       matrices_(make_table<cl_long>(card.context(), in_fixed_point(job_.matrices, unit_))) {}
 
-Period Backprojector::add(const FilteredBatch& batch, const Memory& voxels, Range slices) {
+Period BackprojectionKernel::add(const FilteredBatch& batch, const Memory& voxels, Range slices) {
   const Index tiles = divide_up(job_.size[0], side_) * divide_up(job_.size[1], side_) *
                       divide_up(slices.size(), tile_depth);
   const Index cost = batch.views.size() * std::min(slices.size(), tile_depth);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "device/device.hpp"
+#include "device/fdk_operations.hpp"
 #include "device/opencl/batch.hpp"
 #include "device/opencl/card.hpp"
 #include "device/opencl/pacer.hpp"
@@ -8,10 +8,10 @@
 namespace conebeam::opencl {
 
 /// Step 3 of an FdkJob.
-class Backprojector {
+class BackprojectionKernel {
  public:
-  Backprojector(const StreamContext& context, const Card& card, Variant variant,
-                const Queue& queue);
+  BackprojectionKernel(const FdkContext& context, const Card& card, Variant variant,
+                       const Queue& queue);
 
   /// Adds a batch to `voxels`, which holds those `slices` of the grid, or overwrites them if it is
   /// the scan's first. Blocks until it is done.

@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "conebeam/error.hpp"
-#include "device/pixel_math.hpp"
 
 namespace conebeam::opencl {
 namespace {
@@ -78,9 +77,9 @@ Program Card::build(Variant variant) const {
   // Some drivers print a count of warnings unless -w stops them.
   const std::string options = fmt::format(
       "-cl-std=CL1.2 -cl-denorms-are-zero -w -D TEXTURE={:d} -D LOCAL_SIGNAL={:d} -D TILE_DEPTH={} "
-      "-D MAX_BATCH_VIEWS={} -D ROOTS={} -D MAX_LINE_INTEGRAL={:e}F -D CORRECTING={:d}",
+      "-D MAX_BATCH_VIEWS={} -D ROOTS={} -D CORRECTING={:d}",
       variant.texture, variant.local_signal, tile_depth, max_batch_views, root_count,
-      max_line_integral, variant.correcting);
+      variant.correcting);
   const cl_int status = clBuildProgram(program.get(), 1, &id_, options.c_str(), nullptr, nullptr);
   if (status != CL_SUCCESS) {
     throw Error(fmt::format(

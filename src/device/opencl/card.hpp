@@ -9,7 +9,7 @@
 namespace conebeam::opencl {
 
 /// The most views in one launch. A work-group keeps their matrices in local memory.
-inline constexpr Index max_batch_views = 256;
+inline constexpr Index max_batch_views = 64;
 
 /// The voxels along z that one work-item sums.
 inline constexpr Index tile_depth = 16;

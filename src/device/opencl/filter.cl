@@ -60,10 +60,11 @@ void run_pass(int2 pass, bool back, SIGNAL float2* signal, int points,
 /// Where one row goes: to every other float of `out`.
 typedef struct {
   SIGNAL float* out;
-  const RayWeights* weights;
+  const struct RayWeights* weights;
   __global const float* table;
   int table_length;
   float row;
+  float scatter;
 } RowTarget;
 
 float weight_at(const RowTarget* to, int column) {
@@ -72,8 +73,8 @@ float weight_at(const RowTarget* to, int column) {
 
 /// A row that is corrected gets its weights only after it has been extended.
 void emit(const RowTarget* to, const struct RowCorrections* how, int column, float value) {
-  to->out[2 * column] = CORRECTING ? corrected(how, to->weights->light.scatter, value)
-                                   : value * weight_at(to, column);
+  to->out[2 * column] =
+      CORRECTING ? corrected(how, to->scatter, value) : value * weight_at(to, column);
 }
 
 /// Writes a row, mended, corrected and weighted. The whole work-group must call it.
@@ -85,13 +86,11 @@ void load_row(const MeasuredRow* measured, const RowTarget* to, const struct Row
     const float value = value_at(measured, column);
     if (is_good(value)) {
       emit(to, how, column, value);
-    } else if (column == 0 || is_good(value_at(measured, column - 1))) {
-      // The first pixel of a bad run mends all of it.
-      const Bridge bridge = bridge_from(measured, column);
-      for (int bad = column; bad < bridge.end; ++bad) {
-        emit(to, how, bad, on_bridge(bridge, column, bad));
-      }
-      atomic_add(bad_pixels, (uint)(bridge.end - column));
+    } else if (starts_bad_run(measured, column)) {
+      float left, right;
+      const int end = find_bridge(measured, column, &left, &right);
+      for (int c = column; c < end; ++c) emit(to, how, c, on_bridge(left, right, column, end, c));
+      atomic_add(bad_pixels, (uint)(end - column));
     }
   }
 #if CORRECTING
@@ -111,7 +110,8 @@ __kernel void filter_rows(int first_pair, int first_view, int first_row, int2 si
                           __global const uchar* samples, int sample_bytes, int columns,
                           __global const float* dark, __global const float* gain, int has_dark,
                           int has_gain, __global const struct RowCorrections* corrections,
-                          __global const RayWeights* all_weights, __global const float* tables,
+                          __global const struct ViewLight* lights,
+                          __global const struct RayWeights* all_weights, __global const float* tables,
                           int table_length, int left_margin, SIGNAL float2* signals, int points,
                           __global const int2* passes, int pass_count,
                           __global const float2* twiddles, __global const float* response,
@@ -128,14 +128,16 @@ __kernel void filter_rows(int first_pair, int first_view, int first_row, int2 si
   barrier(SIGNAL_FENCE);
 
   const struct RowCorrections how = *corrections;
-  const RayWeights weights = all_weights[first_view + view];
+  const struct ViewLight light = lights[first_view + view];
+  const struct RayWeights weights = all_weights[first_view + view];
   for (int part = 0; part < rows; ++part) {
     const int row = upper + part;
     const MeasuredRow measured = {samples + (size_t)(view * size.y + row) * columns * sample_bytes,
-                                  dark + row * columns, gain + row * columns, columns, sample_bytes,
-                                  has_dark, has_gain, how.outliers, weights.light};
+                                  sample_bytes, has_dark ? dark + row * columns : 0,
+                                  has_gain ? gain + row * columns : 0, columns, light, how.outliers};
     const RowTarget to = {(SIGNAL float*)(signal + left_margin) + part, &weights,
-                          tables + view * table_length, table_length, (float)(first_row + row)};
+                          tables + view * table_length, table_length, (float)(first_row + row),
+                          light.scatter};
     load_row(&measured, &to, &how, bad_pixels + row);
   }
   barrier(SIGNAL_FENCE);

@@ -8,17 +8,16 @@
 namespace conebeam::opencl {
 namespace {
 
-static_assert(sizeof(RayWeights) == 17 * sizeof(float), "pixel_math.cl has the same layout");
-
-/// It splits each run of radix × stride points into `radix` runs of `stride`.
-struct Pass {
+/// One pass of the transform. It splits each run of radix × stride points into `radix` runs of
+/// `stride`.
+struct Butterflies {
   cl_int radix;
   cl_int stride;
 };
 
 /// An odd radix comes first, so that every stride is a power of two.
-std::vector<Pass> plan_passes(Index length) {
-  std::vector<Pass> passes;
+std::vector<Butterflies> plan_passes(Index length) {
+  std::vector<Butterflies> passes;
   auto stride = cl_int(length);
   for (const cl_int radix : {5, 3, 4, 2}) {
     while (stride % radix == 0) passes.push_back({radix, stride /= radix});
@@ -33,7 +32,7 @@ cl_float2 root_of_unity(Index power, Index order) {
 
 /// A pass finds its factors at the indices from stride to radix × stride, which no other pass
 /// uses. The roots for the butterflies themselves follow.
-std::vector<cl_float2> twiddles_of(std::span<const Pass> passes, Index length) {
+std::vector<cl_float2> twiddles_of(std::span<const Butterflies> passes, Index length) {
   std::vector<cl_float2> twiddles(length);
   for (const auto [radix, stride] : passes) {
     for (Index k = stride; k < radix * stride; ++k) {
@@ -45,7 +44,8 @@ std::vector<cl_float2> twiddles_of(std::span<const Pass> passes, Index length) {
 }
 
 /// The response in the order in which the passes leave the spectrum.
-std::vector<float> digit_reversed(std::span<const double> response, std::span<const Pass> passes) {
+std::vector<float> digit_reversed(std::span<const double> response,
+                                  std::span<const Butterflies> passes) {
   std::vector<float> reversed(response.size());
   for (Index frequency = 0; frequency < std::ssize(response); ++frequency) {
     Index place = 0;
@@ -77,10 +77,11 @@ bool BatchFilter::fits_local_memory(const FdkJob& job, const Limits& limits) {
 Index BatchFilter::fixed_bytes(const FdkJob& job, const Limits& limits) {
   const Index signals = fits_local_memory(job, limits) ? 0 : global_signals(job, limits);
   // The twiddles and the response take less than two signals and a page.
-  return Index(job.weights.size() * sizeof(RayWeights)) + (signals + 2) * signal_bytes(job) + 4096;
+  return Index(job.weights.size() * (sizeof(RayWeights) + sizeof(ViewLight))) +
+         (signals + 2) * signal_bytes(job) + 4096;
 }
 
-BatchFilter::BatchFilter(const StreamContext& context, const Card& card, Variant variant,
+BatchFilter::BatchFilter(const FdkContext& context, const Card& card, Variant variant,
                          const Queue& queue)
     : job_(context.job),
       queue_(queue),
@@ -90,14 +91,15 @@ BatchFilter::BatchFilter(const StreamContext& context, const Card& card, Variant
       items_(card.limits().gpu ? kernel_.max_items() : 4),
       launch_pairs_(std::numeric_limits<cl_int>::max()),
       signals_{.local_bytes = signal_bytes(job_)},
+      lights_(make_table<ViewLight>(card.context(), job_.lights)),
       weights_(make_table<RayWeights>(card.context(), job_.weights)),
       corrections_(make_table<RowCorrections>(card.context(), {&job_.corrections, 1})),
       bad_pixels_(
           make_buffer(card.context(), context.capacity.band_rows * Index{sizeof(cl_uint)})) {
   const Index length = std::ssize(job_.response);
-  const std::vector<Pass> passes = plan_passes(length);
+  const std::vector<Butterflies> passes = plan_passes(length);
   pass_count_ = std::ssize(passes);
-  passes_ = make_table<Pass>(card.context(), passes);
+  passes_ = make_table<Butterflies>(card.context(), passes);
   twiddles_ = make_table<cl_float2>(card.context(), twiddles_of(passes, length));
   response_ = make_table<float>(card.context(), digit_reversed(job_.response, passes));
   if (!variant.local_signal) {
@@ -117,7 +119,7 @@ Period BatchFilter::apply(const RawBatch& raw, const FilteredBatch& filtered,
     return kernel_.launch(queue_, {run.size(), 1}, items_, run.begin, filtered.views.begin,
                           filtered.rows.begin, int2(job_.filtered_columns, filtered.rows.size()),
                           raw.samples, sample_bytes(job_.sample), job_.detector.columns, raw.dark,
-                          raw.gain, Index{raw.has_dark}, Index{raw.has_gain}, corrections_,
+                          raw.gain, Index{raw.has_dark}, Index{raw.has_gain}, corrections_, lights_,
                           weights_, raw.tables, job_.table_length, job_.left_margin, signals_,
                           Index{std::ssize(job_.response)}, passes_, pass_count_, twiddles_,
                           response_, filtered.pixels, bad_pixels_);

@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "device/device.hpp"
+#include "device/fdk_operations.hpp"
 #include "device/opencl/batch.hpp"
 #include "device/opencl/card.hpp"
 #include "device/opencl/pacer.hpp"
@@ -13,7 +13,7 @@ namespace conebeam::opencl {
 /// Steps 1 and 2 of an FdkJob: correction, weights and the ramp.
 class BatchFilter {
  public:
-  BatchFilter(const StreamContext& context, const Card& card, Variant variant, const Queue& queue);
+  BatchFilter(const FdkContext& context, const Card& card, Variant variant, const Queue& queue);
 
   /// Blocks until it is done. Each row's bad pixels are added to `bad_pixels`.
   Period apply(const RawBatch& raw, const FilteredBatch& filtered, std::span<Index> bad_pixels);
@@ -30,6 +30,7 @@ class BatchFilter {
   Index launch_pairs_;  ///< The most that there is room for.
   Index pass_count_;
   Scratch signals_;
+  Memory lights_;
   Memory weights_;
   Memory corrections_;
   Memory passes_;

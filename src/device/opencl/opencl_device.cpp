@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "conebeam/error.hpp"
-#include "device/opencl/convolver.hpp"
-#include "device/opencl/filter.hpp"
-#include "device/opencl/opencl_stream.hpp"
+#include "device/device.hpp"
+#include "device/opencl/fdk.hpp"
+#include "device/opencl/opencl_queue.hpp"
 
 namespace conebeam::opencl {
 namespace {
@@ -30,51 +30,13 @@ class OpenClDevice final : public Device {
 
   void open() const override { static_cast<void>(card_->context()); }
 
-  [[nodiscard]] DeviceNeeds needs(const FdkJob& job) const override {
-    const Limits& limits = card_->limits();
-    DeviceNeeds needs = stream_needs(job, limits, variant_for(job));
-    const double per_unit = !limits.gpu ? 5e7 : limits.in_host_memory ? 2e8 : 3e9;
-    needs.updates_per_s = double(limits.compute_units) * per_unit;
-    return needs;
-  }
-
-  [[nodiscard]] std::unique_ptr<FdkStream> start(const StreamContext& context) const override {
-    return make_fdk_stream(context, *card_, variant_for(context.job));
-  }
-
   [[nodiscard]] std::unique_ptr<conebeam::Queue> queue(void* /*stream*/) const override {
-    return std::make_unique<Convolver>(*card_);
+    return std::make_unique<OpenClQueue>(*card_, info().name);
   }
 
   [[nodiscard]] bool only_convolves() const override { return true; }
 
  private:
-  /// Why the texture kernel cannot serve, or null if it can.
-  [[nodiscard]] const char* texture_obstacle(const FdkJob& job) const {
-    if (!card_->has_float_images()) return "the device has no images of floats";
-    const Size3 largest = card_->limits().image;
-    const bool fits = job.filtered_columns <= largest[0] && job.detector.rows <= largest[1];
-    return fits ? nullptr : "the views are too large";
-  }
-
-  [[nodiscard]] bool uses_texture(const FdkJob& job) const {
-    if (job.kernel.empty()) {
-      // Only a GPU interpolates in hardware.
-      return job.precision == Precision::fast && card_->limits().gpu &&
-             texture_obstacle(job) == nullptr;
-    }
-    if (job.kernel != texture_kernel) return false;
-    if (const char* why = texture_obstacle(job)) {
-      throw InputError(fmt::format("the kernel '{}' cannot serve this job: {}", job.kernel, why));
-    }
-    return true;
-  }
-
-  [[nodiscard]] Variant variant_for(const FdkJob& job) const {
-    return {uses_texture(job), BatchFilter::fits_local_memory(job, card_->limits()),
-            job.corrections.active != 0};
-  }
-
   std::unique_ptr<const Card> card_;
   std::size_t index_;
 };

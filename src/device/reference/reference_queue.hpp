@@ -47,9 +47,17 @@ void walk_ray(const Projection& part, Index ray, const Visit& visit) {
 
 class ReferenceQueue final : public SlabQueue {
  public:
+  [[nodiscard]] std::string device() const override { return "reference"; }
+
   [[nodiscard]] Traits traits() const override {
     return {.samples_per_piece = 3e7, .voxels_per_piece = 1e7};
   }
+
+  [[nodiscard]] std::unique_ptr<ImageFilter> image_filter(Size3 box,
+                                                          std::span<const float> response) override;
+  [[nodiscard]] FdkNeeds fdk_needs(const FdkJob& job) const override;
+  [[nodiscard]] std::unique_ptr<RowFilter> row_filter(const FdkContext& context) override;
+  [[nodiscard]] std::unique_ptr<Backprojector> backprojector(const FdkContext& context) override;
 
   void project(const Projection& part, const float* volume, float* views) override {
     tbb::parallel_for(Index{0}, rays_of(part), [&](Index ray) {

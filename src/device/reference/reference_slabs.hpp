@@ -67,13 +67,10 @@ class SlabQueue : public HostQueue {
     return all;
   }
 
-  double for_each(Size3 box, const Step& step) override {
-    const auto* vessels = std::get_if<steps::Vesselness>(&step);
-    if (vessels == nullptr) return HostQueue::for_each(box, step);
-    for_each_wanted(vessels->layers, [&](int x, int y, int z, Index at) {
-      vessels->take<double>({x, y, z - int(vessels->layers.wanted.begin), at});
-    });
-    return 0;
+  double for_each(Size3 box, const ElementKernel& kernel) override {
+    ElementKernel precise = kernel;
+    precise.on_host = kernel.on_reference;
+    return HostQueue::for_each(box, precise);
   }
 };
 

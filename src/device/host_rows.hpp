@@ -1,0 +1,72 @@
+#pragma once
+
+// Whole rows on the host, where one thread takes a row from end to end.
+
+#include <algorithm>
+#include <cstdint>
+
+#include "device/fdk_job.hpp"
+
+namespace conebeam {
+
+/// Writes a row's line integrals, with its bad pixels mended. Returns their number.
+template <class Row>
+int mend_row(const Row& row, typename Row::Real* out) {
+  for (int column = 0; column < row.columns; ++column) out[column] = value_at(&row, column);
+  int bad = 0;
+  for (int first = 0; first < row.columns; ++first) {
+    if (is_good(out[first])) continue;
+    typename Row::Real left = 0;
+    typename Row::Real right = 0;
+    const int end = find_bridge(&row, first, &left, &right);
+    for (int c = first; c < end; ++c) out[c] = on_bridge(left, right, first, end, c);
+    bad += end - first;
+    first = end;
+  }
+  return bad;
+}
+
+/// Step 1 of an FdkJob, for one row, counted within the band, of one view of a batch. Writes
+/// FdkJob::extended_columns() values, and returns the number of the row's bad pixels. It is inlined
+/// to take on its caller's instruction set.
+template <class Real>
+[[gnu::always_inline]] inline int weighted_row(const FdkJob& job, const Batch& batch, Index view,
+                                               const Band& band, Index row,
+                                               Real* __restrict extended) {
+  const Index in_batch = view - batch.views.begin;
+  const auto columns = int(job.detector.columns);
+  const RayWeights weights = job.weights[view];
+  const ViewLight light = job.lights[view];
+  const RowCorrections how = job.corrections;
+  Real* out = extended + how.before;
+
+  const float* dark = band.dark.empty() ? nullptr : &band.dark[row * columns];
+  const float* gain = band.gain.empty() ? nullptr : &band.gain[row * columns];
+  const auto mend = [&]<class Sample>(Sample) {
+    const Sample* samples = reinterpret_cast<const Sample*>(batch.samples) +
+                            (in_batch * band.rows.size() + row) * columns;
+    if (!how.active) {
+      return mend_row(MeasuredRow<const Sample*, Real>{samples, dark, gain, columns, light}, out);
+    }
+    return mend_row(MeasuredRow<const Sample*, Real, true>{samples, dark, gain, columns, light,
+                                                           how.outliers != 0},
+                    out);
+  };
+  const int bad = job.sample == SampleType::uint16 ? mend(std::uint16_t{}) : mend(0.0F);
+
+  if (how.active) {
+    std::fill_n(extended, how.before, Real{});
+    std::fill_n(out + columns, how.after, Real{});
+    for (int c = 0; c < columns; ++c) out[c] = corrected(&how, light.scatter, out[c]);
+    extend_by_cylinders(&how, out, 1, columns, 0, 1);
+  }
+  const float* table = &batch.tables[in_batch * job.table_length];
+  const auto detector_row = Real(band.rows.begin + row);
+  for (int c = -how.before; c < columns + how.after; ++c) {
+    out[c] *= ray_weight(&weights, table, int(job.table_length), Real(c), detector_row);
+  }
+  extend_by_mirrors(&how, out, 1, 0, 1);
+  return bad;
+}
+
+}  // namespace conebeam

@@ -1,0 +1,118 @@
+#pragma once
+
+// From a row of samples to line integrals: the flat field, the logarithm, outliers and the mending
+// of bad pixels. All devices compile this file, as portable.hpp explains.
+
+#ifndef __OPENCL_VERSION__
+#include "device/portable.hpp"
+#endif
+
+CONEBEAM_BEGIN_NAMESPACE
+
+/// How one view's beam differs from that of the flat image.
+struct ViewLight {
+  float gain;     ///< 1 / Exposure::view_scale.
+  float scatter;  ///< As a fraction of this view's open beam.
+};
+
+#ifdef __OPENCL_VERSION__
+typedef struct {
+  __global const uchar* samples;
+  int sample_bytes;
+  CONEBEAM_TABLE dark;
+  CONEBEAM_TABLE gain;
+  int columns;
+  struct ViewLight light;
+  int outliers;
+} MeasuredRow;
+typedef MeasuredRow Row;
+
+bool is_correcting(const Row* row) { return CORRECTING; }
+
+float sample_at(const Row* row, int column) {
+  return row->sample_bytes == 2 ? (float)((__global const ushort*)row->samples)[column]
+                                : ((__global const float*)row->samples)[column];
+}
+#else
+inline constexpr ViewLight steady_light{1, 0};
+
+/// One row of a view, with its rows of the tables. Only one that is `Correcting` looks for
+/// outliers, or takes a `dark` with no `gain` as what to subtract from line integrals.
+template <class Samples, class Value, bool Correcting = false>
+struct MeasuredRow {
+  using Real = Value;
+  static constexpr bool correcting = Correcting;
+
+  Samples samples;    ///< A pointer, or anything else that can be indexed.
+  const float* dark;  ///< Null if the samples are line integrals already.
+  const float* gain;  ///< 1 / (flat − dark), or 0 for a dead pixel.
+  int columns;
+  ViewLight light = steady_light;
+  bool outliers = false;
+};
+
+CONEBEAM_ANY_ROW bool is_correcting(const Row* /*row*/) { return Row::correcting; }
+CONEBEAM_ANY_ROW Real sample_at(const Row* row, int column) { return Real(row->samples[column]); }
+#endif
+
+/// False for what a dead pixel, no counts or a NaN gives, and for a line integral so large that it
+/// could overflow in the filter.
+CONEBEAM_ANY_REAL bool is_good(Real value) { return fabs(value) <= (Real)1e15F; }
+
+/// p = −ln((I − dark) / (flat − dark)), by the Beer-Lambert law.
+CONEBEAM_ANY_ROW Real line_integral(const Row* row, int column) {
+  const Real sample = sample_at(row, column);
+  if (is_correcting(row) && row->dark && !row->gain) return sample - row->dark[column];
+  if (!row->dark) return sample;
+  return -log((sample - row->dark[column]) * row->gain[column] * row->light.gain);
+}
+
+/// The line integral `step` columns away or, if that is off the row, as far away on the other side.
+CONEBEAM_ANY_ROW Real line_integral_beside(const Row* row, int column, int step) {
+  const bool inside = column + step >= 0 && column + step < row->columns;
+  return line_integral(row, inside ? column + step : column - step);
+}
+
+/// Whether a line integral lies far below those two and three columns to either side, as when a
+/// stray photon strikes the sensor. One that lies far above them may be the shadow of a wire.
+CONEBEAM_ANY_ROW bool is_outlier(const Row* row, int column, Real value) {
+  if (!is_correcting(row) || !row->outliers || row->columns < 6) return false;
+  const Real least_drop = (Real)0.1F;
+  const Real a = line_integral_beside(row, column, 2);
+  if (!(a - value > least_drop)) return false;  // One neighbour clears nearly every pixel.
+  const Real b = line_integral_beside(row, column, 3);
+  const Real c = line_integral_beside(row, column, -2);
+  const Real d = line_integral_beside(row, column, -3);
+  const Real low = fmin(fmin(a, b), fmin(c, d));
+  const Real high = fmax(fmax(a, b), fmax(c, d));
+  return low - value > least_drop + 3 * (high - low);
+}
+
+/// A pixel's line integral, or NaN if it is an outlier.
+CONEBEAM_ANY_ROW Real value_at(const Row* row, int column) {
+  const Real value = line_integral(row, column);
+  return is_outlier(row, column, value) ? (Real)NAN : value;
+}
+
+/// Whether a bad pixel is the first of a run of them. Where each pixel has its own thread, that
+/// one mends the whole run.
+CONEBEAM_ANY_ROW bool starts_bad_run(const Row* row, int column) {
+  return column == 0 || is_good(value_at(row, column - 1));
+}
+
+/// A run of bad pixels is bridged by a straight line between the good ones on either side. This
+/// finds those two values for the run that starts at `first`, and returns the column after it.
+CONEBEAM_ANY_ROW int find_bridge(const Row* row, int first, Real* left, Real* right) {
+  int end = first + 1;
+  while (end < row->columns && !is_good(value_at(row, end))) ++end;
+  const Real after = end < row->columns ? value_at(row, end) : 0;
+  *left = first > 0 ? value_at(row, first - 1) : after;
+  *right = end < row->columns ? after : *left;
+  return end;
+}
+
+CONEBEAM_ANY_REAL Real on_bridge(Real left, Real right, int first, int end, int column) {
+  return left + (right - left) * (Real)(column - first + 1) / (Real)(end - first + 1);
+}
+
+CONEBEAM_END_NAMESPACE

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <span>
+
+#include "conebeam/geometry.hpp"
+#include "conebeam/grid.hpp"
+
+namespace conebeam {
+
+/// Some views of a grid that has fewer than 2³¹ voxels.
+struct Projection {
+  Grid grid;
+  Detector detector;
+  std::span<const View> views;
+  Index scratch_bytes = 0;  ///< What the device may take besides; at least least_scratch_bytes().
+};
+
+}  // namespace conebeam

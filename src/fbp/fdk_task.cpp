@@ -1,0 +1,176 @@
+#include "fbp/fdk_task.hpp"
+
+#include <algorithm>
+#include <map>
+#include <optional>
+
+#include "geometry/footprint.hpp"
+
+namespace conebeam {
+
+class FdkTask::Reconstructor final : public Worker {
+ public:
+  Reconstructor(const FdkTask& task, const WorkerContext& context)
+      : Worker(context), task_(task), problem_(task.problem_) {
+    const TileShape& shape = context.shape;
+    const Capacity capacity{shape.slab, task.tallest_band(shape.slab), shape.batch};
+    const FdkContext fdk{problem_.job, capacity, context.timeline, context.stop};
+    if (problem_.chain.segments.size() > 1) {
+      stages_.emplace(context.queue, problem_.chain.segments,
+                      ChainRunner::Size{capacity.band_rows, shape.batch});
+    }
+    filter_ = context.queue.row_filter(fdk);
+    backprojector_ = context.queue.backprojector(fdk);
+    for (int k = 0; k < shape.accumulators; ++k) sums_.push_back(backprojector_->make_sums());
+  }
+
+  void begin(const Tile& whole, const Operands& arrays) override {
+    views_ = whole.region.layers;
+    rows_ = band_of(problem_.slice_rows, whole.slab);
+    filter_->set_band(problem_.chain.program().band(rows_));
+    sums_[arrays.accumulator]->reset(whole.slab);
+  }
+
+  void add(const Tile& tile, const Operands& arrays) override {
+    const Range views = tile.region.layers;
+    const std::byte* samples = stages_ ? run_stages(arrays.inputs[0], views) : arrays.inputs[0];
+    const Batch batch{views, samples, reinterpret_cast<const float*>(arrays.inputs[1])};
+    backprojector_->add(filter_->apply(batch), *sums_[arrays.accumulator]);
+  }
+
+  /// The filter has waited for them already.
+  void wait_for_inputs() override {}
+
+  void end() override {
+    bad_pixels_.push_back({rows_, filter_->bad_pixels()});
+    task_.bad_pixels_.add(views_, std::exchange(bad_pixels_, {}));
+  }
+
+  void wait(int accumulator) override {
+    const std::string kernel = sums_[accumulator]->wait();
+    const std::scoped_lock lock(task_.mutex_);
+    task_.kernels_.emplace(&context_.queue, kernel);
+  }
+
+  void read(int accumulator, Index layer, std::span<float> out) override {
+    sums_[accumulator]->read(layer, out);
+  }
+
+ private:
+  const std::byte* run_stages(const std::byte* samples, Range views) {
+    // The filter would wait for the last back-projection anyway, and the stages' time is then
+    // theirs.
+    context_.queue.finish();
+    context_.timeline.time(Step::filter, 0, [&] {
+      samples = stages_->run_stages(samples, views, rows_);
+      context_.queue.finish();
+    });
+    if (views.end == views_.end) bad_pixels_ = stages_->take_bad_pixels();
+    return samples;
+  }
+
+  const FdkTask& task_;
+  const FdkProblem& problem_;
+  std::optional<ChainRunner> stages_;
+  std::unique_ptr<RowFilter> filter_;
+  std::unique_ptr<Backprojector> backprojector_;
+  std::vector<std::unique_ptr<Sums>> sums_;
+  Range views_;
+  Range rows_;                       ///< Those of the current slab, after the stages.
+  std::vector<BadRows> bad_pixels_;  ///< What the stages mended for the current slab.
+};
+
+FdkTask::FdkTask(const FdkProblem& problem, Output volume)
+    : problem_(problem), bad_pixels_(problem.chain) {
+  layers = problem.slices;
+  sums = keeps_slabs = true;
+  const Input tables{.layer_bytes = problem.job.table_length * Index{sizeof(float)},
+                     .read = [&problem](Index view, Range, std::span<std::byte> out) {
+                       problem.fill_table(view, {reinterpret_cast<float*>(out.data()),
+                                                 out.size() / sizeof(float)});
+                     }};
+  inputs = {views_as_input(problem.chain.source), tables};
+  volume.layer_floats = problem.job.slice_voxels();
+  outputs = {std::move(volume)};
+}
+
+Region FdkTask::region_of(Range slab) const {
+  return {{0, std::ssize(problem_.job.matrices)},
+          rows_through(problem_.chain.segments, band_of(problem_.slice_rows, slab)).front()};
+}
+
+Index FdkTask::tallest_band(Index slab) const {
+  // Each round doubles the run of slices that an entry is the band of, until it is a whole slab.
+  std::vector<Range> bands(problem_.slice_rows.begin() + layers.begin,
+                           problem_.slice_rows.begin() + layers.end);
+  for (Index run = 1; run < slab;) {
+    const Index step = std::min(run, slab - run);
+    for (Index k = 0; k + step < std::ssize(bands); ++k) {
+      bands[k] = {std::min(bands[k].begin, bands[k + step].begin),
+                  std::max(bands[k].end, bands[k + step].end)};
+    }
+    run += step;
+  }
+  return std::ranges::max(bands, {}, &Range::size).size();
+}
+
+TileShape FdkTask::shape_for(Index slab) const {
+  return {slab, std::ssize(problem_.job.matrices),
+          most_rows_through(problem_.chain.segments, tallest_band(slab)).front()};
+}
+
+/// Thinner slabs read and filter more rows twice. Thicker ones leave more to write at the end, with
+/// nothing to overlap it.
+Index FdkTask::preferred_slab(Index multiple) const {
+  const Input& views = inputs.front();
+  if (views.live) return layers.size();  // Later slabs could only start after the last view.
+  const auto one_of = [&](Index slabs) {
+    constexpr Index thinnest = 192;
+    return std::min(round_up(std::max(divide_up(layers.size(), slabs), thinnest), multiple),
+                    layers.size());
+  };
+  // Few slabs are better if each has to read whole views, or a margin as tall as its own band.
+  const Index thin = one_of(6);
+  const Index stored_rows = problem_.chain.segments.front().program.detector.rows;
+  const double own_share = double(tallest_band(thin)) / double(problem_.job.detector.rows);
+  const double read_share = double(shape_for(thin).rows) / double(stored_rows);
+  return views.reads_bands && read_share < 2 * own_share ? thin : one_of(2);
+}
+
+Needs FdkTask::needs(const Queue& queue) const {
+  const FdkJob& job = problem_.job;
+  const FdkNeeds device = queue.fdk_needs(job);
+  // The planner asks about the same few thicknesses many times.
+  auto memory = [this, device, &queue,
+                 bands = std::map<Index, Index>()](const TileShape& shape) mutable {
+    Index& rows = bands[shape.slab];
+    if (rows == 0) rows = tallest_band(shape.slab);
+    const Index bytes = device.bytes({shape.slab, rows, shape.batch}, shape.accumulators);
+    // The next slab's tables are made while the filter still has the last one's.
+    const MemoryUse use = MemoryUse::on(device.in_host_memory, bytes) +
+                          MemoryUse{.host = 2 * rows * problem_.chain.program().table_row_bytes()};
+    if (problem_.chain.segments.size() == 1) return use;
+    return use + ChainRunner::memory(queue, problem_.chain.segments, {rows, shape.batch});
+  };
+  return {.slab = preferred_slab(device.slice_multiple),
+          .slab_multiple = device.slice_multiple,
+          .batch = device.batch_views,
+          .layers_per_s =
+              device.updates_per_s / (double(job.slice_voxels()) * double(job.matrices.size())),
+          .memory = std::move(memory)};
+}
+
+std::unique_ptr<Worker> FdkTask::start(const WorkerContext& context) const {
+  return std::make_unique<Reconstructor>(*this, context);
+}
+
+std::string FdkTask::kernels_of(const Queue& queue) const {
+  const std::scoped_lock lock(mutex_);
+  std::string names;
+  for (const auto& [used_by, kernel] : kernels_) {
+    if (used_by == &queue) names += (names.empty() ? "" : "+") + kernel;
+  }
+  return names;
+}
+
+}  // namespace conebeam

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <mutex>
+#include <set>
+
+#include "fbp/problem.hpp"
+#include "run/task.hpp"
+#include "views/bad_pixels.hpp"
+
+namespace conebeam {
+
+/// FDK for the executor. A slab of slices is a sum over all views of the band of rows that it is
+/// seen in. Each batch goes through the stages, the filter and the back-projector.
+class FdkTask final : public Task {
+ public:
+  /// The problem must outlive it, and must have been surveyed before the task is run.
+  FdkTask(const FdkProblem& problem, Output volume);
+
+  [[nodiscard]] Region region_of(Range slab) const override;
+  [[nodiscard]] TileShape shape_for(Index slab) const override;
+  [[nodiscard]] Needs needs(const Queue& queue) const override;
+  [[nodiscard]] std::unique_ptr<Worker> start(const WorkerContext& context) const override;
+
+  [[nodiscard]] const BadPixelCount& bad_pixels() const { return bad_pixels_; }
+
+  /// The back-projectors that a queue has used, joined by "+".
+  [[nodiscard]] std::string kernels_of(const Queue& queue) const;
+
+ private:
+  class Reconstructor;
+
+  /// The most rows that the filter gets, for any slab of this thickness.
+  [[nodiscard]] Index tallest_band(Index slab) const;
+  [[nodiscard]] Index preferred_slab(Index multiple) const;
+
+  const FdkProblem& problem_;
+  mutable BadPixelCount bad_pixels_;
+  mutable std::mutex mutex_;
+  mutable std::set<std::pair<const Queue*, std::string>> kernels_;
+};
+
+}  // namespace conebeam

@@ -1,0 +1,1 @@
+target_sources(conebeam PRIVATE checks.cpp sources.cpp subsets.cpp)

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <optional>
+
+#include "conebeam/scan.hpp"
+
+namespace conebeam {
+
+/// The array that a source reads, if it is an array_source() of floats.
+std::optional<ArrayRef<const float>> host_array_under(const ProjectionSource& source);
+
+}  // namespace conebeam

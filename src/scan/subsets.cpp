@@ -1,0 +1,126 @@
+// Scans of a part of the detector, or of some of the views.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "conebeam/calibration.hpp"
+#include "conebeam/error.hpp"
+
+namespace conebeam {
+namespace {
+
+using Source = std::shared_ptr<const ProjectionSource>;
+
+class CroppedSource final : public ProjectionSource {
+ public:
+  CroppedSource(Source source, Range columns, Range rows)
+      : source_(std::move(source)), whole_(source_->layout()), columns_(columns), rows_(rows) {}
+
+  [[nodiscard]] SourceLayout layout() const override {
+    SourceLayout layout = whole_;
+    layout.detector = {columns_.size(), rows_.size()};
+    layout.working_bytes += rows_.size() * whole_.detector.columns * sample_bytes(whole_.sample);
+    return layout;
+  }
+
+  void read(Index view, Range rows, std::span<std::byte> out) const override {
+    const Index bytes = sample_bytes(whole_.sample);
+    std::vector<std::byte> band(rows.size() * whole_.detector.columns * bytes);
+    source_->read(view, {rows_.begin + rows.begin, rows_.begin + rows.end}, band);
+    for (Index row = 0; row < rows.size(); ++row) {
+      std::memcpy(&out[row * columns_.size() * bytes],
+                  &band[(row * whole_.detector.columns + columns_.begin) * bytes],
+                  columns_.size() * bytes);
+    }
+  }
+
+ private:
+  Source source_;
+  SourceLayout whole_;
+  Range columns_;
+  Range rows_;
+};
+
+class ThinnedSource final : public ProjectionSource {
+ public:
+  ThinnedSource(Source source, Index step) : source_(std::move(source)), step_(step) {}
+
+  [[nodiscard]] SourceLayout layout() const override {
+    SourceLayout layout = source_->layout();
+    layout.views = (layout.views - 1) / step_ + 1;
+    return layout;
+  }
+
+  void read(Index view, Range rows, std::span<std::byte> out) const override {
+    source_->read(view * step_, rows, out);
+  }
+
+ private:
+  Source source_;
+  Index step_;
+};
+
+/// Replaces a flat or dark image by what a source makes of it. A single value stays as it is.
+void pass_through(std::vector<float>& image, Detector size, const auto& wrap) {
+  if (image.size() == 1) return;
+  if (std::ssize(image) != size.pixels()) {
+    throw InputError(fmt::format("a flat or dark image of {} values is not {} x {}", image.size(),
+                                 size.columns, size.rows));
+  }
+  const Source source = wrap(array_source(image, size));
+  const Detector smaller = source->layout().detector;
+  std::vector<float> result(smaller.pixels());
+  source->read(0, {0, smaller.rows}, std::as_writable_bytes(std::span(result)));
+  image = std::move(result);
+}
+
+template <class T>
+std::vector<T> every_nth(const std::vector<T>& items, Index n) {
+  std::vector<T> kept;
+  for (Index i = 0; i < std::ssize(items); i += n) kept.push_back(items[i]);
+  return kept;
+}
+
+}  // namespace
+
+Scan cropped(const Scan& scan, Range columns, Range rows) {
+  const Detector whole = scan.geometry.detector();
+  const auto within = [](Range range, Index size) {
+    return range.begin >= 0 && !range.empty() && range.end <= size;
+  };
+  if (!within(columns, whole.columns) || !within(rows, whole.rows)) {
+    throw InputError(fmt::format(
+        "columns {} to {} and rows {} to {} are no part of views of {} x {} pixels", columns.begin,
+        columns.end - 1, rows.begin, rows.end - 1, whole.columns, whole.rows));
+  }
+  const auto crop = [=](Source source) -> Source {
+    return std::make_shared<CroppedSource>(std::move(source), columns, rows);
+  };
+  std::vector<View> views = scan.geometry.views();
+  for (View& view : views) view.first_pixel = view.pixel(double(columns.begin), double(rows.begin));
+  Scan result = scan;
+  result.geometry = {{columns.size(), rows.size()}, std::move(views)};
+  result.projections = crop(scan.projections);
+  if (result.exposure) {
+    pass_through(result.exposure->flat, whole, crop);
+    pass_through(result.exposure->dark, whole, crop);
+  }
+  return result;
+}
+
+Scan every_nth_view(const Scan& scan, Index n) {
+  if (n < 1 || n > scan.geometry.view_count()) {
+    throw InputError(
+        fmt::format("must be from 1 to the {} views, not {}", scan.geometry.view_count(), n));
+  }
+  Scan result = scan;
+  result.geometry = {scan.geometry.detector(), every_nth(scan.geometry.views(), n)};
+  result.projections = std::make_shared<ThinnedSource>(scan.projections, n);
+  if (result.exposure) result.exposure->view_scale = every_nth(scan.exposure->view_scale, n);
+  return result;
+}
+
+}  // namespace conebeam

@@ -1,0 +1,187 @@
+// Binning. binned() gives a scan that anybody can read, and which then bins on the host. A chain of
+// stages sees through it, and bins on its device.
+
+#include "views/binning.hpp"
+
+#include <fmt/format.h>
+
+#include "conebeam/calibration.hpp"
+#include "conebeam/error.hpp"
+#include "scan/checks.hpp"
+#include "views/binning_kernels.hpp"
+#include "views/chain.hpp"
+#include "views/flat_field.hpp"
+
+namespace conebeam {
+namespace {
+
+Detector size_in_bins(Detector whole, Detector bin) {
+  return {whole.columns / bin.columns, whole.rows / bin.rows};
+}
+
+/// The means of the flat and the dark over the pixels of each bin that are not dead.
+Exposure binned_exposure(const Exposure& whole, Detector detector, Detector bin) {
+  const Detector size = size_in_bins(detector, bin);
+  const auto means_of = [&](const std::vector<float>& image) {
+    if (image.size() == 1) return image;
+    std::vector<float> means(size.pixels());
+    for (Index k = 0; k < size.pixels(); ++k) {
+      const Index corner =
+          k / size.columns * bin.rows * detector.columns + k % size.columns * bin.columns;
+      double sum = 0;
+      double count = 0;
+      for (Index y = 0; y < bin.rows; ++y) {
+        for (Index x = 0; x < bin.columns; ++x) {
+          const Index pixel = corner + y * detector.columns + x;
+          if (!(value_of_pixel(whole.flat, pixel) > value_of_pixel(whole.dark, pixel))) continue;
+          sum += image[pixel];
+          ++count;
+        }
+      }
+      means[k] = float(sum / count);
+    }
+    return means;
+  };
+  return {means_of(whole.flat), means_of(whole.dark), whole.view_scale};
+}
+
+class BinnedSource final : public ProjectionSource {
+ public:
+  BinnedSource(Scan scan, Detector bin_size)
+      : whole(std::move(scan)), bin(bin_size), stored_(whole.projections->layout()) {
+    if (whole.exposure) exposure = binned_exposure(*whole.exposure, stored_.detector, bin);
+  }
+
+  [[nodiscard]] SourceLayout layout() const override {
+    SourceLayout layout = stored_;
+    layout.detector = size_in_bins(stored_.detector, bin);
+    layout.sample = SampleType::float32;
+    layout.working_bytes +=
+        (rows_at_once() * sample_bytes(stored_.sample) + 8) * bin.rows * stored_.detector.columns;
+    return layout;
+  }
+
+  /// Gives mean intensities if the scan has an exposure, and otherwise mean line integrals.
+  void read(Index view, Range rows, std::span<std::byte> out) const override {
+    const Index width = stored_.detector.columns;
+    const Index bins = width / bin.columns;
+    auto* pixel = reinterpret_cast<float*>(out.data());
+    std::vector<std::byte> samples;
+    for_each_piece(rows, rows_at_once(), [&](Range some) {
+      samples.resize(some.size() * bin.rows * width * sample_bytes(stored_.sample));
+      whole.projections->read(view, {some.begin * bin.rows, some.end * bin.rows}, samples);
+      for (Index y = some.begin; y < some.end; ++y, pixel += bins) {
+        const AnySamples first{samples.data(), stored_.sample};
+        bin_row(first + (y - some.begin) * bin.rows * width, y, pixel);
+      }
+    });
+  }
+
+  const Scan whole;
+  const Detector bin;
+  std::optional<Exposure> exposure;  ///< Of the bins.
+
+ private:
+  /// A source that reads bands is read in pieces that stay in the cache.
+  [[nodiscard]] Index rows_at_once() const {
+    if (!stored_.reads_bands) return stored_.detector.rows / bin.rows;
+    return std::max<Index>((Index{1} << 17) / (stored_.detector.columns * bin.rows), 1);
+  }
+
+  void bin_row(AnySamples samples, Index y, float* out) const {
+    const Index width = stored_.detector.columns;
+    const Band band = flat_field_tables(exposure ? &*whole.exposure : nullptr, width,
+                                        {y * bin.rows, (y + 1) * bin.rows}, {0, width});
+    constexpr int first_view = 0;
+    const kernels::BinMean mean{{.samples = samples,
+                                 .columns = int(width),
+                                 .rows = band.rows,
+                                 .count = 1,
+                                 .views = &first_view,
+                                 .dark = exposure ? band.dark.data() : nullptr,
+                                 .gain = exposure ? band.gain.data() : nullptr,
+                                 .lights = &steady_light},
+                                int(bin.columns),
+                                int(bin.rows)};
+    const Index bins = width / bin.columns;
+    for (int x = 0; x < bins; ++x) {
+      out[x] = mean({.x = x});
+      if (!exposure) continue;
+      const float dark = value_of_pixel(exposure->dark, y * bins + x);
+      out[x] = dark + out[x] * (value_of_pixel(exposure->flat, y * bins + x) - dark);
+    }
+  }
+
+  SourceLayout stored_;
+};
+
+class BinningStage final : public ViewStage {
+ public:
+  explicit BinningStage(Detector bin) : bin_(bin) {}
+
+  [[nodiscard]] Range needs(Range rows) const override {
+    return {rows.begin * bin_.rows, rows.end * bin_.rows};
+  }
+
+  [[nodiscard]] bool takes_samples() const override { return true; }
+
+  [[nodiscard]] Runner start(Queue& queue, Index /*rows*/, Index /*views*/) const override {
+    return [&queue, bin = bin_](const Stack& in, Range rows, float* out) {
+      queue.for_each({in.columns / bin.columns, rows.size(), in.count},
+                     kernels::BinPixels{{in, int(bin.columns), int(bin.rows)}, out});
+    };
+  }
+
+ private:
+  Detector bin_;
+};
+
+/// Dead bins are NaN, which is not equal to itself.
+bool same_image(const std::vector<float>& a, const std::vector<float>& b) {
+  return std::ranges::equal(
+      a, b, [](float x, float y) { return x == y || (std::isnan(x) && std::isnan(y)); });
+}
+
+void add_binning(const StageRequest& request, StageChain& chain) {
+  if (request.bin) chain.append(std::make_shared<BinningStage>(*request.bin), chain.geometry);
+}
+
+}  // namespace
+
+Scan binned(const Scan& scan, Index columns, Index rows) {
+  const Detector whole = scan.geometry.detector();
+  if (columns < 1 || rows < 1 || columns > whole.columns || rows > whole.rows) {
+    throw InputError(fmt::format("bins of {} x {} pixels do not fit views of {} x {}", columns,
+                                 rows, whole.columns, whole.rows));
+  }
+  validate(scan);
+  const Detector bin{columns, rows};
+  std::vector<View> views = scan.geometry.views();
+  for (View& view : views) {
+    view.first_pixel = view.pixel(bin.middle_column(), bin.middle_row());
+    view.column_step = double(columns) * view.column_step;
+    view.row_step = double(rows) * view.row_step;
+  }
+  const auto source = std::make_shared<BinnedSource>(scan, bin);
+  return {{size_in_bins(whole, bin), std::move(views)}, source, source->exposure};
+}
+
+std::optional<Unbinned> unbinned(const Scan& scan) {
+  const auto* source = dynamic_cast<const BinnedSource*>(scan.projections.get());
+  if (source == nullptr || scan.exposure.has_value() != source->exposure.has_value()) return {};
+  Unbinned found{source->whole, source->bin};
+  if (!scan.exposure) return found;
+  if (!same_image(scan.exposure->flat, source->exposure->flat) ||
+      !same_image(scan.exposure->dark, source->exposure->dark)) {
+    return {};
+  }
+  found.scan.exposure->view_scale = scan.exposure->view_scale;
+  return found;
+}
+
+// --bin changes the geometry that everything else is planned on, so it acts when a scan is opened.
+namespace stages {
+extern const StageKind binning{{}, add_binning};
+}
+
+}  // namespace conebeam

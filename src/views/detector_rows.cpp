@@ -1,0 +1,75 @@
+#include "views/detector_rows.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "conebeam/calibration.hpp"
+#include "geometry/orbit_fit.hpp"
+#include "views/binning.hpp"
+
+namespace conebeam {
+
+Scan turned(const Scan& scan) {
+  const Detector detector = scan.geometry.detector();
+  std::vector<View> views = scan.geometry.views();
+  for (View& view : views) {
+    view.first_pixel = view.pixel(double(detector.columns - 1), 0);
+    view.column_step = std::exchange(view.row_step, -view.column_step);
+  }
+  const Geometry geometry({detector.rows, detector.columns}, std::move(views));
+
+  if (const std::optional<Unbinned> whole = unbinned(scan)) {
+    // Turning the stored pixels first leaves the binning to the device.
+    const auto [columns, rows] = whole->bin;
+    const Scan used =
+        cropped(whole->scan, {0, detector.columns * columns}, {0, detector.rows * rows});
+    Scan result = binned(turned(used), rows, columns);
+    result.geometry = geometry;
+    return result;
+  }
+  std::optional<Exposure> exposure;
+  if (scan.exposure) {
+    exposure = {turned_image(scan.exposure->flat, detector, 1),
+                turned_image(scan.exposure->dark, detector, 1), scan.exposure->view_scale};
+  }
+  return {geometry, turned_source(scan.projections, 1), std::move(exposure)};
+}
+
+OuterEnds outer_ends(const Geometry& geometry, const Orbit& orbit) {
+  if (orbit.coverage != Coverage::offset) return {};
+  // The outer end is the one whose rays pass further from the axis.
+  const Detector detector = geometry.detector();
+  const ViewFrame frame(geometry.views().front(), {orbit.axis, orbit.center});
+  const double first = frame.miss_distance(0, detector.middle_row());
+  const double last = frame.miss_distance(double(detector.columns - 1), detector.middle_row());
+  const bool first_is_longer = std::abs(first) > std::abs(last);
+  return {first_is_longer, !first_is_longer};
+}
+
+Range filtered_columns(const Geometry& geometry, const Orbit& orbit) {
+  const Index columns = geometry.detector().columns;
+  if (orbit.coverage != Coverage::offset) return {0, columns};
+  double low = 0;
+  auto high = double(columns - 1);
+  for (const View& view : geometry.views()) {
+    const ViewFrame frame(view, {orbit.axis, orbit.center});
+    const ProjectionMatrix matrix = view.matrix();
+    const double sine = view.parallel ? 0 : std::min(orbit.field_radius / frame.radius, 0.99);
+    for (const double side : {-1, 1}) {
+      // Where a ray grazes the field.
+      const Vec3 way = sine * frame.outward + side * std::sqrt(1 - sine * sine) * frame.tangent;
+      const Vec3 point = orbit.field_center + orbit.field_radius * way;
+      const double column = matrix.column(point) / matrix.depth(point);
+      low = std::min(low, column);
+      high = std::max(high, column);
+    }
+  }
+  // The slack allows for the spread of a rolled detector's rows.
+  const double slack = 1 + geometry.detector().middle_row() *
+                               std::tan(radians(std::min(orbit.roll, max_filtered_roll)));
+  const auto limit = double(2 * columns);
+  return {Index(std::max(std::floor(low - slack), -limit)),
+          Index(std::min(std::ceil(high + slack), 2 * limit)) + 1};
+}
+
+}  // namespace conebeam

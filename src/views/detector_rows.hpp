@@ -1,0 +1,29 @@
+#pragma once
+
+// How a detector's rows lie with respect to the orbit.
+
+#include "conebeam/orbit.hpp"
+#include "conebeam/scan.hpp"
+
+namespace conebeam {
+
+/// Up to this roll, in degrees, filtering along rows errs by 0.4% at most, and keeps images sharp.
+inline constexpr double max_filtered_roll = 5;
+
+/// The same scan, with each image a quarter turn counter-clockwise.
+Scan turned(const Scan& scan);
+
+/// Which ends of the rows should lie in air. A displaced detector's short side should not.
+struct OuterEnds {
+  bool first = true;
+  bool last = true;
+};
+
+OuterEnds outer_ends(const Geometry& geometry, const Orbit& orbit);
+
+/// The columns that a displaced detector would need to see its whole field in every view. The
+/// filter spreads each row over them all, and dropping the part beyond the short side would leave
+/// a bright rim.
+Range filtered_columns(const Geometry& geometry, const Orbit& orbit);
+
+}  // namespace conebeam

@@ -1,0 +1,99 @@
+#include "views/mean_view.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "device/host_rows.hpp"
+#include "views/mean_view_kernels.hpp"
+
+namespace conebeam::mean_view {
+namespace {
+
+float middle_value(std::span<float> values) {
+  const auto middle = values.begin() + std::ssize(values) / 2;
+  std::ranges::nth_element(values, middle);
+  return *middle;
+}
+
+/// The standard deviation of what differs from each pixel to the next, were it Gaussian.
+float roughness_of(std::span<const float> mean) {
+  std::vector<float> bends;
+  for (Index c = 1; c + 1 < std::ssize(mean); ++c) {
+    bends.push_back(std::abs(mean[c - 1] - 2 * mean[c] + mean[c + 1]));
+  }
+  return middle_value(bends) / (0.6745F * std::sqrt(6.0F));
+}
+
+/// The median of five columns about their common slope, which would otherwise hide a fault. Where
+/// they lie on no line, the object has an edge, and the middle one stays as it is.
+float without_spike(std::span<const float> mean, Index column, float roughness) {
+  const Index first = std::clamp<Index>(column - 2, 0, std::ssize(mean) - 5);
+  const Index first_step = std::clamp<Index>(column - 4, 0, std::ssize(mean) - 9);
+  std::array<float, 7> steps{};
+  for (Index k = 0; k < 7; ++k) steps[k] = (mean[first_step + k + 2] - mean[first_step + k]) / 2;
+  const float slope = middle_value(steps);
+  std::array<float, 5> level{};
+  for (Index k = 0; k < 5; ++k) level[k] = mean[first + k] - slope * float(first + k - column);
+  std::ranges::sort(level);
+  const float spike = std::abs(mean[column] - level[2]);
+  return level[3] - level[1] <= std::max(3 * roughness, 1.2F * spike) ? level[2] : mean[column];
+}
+
+/// Averages pairs of columns at equal distances, which keeps slopes, out to the first pair that
+/// differs by more than the roughness explains, which keeps edges and peaks.
+float smoothed(std::span<const float> profile, Index column, float roughness) {
+  constexpr Index widest = 6;
+  const Index reach = std::min({widest, column, std::ssize(profile) - 1 - column});
+  float sum = profile[column];
+  float count = 1;
+  for (Index k = 1; k <= reach; ++k) {
+    const float pair = profile[column - k] + profile[column + k];
+    if (std::abs(pair / 2 - profile[column]) > 2 * roughness) break;
+    sum += pair;
+    count += 2;
+  }
+  return sum / count;
+}
+
+/// How far a column lies off the line between those four to either side.
+float bend_at(std::span<const float> profile, Index column) {
+  const Index reach = std::min({Index{4}, column, std::ssize(profile) - 1 - column});
+  return std::abs((profile[column - reach] + profile[column + reach]) / 2 - profile[column]);
+}
+
+std::vector<float> errors_of(std::span<const float> mean) {
+  const Index columns = std::ssize(mean);
+  std::vector<float> errors(columns);
+  if (columns < 9) return errors;
+  const float roughness = roughness_of(mean);
+  std::vector<float> profile(columns);
+  for (Index c = 0; c < columns; ++c) profile[c] = without_spike(mean, c, roughness);
+  for (Index c = 0; c < columns; ++c) {
+    // The wall of a tube about the axis makes a real peak, whose tip the median clips too. But a
+    // faulty pixel leaves the profile straight, while a wall leaves it bent, and is then kept.
+    const float error = mean[c] - smoothed(profile, c, roughness);
+    if (bend_at(profile, c) <= std::max(3 * roughness, std::abs(error) / 2)) errors[c] = error;
+  }
+  return errors;
+}
+
+}  // namespace
+
+void add(Queue& queue, const SurveyBatch& batch) {
+  const Stack& in = batch.measured;
+  queue.for_each({in.columns, in.rows.size(), 1},
+                 kernels::SumViews{in, batch.values, batch.sums, batch.stride});
+}
+
+std::vector<float> steady_errors(std::span<const float> sums, const std::vector<bool>& stuck) {
+  const Index columns = std::ssize(stuck);
+  std::vector<float> measured(columns);
+  for (Index c = 0; c < columns; ++c) measured[c] = stuck[c] ? NAN : sums[c] / sums[columns + c];
+  std::vector<float> mean(columns);
+  mend_row(MeasuredRow<const float*, float>{measured.data(), nullptr, nullptr, int(columns)},
+           mean.data());
+  return errors_of(mean);
+}
+
+}  // namespace conebeam::mean_view

@@ -1,0 +1,48 @@
+#pragma once
+
+// A RowProgram on its own, for readers other than the ramp filter.
+
+#include "device/row_corrections.hpp"
+#include "views/stack.hpp"
+
+namespace conebeam::kernels {
+
+/// Line integrals as they were measured. Those of bad pixels are not finite.
+struct MeasureRows {
+  Stack in;
+  float* out;
+
+  CONEBEAM_HOST_DEVICE void operator()(Element e) const {
+    const auto row = in.row(e.y, e.z);
+    out[e.at] = value_at(&row, e.x);
+  }
+};
+
+/// Line integrals that are mended and corrected, as the filter would have them before it extends
+/// and weights them.
+struct CorrectRows {
+  Stack in;
+  RowCorrections how;
+  float* out;
+
+  CONEBEAM_HOST_DEVICE void operator()(Element e) const {
+    const auto row = in.row(e.y, e.z);
+    const float value = value_at(&row, e.x);
+    if (is_good(value)) {
+      out[e.at] = corrected(&how, row.light.scatter, value);
+    } else if (starts_bad_run(&row, e.x)) {
+      float left = 0;
+      float right = 0;
+      const int end = find_bridge(&row, e.x, &left, &right);
+      for (int x = e.x; x < end; ++x) {
+        out[e.at + x - e.x] =
+            corrected(&how, row.light.scatter, on_bridge(left, right, e.x, end, x));
+      }
+      add_atomically(in.bad_pixels[e.y], end - e.x);
+    }
+  }
+};
+
+using rows_list = KernelList<MeasureRows, CorrectRows>;
+
+}  // namespace conebeam::kernels

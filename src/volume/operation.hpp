@@ -1,0 +1,61 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "conebeam/processor.hpp"
+#include "volume/slab_task.hpp"
+
+namespace conebeam {
+
+/// What one call of an operation reads and writes, and what it asks of its devices.
+struct OperationSpec {
+  WorkKind work;
+  std::vector<const VolumeSource*> inputs;
+  std::vector<const VolumeTarget*> outputs;
+  bool light = false;  ///< It is not worth a trip to a card.
+};
+
+/// One call on a Processor.
+class VolumeOperation {
+ public:
+  VolumeOperation(const Processor& processor, OperationSpec spec);
+
+  void warn(const Diagnostic& warning) const {
+    if (options_.warn) options_.warn(warning);
+  }
+
+  /// Has the executor work through the volumes, which have one size, in slabs that fit the budgets.
+  /// If the work is divisible, several devices may each be working on a slab at once.
+  void stream(const SlabNeeds& needs, const SlabWork& work) const;
+
+  // The rest is for work that needs whole volumes at once, on the first device.
+
+  [[nodiscard]] Queue& queue() const { return *queues_.front(); }
+
+  /// Throws InputError unless so many floats fit in the queue's memory.
+  void require_room(Index floats) const;
+
+  /// Does some work on the allowed threads, and waits for the queue.
+  void run(const std::function<void()>& work) const;
+
+  /// Throws Cancelled if the user wants that.
+  void report(double done) const;
+
+  /// A whole volume in the queue's memory. `owner` holds it, unless it was there already.
+  [[nodiscard]] const float* load(const VolumeSource& source, Memory& owner) const;
+  void store(const float* voxels, const Grid& grid, const VolumeTarget& target) const;
+
+ private:
+  const ProcessorOptions& options_;
+  Budgets budgets_;
+  OperationSpec spec_;
+  std::shared_ptr<const DeviceGroup> devices_;
+  Queues queues_;
+};
+
+/// Throws InputError, naming the volume.
+[[noreturn]] void refuse_non_finite(const VolumeSource& volume);
+
+}  // namespace conebeam
