@@ -16,7 +16,7 @@ namespace fs = std::filesystem;
 /// A name that leads to the same place from any folder. Its last part stays as it is, because that
 /// may be a pattern, or a link whose neighbours belong to the scan.
 fs::path anchored(const fs::path& path) {
-  const fs::path full = fs::absolute(path);
+  fs::path full = fs::absolute(path);
   const fs::path name = full.filename();
   const bool is_folder = name.empty() || name == "." || name == "..";
   std::error_code error;

@@ -165,6 +165,7 @@ def test_factors_undo_a_drift(conebeam, scan, integrals):
         (DRIFT[1:], 50000, "factors.txt has 59 factors"),
         (DRIFT - 1, 50000, "factors.txt: the factor of view 0"),
         (np.outer(DRIFT, [1, 2]), 50000, "factors.txt: has 2 columns"),
+        (np.arange(1, 61), 50000, "the factors seem to be missing"),
         (DRIFT, "auto", "contradict"),
     ],
 )

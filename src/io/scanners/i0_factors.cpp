@@ -9,7 +9,7 @@ namespace conebeam::scanners {
 namespace {
 
 std::vector<double> factor_column(const NumberTable& table) {
-  if (table.columns == 1 && table.blank_end && counts_rows(table.numbers)) {
+  if (table.columns == 1 && table.rows() > 1 && counts_rows(table.numbers)) {
     throw InputError("has only a column that counts the rows, so the factors seem to be missing");
   }
   if (table.rows() == 1 || table.columns == 1) return table.numbers;
