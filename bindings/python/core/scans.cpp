@@ -53,7 +53,7 @@ void bind_scans(nb::module_& module) {
       .def_static("asymmetric", Phantom::asymmetric);
 
   nb::class_<Scan>(module, "Scan").def("geometry", [](const Scan& self) { return self.geometry; });
-  nb::class_<OpenedScan, Scan>(module, "OpenedScan");
+  const nb::class_<OpenedScan, Scan> opened_scan(module, "OpenedScan");
   module.def(
       "open",
       [](const std::filesystem::path& path, const ScanOptions& options) {
