@@ -1,6 +1,7 @@
 #include "device/device_group.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -36,7 +37,10 @@ DeviceGroup::DeviceGroup(const std::string& request, const WorkKind& work) {
     notes.push_back(
         fmt::format("{} use one device, which is {}", work.name, devices.front()->info().name));
   }
-  for (const auto& device : devices) name += (name.empty() ? "" : ",") + device->info().name;
+  std::vector<std::string> names;
+  names.reserve(devices.size());
+  for (const auto& device : devices) names.push_back(device->info().name);
+  name = fmt::to_string(fmt::join(names, ","));
 }
 
 Queues DeviceGroup::queues(const Place& first, const Place& second) const {

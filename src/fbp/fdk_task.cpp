@@ -1,5 +1,8 @@
 #include "fbp/fdk_task.hpp"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <map>
 #include <optional>
@@ -166,11 +169,11 @@ std::unique_ptr<Worker> FdkTask::start(const WorkerContext& context) const {
 
 std::string FdkTask::kernels_of(const Queue& queue) const {
   const std::scoped_lock lock(mutex_);
-  std::string names;
+  std::vector<std::string> names;
   for (const auto& [used_by, kernel] : kernels_) {
-    if (used_by == &queue) names += (names.empty() ? "" : "+") + kernel;
+    if (used_by == &queue) names.push_back(kernel);
   }
-  return names;
+  return fmt::to_string(fmt::join(names, "+"));
 }
 
 }  // namespace conebeam
