@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "conebeam/error.hpp"
+#include "conebeam/images.hpp"
 #include "conebeam/orbit.hpp"
 #include "geometry/orbit_fit.hpp"
 
@@ -72,6 +73,12 @@ void validate(const Grid& grid) {
   if (!(std::abs(dot(x, cross(y, z))) > 1e-6) || !is_finite(x + y + z)) {
     throw InputError("the grid's axes do not span space");
   }
+}
+
+Grid ImageInfo::grid() const {
+  Grid grid{.size = size, .voxel = spacing.value_or(Vec3{1, 1, 1}), .axes = axes};
+  grid.center = origin.value_or(Vec3{}) - grid.origin();
+  return grid;
 }
 
 Grid choose_grid(const Geometry& geometry, const GridOptions& options) {

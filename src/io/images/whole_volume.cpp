@@ -34,12 +34,6 @@ void write_field(VolumeFile& file, const Grid& grid, std::span<const float> fiel
   });
 }
 
-Grid ImageInfo::grid() const {
-  Grid grid{.size = size, .voxel = spacing.value_or(Vec3{1, 1, 1}), .axes = axes};
-  grid.center = origin.value_or(Vec3{}) - grid.origin();
-  return grid;
-}
-
 Volume read_volume(const std::filesystem::path& path) {
   const auto stack = open_images(path);
   const Grid grid = stack->info().grid();

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "conebeam/error.hpp"
+#include "io/text.hpp"
 
 namespace conebeam::scanners {
 namespace {
@@ -139,3 +140,11 @@ Geometry view_table_geometry(const NumberTable& table, GeometryFormat format, De
 }
 
 }  // namespace conebeam::scanners
+
+namespace conebeam {
+
+std::string to_string(GeometryFormat format) {
+  return std::string(split(scanners::geometry_format_names, "|").at(std::size_t(format)));
+}
+
+}  // namespace conebeam

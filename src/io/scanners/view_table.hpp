@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string_view>
 
 #include "conebeam/geometry.hpp"
 #include "conebeam/options.hpp"
@@ -9,6 +10,10 @@
 // Geometry files of 12 numbers a view: projection matrices and ASTRA's vectors.
 
 namespace conebeam::scanners {
+
+/// The names of GeometryFormat's enumerators, in their order.
+inline constexpr std::string_view geometry_format_names =
+    "rtk|matrices|astra|astra-cone|astra-parallel";
 
 /// Which of matrices, astra_cone and astra_parallel a table holds. What the user `stated` decides;
 /// otherwise the numbers do, or it throws InputError if they leave doubt.

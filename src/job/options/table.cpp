@@ -197,7 +197,6 @@ std::vector<std::pair<std::string_view, std::string>> toml_values(const ScanOpti
 
 using namespace job;
 
-std::string to_string(GeometryFormat format) { return choice_name(format); }
 std::string to_string(Filter filter) { return choice_name(filter); }
 std::string to_string(Precision precision) { return choice_name(precision); }
 std::string to_string(Method method) { return choice_name(method); }

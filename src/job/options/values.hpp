@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "conebeam/options.hpp"
+#include "io/scanners/view_table.hpp"
 #include "io/text.hpp"
 #include "job/options/table.hpp"
 
@@ -34,8 +35,7 @@ inline constexpr std::string_view choices<Start> = "zero|fdk|given";
 template <>
 inline constexpr std::string_view choices<PatientPosition> = "hfs|hfp|ffs|ffp";
 template <>
-inline constexpr std::string_view choices<GeometryFormat> =
-    "rtk|matrices|astra|astra-cone|astra-parallel";
+inline constexpr std::string_view choices<GeometryFormat> = scanners::geometry_format_names;
 
 /// N numbers, or one that stands for all.
 template <std::size_t N>
