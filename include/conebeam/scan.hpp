@@ -67,11 +67,21 @@ struct Exposure {
   std::vector<float> view_scale{};
 };
 
+/// The lengths of a geometry that nothing stated, and that were made up so that its rays can be
+/// traced. Reconstruction does not need their true values, but phase retrieval does.
+enum class AssumedLengths {
+  none,
+  pitch,              ///< A parallel beam's lengths are in pixels.
+  detector_distance,  ///< Cone-beam matrices give the rays, but not where the detector cuts them.
+  all,                ///< The scanner's file has placeholders for both of its distances.
+};
+
 /// Everything that was measured.
 struct Scan {
   Geometry geometry;
   std::shared_ptr<const ProjectionSource> projections;
   std::optional<Exposure> exposure;  ///< Absent if the projections are line integrals already.
+  AssumedLengths assumed_lengths = AssumedLengths::none;
 };
 
 }  // namespace conebeam

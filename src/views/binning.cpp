@@ -163,13 +163,15 @@ Scan binned(const Scan& scan, Index columns, Index rows) {
     view.row_step = double(rows) * view.row_step;
   }
   const auto source = std::make_shared<BinnedSource>(scan, bin);
-  return {{size_in_bins(whole, bin), std::move(views)}, source, source->exposure};
+  return {
+      {size_in_bins(whole, bin), std::move(views)}, source, source->exposure, scan.assumed_lengths};
 }
 
 std::optional<Unbinned> unbinned(const Scan& scan) {
   const auto* source = dynamic_cast<const BinnedSource*>(scan.projections.get());
   if (source == nullptr || scan.exposure.has_value() != source->exposure.has_value()) return {};
   Unbinned found{source->whole, source->bin};
+  found.scan.assumed_lengths = scan.assumed_lengths;
   if (!scan.exposure) return found;
   if (!same_image(scan.exposure->flat, source->exposure->flat) ||
       !same_image(scan.exposure->dark, source->exposure->dark)) {

@@ -38,7 +38,8 @@ StageChain::StageChain(const Scan& scan, const Corrections& corrections, const O
   segments.push_back(plain_segment(layout.detector, layout.sample, layout.views));
 
   const StageRequest request{corrections, stored.exposure,
-                             whole ? std::optional(whole->bin) : std::nullopt, filter_orbit};
+                             whole ? std::optional(whole->bin) : std::nullopt, filter_orbit,
+                             scan.assumed_lengths};
   for (const StageKind* kind : stage_kinds()) kind->add(request, *this);
 }
 

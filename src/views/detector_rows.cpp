@@ -32,7 +32,7 @@ Scan turned(const Scan& scan) {
     exposure = {turned_image(scan.exposure->flat, detector, 1),
                 turned_image(scan.exposure->dark, detector, 1), scan.exposure->view_scale};
   }
-  return {geometry, turned_source(scan.projections, 1), std::move(exposure)};
+  return {geometry, turned_source(scan.projections, 1), std::move(exposure), scan.assumed_lengths};
 }
 
 OuterEnds outer_ends(const Geometry& geometry, const Orbit& orbit) {

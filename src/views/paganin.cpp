@@ -14,13 +14,12 @@
 #include <kissfft/kissfft.hh>
 
 #include "conebeam/error.hpp"
+#include "support/photons.hpp"
 #include "views/chain.hpp"
 #include "views/paganin_kernels.hpp"
 
 namespace conebeam::stages {
 namespace {
-
-constexpr double planck_times_light = 1.23984198e-6;  ///< hc, in keV mm.
 
 /// The frequency of a transform's entry k, in cycles per pixel.
 double frequency_of(Index k, Index length) {
@@ -144,11 +143,31 @@ EquivalentBeam equivalent_beam(const Geometry& geometry, std::optional<double> p
           {pitch[0] * shrink, pitch[1] * shrink}};
 }
 
+/// The filter's width in pixels depends on true lengths, so none that it needs may be made up.
+void require_true_lengths(const StageRequest& request) {
+  switch (request.assumed_lengths) {
+    case AssumedLengths::none:
+      return;
+    case AssumedLengths::pitch:
+      throw InputError("--paganin needs --pixel: the scan does not state its pitch in mm");
+    case AssumedLengths::detector_distance:
+      if (request.option("propagation")) return;
+      throw InputError(
+          "--paganin needs --propagation or --pixel: matrices do not say how far away the detector "
+          "is");
+    case AssumedLengths::all:
+      throw InputError(
+          "--paganin needs --pixel, with --parallel or with --source-axis and --source-detector: "
+          "the scanner's file has only placeholders for its distances");
+  }
+}
+
 void add_paganin(const StageRequest& request, StageChain& chain) {
   const double delta_over_beta = request.option("paganin").value_or(0);
   if (delta_over_beta == 0) return;
   const std::optional<double> energy = request.option("energy");
   if (!energy) throw InputError("--paganin needs --energy: the beam's mean energy in keV");
+  require_true_lengths(request);
   const auto [distance, pixel] = equivalent_beam(chain.geometry, request.option("propagation"));
 
   const double wavelength = planck_times_light / *energy;

@@ -130,6 +130,7 @@ struct StageRequest {
   const std::optional<Exposure>& exposure;  ///< Of the views as they are read.
   std::optional<Detector> bin;
   const Orbit* filter_orbit;  ///< Null unless the views are going to FDK's ramp filter.
+  AssumedLengths assumed_lengths;
 
   /// The value of an option that was declared ByName, if it is given.
   [[nodiscard]] std::optional<double> option(std::string_view name) const {

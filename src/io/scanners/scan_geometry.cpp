@@ -205,6 +205,25 @@ void judge_pitch(const ScanOptions& options, const ImageFacts& images, FoundGeom
   }
 }
 
+AssumedLengths assumed_lengths(const ScanOptions& options, const ImageFacts& images,
+                               const FoundGeometry& found) {
+  if (images.vendor && images.vendor->placeholder_lengths && !options.geometry) {
+    // The values are compared because saved settings restate the scanner's as the user's own.
+    const ScanOptions& placeholders = images.vendor->options;
+    if (options.pixel == placeholders.pixel || options.source_axis == placeholders.source_axis) {
+      return AssumedLengths::all;
+    }
+  }
+  // Programs write a pitch of exactly 1 into an image's header when they know none.
+  if (options.pixel || (images.pixel && images.pixel != Pitch{1, 1})) return AssumedLengths::none;
+  const bool has_own_lengths = found.format >= GeometryFormat::matrices;
+  if (found.geometry.parallel()) {
+    return has_own_lengths ? AssumedLengths::none : AssumedLengths::pitch;
+  }
+  return found.format == GeometryFormat::matrices ? AssumedLengths::detector_distance
+                                                  : AssumedLengths::none;
+}
+
 }  // namespace
 
 bool has_rtk_geometry(const ScanOptions& options) {
@@ -222,6 +241,7 @@ FoundGeometry find_geometry(const ScanOptions& options, const ImageFacts& images
   FoundGeometry found = options.geometry ? concerning(options.geometry->string(), from_file)
                                          : circular_geometry(options, images);
   judge_pitch(options, images, found);
+  found.assumed_lengths = assumed_lengths(options, images, found);
   return found;
 }
 

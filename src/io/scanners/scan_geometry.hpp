@@ -28,6 +28,7 @@ struct FoundGeometry {
   std::optional<GeometryFormat> format;  ///< Of the --geometry file.
   std::vector<std::string> notes;
   std::vector<Diagnostic> warnings;
+  AssumedLengths assumed_lengths = AssumedLengths::none;
 };
 
 /// Builds the geometry from a file or from the options. Throws InputError, naming what is missing.

@@ -37,6 +37,8 @@ struct VendorScan {
   std::optional<Geometry> geometry;
   /// If the files do not say where the axis is, it is sought in the views.
   bool states_axis = false;
+  /// The distances in `options` were not measured, and `options.pixel` was worked out from them.
+  bool placeholder_lengths = false;
 
   /// The views, where `options.images` cannot name them. They yield to --images.
   std::shared_ptr<const ProjectionSource> views;

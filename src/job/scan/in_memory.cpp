@@ -57,8 +57,9 @@ OpenedScan open_in_memory(const Scan& scan, const ScanOptions& options) {
                 .options = options,
                 .settings = {.options = options}};
   measure(scan.geometry, info);
-  Scan adjusted =
-      adjust({with_stated_axis(scan.geometry, options), scan.projections, scan.exposure}, info);
+  Scan adjusted = scan;
+  adjusted.geometry = with_stated_axis(scan.geometry, options);
+  adjusted = adjust(std::move(adjusted), info);
   return {std::move(adjusted), std::move(info)};
 }
 

@@ -125,6 +125,13 @@ void follow_pitch(const ScanOptions& user, VendorScan& scan, ScanOptions& option
   }
 }
 
+/// Distances that the user gives replace the scanner's distance from the object to the detector.
+void follow_distances(const ScanOptions& user, ScanOptions& options) {
+  if ((user.source_axis || user.source_detector) && !user.by_name.contains("propagation")) {
+    options.by_name.erase("propagation");
+  }
+}
+
 /// Whether a scanner's value for an option means the same when the user states it. Others, such as
 /// --images or --step, would displace what only the scanner's own files can say.
 bool can_be_restated(const OptionInfo& option, const VendorScan& record) {
@@ -189,6 +196,7 @@ Location locate(const fs::path& path, const ScanOptions& given) {
     const ScanOptions user = override_options(stored.options, given);
     yield_to(user, *vendor);
     follow_pitch(user, vendor->scan, options);
+    follow_distances(user, options);
     const auto restated = [&](const OptionInfo& o) { return can_be_restated(o, vendor->scan); };
     location.settings.options = override_options(select_options(options, restated), user);
   }

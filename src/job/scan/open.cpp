@@ -67,9 +67,10 @@ class Opener {
         for (float& scale : exposure->view_scale) scale /= strength;
       }
     }
-    Scan scan =
-        adjust({*info_.geometry, views_.source, std::move(exposure)}, info_, facts_.files,
-               [this](const ScanOptions& found) { return find_geometry(found, facts_).geometry; });
+    Scan scan = adjust({*info_.geometry, views_.source, std::move(exposure), assumed_lengths_},
+                       info_, facts_.files, [this](const ScanOptions& found) {
+                         return find_geometry(found, facts_).geometry;
+                       });
     return {std::move(scan), std::move(info_)};
   }
 
@@ -146,6 +147,7 @@ class Opener {
     append(info_.notes, found.notes);
     append(info_.warnings, found.warnings);
     measure(found.geometry, info_);
+    assumed_lengths_ = found.assumed_lengths;
     info_.geometry = std::move(found.geometry);
   }
 
@@ -230,6 +232,7 @@ class Opener {
   ScanInfo info_;
   ViewImages views_;
   ImageFacts facts_;
+  AssumedLengths assumed_lengths_ = AssumedLengths::none;
   ExposureImages exposure_images_;
 };
 
