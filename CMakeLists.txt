@@ -33,6 +33,7 @@ if(CONEBEAM_FUZZ)
     -fsanitize-coverage-allowlist=${PROJECT_SOURCE_DIR}/tests/fuzz/instrumented.txt)
 endif()
 
+find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(fmt REQUIRED)
 find_package(TBB REQUIRED)
 
@@ -44,7 +45,9 @@ target_include_directories(conebeam
          $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/bindings/itk>
          $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
   PRIVATE src)
-target_link_libraries(conebeam PRIVATE fmt::fmt TBB::tbb)
+target_link_libraries(conebeam PRIVATE Eigen3::Eigen fmt::fmt TBB::tbb)
+# This makes it an error to include the few parts of Eigen that are under the LGPL.
+target_compile_definitions(conebeam PRIVATE EIGEN_MPL2_ONLY)
 # Without errno and floating-point traps, loops over sqrt and comparisons vectorise.
 target_compile_options(conebeam PRIVATE -fno-math-errno -fno-trapping-math)
 set_target_properties(conebeam PROPERTIES

@@ -1,8 +1,8 @@
 # Fills the folder `licences` with the texts of the code that is compiled in, and of the system's
 # `libraries` that are bundled, which are given by the names of their files.
 
-set(packages libcli11-dev libkissfft-dev libsimpleini-dev libstb-dev libtomlplusplus-dev
-  nlohmann-json3-dev)
+set(packages libcli11-dev libeigen3-dev libkissfft-dev libsimpleini-dev libstb-dev
+  libtomlplusplus-dev nlohmann-json3-dev)
 foreach(library IN LISTS libraries)
   execute_process(COMMAND dpkg-query --search */${library}
     OUTPUT_VARIABLE owner COMMAND_ERROR_IS_FATAL ANY)

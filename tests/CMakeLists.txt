@@ -9,7 +9,7 @@ foreach(source IN LISTS test_sources)
   if(NOT TARGET ${program})
     add_executable(${program})
     target_include_directories(${program} PRIVATE . ${PROJECT_SOURCE_DIR}/src)
-    target_link_libraries(${program} PRIVATE conebeam fmt::fmt TBB::tbb GTest::gmock_main)
+    target_link_libraries(${program} PRIVATE conebeam Eigen3::Eigen fmt::fmt TBB::tbb GTest::gmock_main)
     target_compile_options(${program} PRIVATE -O1)
     # The cases depend on the devices of the machine that runs them.
     gtest_discover_tests(${program} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)

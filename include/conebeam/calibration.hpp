@@ -24,10 +24,10 @@ struct AxisPosition {
 /// there on average. Throws InputError if the axis runs along the rows.
 Geometry with_axis(const Geometry& geometry, AxisPosition axis);
 
-/// What a survey of the views may use.
-struct SurveyLimits {
+/// The threads and memory that find_axis() and find_exposure() may use.
+struct CalibrationLimits {
   int threads = 0;   ///< 0 uses every core.
-  Index memory = 0;  ///< Bytes for the views that are being read, if one fits. 0 is 1 GiB.
+  Index memory = 0;  ///< Bytes for reading views, of which at least one is read. 0 is 1 GiB.
 };
 
 inline constexpr Index fewest_rows_for_tilt = 8;
@@ -35,7 +35,7 @@ inline constexpr Index fewest_rows_for_tilt = 8;
 struct AxisSearch {
   bool column = true;
   bool tilt = true;
-  SurveyLimits limits;
+  CalibrationLimits limits;
 };
 
 struct FoundAxis {
@@ -44,22 +44,23 @@ struct FoundAxis {
   std::vector<Diagnostic> warnings;  ///< Why one is absent or doubtful.
 };
 
-/// Finds the axis about which rays best match their opposites, in a sample of the views. What is
-/// not sought stays as the geometry has it.
+/// Finds the axis about which rays best match their opposites, in a sample of the views. A column
+/// or tilt that is not sought keeps the value that the scan's geometry gives it.
 FoundAxis find_axis(const Scan& scan, const AxisSearch& search = {});
 
 struct FoundExposure {
   Exposure exposure;
-  bool saw_air =
-      false;  ///< If not, the flat image stays, or is one value from the brightest pixels.
+  /// Whether any pixels saw air in every view. If none did, a flat image is kept as it is. Without
+  /// one, the flat is a single value, taken from the brightest pixels.
+  bool saw_air = false;
 };
 
 /// Measures the open beam in each view of a scan of intensities, from pixels that see air in all of
 /// them. It keeps the scan's dark image, and its flat if that has a value for each pixel.
-FoundExposure find_exposure(const Scan& scan, const SurveyLimits& limits = {});
+FoundExposure find_exposure(const Scan& scan, const CalibrationLimits& limits = {});
 
-/// A scan whose pixels are the means of so many columns and rows. Those left over are dropped, and
-/// bad pixels are mended first. FDK and the solvers bin such a scan on their device.
+/// A scan whose pixels are the means of bins of `columns` by `rows`. Incomplete bins are dropped,
+/// and bad pixels are mended first. FDK and the solvers bin such a scan on their device.
 Scan binned(const Scan& scan, Index columns, Index rows);
 
 /// A scan of a part of the detector.

@@ -1,2 +1,2 @@
 target_sources(conebeam PRIVATE
-  axis.cpp drift.cpp opposite_rays.cpp survey.cpp with_axis.cpp)
+  axis.cpp drift.cpp opposite_rays.cpp sampling.cpp with_axis.cpp)

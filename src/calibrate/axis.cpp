@@ -3,12 +3,13 @@
 #include <fmt/format.h>
 #include <tbb/parallel_for.h>
 
+#include <Eigen/LU>
 #include <algorithm>
 #include <cmath>
 #include <limits>
 
 #include "calibrate/opposite_rays.hpp"
-#include "calibrate/survey.hpp"
+#include "calibrate/sampling.hpp"
 #include "conebeam/error.hpp"
 
 namespace conebeam {
@@ -22,39 +23,37 @@ using Match = OppositeRays::Match;
 constexpr Index fewest_columns = 16;
 constexpr double widest_tilt = 10;
 
-/// Rays and their opposites must correlate so well for the scan to show an axis at all.
-constexpr double least_likeness = 0.3;
+/// If rays and their opposites are less similar than this, the scan is taken to show no axis.
+constexpr double least_similarity = 0.3;
 
 /// Standard errors past which a value is called doubtful, in the scan's columns and in degrees.
 constexpr double doubtful_column = 0.25;
 constexpr double doubtful_tilt = 0.1;
 
-/// 1 if the contrasts are the same, and 0 if they are unrelated. `floor` is an energy for each that
-/// counts as none.
-double likeness(const Match& match, double floor) {
+/// For contrasts a and their opposites b, this is 2 Σ ab / Σ (a² + b² + floor). It is 1 if they are
+/// the same and 0 if they are unrelated. `floor` keeps very faint contrasts from scoring well.
+double similarity(const Match& match, double floor) {
   const double energy = match.energy + floor * match.count;
   return energy > 0 ? (match.energy - match.misfit) / energy : 0;
 }
 
-/// A quadratic in the two unknowns, each in its own step.
-struct Bowl {
-  std::array<double, 2> slope{};
-  std::array<double, 2> curvature{};
-  double twist = 0;
+/// The misfit near a trial axis, to second order: gᵀx + ½ xᵀHx. The move x is in the column and the
+/// tilt, each counted in steps of its finite difference.
+struct QuadraticModel {
+  Eigen::Vector2d gradient = Eigen::Vector2d::Zero();
+  Eigen::Matrix2d hessian = Eigen::Matrix2d::Zero();
 
-  [[nodiscard]] double determinant() const { return curvature[0] * curvature[1] - twist * twist; }
-  [[nodiscard]] bool has_bottom() const { return curvature[0] > 0 && determinant() > 0; }
-
-  /// How far a slope moves the bottom.
-  [[nodiscard]] std::array<double, 2> shift(std::array<double, 2> by) const {
-    return {(twist * by[1] - curvature[1] * by[0]) / determinant(),
-            (twist * by[0] - curvature[0] * by[1]) / determinant()};
-  }
+  /// Whether H is positive definite, by Sylvester's criterion.
+  [[nodiscard]] bool has_minimum() const { return hessian(0, 0) > 0 && hessian.determinant() > 0; }
 };
 
-class Finder {
+AxisPosition moved(AxisPosition axis, const Eigen::Vector2d& by) {
+  return {axis.column + by[0], axis.tilt + by[1]};
+}
+
+class AxisFinder {
  public:
-  Finder(const OppositeRays& rays, bool column, bool tilt)
+  AxisFinder(const OppositeRays& rays, bool column, bool tilt)
       : rays_(rays), sought_{column, tilt}, axis_(rays.stated()) {}
 
   /// Tries every column, and then every tilt. Returns why that shows no axis, if it does not.
@@ -71,7 +70,7 @@ class Finder {
       }
       const std::vector<double> scores = score(fans, trials);
       const Index best = std::ranges::max_element(scores) - scores.begin();
-      if (scores[best] < least_likeness / 2) return no_features;
+      if (scores[best] < least_similarity / 2) return no_features;
       if (best == 0 || best + 1 == std::ssize(trials)) {
         return "opposite rays match best at the edge of the detector, where the search ends";
       }
@@ -87,20 +86,20 @@ class Finder {
     return {};
   }
 
-  /// Goes to the nearest least misfit. Returns why there is none, if so.
+  /// Moves to the nearest minimum of the misfit. If there is none, it returns the reason.
   std::optional<std::string> refine() {
     // The first steps are long, and need only a few rays.
     descend(1 << 15, 1, 12, Heights::all);
     descend(1 << 17, 0.25, 6, Heights::all);
     if (total_.count == 0) return no_opposites;
-    if (likeness(total_, 1e-12) < least_likeness) return no_features;
+    if (similarity(total_, 1e-12) < least_similarity) return no_features;
     if (sought_[0] && rays_.skewed()) prefer_central_column();
     return {};
   }
 
   [[nodiscard]] AxisPosition axis() const { return axis_; }
 
-  /// Standard errors, in binned columns and degrees. Infinite if there was no least misfit.
+  /// Standard errors, in binned columns and degrees. They are infinite if no minimum was found.
   [[nodiscard]] AxisPosition error() const { return error_; }
 
   /// Whether another column, well apart, matched nearly as well.
@@ -122,11 +121,11 @@ class Finder {
     });
     Match all;
     for (const Match& sum : sums) all += sum;
-    // Air is much like air, to rounding, and must not win for that.
+    // A trial that compares only air with air matches well, and the floor keeps it from winning.
     const double floor = 1e-3 * all.energy / std::max(all.count, 1.0) + 1e-12;
     std::vector<double> scores(sums.size());
     std::ranges::transform(sums, scores.begin(),
-                           [&](const Match& sum) { return likeness(sum, floor); });
+                           [&](const Match& sum) { return similarity(sum, floor); });
     return scores;
   }
 
@@ -145,17 +144,17 @@ class Finder {
 
   /// Takes the column from the rays near the source's plane, if those settle it.
   void prefer_central_column() {
-    Finder central = *this;
+    AxisFinder central = *this;
     central.sought_ = {true, false};
     central.descend(1 << 16, 0.25, 6, Heights::central);
     const double error = central.error_.column;
-    if (likeness(central.total_, 1e-12) < least_likeness || error * rays_.bin() > 0.1) return;
+    if (similarity(central.total_, 1e-12) < least_similarity || error * rays_.bin() > 0.1) return;
     axis_.column = central.axis_.column;
     error_.column = error;
   }
 
-  /// Newton's method, on about `ray_count` rays, with differences over `stride` columns and the
-  /// tilt that moves as much.
+  /// Runs Newton's method on about `ray_count` rays. Its finite differences step the column by
+  /// `stride`, and the tilt by the angle that moves the outermost rays as far.
   void descend(Index ray_count, double stride, int iterations, Heights heights) {
     const double reach = std::min(axis_.column, width() - axis_.column) + 2;
     const double spacing = std::max(reach / 128, 1.0);
@@ -163,76 +162,79 @@ class Finder {
     const Fans fans = rays_.fans(ray_count / std::max<Index>(std::lround(2 * reach / spacing), 32),
                                  reach, spacing, heights);
     const double height = double(rays_.detector().rows) * rays_.aspect();
-    const std::array steps{stride, degrees(stride / (0.5 * std::max(height, reach)))};
+    const Eigen::Vector2d steps(stride, degrees(stride / (0.5 * std::max(height, reach))));
     for (int i = 0; i < iterations; ++i) {
-      const auto [along, about] = newton_step(fans, steps, lag);
-      axis_.column += along * steps[0];
-      axis_.tilt += about * steps[1];
-      if (std::hypot(along, about) < 0.02) break;
+      const Eigen::Vector2d move = newton_step(fans, steps, lag);
+      axis_ = moved(axis_, move.cwiseProduct(steps));
+      if (move.norm() < 0.02) break;
     }
   }
 
-  /// The move towards the least misfit, in steps. It also measures the match and the errors.
-  std::array<double, 2> newton_step(const Fans& fans, std::array<double, 2> steps, Index lag) {
+  /// Fits the model to one fan by central differences. `here` is its match about the current axis.
+  [[nodiscard]] QuadraticModel model_of(const OppositeRays::Fan& fan, const Match& here,
+                                        const Eigen::Vector2d& steps, Index lag) const {
+    const auto rise = [&](const Eigen::Vector2d& move) {
+      const AxisPosition trial = moved(axis_, move.cwiseProduct(steps));
+      return rays_.match(fan, trial, lag).unexplained() - here.unexplained();
+    };
+    QuadraticModel model;
+    for (const int a : {0, 1}) {
+      if (!sought_[a]) continue;
+      const double ahead = rise(Eigen::Vector2d::Unit(a));
+      const double behind = rise(-Eigen::Vector2d::Unit(a));
+      model.gradient[a] = (ahead - behind) / 2;
+      model.hessian(a, a) = ahead + behind;
+    }
+    if (sought_[0] && sought_[1]) {
+      const double mixed = (rise({1, 1}) + rise({-1, -1}) - model.hessian.trace()) / 2;
+      model.hessian(0, 1) = model.hessian(1, 0) = mixed;
+    }
+    return model;
+  }
+
+  /// Returns Newton's move −H⁻¹g, in steps. It also updates the total match and the standard
+  /// errors.
+  Eigen::Vector2d newton_step(const Fans& fans, const Eigen::Vector2d& steps, Index lag) {
     std::vector<Match> here(fans.size());
-    std::vector<Bowl> bowls(fans.size());
+    std::vector<QuadraticModel> models(fans.size());
     tbb::parallel_for(std::size_t{0}, fans.size(), [&](std::size_t k) {
-      // Every trial must count the same rays, and none that the blur drew from the edge.
+      // Every trial must count the same rays, so those near the detector's blurred edge are
+      // dropped.
       OppositeRays::Fan fan = fans[k];
       rays_.trim(fan, axis_, 2.5);
       here[k] = rays_.match(fan, axis_, lag);
-      const auto rise = [&](double along, double about) {
-        const AxisPosition trial{axis_.column + along * steps[0], axis_.tilt + about * steps[1]};
-        return rays_.match(fan, trial, lag).unexplained() - here[k].unexplained();
-      };
-      Bowl& bowl = bowls[k];
-      for (const int a : {0, 1}) {
-        if (!sought_[a]) continue;
-        const double ahead = rise(1 - a, a);
-        const double behind = rise(a - 1, -a);
-        bowl.slope[a] = (ahead - behind) / 2;
-        bowl.curvature[a] = ahead + behind;
-      }
-      if (!sought_[0] || !sought_[1]) return;
-      bowl.twist = (rise(1, 1) + rise(-1, -1) - bowl.curvature[0] - bowl.curvature[1]) / 2;
+      models[k] = model_of(fan, here[k], steps, lag);
     });
 
     total_ = {};
     for (const Match& match : here) total_ += match;
     error_ = {infinity, infinity};
-    if (total_.count == 0) return {};
-    // A fan counts for less the worse it fits, as those far from the source's plane do.
+    if (total_.count == 0) return Eigen::Vector2d::Zero();
+    // Each fan is weighted by the inverse of its mean misfit, so that those which fit badly, such
+    // as fans far from the source's plane, count for less.
     const double floor = 0.1 * total_.misfit / total_.count + 1e-9 * total_.energy / total_.count;
-    Bowl sum{.curvature = {sought_[0] ? 0.0 : 1.0, sought_[1] ? 0.0 : 1.0}};
+    QuadraticModel sum;
+    // An unknown that is not sought has no gradient, so any positive curvature holds it still.
+    for (const int a : {0, 1}) sum.hessian(a, a) = sought_[a] ? 0 : 1;
     for (std::size_t k = 0; k < fans.size(); ++k) {
       const double weight =
           1 / (here[k].unexplained() / std::max(here[k].count, 1.0) + floor + 1e-30);
-      for (const int a : {0, 1}) {
-        bowls[k].slope[a] *= weight;
-        sum.slope[a] += bowls[k].slope[a];
-        sum.curvature[a] += weight * bowls[k].curvature[a];
-      }
-      sum.twist += weight * bowls[k].twist;
+      models[k].gradient *= weight;
+      sum.gradient += models[k].gradient;
+      sum.hessian += weight * models[k].hessian;
     }
-    if (!sum.has_bottom()) {
-      const auto downhill = [](double slope) { return double(int(slope < 0) - int(slope > 0)); };
-      return {downhill(sum.slope[0]), downhill(sum.slope[1])};
-    }
-    measure_errors(sum, bowls, steps);
-    const auto [along, about] = sum.shift(sum.slope);
-    const double shorten = std::max(std::hypot(along, about) / 3, 1.0);
-    return {along / shorten, about / shorten};
-  }
+    if (!sum.has_minimum()) return -sum.gradient.cwiseSign();  // Take one step downhill.
 
-  /// From how far the fans disagree, and how far the search is from its end.
-  void measure_errors(const Bowl& sum, const std::vector<Bowl>& bowls,
-                      std::array<double, 2> steps) {
-    std::array<double, 2> error = sum.shift(sum.slope);
-    for (const Bowl& bowl : bowls) {
-      const auto pull = sum.shift(bowl.slope);
-      for (const int a : {0, 1}) error[a] = std::hypot(error[a], pull[a]);
-    }
-    error_ = {error[0] * steps[0], error[1] * steps[1]};
+    // The fans' disagreement gives the sandwich estimate of the covariance, H⁻¹ (Σ gₖ gₖᵀ) H⁻¹. The
+    // square of the move that remains to be made is added to its diagonal.
+    const Eigen::Matrix2d inverse = sum.hessian.inverse();
+    const Eigen::Vector2d move = -inverse * sum.gradient;
+    Eigen::Vector2d variance = move.cwiseAbs2();
+    for (const QuadraticModel& model : models) variance += (inverse * model.gradient).cwiseAbs2();
+    error_ = {std::sqrt(variance[0]) * steps[0], std::sqrt(variance[1]) * steps[1]};
+
+    constexpr double longest_move = 3;
+    return move / std::max(move.norm() / longest_move, 1.0);
   }
 
   static constexpr double infinity = std::numeric_limits<double>::infinity();
@@ -256,8 +258,8 @@ FoundAxis find(const Scan& scan, const OppositeRays& rays, bool column, bool til
              "find it with 'conebeam sweep', and give --axis-column", Severity::doubt}}};
   };
   if (rays.detector().columns < fewest_columns) return unsettled("the views have too few columns");
-  if (rays.empty()) return unsettled(Finder::no_opposites);
-  Finder finder(rays, column, tilt);
+  if (rays.empty()) return unsettled(AxisFinder::no_opposites);
+  AxisFinder finder(rays, column, tilt);
   if (const auto why = finder.search()) return unsettled(*why);
   if (const auto why = finder.refine()) return unsettled(*why);
 
@@ -272,7 +274,7 @@ FoundAxis find(const Scan& scan, const OppositeRays& rays, bool column, bool til
          "give --axis-tilt", Severity::doubt});
     return found;
   }
-  if (!std::isfinite(error.column)) return unsettled(Finder::no_features);
+  if (!std::isfinite(error.column)) return unsettled(AxisFinder::no_features);
 
   FoundAxis found;
   if (tilt) found.tilt = axis.tilt;
@@ -316,8 +318,8 @@ FoundAxis find_axis(const Scan& scan, const AxisSearch& search) {
   const bool tilt = search.tilt && scan.geometry.detector().rows >= fewest_rows_for_tilt;
   FoundAxis found;
   if (search.column || tilt) {
-    within(search.limits,
-           [&] { found = find(scan, OppositeRays(scan, search.limits), search.column, tilt); });
+    run_within(search.limits,
+               [&] { found = find(scan, OppositeRays(scan, search.limits), search.column, tilt); });
   }
   if (search.tilt && !tilt) {
     found.warnings.push_back(

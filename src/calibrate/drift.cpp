@@ -5,7 +5,7 @@
 #include <numeric>
 #include <utility>
 
-#include "calibrate/survey.hpp"
+#include "calibrate/sampling.hpp"
 #include "conebeam/error.hpp"
 
 namespace conebeam {
@@ -15,19 +15,21 @@ namespace {
 constexpr Index patch_columns = 64;
 constexpr Index patch_rows = 16;
 
-/// Air is within this fraction of the brightest patch, over the scan as a whole.
+/// A patch counts as air only if its mean over the scan is within this fraction of the brightest.
 constexpr double unevenness = 0.04;
 
-/// Air is level: a patch has a neighbour within this fraction, which the flank of an object lacks.
+/// It must also be within this fraction of a neighbour, which rules out the flank of an object.
 constexpr double flatness = 0.01;
 
 bool has_flat_image(const Scan& scan) { return scan.exposure && scan.exposure->flat.size() > 1; }
 
-/// The mean intensity above dark of each patch in each view; as a share of any flat image's.
+/// The mean intensity above dark of each patch in each view. If the scan has a flat image, it is a
+/// fraction of the flat's.
 class Patches {
  public:
-  Patches(const Scan& scan, const SurveyLimits& limits) : views_(scan.geometry.view_count()) {
-    const Index rows = std::clamp<Index>(survey_samples / (views_ * patch_columns), 1, patch_rows);
+  Patches(const Scan& scan, const CalibrationLimits& limits) : views_(scan.geometry.view_count()) {
+    const Index rows =
+        std::clamp<Index>(max_sampled_pixels / (views_ * patch_columns), 1, patch_rows);
     Scan counts = scan;
     const bool relative = has_flat_image(scan);
     Exposure& exposure = counts.exposure.emplace(scan.exposure.value_or(Exposure{}));
@@ -39,13 +41,13 @@ class Patches {
       for (float& value : exposure.flat) value += beam;
     }
     const Scan coarse =
-        binned_to(counts, {std::min(patch_columns, survey_samples / (views_ * rows)), rows});
+        binned_to(counts, {std::min(patch_columns, max_sampled_pixels / (views_ * rows)), rows});
     size_ = coarse.geometry.detector();
     dark_ = coarse.exposure->dark;
 
     std::vector<Index> views(views_);
     std::iota(views.begin(), views.end(), 0);
-    values_ = survey(coarse, views, limits, [&](Index, std::span<float> image) {
+    values_ = read_views(coarse, views, limits, [&](Index, std::span<float> image) {
       for (Index patch = 0; patch < count(); ++patch) {
         const float value = image[patch] - float(dark(patch));
         const std::vector<float>& flat = coarse.exposure->flat;
@@ -63,7 +65,7 @@ class Patches {
   [[nodiscard]] double mean(Index patch) const { return means_[patch]; }
   [[nodiscard]] double dark(Index patch) const { return dark_[patch % std::ssize(dark_)]; }
 
-  /// The brightest of some patches, short of a few that may hold hot pixels.
+  /// Nearly the greatest of some values. The top 1% are left out, since they may hold hot pixels.
   static double bright(std::vector<double> values) { return quantile(std::move(values), 0.99); }
 
   /// The usual value of the brightest patches of a view.
@@ -109,7 +111,7 @@ class Patches {
       excess[view] = at(view, patch) / means_[patch] - scales[view];
       jumps[view] = std::abs(excess[view] - excess[std::max<Index>(view - 1, 0)]);
     }
-    // The median jump is about one deviation of the noise.
+    // The median change from view to view is about one standard deviation of the noise.
     return quantile(excess, 0.5) - std::ranges::min(excess) > flatness + 6 * quantile(jumps, 0.5);
   }
 
@@ -139,7 +141,7 @@ class Patches {
 }  // namespace
 }  // namespace calibration
 
-FoundExposure find_exposure(const Scan& scan, const SurveyLimits& limits) {
+FoundExposure find_exposure(const Scan& scan, const CalibrationLimits& limits) {
   using namespace calibration;
   const Patches patches(scan, limits);
   if (!(patches.brightest() > 0)) throw InputError("the views are no brighter than the dark image");

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "calibrate/survey.hpp"
+#include "calibrate/sampling.hpp"
 #include "device/host_rows.hpp"
 #include "geometry/angles.hpp"
 #include "geometry/orbit_fit.hpp"
@@ -26,13 +26,15 @@ constexpr double central_slope = 0.025;
 
 Detector sample_size(Detector whole) {
   const Index columns = std::min(whole.columns, most_columns);
-  return {columns, std::min<Index>(survey_samples / (most_views * columns), 128)};
+  return {columns, std::min<Index>(max_sampled_pixels / (most_views * columns), 128)};
 }
 
-/// Of a bin, the blur and the spline together, in binned pixels squared.
+/// The variances of a bin's box, the binomial blur and the B-spline add up to this, in binned
+/// pixels squared.
 constexpr double blur_variance = 1.0 / 12 + 1 + 1.0 / 4;
 
-/// A binomial blur, of one pixel's deviation, along lines whose pixels are `stride` apart.
+/// A binomial blur, with a standard deviation of one pixel, along lines whose pixels are `stride`
+/// apart.
 void blur(std::span<float> image, Index length, Index stride) {
   for (int pass = 0; pass < 2; ++pass) {
     const std::vector<float> old(image.begin(), image.end());
@@ -49,9 +51,10 @@ void blur(std::span<float> image, Index length, Index stride) {
   }
 }
 
-/// The three pixels nearest to a place, and their shares in its value and its derivative.
-struct Spline {
-  Spline(float place, Index length) {
+/// The three pixels nearest to a place, and a quadratic B-spline's weights on them for its value
+/// and its derivative.
+struct SplineWeights {
+  SplineWeights(float place, Index length) {
     place = std::clamp(place, 0.0F, float(length - 1));
     const auto nearest = Index(place + 0.5F);  // NOLINT(bugprone-incorrect-roundings)
     const float x = place - float(nearest);
@@ -69,59 +72,63 @@ struct Spline {
   std::array<float, 3> slopes{};
 };
 
-/// The k-th of a sequence that fills [0, 1) evenly.
-double scattered(Index k, double irrational) { return std::fmod(0.5 + double(k) * irrational, 1); }
+/// The k-th term of the additive recurrence ½ + k α mod 1, which fills [0, 1) evenly.
+double low_discrepancy(Index k, double irrational) {
+  return std::fmod(0.5 + double(k) * irrational, 1);
+}
 
 }  // namespace
 
-/// Where taps fall on the detector, were the axis at some position. It follows with_axis().
-class OppositeRays::Placement {
+/// Reads the sampled views as if the axis were at a trial position. It moves the detector in the
+/// same way as with_axis().
+class OppositeRays::Interpolator {
  public:
-  Placement(const OppositeRays& rays, AxisPosition axis)
+  Interpolator(const OppositeRays& rays, AxisPosition axis)
       : size_(rays.detector()),
         images_(rays.images_.data()),
         cos_(float(std::cos(radians(axis.tilt - rays.stated().tilt)))),
         sin_(float(std::sin(radians(axis.tilt - rays.stated().tilt)))),
         per_row_(float(1 / rays.aspect_)),
-        lean_(float(blur_variance * (rays.aspect_ - 1 / rays.aspect_) *
-                    std::sin(2 * radians(axis.tilt)) / 2)),
+        shear_(float(blur_variance * (rays.aspect_ - 1 / rays.aspect_) *
+                     std::sin(2 * radians(axis.tilt)) / 2)),
         row_(float(rays.pivot_[1])),
         column_(float(axis.column + (rays.pivot_[1] - size_.middle_row()) * rays.aspect_ *
                                         std::tan(radians(axis.tilt)))) {}
 
-  [[nodiscard]] bool holds(const Pair& pair, float margin) const {
-    // A few rows are all there is to read, wherever a ray falls.
+  [[nodiscard]] bool holds(const RayPair& pair, float margin) const {
+    // On a detector of very few rows, a ray that misses them reads the nearest one.
     const bool thin = size_.rows < fewest_rows_for_tilt;
-    return std::ranges::all_of(pair, [&](const Tap& tap) {
-      return column(tap) >= margin && column(tap) <= float(size_.columns - 1) - margin &&
-             (thin || (row(tap) >= margin && row(tap) <= float(size_.rows - 1) - margin));
+    return std::ranges::all_of(pair, [&](const RaySample& sample) {
+      return column(sample) >= margin && column(sample) <= float(size_.columns - 1) - margin &&
+             (thin || (row(sample) >= margin && row(sample) <= float(size_.rows - 1) - margin));
     });
   }
 
-  /// The value of a tap that it holds, and its derivative from row to row. A quadratic B-spline
-  /// blurs alike wherever it falls; a straight line blurs least on the pixels themselves, and would
-  /// draw the axis to where rays meet those.
-  [[nodiscard]] std::array<float, 2> read(const Tap& tap) const {
-    const Spline across(column(tap), size_.columns);
-    const Spline down(row(tap), size_.rows);
+  /// The value of a sample on the detector, and its derivative from row to row. A quadratic
+  /// B-spline blurs equally at every position. Linear interpolation blurs least at the pixels'
+  /// centres, and would bias the axis towards positions at which the rays meet them.
+  [[nodiscard]] std::array<float, 2> read(const RaySample& sample) const {
+    const SplineWeights across(column(sample), size_.columns);
+    const SplineWeights down(row(sample), size_.rows);
     float sum = 0;
     float slope = 0;
     for (int j = 0; j < 3; ++j) {
-      const float* line = images_ + (tap.view * size_.rows + down.at[j]) * size_.columns;
+      const float* line = images_ + (sample.view * size_.rows + down.at[j]) * size_.columns;
       const std::array pixels{line[across.at[0]], line[across.at[1]], line[across.at[2]]};
-      const float value = Spline::dot(across.weights, pixels);
+      const float value = SplineWeights::dot(across.weights, pixels);
       slope += down.slopes[j] * value;
-      sum += down.weights[j] * value + lean_ * down.slopes[j] * Spline::dot(across.slopes, pixels);
+      sum += down.weights[j] * value +
+             shear_ * down.slopes[j] * SplineWeights::dot(across.slopes, pixels);
     }
-    return {tap.weight * sum, tap.weight * slope};
+    return {sample.weight * sum, sample.weight * slope};
   }
 
  private:
-  [[nodiscard]] float column(const Tap& tap) const {
-    return column_ + cos_ * tap.right + sin_ * tap.down;
+  [[nodiscard]] float column(const RaySample& sample) const {
+    return column_ + cos_ * sample.right + sin_ * sample.down;
   }
-  [[nodiscard]] float row(const Tap& tap) const {
-    return row_ + per_row_ * (cos_ * tap.down - sin_ * tap.right);
+  [[nodiscard]] float row(const RaySample& sample) const {
+    return row_ + per_row_ * (cos_ * sample.down - sin_ * sample.right);
   }
 
   Detector size_;
@@ -129,9 +136,10 @@ class OppositeRays::Placement {
   float cos_;
   float sin_;
   float per_row_;
-  /// Binning and blurring smear along the detector's columns more than across them, which would
-  /// draw the axis upright. This much of the mixed derivative turns the smear along the axis.
-  float lean_;
+  /// Binned pixels are not square, so the blur is longer in one direction, which would bias the
+  /// tilt towards zero. Adding this multiple of the mixed derivative aligns the blur with the trial
+  /// axis.
+  float shear_;
   float row_;
   float column_;
 };
@@ -144,7 +152,7 @@ OppositeRays::Match& OppositeRays::Match::operator+=(const Match& other) {
   return *this;
 }
 
-OppositeRays::OppositeRays(const Scan& scan, const SurveyLimits& limits)
+OppositeRays::OppositeRays(const Scan& scan, const CalibrationLimits& limits)
     : scan_(binned_to(scan, sample_size(scan.geometry.detector()))),
       orbit_(analyse_orbit(scan_.geometry)) {
   const View& first = scan_.geometry.views().front();
@@ -156,11 +164,11 @@ OppositeRays::OppositeRays(const Scan& scan, const SurveyLimits& limits)
     pivot_[0] += share * matrix.column(orbit_.center);
     pivot_[1] += share * matrix.row(orbit_.center);
   }
-  choose_stops();
-  if (!empty()) read_stops(limits);
+  choose_views();
+  if (!empty()) read_images(limits);
 }
 
-void OppositeRays::choose_stops() {
+void OppositeRays::choose_views() {
   step_ = spread_of(orbit_.angles).step;
   const double half_width = detector().middle_column() * orbit_.resolution;
   const double fan =
@@ -169,80 +177,85 @@ void OppositeRays::choose_stops() {
   const double ends = orbit_.span - 180 + fan + extrapolated_steps * step_;
   if (ends < 0) return;
 
-  std::vector<Stop> useful;
+  std::vector<SampledView> useful;
   for (Index view = 0; view < scan_.geometry.view_count(); ++view) {
     const double angle = wrap(orbit_.angles[view] - orbit_.start + 1e-6);
     if (std::min(angle, orbit_.span - angle) <= ends + step_) useful.push_back({angle, view});
   }
-  std::ranges::stable_sort(useful, {}, &Stop::angle);
-  const auto repeats = std::ranges::unique(
-      useful, [&](const Stop& a, const Stop& b) { return b.angle - a.angle < 0.25 * step_; });
+  std::ranges::stable_sort(useful, {}, &SampledView::angle);
+  const auto repeats = std::ranges::unique(useful, [&](const SampledView& a, const SampledView& b) {
+    return b.angle - a.angle < 0.25 * step_;
+  });
   useful.erase(repeats.begin(), repeats.end());
   if (useful.size() < 2) return;
 
   const Index count = std::min(std::ssize(useful), most_views);
   for (Index i = 0; i < count; ++i) {
-    stops_.push_back(useful[i * (std::ssize(useful) - 1) / (count - 1)]);
+    views_.push_back(useful[i * (std::ssize(useful) - 1) / (count - 1)]);
   }
   widest_gap_ = 4 * step_ * double(useful.size()) / double(count);
 }
 
-void OppositeRays::read_stops(const SurveyLimits& limits) {
-  std::vector<Index> views;
-  for (const Stop& stop : stops_) {
-    const View& view = scan_.geometry.views()[stop.view];
-    const ViewFrame frame(view, {orbit_.axis, orbit_.center});
-    frames_.push_back({view.matrix(), frame.outward, frame.tangent});
-    views.push_back(stop.view);
+void OppositeRays::read_images(const CalibrationLimits& limits) {
+  std::vector<Index> indices;
+  for (SampledView& sampled : views_) {
+    const View& view = scan_.geometry.views()[sampled.index];
+    const RotatingFrame frame(view, {orbit_.axis, orbit_.center});
+    sampled.matrix = view.matrix();
+    sampled.outward = frame.outward;
+    sampled.tangent = frame.tangent;
+    indices.push_back(sampled.index);
   }
   const auto [columns, rows] = detector();
   const Band exposure = flat_field_tables(scan_.exposure ? &*scan_.exposure : nullptr, columns,
                                           {0, rows}, {0, columns});
   // A view's own scale only adds a constant, which contrasts do not show.
-  images_ = survey(scan_, views, limits, [&, size = detector()](Index, std::span<float> image) {
-    const std::vector<float> samples(image.begin(), image.end());
-    for (Index at = 0; at < size.pixels(); at += size.columns) {
-      const bool counts = scan_.exposure.has_value();
-      const MeasuredRow<const float*, float> row{.samples = &samples[at],
-                                                 .dark = counts ? &exposure.dark[at] : nullptr,
-                                                 .gain = counts ? &exposure.gain[at] : nullptr,
-                                                 .columns = int(size.columns)};
-      mend_row(row, &image[at]);
-    }
-    blur(image, size.columns, 1);
-    blur(image, size.rows, size.columns);
-  });
+  images_ =
+      read_views(scan_, indices, limits, [&, size = detector()](Index, std::span<float> image) {
+        const std::vector<float> samples(image.begin(), image.end());
+        for (Index at = 0; at < size.pixels(); at += size.columns) {
+          const bool counts = scan_.exposure.has_value();
+          const MeasuredRow<const float*, float> row{.samples = &samples[at],
+                                                     .dark = counts ? &exposure.dark[at] : nullptr,
+                                                     .gain = counts ? &exposure.gain[at] : nullptr,
+                                                     .columns = int(size.columns)};
+          mend_row(row, &image[at]);
+        }
+        blur(image, size.columns, 1);
+        blur(image, size.rows, size.columns);
+      });
 }
 
-OppositeRays::Tap OppositeRays::tap(Index stop, double weight, double offset, double height) const {
-  const Frame& frame = frames_[stop];
-  // Where the ray passes nearest to the axis, which is as far from one source as from the other.
+OppositeRays::RaySample OppositeRays::locate(Index view, double weight, double offset,
+                                             double height) const {
+  const SampledView& sampled = views_[view];
+  // This is where the ray passes nearest to the axis, at the same distance from both sources.
   const double slope = scan_.geometry.parallel() ? 0 : offset / orbit_.source_axis;
   const Vec3 point = orbit_.field_center + height * orbit_.axis +
-                     offset / (1 + slope * slope) * (frame.tangent + slope * frame.outward);
-  const double depth = frame.matrix.depth(point);
-  return {int(stop), float(weight), float(frame.matrix.column(point) / depth - pivot_[0]),
-          float((frame.matrix.row(point) / depth - pivot_[1]) * aspect_)};
+                     offset / (1 + slope * slope) * (sampled.tangent + slope * sampled.outward);
+  const double depth = sampled.matrix.depth(point);
+  return {int(view), float(weight), float(sampled.matrix.column(point) / depth - pivot_[0]),
+          float((sampled.matrix.row(point) / depth - pivot_[1]) * aspect_)};
 }
 
-std::optional<OppositeRays::Pair> OppositeRays::pair(Index stop, double offset,
-                                                     double height) const {
+std::optional<OppositeRays::RayPair> OppositeRays::pair(Index view, double offset,
+                                                        double height) const {
   const double fan =
       scan_.geometry.parallel() ? 0 : degrees(std::atan(offset / orbit_.source_axis));
   const double slack = extrapolated_steps * step_;
-  const double angle = wrap(stops_[stop].angle + 180 - 2 * fan + slack) - slack;
-  if (angle > stops_.back().angle + slack) return {};
+  const double angle = wrap(views_[view].angle + 180 - 2 * fan + slack) - slack;
+  if (angle > views_.back().angle + slack) return {};
 
-  const Index after =
-      std::clamp<Index>(std::ranges::upper_bound(stops_, angle, {}, &Stop::angle) - stops_.begin(),
-                        1, std::ssize(stops_) - 1);
-  const double gap = stops_[after].angle - stops_[after - 1].angle;
+  const Index after = std::clamp<Index>(
+      std::ranges::upper_bound(views_, angle, {}, &SampledView::angle) - views_.begin(), 1,
+      std::ssize(views_) - 1);
+  const double gap = views_[after].angle - views_[after - 1].angle;
   if (gap > std::min(widest_gap_, 45.0)) return {};
-  const double part = (angle - stops_[after - 1].angle) / gap;
-  // Extrapolation is the poorer, so it serves only where the arc leaves little else.
+  const double part = (angle - views_[after - 1].angle) / gap;
+  // Extrapolation is less accurate, so it is used only if the arc has few other opposite rays.
   if (orbit_.span > 180 + slack && (part < -1e-3 || part > 1 + 1e-3)) return {};
-  return Pair{tap(stop, 1, offset, height), tap(after - 1, 1 - part, -offset, height),
-              tap(after, part, -offset, height)};
+  return RayPair{locate(view, 1, offset, height), locate(after - 1, 1 - part, -offset, height),
+                 locate(after, part, -offset, height)};
 }
 
 std::vector<OppositeRays::Fan> OppositeRays::fans(Index count, double reach, double spacing,
@@ -255,12 +268,12 @@ std::vector<OppositeRays::Fan> OppositeRays::fans(Index count, double reach, dou
   }
   std::vector<Fan> all(count);
   tbb::parallel_for(Index{0}, count, [&](Index k) {
-    const Index stop = k * std::ssize(stops_) / count;
-    const double height = middle + (scattered(k, 0.6180339887) - 0.5) * span;
-    const double phase = scattered(k, 0.7548776662);
+    const Index view = k * std::ssize(views_) / count;
+    const double height = middle + (low_discrepancy(k, 0.6180339887) - 0.5) * span;
+    const double phase = low_discrepancy(k, 0.7548776662);
     for (Index ray = 0; ray < Index(2 * reach / spacing); ++ray) {
       const double offset = ((double(ray) + phase) * spacing - reach) * orbit_.resolution;
-      if (const auto found = pair(stop, offset, height)) all[k].push_back(*found);
+      if (const auto found = pair(view, offset, height)) all[k].push_back(*found);
     }
   });
   std::erase_if(all, [](const Fan& fan) { return fan.empty(); });
@@ -273,19 +286,19 @@ bool OppositeRays::skewed() const {
 }
 
 void OppositeRays::trim(Fan& fan, AxisPosition axis, double margin) const {
-  const Placement placement(*this, axis);
-  std::erase_if(fan, [&](const Pair& pair) { return !placement.holds(pair, float(margin)); });
+  const Interpolator interpolator(*this, axis);
+  std::erase_if(fan, [&](const RayPair& pair) { return !interpolator.holds(pair, float(margin)); });
 }
 
 OppositeRays::Match OppositeRays::match(const Fan& fan, AxisPosition axis, Index lag) const {
-  const Placement placement(*this, axis);
+  const Interpolator interpolator(*this, axis);
   std::vector<std::array<float, 3>> values;
   values.reserve(fan.size());
-  for (const Pair& pair : fan) {
-    if (!placement.holds(pair, 0)) continue;
-    const auto own = placement.read(pair[0]);
-    const auto before = placement.read(pair[1]);
-    const auto after = placement.read(pair[2]);
+  for (const RayPair& pair : fan) {
+    if (!interpolator.holds(pair, 0)) continue;
+    const auto own = interpolator.read(pair[0]);
+    const auto before = interpolator.read(pair[1]);
+    const auto after = interpolator.read(pair[2]);
     values.push_back({own[0], before[0] + after[0], own[1] + before[1] + after[1]});
   }
   Match sums;

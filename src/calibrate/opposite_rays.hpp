@@ -10,36 +10,40 @@
 
 namespace conebeam::calibration {
 
-/// A sample of a scan's views, binned and smoothed, in which rays are compared with the same rays
-/// run the other way. In the source's plane the two are one line; off it they cross at the axis.
+/// A sample of a scan's views, binned and smoothed, in which each ray is compared with its opposite
+/// (or conjugate) ray. The ray at source angle β and fan angle γ has its opposite at β + 180° − 2γ
+/// and −γ. In the source's plane the two run along one line. Off that plane, they cross where they
+/// pass the axis.
 ///
-/// Rays are fixed in the world, so which views measure them is known beforehand. A guess at the
-/// axis only moves the places at which those views are read. Columns here are the binned ones.
+/// Rays are fixed in the world, so the views that measure them are known beforehand. A trial axis
+/// only moves the places at which those views are read. All columns here are binned columns.
 class OppositeRays {
  public:
-  /// One reading of a view, at a place given in binned columns from where the scan's own geometry
-  /// shows the centre of the orbit.
-  struct Tap {
+  /// Where a ray meets one of the sampled views. `right` and `down` are in columns, from the point
+  /// at which the scan's own geometry shows the centre of the orbit.
+  struct RaySample {
     int view = 0;
     float weight = 0;
     float right = 0;
     float down = 0;
   };
 
-  /// The first tap reads a ray, and the others its opposite, between two views.
-  using Pair = std::array<Tap, 3>;
+  /// The first sample reads a ray. The other two interpolate its opposite between two views.
+  using RayPair = std::array<RaySample, 3>;
 
   /// Evenly spaced rays of one view at one height.
-  using Fan = std::vector<Pair>;
+  using Fan = std::vector<RayPair>;
 
-  /// Sums over the fan's contrasts: the differences between rays some way apart. Unlike the values
-  /// themselves, these are blind to a drifting source, and nearly so to an uneven beam or scatter.
+  /// Sums over a fan's contrasts, which are the differences between rays a fixed distance apart.
+  /// Unlike the values themselves, contrasts do not change with a drifting source, and hardly
+  /// change with an uneven beam or scatter.
   struct Match {
-    double misfit = 0;  ///< Of (contrast − opposite contrast)².
-    double energy = 0;  ///< Of contrast² + opposite contrast².
+    double misfit = 0;  ///< Σ (contrast − opposite contrast)²
+    double energy = 0;  ///< Σ contrast² + opposite contrast²
     double count = 0;
-    /// If skewed(), the part of the misfit that a change of height explains. What is nearer to one
-    /// source lands further out in its view, so that part says nothing sure about the axis.
+    /// If skewed(), this is the part of the misfit that a vertical shift would remove. A feature
+    /// that is nearer to one of the two sources is magnified more in that view, which shifts it
+    /// vertically wherever the axis is. So this part is no evidence against a trial axis.
     double skew = 0;
 
     [[nodiscard]] double unexplained() const { return std::max(misfit - skew, 0.0); }
@@ -49,27 +53,27 @@ class OppositeRays {
 
   enum class Heights { all, central };
 
-  OppositeRays(const Scan& scan, const SurveyLimits& limits);
+  OppositeRays(const Scan& scan, const CalibrationLimits& limits);
 
-  [[nodiscard]] bool empty() const { return stops_.size() < 2; }
+  [[nodiscard]] bool empty() const { return views_.size() < 2; }
   [[nodiscard]] Detector detector() const { return scan_.geometry.detector(); }
 
   /// The axis of the scan's own geometry.
   [[nodiscard]] AxisPosition stated() const { return {orbit_.axis_column, orbit_.axis_tilt}; }
 
-  /// The scan's columns in each of these.
+  /// How many of the scan's columns make one binned column.
   [[nodiscard]] double bin() const { return bin_; }
 
   /// The height of a row, in columns.
   [[nodiscard]] double aspect() const { return aspect_; }
 
-  /// Fans spread over the views and heights, whose rays are `spacing` columns apart and reach so
-  /// many to either side of the axis.
+  /// Fans spread over the views and heights, whose rays are `spacing` columns apart and extend
+  /// `reach` columns to either side of the axis.
   [[nodiscard]] std::vector<Fan> fans(Index count, double reach, double spacing,
                                       Heights heights) const;
 
-  /// Whether fans far from the source's plane err to one side. Their rays differ from their
-  /// opposites by the cone angle, and only over a whole turn does that cancel.
+  /// Whether fans far from the source's plane would bias the axis. Their rays differ from their
+  /// opposites by the cone angle, and the error from that cancels only over a whole turn.
   [[nodiscard]] bool skewed() const;
 
   /// Drops the rays that would come within `margin` columns or rows of the detector's edge.
@@ -79,35 +83,32 @@ class OppositeRays {
   [[nodiscard]] Match match(const Fan& fan, AxisPosition axis, Index lag) const;
 
  private:
-  /// A view of the sample.
-  struct Stop {
+  struct SampledView {
     double angle = 0;  ///< From the start of the arc.
-    Index view = 0;
-  };
-
-  class Placement;
-
-  void choose_stops();
-  void read_stops(const SurveyLimits& limits);
-  [[nodiscard]] Tap tap(Index stop, double weight, double offset, double height) const;
-  [[nodiscard]] std::optional<Pair> pair(Index stop, double offset, double height) const;
-
-  /// What places rays in the view of a stop.
-  struct Frame {
+    Index index = 0;   ///< In the scan.
     ProjectionMatrix matrix;
-    Vec3 outward;
+    Vec3 outward;  ///< These two are as in RotatingFrame.
     Vec3 tangent;
   };
+
+  class Interpolator;
+
+  void choose_views();
+  void read_images(const CalibrationLimits& limits);
+
+  /// These two take a view's place in `views_`, and a ray by its offset from the axis and its
+  /// height above the field's centre, both in mm.
+  [[nodiscard]] RaySample locate(Index view, double weight, double offset, double height) const;
+  [[nodiscard]] std::optional<RayPair> pair(Index view, double offset, double height) const;
 
   Scan scan_;
   Orbit orbit_;
   double bin_;
   double aspect_;
-  std::array<double, 2> pivot_{};  ///< The mean column and row of the orbit's centre.
-  double step_ = 0;                ///< The scan's usual step, in degrees.
-  double widest_gap_ = 0;          ///< That is bridged between stops.
-  std::vector<Stop> stops_;        ///< In order of angle.
-  std::vector<Frame> frames_;
+  std::array<double, 2> pivot_{};   ///< The mean column and row of the orbit's centre.
+  double step_ = 0;                 ///< The scan's usual step, in degrees.
+  double widest_gap_ = 0;           ///< Rays are not interpolated across a wider gap between views.
+  std::vector<SampledView> views_;  ///< In order of angle.
   std::vector<float> images_;
 };
 

@@ -65,7 +65,7 @@ RayWeights FdkWeights::coefficients(Index view) const {
   const double middle = detector_.middle_row();
   const auto margin = double(margin_);
   if (pose.parallel) {
-    const Vec3 tangent = ViewFrame(pose, axis_).tangent;
+    const Vec3 tangent = RotatingFrame(pose, axis_).tangent;
     const double shear = dot(tangent, pose.row_step) / dot(tangent, pose.column_step);
     return {.fan_numerator = {1, float(shear), float(margin - shear * middle)},
             .fan_denominator = {0, 0, 1},
@@ -86,7 +86,7 @@ RayWeights FdkWeights::coefficients(Index view) const {
       ray(0), ray(1), ray(2)};
 }
 
-double FdkWeights::redundancy(Index view, const ViewFrame& frame, double column) const {
+double FdkWeights::redundancy(Index view, const RotatingFrame& frame, double column) const {
   const double row = detector_.middle_row();
   if (orbit_.coverage == Coverage::offset) {
     const double long_side = orbit_.reach[1] > orbit_.reach[0] ? 1 : -1;
@@ -103,7 +103,7 @@ double FdkWeights::redundancy(Index view, const ViewFrame& frame, double column)
 
 void FdkWeights::fill_table(Index view, std::span<float> table) const {
   const View& pose = views_[view];
-  const ViewFrame frame(pose, axis_);
+  const RotatingFrame frame(pose, axis_);
   const Vec3 beam = unit(pose.ray(0, 0));
   const double lengths =
       pose.parallel ? norm(axis_.across(beam)) / norm(cross(pose.column_step, beam))

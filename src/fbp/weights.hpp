@@ -31,7 +31,7 @@ class FdkWeights {
   void fill_table(Index view, std::span<float> table) const;
 
  private:
-  [[nodiscard]] double redundancy(Index view, const ViewFrame& frame, double column) const;
+  [[nodiscard]] double redundancy(Index view, const RotatingFrame& frame, double column) const;
 
   Detector detector_;
   std::vector<View> views_;

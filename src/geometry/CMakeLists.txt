@@ -1,1 +1,2 @@
-target_sources(conebeam PRIVATE angles.cpp footprint.cpp geometry.cpp grid.cpp helix.cpp orbit.cpp orbit_fit.cpp)
+target_sources(conebeam PRIVATE
+  angles.cpp footprint.cpp geometry.cpp grid.cpp helix.cpp linear_algebra.cpp orbit.cpp orbit_fit.cpp)

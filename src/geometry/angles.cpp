@@ -11,35 +11,37 @@ namespace {
 /// Views closer than this, in degrees, are repeats of one another.
 constexpr double same_angle = 1e-4;
 
-/// The views at one angle, and the way to the next angle.
-struct Stop {
+/// The views that were taken at one angle, and the gap from it to the next angle.
+struct DistinctAngle {
   double angle;
   double gap;
   std::vector<std::size_t> views;
 };
 
-std::vector<Stop> stops_of(std::span<const double> angles, double period) {
-  // The shift keeps a hair under a whole turn together with zero.
+std::vector<DistinctAngle> distinct_angles(std::span<const double> angles, double period) {
+  // The shift makes an angle just short of a whole turn count as a repeat of zero.
   const auto wrapped = [&](std::size_t k) { return wrap(angles[k] + same_angle / 2, period); };
   std::vector<std::size_t> order(angles.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, {}, wrapped);
 
-  std::vector<Stop> stops;
+  std::vector<DistinctAngle> distinct;
   for (const std::size_t k : order) {
     const double angle = wrapped(k) - same_angle / 2;
-    if (stops.empty() || angle - stops.back().angle > same_angle) stops.push_back({angle, 0, {}});
-    stops.back().views.push_back(k);
+    if (distinct.empty() || angle - distinct.back().angle > same_angle)
+      distinct.push_back({angle, 0, {}});
+    distinct.back().views.push_back(k);
   }
-  for (std::size_t s = 0; s < stops.size(); ++s) {
-    const double next = s + 1 < stops.size() ? stops[s + 1].angle : stops.front().angle + period;
-    stops[s].gap = next - stops[s].angle;
+  for (std::size_t s = 0; s < distinct.size(); ++s) {
+    const double next =
+        s + 1 < distinct.size() ? distinct[s + 1].angle : distinct.front().angle + period;
+    distinct[s].gap = next - distinct[s].angle;
   }
-  return stops;
+  return distinct;
 }
 
-std::size_t before_largest_gap(const std::vector<Stop>& stops) {
-  return std::ranges::max_element(stops, {}, &Stop::gap) - stops.begin();
+std::size_t before_largest_gap(const std::vector<DistinctAngle>& distinct) {
+  return std::ranges::max_element(distinct, {}, &DistinctAngle::gap) - distinct.begin();
 }
 
 }  // namespace
@@ -52,26 +54,27 @@ double wrap(double angle, double period) {
 }
 
 AngleSpread spread_of(std::span<const double> angles, double period) {
-  const std::vector<Stop> stops = stops_of(angles, period);
-  std::vector<double> gaps(stops.size());
-  std::ranges::transform(stops, gaps.begin(), &Stop::gap);
+  const std::vector<DistinctAngle> distinct = distinct_angles(angles, period);
+  std::vector<double> gaps(distinct.size());
+  std::ranges::transform(distinct, gaps.begin(), &DistinctAngle::gap);
   std::ranges::sort(gaps, std::greater{});
-  return {.start = wrap(stops[(before_largest_gap(stops) + 1) % stops.size()].angle, period),
-          .largest_gap = gaps.front(),
-          .second_gap = gaps.size() > 1 ? gaps[1] : 0,
-          .step = gaps[gaps.size() / 2]};
+  return {
+      .start = wrap(distinct[(before_largest_gap(distinct) + 1) % distinct.size()].angle, period),
+      .largest_gap = gaps.front(),
+      .second_gap = gaps.size() > 1 ? gaps[1] : 0,
+      .step = gaps[gaps.size() / 2]};
 }
 
 std::vector<double> angular_shares(std::span<const double> angles, double period, bool open) {
-  const std::vector<Stop> stops = stops_of(angles, period);
-  const std::size_t last = before_largest_gap(stops);
+  const std::vector<DistinctAngle> distinct = distinct_angles(angles, period);
+  const std::size_t last = before_largest_gap(distinct);
   std::vector<double> shares(angles.size());
-  for (std::size_t s = 0; s < stops.size(); ++s) {
-    const std::size_t previous = (s + stops.size() - 1) % stops.size();
-    const double before = stops[open && previous == last ? s : previous].gap;
-    const double after = stops[open && s == last ? previous : s].gap;
-    for (const std::size_t view : stops[s].views) {
-      shares[view] = 0.5 * (before + after) / double(stops[s].views.size());
+  for (std::size_t s = 0; s < distinct.size(); ++s) {
+    const std::size_t previous = (s + distinct.size() - 1) % distinct.size();
+    const double before = distinct[open && previous == last ? s : previous].gap;
+    const double after = distinct[open && s == last ? previous : s].gap;
+    for (const std::size_t view : distinct[s].views) {
+      shares[view] = 0.5 * (before + after) / double(distinct[s].views.size());
     }
   }
   return shares;

@@ -5,12 +5,9 @@
 #include <algorithm>
 #include <limits>
 
-namespace conebeam {
+#include "geometry/linear_algebra.hpp"
 
-std::array<Vec3, 3> dual_basis(Vec3 a, Vec3 b, Vec3 c) {
-  const double determinant = dot(a, cross(b, c));
-  return {cross(b, c) / determinant, cross(c, a) / determinant, cross(a, b) / determinant};
-}
+namespace conebeam {
 
 View among_voxels(const View& view, const Grid& grid) {
   const auto dual = dual_basis(grid.voxel.x * grid.axes[0], grid.voxel.y * grid.axes[1],

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <span>
 #include <vector>
 
@@ -9,10 +8,7 @@
 
 namespace conebeam {
 
-/// The rows of the inverse of the matrix with columns a, b and c; and the reverse.
-std::array<Vec3, 3> dual_basis(Vec3 a, Vec3 b, Vec3 c);
-
-/// The same view, in a grid's voxels and from its middle.
+/// The same view, with lengths in a grid's voxels and positions measured from the grid's centre.
 View among_voxels(const View& view, const Grid& grid);
 
 /// The same matrix, taking a grid's voxel indices in place of mm.
@@ -31,7 +27,7 @@ ValueRange values_over(const LinearForm& form, Vec3 low, Vec3 high);
 std::vector<Range> rows_of_slices(std::span<const ProjectionMatrix> matrices, Size3 size,
                                   Index detector_rows);
 
-/// The least band that serves a run of slices.
+/// The narrowest band of rows that holds those of every slice in a range.
 Range band_of(std::span<const Range> slice_rows, Range slices);
 
 }  // namespace conebeam

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "conebeam/error.hpp"
-#include "geometry/footprint.hpp"
+#include "geometry/linear_algebra.hpp"
 
 namespace conebeam {
 namespace {
@@ -58,7 +58,8 @@ View parallel_view(const ProjectionMatrix& matrix) {
           .scale = matrix.depth.offset};
 }
 
-/// Takes the detector to lie where the matrix's depth is positive.
+/// For a matrix [M | t], the source is at −M⁻¹ t, and the ray of pixel (u, v) runs along
+/// M⁻¹ (u, v, 1). The detector is taken to lie where the matrix's depth is positive.
 View cone_view(const ProjectionMatrix& matrix, double column_pitch) {
   const auto [per_column, per_row, first_ray] =
       dual_basis(matrix.column.gradient, matrix.row.gradient, matrix.depth.gradient);

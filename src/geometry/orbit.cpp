@@ -47,7 +47,7 @@ double height_at(const ProjectionMatrix& matrix, double row, const Orbit& orbit)
   return -on_row(orbit.center) / dot(on_row.gradient, orbit.axis);
 }
 
-/// Where the axis appears on the detector, and so the field's height and resolution.
+/// Finds where the axis appears on the detector, and from that the field's height and resolution.
 void measure_axis(const Geometry& geometry, Orbit& orbit) {
   const Detector detector = geometry.detector();
   const double share = 1 / double(geometry.view_count());
@@ -78,13 +78,13 @@ void measure_axis(const Geometry& geometry, Orbit& orbit) {
   orbit.field_center = orbit.center + height * orbit.axis;
 }
 
-/// The sources' angles, and how far the detector reaches on either side of the axis.
+/// Finds the sources' angles, and how far the detector reaches on either side of the axis.
 void measure_fan(const Geometry& geometry, Orbit& orbit) {
   const Detector detector = geometry.detector();
   orbit.reach = {infinity, infinity};
   orbit.overlap = infinity;
   for (const View& view : geometry.views()) {
-    const ViewFrame frame(view, {orbit.axis, orbit.center});
+    const RotatingFrame frame(view, {orbit.axis, orbit.center});
     const auto sides = [&](double row) {
       const auto [low, high] = std::minmax(
           {frame.miss_distance(0, row), frame.miss_distance(double(detector.columns - 1), row)});
@@ -193,7 +193,7 @@ void judge_rows(const Geometry& geometry, Orbit& orbit) {
   const double middle = geometry.detector().middle_row();
   double stray = 0;
   for (const View& view : geometry.views()) {
-    const ViewFrame frame(view, {orbit.axis, orbit.center});
+    const RotatingFrame frame(view, {orbit.axis, orbit.center});
     const ProjectionMatrix matrix = view.matrix();
     for (const Vec3 way : {frame.outward, -frame.outward, frame.tangent, -frame.tangent}) {
       const Vec3 point = orbit.field_center + radius * way;
@@ -210,7 +210,7 @@ void judge_rows(const Geometry& geometry, Orbit& orbit) {
   }
 }
 
-/// How far the sources stray from a circle, and the detector from facing the axis.
+/// Warns or refuses if the sources stray from a circle, or the detector does not face the axis.
 void judge_path(const Geometry& geometry, Orbit& orbit) {
   constexpr auto use_a_solver = "use 'conebeam iterate', which takes any orbit";
   double rise = 0;
@@ -229,7 +229,7 @@ void judge_path(const Geometry& geometry, Orbit& orbit) {
                                dot(orbit.field_center - orbit.center, orbit.axis)));
     } else {
       rise = std::max(rise, std::abs(dot(view.source - orbit.center, orbit.axis)));
-      const double radius = ViewFrame(view, {orbit.axis, orbit.center}).radius;
+      const double radius = RotatingFrame(view, {orbit.axis, orbit.center}).radius;
       bulge = std::max(bulge, std::abs(radius / orbit.source_axis - 1));
     }
   }

@@ -21,16 +21,16 @@ RotationAxis fit_axis(const Geometry& geometry);
 /// The cyclic permutation of the world's axes whose last is nearest to `direction`.
 std::array<Vec3, 3> axes_around(Vec3 direction);
 
-/// The directions that turn with the source, for one view.
-class ViewFrame {
+/// The frame of reference that rotates with the source, as it stands in one view.
+class RotatingFrame {
  public:
-  ViewFrame(const View& view, const RotationAxis& axis);
+  RotatingFrame(const View& view, const RotationAxis& axis);
 
   Vec3 outward;       ///< From the axis towards the source.
   Vec3 tangent;       ///< The way the source moves as its angle grows.
   double radius = 0;  ///< From the axis to the source; 0 for a parallel beam.
 
-  /// Of the source about the axis, in degrees.
+  /// The source's angle about the axis, in degrees.
   [[nodiscard]] double angle() const;
 
   /// The angle in radians, seen along the axis, from the central ray to a pixel's; positive

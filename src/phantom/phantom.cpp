@@ -6,28 +6,23 @@
 #include <utility>
 
 #include "conebeam/error.hpp"
+#include "geometry/eigen.hpp"
 #include "phantom/noise.hpp"
 
 namespace conebeam {
 namespace {
 
 /// The linear map under which an ellipsoid becomes a ball of radius 1.
-class Squash {
+class ToUnitBall {
  public:
-  explicit Squash(const Ellipsoid& shape)
-      : cos_(std::cos(radians(shape.angle))),
-        sin_(std::sin(radians(shape.angle))),
-        radii_(shape.radii) {}
+  explicit ToUnitBall(const Ellipsoid& shape)
+      : matrix_(to_eigen(shape.radii).cwiseInverse().asDiagonal() *
+                Eigen::AngleAxisd(-radians(shape.angle), Eigen::Vector3d::UnitZ()).matrix()) {}
 
-  Vec3 operator()(Vec3 v) const {
-    return {(cos_ * v.x + sin_ * v.y) / radii_.x, (cos_ * v.y - sin_ * v.x) / radii_.y,
-            v.z / radii_.z};
-  }
+  Vec3 operator()(Vec3 v) const { return to_vec3(matrix_ * to_eigen(v)); }
 
  private:
-  double cos_;
-  double sin_;
-  Vec3 radii_;
+  Eigen::Matrix3d matrix_;
 };
 
 /// The lines through point + k · point_step along direction + k · direction_step.
@@ -43,13 +38,13 @@ void integrate(const Phantom& phantom, const Fan& fan, std::span<double> sums) {
   std::ranges::fill(sums, 0);
   const int lines = int(sums.size());
   for (const Ellipsoid& shape : phantom.ellipsoids) {
-    const Squash squash(shape);
-    const Vec3 point = squash(fan.point - shape.center);
-    const Vec3 direction = squash(fan.direction);
-    const Vec3 direction_step = squash(fan.direction_step);
+    const ToUnitBall to_ball(shape);
+    const Vec3 point = to_ball(fan.point - shape.center);
+    const Vec3 direction = to_ball(fan.direction);
+    const Vec3 direction_step = to_ball(fan.direction_step);
     const Vec3 moment = cross(point, direction);
     const Vec3 moment_step =
-        cross(squash(fan.point_step), direction) + cross(point, direction_step);
+        cross(to_ball(fan.point_step), direction) + cross(point, direction_step);
     // The line p + t · d is inside the unit ball for a span of t of 2 √(d² − (p × d)²) / d².
     for (int k = 0; k < lines; ++k) {
       const Vec3 d = direction + k * direction_step;
@@ -135,7 +130,7 @@ Phantom Phantom::asymmetric(double radius) {
 double Phantom::attenuation_at(Vec3 point) const {
   double sum = 0;
   for (const Ellipsoid& shape : ellipsoids) {
-    if (norm(Squash(shape)(point - shape.center)) <= 1) sum += shape.attenuation;
+    if (norm(ToUnitBall(shape)(point - shape.center)) <= 1) sum += shape.attenuation;
   }
   return sum;
 }

@@ -1,2 +1,2 @@
 target_sources(conebeam PRIVATE
-  information.cpp lbfgs.cpp models.cpp registration.cpp tensor.cpp warp.cpp)
+  kronecker.cpp lbfgs.cpp models.cpp mutual_information.cpp registration.cpp warp.cpp)

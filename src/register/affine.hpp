@@ -1,52 +1,47 @@
 #pragma once
 
-// The algebra of affine maps, and their form on devices.
+// Registration composes and inverts affine maps as Eigen's. These functions make them from grids,
+// and convert them for the public API and for kernels.
 
 #include "conebeam/registration.hpp"
-#include "geometry/footprint.hpp"
+#include "geometry/eigen.hpp"
 #include "register/warp_kernels.hpp"
 
 namespace conebeam {
 
-/// First b, and then a.
-constexpr Affine operator*(const Affine& a, const Affine& b) {
-  Affine product;
+inline Eigen::Affine3d to_eigen(const Affine& affine) {
+  Eigen::Affine3d map = Eigen::Affine3d::Identity();
   for (int i = 0; i < 3; ++i) {
-    const auto& [g, offset] = a.rows[i];
-    product.rows[i] = g.x * b.rows[0] + g.y * b.rows[1] + g.z * b.rows[2] + LinearForm{{}, offset};
-  }
-  return product;
-}
-
-constexpr Affine shifted_by(Vec3 shift) {
-  Affine map;
-  for (int i = 0; i < 3; ++i) map.rows[i].offset = shift[i];
-  return map;
-}
-
-/// From a grid's indices.
-inline Affine to_world(const Grid& grid) {
-  Affine map;
-  for (int i = 0; i < 3; ++i) {
-    const auto along = [&](int a) { return grid.voxel[a] * grid.axes[a][i]; };
-    map.rows[i] = {{along(0), along(1), along(2)}, grid.origin()[i]};
+    map.linear().row(i) = to_eigen(affine.rows[i].gradient);
+    map.translation()[i] = affine.rows[i].offset;
   }
   return map;
 }
 
-inline Affine to_index(const Grid& grid) {
-  const auto dual = dual_basis(grid.voxel.x * grid.axes[0], grid.voxel.y * grid.axes[1],
-                               grid.voxel.z * grid.axes[2]);
-  Affine map;
-  for (int i = 0; i < 3; ++i) map.rows[i] = {dual[i], -dot(dual[i], grid.origin())};
+inline Affine to_affine(const Eigen::Affine3d& map) {
+  Affine affine;
+  for (int i = 0; i < 3; ++i) affine.rows[i] = {to_vec3(map.linear().row(i)), map.translation()[i]};
+  return affine;
+}
+
+inline Eigen::Affine3d translation_by(Vec3 shift) {
+  return Eigen::Affine3d(Eigen::Translation3d(to_eigen(shift)));
+}
+
+/// The map from a grid's voxel indices to mm.
+inline Eigen::Affine3d to_world(const Grid& grid) {
+  Eigen::Affine3d map = translation_by(grid.origin());
+  map.linear() = matrix_of_columns(grid.axes) * to_eigen(grid.voxel).asDiagonal();
   return map;
 }
 
-inline kernels::Map in_float(const Affine& affine) {
-  kernels::Map map{};
+/// The map from mm to a grid's voxel indices.
+inline Eigen::Affine3d to_index(const Grid& grid) { return to_world(grid).inverse(); }
+
+inline kernels::AffineMap in_float(const Eigen::Affine3d& affine) {
+  kernels::AffineMap map{};
   for (int i = 0; i < 3; ++i) {
-    for (int j = 0; j < 3; ++j) map.rows[i][j] = float(affine.rows[i].gradient[j]);
-    map.rows[i][3] = float(affine.rows[i].offset);
+    for (int j = 0; j < 4; ++j) map.rows[i][j] = float(affine(i, j));
   }
   return map;
 }

@@ -6,15 +6,17 @@
 namespace conebeam {
 namespace {
 
-/// The last few steps, and the changes of gradient that they made.
-class History {
+/// An estimate of the inverse Hessian, from the last few steps and the changes of gradient that
+/// they made (Nocedal, Math. Comp. 35, 773, 1980).
+class InverseHessian {
  public:
-  explicit History(const Space& space) : space_(space) {}
+  explicit InverseHessian(const Space& space) : space_(space) {}
 
   [[nodiscard]] bool empty() const { return pairs_.empty(); }
   void clear() { pairs_.clear(); }
 
-  /// A step along which the cost does not curve upwards says nothing of its minimum.
+  /// Records a step, unless the cost does not curve upwards along it. Such a step would leave the
+  /// estimate indefinite.
   void add(const float* x, const float* next_x, const float* gradient, const float* next_gradient) {
     constexpr std::size_t most = 6;
     Pair pair{space_.make(), space_.make()};
@@ -27,8 +29,8 @@ class History {
     if (pairs_.size() > most) pairs_.pop_back();
   }
 
-  /// Multiplies by the estimate of the inverse Hessian, in Nocedal's two loops.
-  void divide(float* v) const {
+  /// Multiplies v by the estimate, with the two-loop recursion.
+  void apply(float* v) const {
     std::vector<double> alphas;
     for (const Pair& pair : pairs_) {
       alphas.push_back(space_.dot(pair.step.get(), v) / pair.curvature);
@@ -55,23 +57,23 @@ class History {
 
 }  // namespace
 
-Index minimise(const Space& space, float* x, const Cost& cost, const Descent& descent) {
+Index minimise(const Space& space, float* x, const Cost& cost, const LbfgsOptions& options) {
   Memory gradient = space.make();
   Memory next_gradient = space.make();
   const Memory next_x = space.make();
   const Memory uphill = space.make();
-  History history(space);
+  InverseHessian inverse_hessian(space);
   std::vector<double> costs{cost(x, gradient.get())};
   Index evaluations = 1;
-  const double move = descent.first_move * std::sqrt(double(space.size()));
-  while (std::ssize(costs) <= descent.iterations) {
+  const double move = options.first_move * std::sqrt(double(space.size()));
+  while (std::ssize(costs) <= options.iterations) {
     space.assign(uphill.get(), gradient.get());
-    if (!history.empty()) history.divide(uphill.get());
+    if (!inverse_hessian.empty()) inverse_hessian.apply(uphill.get());
     const double slope = space.dot(uphill.get(), gradient.get());
     if (!(slope > 0)) break;
-    // No step goes so far that it could land in another valley.
+    // The step is limited so that it does not jump to another local minimum.
     const double length = std::sqrt(space.square(uphill.get()));
-    double rate = history.empty() ? move / length : std::min(1.0, 4 * move / length);
+    double rate = inverse_hessian.empty() ? move / length : std::min(1.0, 4 * move / length);
 
     bool better = false;
     double next_cost = 0;
@@ -80,19 +82,19 @@ Index minimise(const Space& space, float* x, const Cost& cost, const Descent& de
       next_cost = cost(next_x.get(), next_gradient.get());
       const double gain = costs.back() - next_cost;
       better = gain > 1e-4 * rate * slope;
-      // To the bottom of the parabola through what is known.
+      // Backtrack to the minimum of the parabola through the two costs and the first slope.
       rate *= std::fmin(std::fmax(0.5 * rate * slope / (rate * slope - gain), 0.1), 0.5);
     }
-    if (!better && history.empty()) break;
+    if (!better && inverse_hessian.empty()) break;
     if (!better) {
-      history.clear();
+      inverse_hessian.clear();
       continue;
     }
-    history.add(x, next_x.get(), gradient.get(), next_gradient.get());
+    inverse_hessian.add(x, next_x.get(), gradient.get(), next_gradient.get());
     space.assign(x, next_x.get());
     std::swap(gradient, next_gradient);
     costs.push_back(next_cost);
-    if (costs.size() > 5 && costs.end()[-6] - next_cost < descent.tolerance) break;
+    if (costs.size() > 5 && costs.end()[-6] - next_cost < options.tolerance) break;
   }
   return evaluations;
 }

@@ -9,13 +9,14 @@ namespace conebeam {
 /// Gives the cost at x, and writes its gradient.
 using Cost = std::function<double(const float* x, float* gradient)>;
 
-struct Descent {
+struct LbfgsOptions {
   Index iterations = 0;
   double first_move = 0;  ///< The root mean square of the first trial step.
   double tolerance = 0;   ///< It stops once five steps have gained less than this together.
 };
 
-/// Limited-memory BFGS, with its vectors wherever the space has them. Returns the evaluations.
-Index minimise(const Space& space, float* x, const Cost& cost, const Descent& descent);
+/// Minimises a cost by limited-memory BFGS, with all vectors in the memory of the space's device.
+/// Returns how many times it evaluated the cost.
+Index minimise(const Space& space, float* x, const Cost& cost, const LbfgsOptions& options);
 
 }  // namespace conebeam

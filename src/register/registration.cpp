@@ -1,5 +1,5 @@
-// From coarse to fine. Sizes are fractions of the fixed volume's, so that the same defaults serve a
-// chest and a grain of sand.
+// Registers two volumes at a series of levels, from coarse to fine. Every length is a fraction of
+// the fixed volume's size, so that the same defaults serve a chest and a grain of sand.
 
 #include "conebeam/registration.hpp"
 
@@ -17,27 +17,27 @@
 namespace conebeam {
 namespace {
 
-struct Round {
+struct LevelSettings {
   Model model;
-  double blur;     ///< σ, as a share of the longest side.
-  double samples;  ///< In the fixed volume or its mask.
+  double blur;     ///< The Gaussian's σ, as a fraction of the longest side.
+  double samples;  ///< The number of points in the fixed volume or its mask.
   int bins;
   Index iterations;
 };
 
-constexpr std::array<Round, 7> rounds{{{Model::rigid, 1.0 / 40, 1e4, 32, 50},
-                                       {Model::rigid, 1.0 / 120, 3e4, 32, 30},
-                                       {Model::affine, 1.0 / 120, 3e4, 32, 50},
-                                       {Model::bspline, 1.0 / 60, 2e4, 32, 25},
-                                       {Model::bspline, 1.0 / 120, 5e4, 48, 30},
-                                       {Model::bspline, 1.0 / 240, 15e4, 64, 30},
-                                       {Model::bspline, 1.0 / 480, 4e5, 64, 36}}};
+constexpr std::array<LevelSettings, 7> schedule{{{Model::rigid, 1.0 / 40, 1e4, 32, 50},
+                                                 {Model::rigid, 1.0 / 120, 3e4, 32, 30},
+                                                 {Model::affine, 1.0 / 120, 3e4, 32, 50},
+                                                 {Model::bspline, 1.0 / 60, 2e4, 32, 25},
+                                                 {Model::bspline, 1.0 / 120, 5e4, 48, 30},
+                                                 {Model::bspline, 1.0 / 240, 15e4, 64, 30},
+                                                 {Model::bspline, 1.0 / 480, 4e5, 64, 36}}};
 
 constexpr int subdivisions = 3;
 constexpr double usual_cells = 24;
 constexpr double usual_bending = 6e-4;
 
-/// With fewer of its points, or of their share, a level cannot be trusted.
+/// A level cannot be trusted if less than this fraction of its points fall in the moving volume.
 constexpr double least_overlap = 0.05;
 
 Vec3 sides_of(const Grid& grid) {
@@ -45,8 +45,8 @@ Vec3 sides_of(const Grid& grid) {
           double(grid.size[2]) * grid.voxel.z};
 }
 
-/// About so many points, evenly spread, and no closer than the voxels. They lie between voxels,
-/// since information jumps where two grids coincide.
+/// A grid of about `count` points, which are no closer together than the voxels. They lie between
+/// the voxels, because mutual information has false extrema wherever two grids coincide.
 Grid samples_over(const Grid& grid, double count) {
   const Vec3 sides = sides_of(grid);
   double spacing = std::cbrt(sides.x * sides.y * sides.z / count);
@@ -64,10 +64,10 @@ Grid samples_over(const Grid& grid, double count) {
   return samples;
 }
 
-class Registrar {
+class MultiresolutionRegistration {
  public:
-  Registrar(const VolumeOperation& operation, const VolumeSource& fixed, const VolumeSource& moving,
-            const RegistrationOptions& options)
+  MultiresolutionRegistration(const VolumeOperation& operation, const VolumeSource& fixed,
+                              const VolumeSource& moving, const RegistrationOptions& options)
       : operation_(operation),
         queue_(operation.queue()),
         options_(options),
@@ -83,12 +83,13 @@ class Registrar {
 
   Registration run() && {
     double total = 0;
-    for (const Round& round : rounds) total += round.model <= options_.model ? round.samples : 0;
-    for (const Round& round : rounds) {
-      if (round.model > options_.model) break;
-      blur(round.blur * side_);
-      round.model == Model::bspline ? fit_spline(round) : fit_linear(round);
-      done_ += round.samples / total;
+    for (const LevelSettings& settings : schedule)
+      total += settings.model <= options_.model ? settings.samples : 0;
+    for (const LevelSettings& settings : schedule) {
+      if (settings.model > options_.model) break;
+      blur(settings.blur * side_);
+      settings.model == Model::bspline ? fit_spline(settings) : fit_linear(settings);
+      done_ += settings.samples / total;
     }
     finish();
     return std::move(result_);
@@ -114,8 +115,8 @@ class Registrar {
     lattice_ = lattice_over(fixed, cells, spacing);
   }
 
-  Resident load(const VolumeSource& source, bool is_mask) {
-    const Resident volume{source.grid(), operation_.load(source, owners_.emplace_back())};
+  DeviceVolume load(const VolumeSource& source, bool is_mask) {
+    const DeviceVolume volume{source.grid(), operation_.load(source, owners_.emplace_back())};
     const Moments all = queue_.measure({volume.voxels, volume.grid.voxels()});
     if (all.non_finite > 0) refuse_non_finite(source);
     if (is_mask && all.min == 0 && all.max == 0)
@@ -127,7 +128,7 @@ class Registrar {
 
   void blur(double sigma) {
     blurred_ = pair_;
-    for (int k = 0; Resident * volume : {&blurred_.fixed, &blurred_.moving}) {
+    for (int k = 0; DeviceVolume * volume : {&blurred_.fixed, &blurred_.moving}) {
       Memory& memory = blurs_[k++];
       const auto [x, y, z] = volume->grid.size;
       if (!memory) memory = queue_.allocate(x * y * z);
@@ -139,16 +140,17 @@ class Registrar {
     }
   }
 
-  /// A mask gets as many points as the whole would, within reason.
-  [[nodiscard]] Grid samples_for(const Round& round) const {
-    return samples_over(pair_.fixed.grid, round.samples / std::clamp(counted_, 0.25, 1.0));
+  /// If only part of the volume counts, the grid is made up to four times as dense to make up for
+  /// it.
+  [[nodiscard]] Grid samples_for(const LevelSettings& settings) const {
+    return samples_over(pair_.fixed.grid, settings.samples / std::clamp(overlap_, 0.25, 1.0));
   }
 
-  [[nodiscard]] static double overlap_of(const Information& information) {
+  [[nodiscard]] static double overlap_of(const MutualInformation& information) {
     return double(information.samples()) / double(information.lattice().voxels());
   }
 
-  void require_overlap(const Information& information) {
+  void require_overlap(const MutualInformation& information) {
     const bool masked = pair_.fixed_mask || pair_.moving_mask;
     if (information.samples() > 0 &&
         (masked ? information.samples() >= 100 : overlap_of(information) >= least_overlap))
@@ -159,8 +161,8 @@ class Registrar {
         options_.align_centers ? "" : ": check their origins, or give --align-centers"));
   }
 
-  Level descend(const Round& round, const Information& information, const Space& space, float* x,
-                const Cost& cost) {
+  Level optimise(const LevelSettings& settings, const MutualInformation& information,
+                 const Space& space, float* x, const Cost& cost) {
     double least = HUGE_VAL;
     const auto watched = [&](const float* at, float* gradient) {
       operation_.report(done_);
@@ -168,40 +170,43 @@ class Registrar {
       least = std::min(least, value);
       return value;
     };
-    const Descent descent{round.iterations, 0.25 * round.blur * side_, 2e-4};
-    const Index evaluations = minimise(space, x, watched, descent);
-    return {round.model, information.samples(), evaluations, -least};
+    const LbfgsOptions limits{settings.iterations, 0.25 * settings.blur * side_, 2e-4};
+    const Index evaluations = minimise(space, x, watched, limits);
+    return {settings.model, information.samples(), evaluations, -least};
   }
 
-  void fit_linear(const Round& round) {
-    std::vector starts{result_.transform.affine};
+  void fit_linear(const LevelSettings& settings) {
+    std::vector starts{to_eigen(result_.transform.affine)};
     if (result_.levels.empty()) {
-      // Scans of one thing are placed alike either in the world or within their volumes.
-      const Affine centred = shifted_by(pair_.moving.grid.center - pair_.fixed.grid.center);
-      starts = options_.align_centers ? std::vector{centred} : std::vector{Affine(), centred};
+      // Two scans of an object usually agree either in their world coordinates or in their centres.
+      const Eigen::Affine3d centred =
+          translation_by(pair_.moving.grid.center - pair_.fixed.grid.center);
+      if (options_.align_centers) starts.clear();
+      starts.push_back(centred);
     }
     const auto host = make_cpu_device()->queue(nullptr);
     double best = -HUGE_VAL;
     Level kept;
-    const Grid samples = samples_for(round);
-    for (const Affine& start : starts) {
-      const Information information(queue_, blurred_, samples, round.bins, start, nullptr);
+    const Grid samples = samples_for(settings);
+    for (const Eigen::Affine3d& start : starts) {
+      const MutualInformation information(queue_, blurred_, samples, settings.bins, start, nullptr);
       if (&start == &starts.front()) require_overlap(information);
       if (information.samples() == 0) continue;
-      const LinearCost cost(queue_, information, start, round.model == Model::rigid);
+      const LinearCost cost(queue_, information, start, settings.model == Model::rigid);
       std::vector<float> x(cost.parameters());
-      const Level level = descend(round, information, {*host, {cost.parameters(), 1, 1}}, x.data(),
-                                  std::cref(cost));
-      // Each start chose its own points, so they are compared afresh, by all that they explain.
-      const Information after(queue_, blurred_, information.lattice(), round.bins,
-                              cost.map(x.data()), nullptr);
+      const Level level = optimise(settings, information, {*host, {cost.parameters(), 1, 1}},
+                                   x.data(), std::cref(cost));
+      // Each start has its own set of points, so their costs cannot be compared. Each result is
+      // measured again, and scored by both its information and its overlap.
+      const MutualInformation after(queue_, blurred_, information.lattice(), settings.bins,
+                                    cost.map(x.data()), nullptr);
       const Memory unused = queue_.allocate(3 * after.lattice().voxels());
       const double score =
           -after.cost(cost.map(x.data()), nullptr, unused.get()) * std::sqrt(overlap_of(after));
       if (score <= best) continue;
       best = score, kept = level;
-      result_.transform.affine = cost.map(x.data());
-      counted_ = overlap_of(after);
+      result_.transform.affine = to_affine(cost.map(x.data()));
+      overlap_ = overlap_of(after);
     }
     result_.levels.push_back(kept);
   }
@@ -211,29 +216,31 @@ class Registrar {
     lattice_ = lattice_over(lattice_, {2 * (size[0] - 3), 2 * (size[1] - 3), 2 * (size[2] - 3)},
                             lattice_.voxel.x / 2);
     Memory finer = queue_.allocate(3 * lattice_.voxels());
-    Tensor(queue_, {subdivision(size[0]), subdivision(size[1]), subdivision(size[2])})
+    KroneckerProduct(queue_, {subdivision(size[0]), subdivision(size[1]), subdivision(size[2])})
         .apply(coefficients_.get(), finer.get());
     coefficients_ = std::move(finer);
   }
 
-  void fit_spline(const Round& round) {
+  void fit_spline(const LevelSettings& settings) {
     if (coefficients_) {
       subdivide();
     } else {
       coefficients_ =
           Space(queue_, {3 * lattice_.size[0], lattice_.size[1], lattice_.size[2]}).make();
     }
-    const Affine& affine = result_.transform.affine;
-    const Grid samples = samples_for(round);
+    const Eigen::Affine3d affine = to_eigen(result_.transform.affine);
+    const Grid samples = samples_for(settings);
     Memory field = queue_.allocate(3 * samples.voxels());
-    Tensor(queue_, spline_bases(lattice_, samples)).apply(coefficients_.get(), field.get());
-    const Information information(queue_, blurred_, samples, round.bins, affine, field.get());
+    KroneckerProduct(queue_, spline_bases(lattice_, samples))
+        .apply(coefficients_.get(), field.get());
+    const MutualInformation information(queue_, blurred_, samples, settings.bins, affine,
+                                        field.get());
     field.reset();
     require_overlap(information);
     const SplineCost cost(queue_, information, affine, lattice_,
                           options_.bending * usual_bending * side_ * side_);
     result_.levels.push_back(
-        descend(round, information, cost.space(), coefficients_.get(), std::cref(cost)));
+        optimise(settings, information, cost.space(), coefficients_.get(), std::cref(cost)));
   }
 
   void finish() {
@@ -269,7 +276,7 @@ class Registrar {
   Queue& queue_;
   const RegistrationOptions& options_;
   std::string names_;
-  double side_;  ///< The fixed volume's longest.
+  double side_;  ///< The fixed volume's longest side, in mm.
   Registration result_;
   std::vector<Memory> owners_;
   VolumePair pair_;
@@ -277,7 +284,7 @@ class Registrar {
   VolumePair blurred_;
   Grid lattice_;
   Memory coefficients_;
-  double counted_ = 1;  ///< The share of the fixed volume whose points count.
+  double overlap_ = 1;  ///< The share of the fixed volume whose points count.
   double done_ = 0;
 };
 
@@ -295,7 +302,8 @@ Registration register_volumes(const VolumeSource& fixed, const VolumeSource& mov
   const VolumeOperation operation(processor, std::move(spec));
   operation.require_room(floats);
   Registration result;
-  operation.run([&] { result = Registrar(operation, fixed, moving, options).run(); });
+  operation.run(
+      [&] { result = MultiresolutionRegistration(operation, fixed, moving, options).run(); });
   return result;
 }
 

@@ -21,7 +21,7 @@ Grid checked_lattice(const Transform& transform) {
 /// Whether the grid's points, once moved, all lie beyond one face of a volume.
 bool misses(const Grid& grid, const Transform& transform, const Grid& moving) {
   constexpr int steps = 8;
-  const Affine among = to_index(moving);
+  const Affine among = to_affine(to_index(moving));
   std::array<bool, 6> beyond{true, true, true, true, true, true};
   for (int k = 0; k < steps * steps * steps; ++k) {
     const auto at = [&](int step, int a) {
@@ -41,7 +41,7 @@ bool misses(const Grid& grid, const Transform& transform, const Grid& moving) {
 
 Vec3 Transform::operator()(Vec3 point) const {
   const Grid control = checked_lattice(*this);
-  const Vec3 among = to_index(control)(point);
+  const Vec3 among = to_vec3(to_index(control) * to_eigen(point));
   double u[3];
   kernels::spline_at(image_of(coefficients.data(), control), {among.x, among.y, among.z}, u);
   return affine(point + Vec3{u[0], u[1], u[2]});
@@ -53,13 +53,14 @@ Memory displacements(Queue& queue, const Transform& transform, const Grid& grid)
   const Memory coefficients = queue.allocate(std::max<Index>(count, 1));
   queue.copy(transform.coefficients.data(), count, coefficients.get());
 
-  Affine shift = transform.affine;
-  for (int i = 0; i < 3; ++i) shift.rows[i] = shift.rows[i] + -1 * Affine().rows[i];
+  const Eigen::Affine3d affine = to_eigen(transform.affine);
+  Eigen::Affine3d shift = affine;  // It becomes p ↦ affine(p) − p.
+  shift.linear() -= Eigen::Matrix3d::Identity();
   Memory field = queue.allocate(3 * grid.voxels());
-  queue.for_each(grid.size, kernels::Displace{
-                                field.get(), grid.voxels(), in_float(shift * to_world(grid)),
-                                in_float(transform.affine), image_of(coefficients.get(), lattice),
-                                in_float(to_index(lattice) * to_world(grid))});
+  queue.for_each(grid.size,
+                 kernels::Displace{field.get(), grid.voxels(), in_float(shift * to_world(grid)),
+                                   in_float(affine), image_of(coefficients.get(), lattice),
+                                   in_float(to_index(lattice) * to_world(grid))});
   return field;
 }
 
@@ -83,7 +84,7 @@ void warp(const VolumeSource& moving, const Transform& transform, const Grid& gr
     }
     const Memory field = displacements(queue, transform, grid);
     const Memory result = queue.allocate(grid.voxels());
-    const Affine among = to_index(moving.grid());
+    const Eigen::Affine3d among = to_index(moving.grid());
     const kernels::IndexMap index_map{in_float(among * to_world(grid)), in_float(among),
                                       field.get(), grid.voxels()};
     queue.for_each(grid.size, kernels::Resample{result.get(), image, index_map, options.labels,

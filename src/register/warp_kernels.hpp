@@ -9,15 +9,15 @@
 
 namespace conebeam::kernels {
 
-/// An affine map.
-struct Map {
+/// An affine map, as a 3 × 4 matrix. `linear` leaves out its translation.
+struct AffineMap {
   float rows[3][4];
 
-  [[nodiscard]] CONEBEAM_HOST_DEVICE float turn(int i, const float (&v)[3]) const {
+  [[nodiscard]] CONEBEAM_HOST_DEVICE float linear(int i, const float (&v)[3]) const {
     return rows[i][0] * v[0] + rows[i][1] * v[1] + rows[i][2] * v[2];
   }
   [[nodiscard]] CONEBEAM_HOST_DEVICE float of(int i, Element e) const {
-    return turn(i, {float(e.x), float(e.y), float(e.z)}) + rows[i][3];
+    return linear(i, {float(e.x), float(e.y), float(e.z)}) + rows[i][3];
   }
 };
 
@@ -86,15 +86,15 @@ struct Image {
 
 /// Takes an element to an image's indices, after moving it by its vector of any field.
 struct IndexMap {
-  Map base;
-  Map turn;  ///< From the field's vectors.
+  AffineMap base;
+  AffineMap of_vectors;  ///< Takes the field's vectors to steps in the indices.
   const float* field = nullptr;
   Index stride = 0;
 
   CONEBEAM_HOST_DEVICE void operator()(Element e, float (&p)[3]) const {
     float u[3]{};
     for (int i = 0; i < 3 && field; ++i) u[i] = field[i * stride + e.at];
-    for (int i = 0; i < 3; ++i) p[i] = base.of(i, e) + turn.turn(i, u);
+    for (int i = 0; i < 3; ++i) p[i] = base.of(i, e) + of_vectors.linear(i, u);
   }
 };
 
@@ -143,19 +143,20 @@ CONEBEAM_HOST_DEVICE void spline_at(const Image& spline, const Real (&p)[3], Rea
   }
 }
 
-/// A transform's whole displacement: shift(element) + turn(spline).
+/// A transform's whole displacement: shift(element) + A u, where u is the spline's vector and A the
+/// linear part of `affine`.
 struct Displace {
   float* out;
   Index stride;
-  Map shift;
-  Map turn;
+  AffineMap shift;
+  AffineMap affine;
   Image spline;  ///< Of size 0, if there is none.
-  Map to_lattice;
+  AffineMap to_lattice;
 
   CONEBEAM_HOST_DEVICE void operator()(Element e) const {
     float u[3];
     spline_at(spline, {to_lattice.of(0, e), to_lattice.of(1, e), to_lattice.of(2, e)}, u);
-    for (int i = 0; i < 3; ++i) out[i * stride + e.at] = shift.of(i, e) + turn.turn(i, u);
+    for (int i = 0; i < 3; ++i) out[i * stride + e.at] = shift.of(i, e) + affine.linear(i, u);
   }
 };
 
@@ -163,7 +164,7 @@ struct Displace {
 struct Jacobian {
   float* out;
   Image field;
-  Map to_index;  ///< From the field's vectors.
+  AffineMap to_index;  ///< From the field's vectors.
 
   CONEBEAM_HOST_DEVICE void operator()(Element e) const {
     const int place[]{e.x, e.y, e.z};
@@ -175,7 +176,7 @@ struct Jacobian {
       const float* from = field.values + e.at - (place[a] + 1 < field.size[a] ? 0 : step);
       float change[3];
       for (int i = 0; i < 3; ++i) change[i] = from[i * count + step] - from[i * count];
-      for (int i = 0; i < 3; ++i) m[a][i] = float(i == a) + to_index.turn(i, change);
+      for (int i = 0; i < 3; ++i) m[a][i] = float(i == a) + to_index.linear(i, change);
     }
     out[e.at] = m[0][0] * (m[1][1] * m[2][2] - m[1][2] * m[2][1]) -
                 m[0][1] * (m[1][0] * m[2][2] - m[1][2] * m[2][0]) +
@@ -207,7 +208,7 @@ struct MultiplyBanded {
 };
 
 /// From values to a histogram's axis, which runs from 0 to `bins`.
-struct Scale {
+struct HistogramAxis {
   float low;
   float per_value;
   int bins;
@@ -219,8 +220,8 @@ struct Scale {
   }
 };
 
-/// Strikes out the samples that leave an image or, if it has values, land on a 0.
-struct Confine {
+/// Excludes the samples that fall outside an image or, if the image has values, on a 0.
+struct MaskSamples {
   float* counts;
   Image mask;
   IndexMap index_map;
@@ -232,11 +233,12 @@ struct Confine {
   }
 };
 
-/// Turns fixed samples into their bins, or −1 where they do not count. Sums those that do.
+/// Replaces each fixed sample by its bin, or by −1 if it is excluded. The sum counts those
+/// included.
 struct BinFixed {
   float* samples;
   const float* counts;
-  Scale scale;
+  HistogramAxis scale;
 
   CONEBEAM_HOST_DEVICE double operator()(Element e) const {
     samples[e.at] = counts[e.at] != 0 ? float(int(scale(samples[e.at]))) : -1;
@@ -245,13 +247,13 @@ struct BinFixed {
 };
 
 /// Finds each sample's place on the moving axis, and its gradient by the sample's own vector.
-struct ProbeMoving {
+struct SampleMoving {
   float* places;
   float* gradients;  ///< May be the index_map's field.
   const float* fixed_bins;
   Image image;
   IndexMap index_map;
-  Scale scale;
+  HistogramAxis scale;
 
   CONEBEAM_HOST_DEVICE void operator()(Element e) const {
     float by_index[3]{};
@@ -264,16 +266,16 @@ struct ProbeMoving {
       slope = places[e.at] == (value - scale.low) * scale.per_value ? scale.per_value : 0;
     }
     for (int i = 0; i < 3; ++i) {
-      const auto& turn = index_map.turn.rows;
+      const auto& m = index_map.of_vectors.rows;
       gradients[i * index_map.stride + e.at] =
-          slope * (turn[0][i] * by_index[0] + turn[1][i] * by_index[1] + turn[2][i] * by_index[2]);
+          slope * (m[0][i] * by_index[0] + m[1][i] * by_index[1] + m[2][i] * by_index[2]);
     }
   }
 };
 
-/// Turns ProbeMoving's gradients into a cost's, given its derivative by each entry of the
-/// histogram.
-struct Pull {
+/// Applies the chain rule. From SampleMoving's gradients, and the cost's derivative by each entry
+/// of the joint histogram, it makes the cost's gradient by each sample's vector.
+struct InformationGradient {
   float* gradients;
   JointSamples samples;
   const float* by_entry;
@@ -290,9 +292,11 @@ struct Pull {
   }
 };
 
-/// Sums `weight` times the squared second differences of control points, and adds the gradient of
-/// that. The box holds the three components one after another.
-struct Bend {
+/// The bending energy of a B-spline (Rueckert et al., IEEE Trans. Med. Imaging 18, 712, 1999), with
+/// second differences of its control points in place of derivatives. The kernel sums `weight` times
+/// their squares, and adds the gradient of that sum to `gradient`. The box holds the three
+/// components one after another.
+struct BendingEnergy {
   float* gradient;
   Image spline;
   float weight;
@@ -325,7 +329,7 @@ struct Bend {
   }
 };
 
-using warp_list = KernelList<Resample, Displace, Jacobian, MultiplyBanded, Confine, BinFixed,
-                             ProbeMoving, Pull, Bend>;
+using warp_list = KernelList<Resample, Displace, Jacobian, MultiplyBanded, MaskSamples, BinFixed,
+                             SampleMoving, InformationGradient, BendingEnergy>;
 
 }  // namespace conebeam::kernels

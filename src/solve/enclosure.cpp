@@ -62,7 +62,7 @@ std::array<ValueRange, 3> box_crossed(const Geometry& geometry, const Orbit& orb
   const double radius = std::ranges::max(orbit.reach) + 0.5 * orbit.resolution;
   ValueRange heights = no_values;
   for (const View& view : geometry.views()) {
-    const Vec3 outward = ViewFrame(view, {orbit.axis, orbit.center}).outward;
+    const Vec3 outward = RotatingFrame(view, {orbit.axis, orbit.center}).outward;
     for (const Index row : {rows.begin, rows.end - 1}) {
       for (const Index column : {Index{0}, geometry.detector().columns - 1}) {
         const Vec3 pixel = view.pixel(double(column), double(row));

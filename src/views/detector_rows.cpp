@@ -39,7 +39,7 @@ OuterEnds outer_ends(const Geometry& geometry, const Orbit& orbit) {
   if (orbit.coverage != Coverage::offset) return {};
   // The outer end is the one whose rays pass further from the axis.
   const Detector detector = geometry.detector();
-  const ViewFrame frame(geometry.views().front(), {orbit.axis, orbit.center});
+  const RotatingFrame frame(geometry.views().front(), {orbit.axis, orbit.center});
   const double first = frame.miss_distance(0, detector.middle_row());
   const double last = frame.miss_distance(double(detector.columns - 1), detector.middle_row());
   const bool first_is_longer = std::abs(first) > std::abs(last);
@@ -52,7 +52,7 @@ Range filtered_columns(const Geometry& geometry, const Orbit& orbit) {
   double low = 0;
   auto high = double(columns - 1);
   for (const View& view : geometry.views()) {
-    const ViewFrame frame(view, {orbit.axis, orbit.center});
+    const RotatingFrame frame(view, {orbit.axis, orbit.center});
     const ProjectionMatrix matrix = view.matrix();
     const double sine = view.parallel ? 0 : std::min(orbit.field_radius / frame.radius, 0.99);
     for (const double side : {-1, 1}) {

@@ -28,7 +28,7 @@ class Gradient : public Projecting {
     return memory;
   }
 
-  Resident waves(const Grid& grid, Vec3 shift) {
+  DeviceVolume waves(const Grid& grid, Vec3 shift) {
     std::vector<float> voxels(grid.voxels());
     for (Index k = 0; k < grid.voxels(); ++k) {
       const Index row = k / grid.size[0];
@@ -64,11 +64,11 @@ class Gradient : public Projecting {
   }
 
   const Grid samples{.size = {23, 22, 21}, .voxel = {1.2, 1.4, 1.6}};
-  const Affine start = shifted_by({0.3, 0.2, -0.4});
+  const Eigen::Affine3d start = translation_by({0.3, 0.2, -0.4});
   std::optional<DeviceGroup> device_;
   std::unique_ptr<Queue> queue_;
   std::vector<Memory> owners_;
-  std::optional<Information> information_;
+  std::optional<MutualInformation> information_;
 };
 
 TEST_P(Gradient, OfRigidAndAffineMaps) {

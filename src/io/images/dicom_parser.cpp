@@ -20,7 +20,7 @@ struct Syntax {
   bool big_endian = false;
 };
 
-struct Head {
+struct ElementHeader {
   Tag tag = 0;
   std::string vr;
   Index length = 0;
@@ -40,9 +40,9 @@ bool is_vr(std::string_view vr) {
          is_among(vr, "AE AS AT CS DA DS DT FD FL IS LO LT PN SH SL SS ST TM UI UL US");
 }
 
-class Walker {
+class ElementReader {
  public:
-  explicit Walker(const File& file) : file_(file) {}
+  explicit ElementReader(const File& file) : file_(file) {}
 
   Contents walk() && {
     constexpr Index preamble = 132;
@@ -92,8 +92,8 @@ class Walker {
     return value;
   }
 
-  Head next(Syntax syntax) {
-    Head head{number(2, syntax) << 16};
+  ElementHeader next(Syntax syntax) {
+    ElementHeader head{number(2, syntax) << 16};
     head.tag |= number(2, syntax);
     if (!syntax.implicit && head.tag >> 16 != item >> 16) {
       head.vr = bytes(2);
@@ -107,7 +107,7 @@ class Walker {
   }
 
   /// Steps over a top-level element, and keeps its value if it may be wanted.
-  void keep(const Head& head, Syntax syntax) {
+  void keep(const ElementHeader& head, Syntax syntax) {
     constexpr Index longest = 1024;
     const bool is_private = (head.tag >> 16) % 2 != 0;
     if (!is_private && head.length <= longest) {
@@ -123,7 +123,7 @@ class Walker {
   void data_set(Syntax syntax, Index end, int depth) {
     if (depth > max_nesting) refuse(file_.path(), "nests over {} deep", max_nesting);
     while (at_ != end) {
-      const Head head = next(syntax);
+      const ElementHeader head = next(syntax);
       if (head.tag == item_end && end == undefined_length) return;
       require(head.tag >> 16 != item >> 16);
       const bool open = head.length == undefined_length;
@@ -147,7 +147,7 @@ class Walker {
 
   /// Those of a sequence whose length is undefined.
   void items(Syntax syntax, int depth) {
-    for (Head head = next(syntax); head.tag != sequence_end; head = next(syntax)) {
+    for (ElementHeader head = next(syntax); head.tag != sequence_end; head = next(syntax)) {
       require(head.tag == item);
       head.length == undefined_length ? data_set(syntax, undefined_length, depth)
                                       : void(skip(head.length));
@@ -156,7 +156,7 @@ class Walker {
 
   std::vector<Range> fragments(Syntax syntax) {
     std::vector<Range> all;
-    for (Head head = next(syntax); head.tag != sequence_end; head = next(syntax)) {
+    for (ElementHeader head = next(syntax); head.tag != sequence_end; head = next(syntax)) {
       require(head.tag == item);
       all.push_back(skip(head.length));
     }
@@ -174,6 +174,6 @@ class Walker {
 
 }  // namespace
 
-Contents parse(const File& file) { return Walker(file).walk(); }
+Contents parse(const File& file) { return ElementReader(file).walk(); }
 
 }  // namespace conebeam::images::dicom

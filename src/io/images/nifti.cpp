@@ -5,6 +5,7 @@
 #include <cstring>
 #include <limits>
 
+#include "geometry/linear_algebra.hpp"
 #include "io/images/array_file.hpp"
 #include "io/images/array_writer.hpp"
 #include "io/images/gzip.hpp"
@@ -68,29 +69,11 @@ struct Header {
 /// Between NIfTI's RAS frame and ITK's LPS, either way.
 Vec3 flip(Vec3 v) { return {-v.x, -v.y, v.z}; }
 
-/// Turns `v` by the unit quaternion whose vector part is `q`.
-Vec3 rotate(Vec3 q, Vec3 v) {
-  // For a half turn the real part is zero, and the root would magnify the rounding in `q`.
-  const double squared = 1 - dot(q, q);
-  const double real = squared < 1e-7 ? 0 : std::sqrt(squared);
-  if (real == 0) q = unit(q);
-  return v + 2 * cross(q, cross(q, v) + real * v);
-}
-
-/// The vector part of the quaternion, with a real part of zero or more, that turns the world's
-/// axes into these.
-Vec3 quaternion(Vec3 x, Vec3 y, Vec3 z) {
-  // Each row is the quaternion times four times one of its parts. The largest is the most exact.
-  const double rows[4][4] = {{1 + x.x + y.y + z.z, y.z - z.y, z.x - x.z, x.y - y.x},
-                             {y.z - z.y, 1 + x.x - y.y - z.z, x.y + y.x, z.x + x.z},
-                             {z.x - x.z, x.y + y.x, 1 - x.x + y.y - z.z, y.z + z.y},
-                             {x.y - y.x, z.x + x.z, y.z + z.y, 1 - x.x - y.y + z.z}};
-  int best = 0;
-  for (int i = 1; i < 4; ++i) {
-    if (rows[i][i] > rows[best][best]) best = i;
-  }
-  const double* row = rows[best];
-  return Vec3{row[1], row[2], row[3]} / std::copysign(2 * std::sqrt(row[best]), row[0]);
+/// NIfTI stores only the vector part of a unit quaternion, whose real part is not negative.
+Quaternion quaternion_from(Vec3 vector) {
+  // For a half turn the real part is zero, and the root would magnify the rounding in `vector`.
+  const double squared = 1 - dot(vector, vector);
+  return squared < 1e-7 ? Quaternion{0, unit(vector)} : Quaternion{std::sqrt(squared), vector};
 }
 
 Header read_header(const File& file, bool compressed) {
@@ -144,7 +127,8 @@ ImageInfo nifti_info(const Path& path, const Header& header) {
     info.origin = flip(mm * header.vector(srow, 3, 4));
   } else if (has_qform) {
     if (header.get(pixdim) < 0) info.axes[2] = -info.axes[2];
-    for (Vec3& axis : info.axes) axis = flip(rotate(header.vector(quatern), axis));
+    const Quaternion rotation = quaternion_from(header.vector(quatern));
+    for (Vec3& axis : info.axes) axis = flip(rotated(axis, rotation));
     info.origin = flip(mm * header.vector(qoffset));
   }
   return info;
@@ -180,7 +164,7 @@ std::string header_for(const Destination& to) {
   header.set(pixdim, handedness);
   header.set_vector(pixdim, grid.voxel, 1);
   header.set(qform_code, xform_scanner);
-  header.set_vector(quatern, quaternion(flip(x), flip(y), handedness * flip(z)));
+  header.set_vector(quatern, rotation_to({flip(x), flip(y), handedness * flip(z)}).vector);
   header.set_vector(qoffset, flip(grid.origin()));
   header.set(sform_code, xform_scanner);
   for (int axis = 0; axis < 3; ++axis) {

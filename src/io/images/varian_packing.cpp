@@ -58,13 +58,13 @@ class SizeTable {
 };
 
 /// For each byte of the table: where its four errors end, and how many bits each is short of 32.
-struct Quad {
+struct GroupLayout {
   std::array<std::uint8_t, 4> end;
   std::array<std::uint8_t, 4> spare_bits;
 };
 
 constexpr auto quads = [] {
-  std::array<Quad, 256> all{};
+  std::array<GroupLayout, 256> all{};
   for (int codes = 0; codes < 256; ++codes) {
     for (int k = 0, end = 0; k < 4; ++k) {
       const int bytes = std::min(1 << (codes >> 2 * k & 3), 4);
@@ -84,7 +84,7 @@ struct Errors {
   std::uint32_t rise;
   int used = 0;  ///< Of the current quad.
 
-  std::uint32_t next_rise(const Quad& quad, int k) {
+  std::uint32_t next_rise(const GroupLayout& quad, int k) {
     std::int32_t word = 0;
     std::memcpy(&word, data + quad.end[k] - 4, 4);
     return rise += std::uint32_t(word >> quad.spare_bits[k]);
@@ -101,7 +101,7 @@ struct Errors {
     std::size_t i = 0;
     while (i < row.size() && used != 0) add_one(row[i++]);
     for (; i + 4 <= row.size(); i += 4) {
-      const Quad& quad = quads[*codes++];
+      const GroupLayout& quad = quads[*codes++];
       for (int k = 0; k < 4; ++k) row[i + k] += next_rise(quad, k);
       data += quad.end[3];
     }

@@ -60,10 +60,10 @@ class SinogramSource final : public ProjectionSource {
   std::shared_ptr<const ProjectionSource> images_;
 };
 
-class UnblankSource final : public ProjectionSource {
+class BlankCheckingSource final : public ProjectionSource {
  public:
-  UnblankSource(std::shared_ptr<const ProjectionSource> source,
-                std::vector<std::filesystem::path> files)
+  BlankCheckingSource(std::shared_ptr<const ProjectionSource> source,
+                      std::vector<std::filesystem::path> files)
       : source_(std::move(source)), files_(std::move(files)) {}
 
   [[nodiscard]] SourceLayout layout() const override { return source_->layout(); }
@@ -89,7 +89,7 @@ class UnblankSource final : public ProjectionSource {
 
 std::shared_ptr<const ProjectionSource> refusing_blank_views(
     std::shared_ptr<const ProjectionSource> source, std::vector<std::filesystem::path> files) {
-  return std::make_shared<UnblankSource>(std::move(source), std::move(files));
+  return std::make_shared<BlankCheckingSource>(std::move(source), std::move(files));
 }
 
 SourceLayout layout_of(const ImageInfo& info) {

@@ -1,11 +1,9 @@
 #pragma once
 
 #include <array>
-#include <cmath>
-#include <tuple>
-#include <utility>
 
 #include "conebeam/geometry.hpp"
+#include "geometry/linear_algebra.hpp"
 #include "io/scanners/rtk_xml.hpp"
 
 namespace conebeam::scanners {
@@ -24,15 +22,9 @@ struct RtkPose {
 
   /// From the gantry's frame to the world: Ry(gantry) · Rx(out_of_plane) · Rz(in_plane).
   [[nodiscard]] Vec3 to_world(Vec3 p) const {
-    const auto turn = [](double& a, double& b, double angle) {
-      const double c = std::cos(radians(angle));
-      const double s = std::sin(radians(angle));
-      std::tie(a, b) = std::pair(c * a - s * b, s * a + c * b);
-    };
-    turn(p.x, p.y, in_plane);
-    turn(p.y, p.z, out_of_plane);
-    turn(p.z, p.x, gantry);
-    return p;
+    p = rotated(p, {0, 0, 1}, in_plane);
+    p = rotated(p, {1, 0, 0}, out_of_plane);
+    return rotated(p, {0, 1, 0}, gantry);
   }
 
   [[nodiscard]] View view(const PixelLattice& lattice) const {

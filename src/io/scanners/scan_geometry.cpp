@@ -124,7 +124,8 @@ FoundGeometry circular_geometry(const ScanOptions& options, const ImageFacts& im
                         "give it to have them in mm"});
   }
   Geometry steady = Geometry::circular(orbit);
-  if (images.vendor && images.vendor->stand) steady = images.vendor->stand->adjust(steady);
+  if (images.vendor && images.vendor->alignment)
+    steady = images.vendor->alignment->apply_to(steady);
   return {images.vendor ? as_recorded(steady, *images.vendor) : steady, {}, notes, warnings};
 }
 
@@ -180,7 +181,7 @@ FoundGeometry table_geometry(const ScanOptions& options, const ImageFacts& image
   return found;
 }
 
-/// Doubts about a pitch that was typed or is from a header.
+/// Warns of a pitch, typed or from a header, that looks as if it were in the wrong unit.
 void judge_pitch(const ScanOptions& options, const ImageFacts& images, FoundGeometry& found) {
   const std::optional<Pitch> pitch = options.pixel ? options.pixel : images.pixel;
   if (!pitch || found.format >= GeometryFormat::matrices) return;

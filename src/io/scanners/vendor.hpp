@@ -12,7 +12,7 @@
 #include "conebeam/diagnostic.hpp"
 #include "conebeam/options.hpp"
 #include "conebeam/scan.hpp"
-#include "io/scanners/stand.hpp"
+#include "io/scanners/alignment.hpp"
 
 namespace conebeam::scanners {
 
@@ -32,7 +32,7 @@ struct VendorScan {
   bool on_gantry = false;
 
   /// How the orbit that is made from options has to be adjusted.
-  std::optional<Stand> stand;
+  std::optional<Alignment> alignment;
   /// In place of an orbit made from options. It yields only to --geometry.
   std::optional<Geometry> geometry;
   /// If the files do not say where the axis is, it is sought in the views.

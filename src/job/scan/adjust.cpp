@@ -13,7 +13,7 @@
 namespace conebeam::job {
 namespace {
 
-SurveyLimits limits_of(const ScanOptions& options) {
+CalibrationLimits limits_of(const ScanOptions& options) {
   const FdkOptions method = options.fdk_options();
   return {method.threads, method.memory};
 }
@@ -80,7 +80,7 @@ void centre(Scan& scan, ScanInfo& info, const GeometryBuilder& builder) {
   const Orbit orbit = analyse_orbit(scan.geometry);
   const AxisPosition current{orbit.axis_column, orbit.axis_tilt};
   // The values of the options that gave the current geometry. They differ from `current` by what a
-  // scanner's wobbling detector or tilted stand adds.
+  // scanner's wobbling detector or tilted axis adds.
   AxisPosition axis = builder ? AxisPosition{scan.geometry.detector().middle_column(), 0} : current;
   std::string note = "the axis was found at";
   if (found.column) {

@@ -8,7 +8,7 @@
 namespace conebeam {
 
 /// A matrix whose rows have a few neighbouring entries each.
-struct Banded {
+struct BandedMatrix {
   struct Row {
     Index first = 0;
     std::vector<float> weights;
@@ -17,21 +17,21 @@ struct Banded {
   Index columns = 0;
   std::vector<Row> rows;
 
-  [[nodiscard]] Banded transposed() const;
+  [[nodiscard]] BandedMatrix transposed() const;
 };
 
 /// From control points to the values of their cubic B-spline at first + k · step among them.
-Banded spline_basis(Index control_points, Index samples, double first, double step);
+BandedMatrix spline_basis(Index control_points, Index samples, double first, double step);
 
 /// From control points to those of the same spline on a lattice that is twice as fine.
-Banded subdivision(Index control_points);
+BandedMatrix subdivision(Index control_points);
 
-/// Multiplies fields of three components by a banded matrix along each axis. A B-spline on a
-/// regular lattice of samples then costs four products a sample, not 64, and its transpose needs no
-/// atomics.
-class Tensor {
+/// Multiplies each of a field's three components by Az ⊗ Ay ⊗ Ax, one banded matrix at a time. A
+/// B-spline on a regular grid of samples then costs about four products a sample instead of 64, and
+/// its transpose needs no atomic additions.
+class KroneckerProduct {
  public:
-  Tensor(Queue& queue, const std::array<Banded, 3>& matrices);
+  KroneckerProduct(Queue& queue, const std::array<BandedMatrix, 3>& matrices);
 
   void apply(const float* in, float* out) const;
 
@@ -41,7 +41,9 @@ class Tensor {
   Size3 to_{};
   std::array<Memory, 3> tables_;
   std::array<int, 3> pitches_{};
-  std::array<int, 3> order_;  ///< The large side is touched only along z, where lines are long.
+  /// The order of the axes. The larger field is multiplied along z, where memory is read in long
+  /// runs.
+  std::array<int, 3> order_;
   std::array<Memory, 2> between_;
 };
 

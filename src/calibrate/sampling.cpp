@@ -1,4 +1,4 @@
-#include "calibrate/survey.hpp"
+#include "calibrate/sampling.hpp"
 
 #include <fmt/format.h>
 #include <tbb/info.h>
@@ -21,21 +21,21 @@ Scan binned_to(const Scan& scan, Detector most) {
   return binned(scan, (whole.columns - 1) / most.columns + 1, (whole.rows - 1) / most.rows + 1);
 }
 
-void within(const SurveyLimits& limits, const std::function<void()>& work) {
+void run_within(const CalibrationLimits& limits, const std::function<void()>& work) {
   const int cores = tbb::info::default_concurrency();
   tbb::task_arena(limits.threads > 0 ? std::min(limits.threads, cores) : cores).execute(work);
 }
 
-std::vector<float> survey(const Scan& scan, std::span<const Index> views,
-                          const SurveyLimits& limits,
-                          const std::function<void(Index, std::span<float>)>& finish) {
+std::vector<float> read_views(const Scan& scan, std::span<const Index> views,
+                              const CalibrationLimits& limits,
+                              const std::function<void(Index, std::span<float>)>& finish) {
   const SourceLayout layout = scan.projections->layout();
   const Index memory = limits.memory > 0 ? limits.memory : Index{1} << 30;
   const Index readers = std::clamp<Index>(memory / (layout.working_bytes + 1), 1,
                                           limits.threads > 0 ? limits.threads : max_views);
   const Index pixels = layout.detector.pixels();
   std::vector<float> images(views.size() * pixels);
-  within({.threads = int(readers)}, [&] {
+  run_within({.threads = int(readers)}, [&] {
     tbb::parallel_for(Index{0}, std::ssize(views), [&](Index i) {
       const auto image = std::span(images).subspan(i * pixels, pixels);
       scan.projections->read(views[i], {0, layout.detector.rows}, std::as_writable_bytes(image));

@@ -10,20 +10,20 @@
 
 namespace conebeam::calibration {
 
-/// The most samples that a survey keeps, however large the scan.
-inline constexpr Index survey_samples = Index{1} << 23;
+/// The most pixels that calibration keeps in memory, however large the scan.
+inline constexpr Index max_sampled_pixels = Index{1} << 23;
 
 /// The scan, binned just enough to have at most so many columns and rows.
 Scan binned_to(const Scan& scan, Detector most);
 
-/// Reads some views of a binned scan, in parallel, as [view][row][column]. `finish` may alter each
-/// one, and gets its number in the scan.
-std::vector<float> survey(const Scan& scan, std::span<const Index> views,
-                          const SurveyLimits& limits,
-                          const std::function<void(Index, std::span<float>)>& finish);
+/// Reads some views of a binned scan in parallel, as [view][row][column]. `finish` is given each
+/// view's number in the scan and its pixels, which it may change.
+std::vector<float> read_views(const Scan& scan, std::span<const Index> views,
+                              const CalibrationLimits& limits,
+                              const std::function<void(Index, std::span<float>)>& finish);
 
 /// Does some work with no more threads than the limits allow.
-void within(const SurveyLimits& limits, const std::function<void()>& work);
+void run_within(const CalibrationLimits& limits, const std::function<void()>& work);
 
 /// The value that a fraction of the others lie below. There must be at least one.
 template <class T>

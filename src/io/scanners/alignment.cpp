@@ -1,14 +1,13 @@
-#include "io/scanners/stand.hpp"
+#include "io/scanners/alignment.hpp"
 
-#include <cmath>
 #include <utility>
+
+#include "geometry/linear_algebra.hpp"
 
 namespace conebeam::scanners {
 
-Geometry Stand::adjust(const Geometry& orbit) const {
+Geometry Alignment::apply_to(const Geometry& orbit) const {
   constexpr Vec3 up{0, 0, 1};
-  const double cosine = std::cos(radians(elevation));
-  const double sine = std::sin(radians(elevation));
   std::vector<View> views = orbit.views();
   for (View& view : views) {
     const Vec3 outward = unit(view.source);
@@ -20,10 +19,7 @@ Geometry Stand::adjust(const Geometry& orbit) const {
       view.source = view.source - axis_offset * tangent;
     }
     for (Vec3* v : {&view.source, &view.first_pixel, &view.column_step, &view.row_step}) {
-      const double out = dot(*v, outward);
-      const double high = v->z;
-      *v = *v + ((cosine - 1) * out - sine * high) * outward +
-           (sine * out + (cosine - 1) * high) * up;
+      *v = rotated(*v, -tangent, elevation);  // This turns `outward` towards `up`.
       if (seen_from_behind) v->y = -v->y;
     }
   }

@@ -6,7 +6,7 @@ namespace conebeam::scanners {
 
 /// How a scanner that turns the object departs from the circular orbit that options describe. None
 /// of it moves the axis in the image, so the options can still be overridden or calibrated.
-struct Stand {
+struct Alignment {
   /// The images show the object as seen from the detector, and not from the source.
   bool seen_from_behind = false;
   /// How far the axis stands from the perpendicular from source to detector, in mm towards higher
@@ -15,8 +15,8 @@ struct Stand {
   /// The source's elevation, as seen from the origin, in degrees towards row 0.
   double elevation = 0;
 
-  /// `orbit` is from Geometry::circular.
-  [[nodiscard]] Geometry adjust(const Geometry& orbit) const;
+  /// Applies these to an orbit from Geometry::circular.
+  [[nodiscard]] Geometry apply_to(const Geometry& orbit) const;
 };
 
 }  // namespace conebeam::scanners

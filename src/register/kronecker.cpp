@@ -1,12 +1,12 @@
-#include "register/tensor.hpp"
+#include "register/kronecker.hpp"
 #include "register/warp_kernels.hpp"
 
 #include <algorithm>
 
 namespace conebeam {
 
-Banded Banded::transposed() const {
-  Banded result{std::ssize(rows), std::vector<Row>(columns)};
+BandedMatrix BandedMatrix::transposed() const {
+  BandedMatrix result{std::ssize(rows), std::vector<Row>(columns)};
   for (Index i = 0; i < std::ssize(rows); ++i) {
     for (Index k = 0; k < std::ssize(rows[i].weights); ++k) {
       Row& row = result.rows[rows[i].first + k];
@@ -18,8 +18,8 @@ Banded Banded::transposed() const {
   return result;
 }
 
-Banded spline_basis(Index control_points, Index samples, double first, double step) {
-  Banded basis{control_points};
+BandedMatrix spline_basis(Index control_points, Index samples, double first, double step) {
+  BandedMatrix basis{control_points};
   for (Index k = 0; k < samples; ++k) {
     const double place = first + double(k) * step;
     const Index cell = std::clamp<Index>(Index(place), 1, control_points - 3);
@@ -30,8 +30,8 @@ Banded spline_basis(Index control_points, Index samples, double first, double st
   return basis;
 }
 
-Banded subdivision(Index control_points) {
-  Banded matrix{control_points};
+BandedMatrix subdivision(Index control_points) {
+  BandedMatrix matrix{control_points};
   for (Index k = 0; k < 2 * control_points - 3; ++k) {
     matrix.rows.push_back(
         {k / 2, k % 2 == 0 ? std::vector{0.5F, 0.5F} : std::vector{0.125F, 0.75F, 0.125F}});
@@ -39,7 +39,8 @@ Banded subdivision(Index control_points) {
   return matrix;
 }
 
-Tensor::Tensor(Queue& queue, const std::array<Banded, 3>& matrices) : queue_(queue) {
+KroneckerProduct::KroneckerProduct(Queue& queue, const std::array<BandedMatrix, 3>& matrices)
+    : queue_(queue) {
   for (int a = 0; a < 3; ++a) {
     const auto& rows = matrices[a].rows;
     from_[a] = matrices[a].columns;
@@ -64,7 +65,7 @@ Tensor::Tensor(Queue& queue, const std::array<Banded, 3>& matrices) : queue_(que
   }
 }
 
-void Tensor::apply(const float* in, float* out) const {
+void KroneckerProduct::apply(const float* in, float* out) const {
   Size3 size = from_;
   for (int k = 0; k < 3; ++k) {
     const int a = order_[k];
