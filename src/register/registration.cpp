@@ -140,8 +140,7 @@ class MultiresolutionRegistration {
     }
   }
 
-  /// If only part of the volume counts, the grid is made up to four times as dense to make up for
-  /// it.
+  /// If only part of the volume counts, the grid is denser to match, by a factor of at most four.
   [[nodiscard]] Grid samples_for(const LevelSettings& settings) const {
     return samples_over(pair_.fixed.grid, settings.samples / std::clamp(overlap_, 0.25, 1.0));
   }

@@ -146,12 +146,13 @@ def test_zeiss_gives_a_photon_energy_but_a_tube_does_not(volume, refusal, tmp_pa
     assert "needs --energy" in refusal(tube, *axis)
 
 
-def test_placeholder_distances_are_not_used(volume, refusal, tmp_path):
+def test_placeholder_distances_are_not_used(conebeam, volume, tmp_path):
     options = ["--axis-column", 42.1, *ENERGY]
     right = volume(lab.zeiss(tmp_path), *PAGANIN, *options)
     ones = {f"ImageInfo/{end}toRADistance": np.float32([1]) for end in "SD"}
     path = lab.zeiss(tmp_path, ones | {"ImageInfo/pixelsize": np.float32(0.2)})
-    assert "placeholders" in refusal(path, *options, *DISTANCE, "--voxel", 2e-4)
+    job = ["fdk", path, "-o", tmp_path / "refused.mha", *PAGANIN, *options, *DISTANCE]
+    assert "placeholders" in conebeam(*job, status=2).stderr
     true = ["--source-axis", 200, "--source-detector", 400, "--pixel", 2]
     assert same(volume(path, *PAGANIN, *options, *true), right)
 
