@@ -41,12 +41,13 @@ double HostQueue::for_each(Size3 box, const ElementKernel& kernel) {
   return std::accumulate(sums.begin(), sums.end(), 0.0);
 }
 
-void HostQueue::tally(const Selection& selection, const Binning& binning, std::span<Index> counts) {
+void HostQueue::tally(const Selection& selection, const HistogramBins& bin_of,
+                      std::span<Index> counts) {
   tbb::enumerable_thread_specific<std::vector<Index>> shares(counts.size());
   tbb::parallel_for(tbb::blocked_range<Index>(0, selection.count, 1 << 16), [&](const auto& some) {
     std::vector<Index>& own = shares.local();
     for (Index k = some.begin(); k < some.end(); ++k) {
-      if (const int bin = selection.has(k) ? binning(selection[k]) : -1; bin >= 0) ++own[bin];
+      if (const int bin = selection.has(k) ? bin_of(selection[k]) : -1; bin >= 0) ++own[bin];
     }
   });
   for (const auto& share : shares)

@@ -13,7 +13,8 @@ class HostQueue : public Queue {
   void copy(const float* from, Index count, float* to) override;
   void transfer(const Transfer& what) override;
   double for_each(Size3 box, const ElementKernel& kernel) override;
-  void tally(const Selection& selection, const Binning& binning, std::span<Index> counts) override;
+  void tally(const Selection& selection, const HistogramBins& bin_of,
+             std::span<Index> counts) override;
   std::vector<double> joint_histogram(const JointSamples& samples) override;
 };
 

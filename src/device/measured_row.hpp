@@ -59,39 +59,47 @@ CONEBEAM_ANY_ROW Real sample_at(const Row* row, int column) { return Real(row->s
 /// could overflow in the filter.
 CONEBEAM_ANY_REAL bool is_good(Real value) { return fabs(value) <= (Real)1e15F; }
 
-/// p = −ln((I − dark) / (flat − dark)), by the Beer-Lambert law.
-CONEBEAM_ANY_ROW Real line_integral(const Row* row, int column) {
-  const Real sample = sample_at(row, column);
-  if (is_correcting(row) && row->dark && !row->gain) return sample - row->dark[column];
-  if (!row->dark) return sample;
-  return -log((sample - row->dark[column]) * row->gain[column] * row->light.gain);
+/// (I − dark) / (flat − dark), for a row that has both tables.
+CONEBEAM_ANY_ROW Real transmission(const Row* row, int column) {
+  return (sample_at(row, column) - row->dark[column]) * row->gain[column];
 }
 
-/// The line integral `step` columns away or, if that is off the row, as far away on the other side.
-CONEBEAM_ANY_ROW Real line_integral_beside(const Row* row, int column, int step) {
-  const bool inside = column + step >= 0 && column + step < row->columns;
-  return line_integral(row, inside ? column + step : column - step);
+/// p = −ln T, by the Beer-Lambert law.
+CONEBEAM_ANY_ROW Real line_integral(const Row* row, int column) {
+  if (!row->dark) return sample_at(row, column);
+  if (is_correcting(row) && !row->gain) return sample_at(row, column) - row->dark[column];
+  return -log(transmission(row, column) * row->light.gain);
+}
+
+/// The column `step` away or, if that is off the row, as far away on the other side.
+CONEBEAM_ANY_ROW int column_beside(const Row* row, int column, int step) {
+  return column + step >= 0 && column + step < row->columns ? column + step : column - step;
+}
+
+/// A quick test, with no logarithm, that clears nearly every pixel of being an outlier.
+CONEBEAM_ANY_ROW bool may_be_outlier(const Row* row, int column) {
+  if (!is_correcting(row) || !row->outliers || row->columns < 6) return false;
+  const int other = column_beside(row, column, 2);
+  if (row->gain) return transmission(row, column) > (Real)1.1F * transmission(row, other);
+  return line_integral(row, other) - line_integral(row, column) > (Real)0.09F;
 }
 
 /// Whether a line integral lies far below those two and three columns to either side, as when a
 /// stray photon strikes the sensor. One that lies far above them may be the shadow of a wire.
-CONEBEAM_ANY_ROW bool is_outlier(const Row* row, int column, Real value) {
-  if (!is_correcting(row) || !row->outliers || row->columns < 6) return false;
-  const Real least_drop = (Real)0.1F;
-  const Real a = line_integral_beside(row, column, 2);
-  if (!(a - value > least_drop)) return false;  // One neighbour clears nearly every pixel.
-  const Real b = line_integral_beside(row, column, 3);
-  const Real c = line_integral_beside(row, column, -2);
-  const Real d = line_integral_beside(row, column, -3);
+CONEBEAM_ANY_ROW bool is_outlier(const Row* row, int column) {
+  if (!may_be_outlier(row, column)) return false;
+  const Real a = line_integral(row, column_beside(row, column, 2));
+  const Real b = line_integral(row, column_beside(row, column, 3));
+  const Real c = line_integral(row, column_beside(row, column, -2));
+  const Real d = line_integral(row, column_beside(row, column, -3));
   const Real low = fmin(fmin(a, b), fmin(c, d));
   const Real high = fmax(fmax(a, b), fmax(c, d));
-  return low - value > least_drop + 3 * (high - low);
+  return low - line_integral(row, column) > (Real)0.1F + 3 * (high - low);
 }
 
 /// A pixel's line integral, or NaN if it is an outlier.
 CONEBEAM_ANY_ROW Real value_at(const Row* row, int column) {
-  const Real value = line_integral(row, column);
-  return is_outlier(row, column, value) ? (Real)NAN : value;
+  return is_outlier(row, column) ? (Real)NAN : line_integral(row, column);
 }
 
 /// Whether a bad pixel is the first of a run of them. Where each pixel has its own thread, that

@@ -131,7 +131,7 @@ class Queue {
   virtual Moments measure(const Selection& selection) = 0;
 
   /// Adds to counts on the host.
-  virtual void tally(const Selection& selection, const Binning& binning,
+  virtual void tally(const Selection& selection, const HistogramBins& bin_of,
                      std::span<Index> counts) = 0;
 
   virtual std::vector<double> joint_histogram(const JointSamples& samples) = 0;

@@ -148,7 +148,7 @@ CONEBEAM_HOST_DEVICE inline std::uint32_t key_of(float value) {
 }
 
 /// Puts finite values into bins: equal ones, or by half of their key.
-struct Binning {
+struct HistogramBins {
   enum Kind { equal, upper_half, lower_half };
   static constexpr int key_bins = 1 << 16;
 

@@ -168,7 +168,7 @@ std::vector<LaneResult> execute(const Task& task, const Queues& queues, const Pl
   };
   const LanePlan& first = plan.lanes.front();
   Queue& queue = *queues[first.queue];
-  if (plan.lanes.size() > 1 || task.stages(queue))
+  if (plan.lanes.size() > 1 || task.uses_staging(queue))
     return run_on_threads(task, queues, plan, report);
 
   LaneResult result;

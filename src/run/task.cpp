@@ -26,7 +26,7 @@ Route Task::route(const Output& output, const Queue& queue, bool alone) const {
                                                                        : Route::copied;
 }
 
-bool Task::stages(const Queue& queue) const {
+bool Task::uses_staging(const Queue& queue) const {
   return std::ranges::any_of(inputs, [&](auto& in) { return in.route(queue) == Route::staged; }) ||
          std::ranges::any_of(outputs,
                              [&](auto& out) { return route(out, queue, true) == Route::staged; });

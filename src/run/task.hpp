@@ -154,7 +154,7 @@ class Task {
   [[nodiscard]] Route route(const Output& output, const Queue& queue, bool alone) const;
 
   /// Whether anything is staged, so that reading, working and writing should overlap.
-  [[nodiscard]] bool stages(const Queue& queue) const;
+  [[nodiscard]] bool uses_staging(const Queue& queue) const;
 
   Range layers;  ///< Those of the outputs that are wanted.
   std::string_view layer_name = "slice";

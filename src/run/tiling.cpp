@@ -26,7 +26,7 @@ Tiler::Tiler(const Task& task, const Queue& queue, bool alone)
     : task_(task),
       needs_(task.needs(queue)),
       on_host_(queue.traits().in_host_memory),
-      overlaps_(!alone || task.stages(queue)) {
+      overlaps_(!alone || task.uses_staging(queue)) {
   needs_.slab = std::min(needs_.slab, task.layers.size());
   for (const Input& input : task.inputs) input_routes_.push_back(input.route(queue));
   for (const Output& out : task.outputs) output_routes_.push_back(task.route(out, queue, alone));

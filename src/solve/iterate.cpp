@@ -49,9 +49,13 @@ SolverReport iterate(const ArrayRef<const float>& projections, const Geometry& g
   validate(grid);
   check_start(solver, options);
   const Corrections& asked = options.corrections;
+  const bool named =
+      std::ranges::any_of(asked.by_name, [](auto& entry) { return entry.second != 0; });
   if (asked.outliers || asked.rings || asked.scatter > 0 || !asked.beam_hardening.empty() ||
-      !asked.by_name.empty()) {
-    throw InputError("corrections need a Scan; an array's line integrals are taken as they are");
+      named) {
+    throw InputError(
+        "corrections need a Scan, since an array's line integrals are taken as they are: make one "
+        "from the array and its geometry");
   }
   require_size(projections.values.size(), geometry);
   require_size(volume.values.size(), grid);

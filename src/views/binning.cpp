@@ -45,6 +45,17 @@ Exposure binned_exposure(const Exposure& whole, Detector detector, Detector bin)
   return {means_of(whole.flat), means_of(whole.dark), whole.view_scale};
 }
 
+/// Σ (flat − dark) for some rows of the bins that have no dead pixel.
+std::vector<float> beams_of_bins(const Exposure& of_bins, Index columns, Range rows, Detector bin) {
+  std::vector<float> beams;
+  beams.reserve(rows.size() * columns);
+  for (Index k = rows.begin * columns; k < rows.end * columns; ++k) {
+    beams.push_back(float(bin.pixels()) *
+                    (value_of_pixel(of_bins.flat, k) - value_of_pixel(of_bins.dark, k)));
+  }
+  return beams;
+}
+
 class BinnedSource final : public ProjectionSource {
  public:
   BinnedSource(Scan scan, Detector bin_size)
@@ -92,6 +103,9 @@ class BinnedSource final : public ProjectionSource {
     const Index width = stored_.detector.columns;
     const Band band = flat_field_tables(exposure ? &*whole.exposure : nullptr, width,
                                         {y * bin.rows, (y + 1) * bin.rows}, {0, width});
+    const Index bins = width / bin.columns;
+    const auto beams =
+        exposure ? beams_of_bins(*exposure, bins, {y, y + 1}, bin) : std::vector<float>();
     constexpr int first_view = 0;
     const kernels::BinMean mean{{.samples = samples,
                                  .columns = int(width),
@@ -102,8 +116,8 @@ class BinnedSource final : public ProjectionSource {
                                  .gain = exposure ? band.gain.data() : nullptr,
                                  .lights = &steady_light},
                                 int(bin.columns),
-                                int(bin.rows)};
-    const Index bins = width / bin.columns;
+                                int(bin.rows),
+                                exposure ? beams.data() : nullptr};
     for (int x = 0; x < bins; ++x) {
       out[x] = mean({.x = x});
       if (!exposure) continue;
@@ -117,7 +131,12 @@ class BinnedSource final : public ProjectionSource {
 
 class BinningStage final : public ViewStage {
  public:
-  explicit BinningStage(Detector bin) : bin_(bin) {}
+  BinningStage(Detector whole, Detector bin, const std::optional<Exposure>& exposure)
+      : bin_(bin), size_(size_in_bins(whole, bin)) {
+    if (!exposure) return;
+    beams_ =
+        beams_of_bins(binned_exposure(*exposure, whole, bin), size_.columns, {0, size_.rows}, bin);
+  }
 
   [[nodiscard]] Range needs(Range rows) const override {
     return {rows.begin * bin_.rows, rows.end * bin_.rows};
@@ -125,15 +144,23 @@ class BinningStage final : public ViewStage {
 
   [[nodiscard]] bool takes_samples() const override { return true; }
 
+  [[nodiscard]] Scratch scratch(Index /*rows*/, Index /*views*/) const override {
+    return {std::ssize(beams_) * Index{sizeof(float)}};
+  }
+
   [[nodiscard]] Runner start(Queue& queue, Index /*rows*/, Index /*views*/) const override {
-    return [&queue, bin = bin_](const Stack& in, Range rows, float* out) {
-      queue.for_each({in.columns / bin.columns, rows.size(), in.count},
-                     kernels::BinPixels{{in, int(bin.columns), int(bin.rows)}, out});
+    const auto beams = std::make_shared<QueueArray<float>>(queue, beams_);
+    return [&queue, beams, this](const Stack& in, Range rows, float* out) {
+      const float* own = beams_.empty() ? nullptr : beams->get() + rows.begin * size_.columns;
+      queue.for_each({size_.columns, rows.size(), in.count},
+                     kernels::BinPixels{{in, int(bin_.columns), int(bin_.rows), own}, out});
     };
   }
 
  private:
   Detector bin_;
+  Detector size_;
+  std::vector<float> beams_;
 };
 
 /// Dead bins are NaN, which is not equal to itself.
@@ -143,7 +170,10 @@ bool same_image(const std::vector<float>& a, const std::vector<float>& b) {
 }
 
 void add_binning(const StageRequest& request, StageChain& chain) {
-  if (request.bin) chain.append(std::make_shared<BinningStage>(*request.bin), chain.geometry);
+  if (!request.bin) return;
+  const Detector whole = chain.program().detector;
+  chain.append(std::make_shared<BinningStage>(whole, *request.bin, request.exposure),
+               chain.geometry);
 }
 
 }  // namespace

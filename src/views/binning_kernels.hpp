@@ -9,36 +9,51 @@ namespace conebeam::kernels {
 ///
 /// A bad pixel could not be told any more once it was mixed with good ones, so it is mended first,
 /// from the nearest good ones in its row. If there are none within `reach`, as in a dead row, it is
-/// left out. A pixel that merely reads below its dark level is noisy and not bad: it stays, or the
-/// mean would be too bright.
+/// left out.
 struct BinMean {
-  static constexpr int reach = 4;
+  static constexpr int reach = 6;
 
   Stack in;
   int bin_columns, bin_rows;
+  const float* beams;  ///< Σ (flat − dark) for each bin of the band. Null for line integrals.
 
   struct Reading {
     float signal;
     float beam;  ///< 1 for line integrals.
   };
 
-  /// Whether the pixel is good.
-  template <class Row>
-  CONEBEAM_HOST_DEVICE static bool read(const Row& row, int x, Reading& reading) {
-    const float sample = row.samples[x];
-    reading = {row.dark ? sample - row.dark[x] : sample, row.gain ? 1 / row.gain[x] : 1};
-    if (row.gain && !(sample > 0 && row.gain[x] > 0)) return false;
-    return is_good(reading.signal) &&
-           !(row.outliers && is_outlier(&row, x, line_integral(&row, x)));
+  using Row = MeasuredRow<AnySamples, float, true>;
+
+  /// Whether so few photons arrive around a pixel that it may well have had none. Its neighbours
+  /// then jump up and down by much of their own size. To mend such a pixel would make its bin too
+  /// bright.
+  CONEBEAM_HOST_DEVICE static bool is_starved(const Row& row, int x) {
+    int rises = 0;
+    int falls = 0;
+    float last = NAN;
+    for (int c = x - reach; c <= x + reach; ++c) {
+      if (c == x || c < 0 || c >= row.columns) continue;
+      const float next = transmission(&row, c);
+      const float jump = 0.4F * fmax(fabs(last), fabs(next));
+      rises += int(next - last > jump);
+      falls += int(last - next > jump);
+      last = next;
+    }
+    return rises >= 2 && falls >= 2;
   }
 
-  /// A reading of zeros if the pixel cannot be mended.
-  template <class Row>
+  /// Returns whether the pixel is good.
+  CONEBEAM_HOST_DEVICE static bool read(const Row& row, int x, Reading& reading) {
+    reading = {row.samples[x] - (row.dark ? row.dark[x] : 0), row.gain ? 1 / row.gain[x] : 1};
+    if (!is_good(reading.signal) || is_outlier(&row, x)) return false;
+    return !row.gain || (row.gain[x] > 0 && (reading.signal > 0 || is_starved(row, x)));
+  }
+
+  /// Interpolates between the nearest good pixels. It gives zeros if there are none.
   CONEBEAM_HOST_DEVICE static Reading mended(const Row& row, int x) {
     float ratio = 0;
     float beam = 0;
     float weights = 0;
-    int sides = 0;
     for (int way = -1; way <= 1; way += 2) {
       for (int d = 1; d <= reach && x + way * d >= 0 && x + way * d < row.columns; ++d) {
         Reading good{};
@@ -46,18 +61,18 @@ struct BinMean {
         ratio += good.signal / good.beam / float(d);
         beam += good.beam / float(d);
         weights += 1 / float(d);
-        ++sides;
         break;
       }
     }
-    return sides == 0 ? Reading{0, 0} : Reading{ratio * beam / (weights * weights), beam / weights};
+    return weights > 0 ? Reading{ratio * beam / (weights * weights), beam / weights} : Reading{};
   }
 
-  /// NaN if nothing is left of the bin. The bad pixels are counted if the stack has room for that.
-  CONEBEAM_HOST_DEVICE float operator()(Element e) const {
-    Reading sum{0, 0};
+  /// The mean of any bin, or NaN if nothing is left of it. Bad pixels are counted if the stack has
+  /// room for that.
+  [[nodiscard]] CONEBEAM_HOST_DEVICE float mending_mean(Element e) const {
+    Reading sum{};
     for (int y = e.y * bin_rows; y < (e.y + 1) * bin_rows; ++y) {
-      const auto row = in.row(y, e.z);
+      const Row row = in.row(y, e.z);
       for (int x = e.x * bin_columns; x < (e.x + 1) * bin_columns; ++x) {
         Reading reading{};
         if (!read(row, x, reading)) {
@@ -69,6 +84,29 @@ struct BinMean {
     }
     return sum.signal / sum.beam;
   }
+
+  /// The same, quickly, for a bin in which no pixel is in any doubt. Otherwise it gives NaN.
+  template <class Sample>
+  [[nodiscard]] CONEBEAM_HOST_DEVICE float plain_mean(Element e) const {
+    float sum = 0;
+    bool doubtful = false;
+    for (int y = e.y * bin_rows; y < (e.y + 1) * bin_rows; ++y) {
+      const auto row = in.row_of<Sample>(y, e.z);
+      for (int x = e.x * bin_columns; x < (e.x + 1) * bin_columns; ++x) {
+        sum += float(row.samples[x]) - (row.dark ? row.dark[x] : 0);
+        doubtful |= (row.gain && !(transmission(&row, x) > 0)) || may_be_outlier(&row, x);
+      }
+    }
+    if (doubtful || !is_good(sum)) return NAN;
+    const int bins = in.columns / bin_columns;
+    return sum / (beams ? beams[Index{e.y} * bins + e.x] : float(bin_columns * bin_rows));
+  }
+
+  CONEBEAM_HOST_DEVICE float operator()(Element e) const {
+    const float mean =
+        in.samples.type == SampleType::uint16 ? plain_mean<std::uint16_t>(e) : plain_mean<float>(e);
+    return is_good(mean) ? mean : mending_mean(e);
+  }
 };
 
 /// The line integral of each bin.
@@ -78,7 +116,8 @@ struct BinPixels {
 
   CONEBEAM_HOST_DEVICE void operator()(Element e) const {
     const Stack& in = mean.in;
-    out[e.at] = in.gain ? -std::log(mean(e) * in.lights[in.views[e.z]].gain) : mean(e);
+    const float value = mean(e);
+    out[e.at] = in.gain ? -std::log(value * in.lights[in.views[e.z]].gain) : value;
   }
 };
 

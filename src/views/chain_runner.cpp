@@ -21,16 +21,16 @@ std::vector<int> order_or_all(std::span<const int> order, Segments segments) {
 }
 
 /// The floats of one segment's buffers.
-struct SectionSize {
+struct BufferSizes {
   Index table = 0;
   Index line_integrals = 0;
   Index result = 0;
 };
 
-SectionSize section_size(Segments segments, std::size_t k, std::span<const Index> rows, Index group,
+BufferSizes buffer_sizes(Segments segments, std::size_t k, std::span<const Index> rows, Index group,
                          Index views) {
   const RowProgram& program = segments[k].program;
-  SectionSize size{.table = rows[k] * program.table_row_bytes() / Index{2 * sizeof(float)}};
+  BufferSizes size{.table = rows[k] * program.table_row_bytes() / Index{2 * sizeof(float)}};
   if (k + 1 == segments.size()) return size;
   if (!segments[k].stage->takes_samples()) {
     size.line_integrals = group * rows[k] * program.detector.columns;
@@ -72,11 +72,14 @@ MemoryUse ChainRunner::memory(const Queue& queue, Segments segments, Size size) 
   Index bytes = views * Index{sizeof(int)};
   Index on_host = 0;  // A band's tables are made there first.
   for (std::size_t k = 0; k + 1 < segments.size() + size.reads_last; ++k) {
-    const auto [table, line_integrals, result] = section_size(segments, k, rows, group, size.views);
+    const auto [table, line_integrals, result] = buffer_sizes(segments, k, rows, group, size.views);
     bytes += (2 * table + line_integrals + result) * Index{sizeof(float)} +
              views * Index{sizeof(ViewLight)} + rows[k] * Index{sizeof(Count)};
     on_host = std::max(on_host, 2 * table * Index{sizeof(float)});
-    if (k + 1 < segments.size()) bytes += segments[k].stage->scratch_bytes(rows[k + 1], group);
+    if (k + 1 == segments.size()) break;
+    const ViewStage::Scratch scratch = segments[k].stage->scratch(rows[k + 1], group);
+    bytes += scratch.in_queue;
+    on_host = std::max(on_host, scratch.while_starting);
   }
   return queue.use_of(bytes) + MemoryUse{.host = on_host};
 }
@@ -90,15 +93,15 @@ ChainRunner::ChainRunner(Queue& queue, Segments segments, Size size, std::span<c
   const auto allocate = [&](Index floats) { return floats > 0 ? queue.allocate(floats) : nullptr; };
   for (std::size_t k = 0; k + 1 < segments.size() + size.reads_last; ++k) {
     const auto [table, line_integrals, result] =
-        section_size(segments, k, rows, group_, size.views);
-    sections_.push_back({.lights{queue, segments[k].program.lights},
-                         .dark{queue, table},
-                         .gain{queue, table},
-                         .bad_pixels{queue, rows[k]},
-                         .line_integrals = allocate(line_integrals),
-                         .result = allocate(result)});
+        buffer_sizes(segments, k, rows, group_, size.views);
+    buffers_.push_back({.lights{queue, segments[k].program.lights},
+                        .dark{queue, table},
+                        .gain{queue, table},
+                        .bad_pixels{queue, rows[k]},
+                        .line_integrals = allocate(line_integrals),
+                        .result = allocate(result)});
     if (k + 1 < segments.size()) {
-      sections_.back().stage = segments[k].stage->start(queue, rows[k + 1], group_);
+      buffers_.back().stage = segments[k].stage->start(queue, rows[k + 1], group_);
     }
   }
 }
@@ -106,31 +109,31 @@ ChainRunner::ChainRunner(Queue& queue, Segments segments, Size size, std::span<c
 void ChainRunner::set_rows(Range rows) {
   if (std::exchange(rows_, rows) == rows) return;
   const std::vector<Range> through = rows_through(segments_, rows);
-  for (std::size_t k = 0; k < sections_.size(); ++k) {
-    Section& section = sections_[k];
+  for (std::size_t k = 0; k < buffers_.size(); ++k) {
+    SegmentBuffers& own = buffers_[k];
     const Band band = segments_[k].program.band(through[k]);
-    section.rows = band.rows;
-    section.has_dark = !band.dark.empty();
-    section.has_gain = !band.gain.empty();
-    section.dark.write(band.dark);
-    section.gain.write(band.gain);
-    section.bad_pixels.write(std::vector<Count>(band.rows.size()));
+    own.rows = band.rows;
+    own.has_dark = !band.dark.empty();
+    own.has_gain = !band.gain.empty();
+    own.dark.write(band.dark);
+    own.gain.write(band.gain);
+    own.bad_pixels.write(std::vector<Count>(band.rows.size()));
   }
 }
 
 Stack ChainRunner::stack_of(std::size_t segment, const void* samples, Range views) const {
   const RowProgram& program = segments_[segment].program;
-  const Section& section = sections_[segment];
+  const SegmentBuffers& own = buffers_[segment];
   return {.samples = {samples, program.sample},
           .columns = int(program.detector.columns),
-          .rows = section.rows,
+          .rows = own.rows,
           .count = int(views.size()),
           .views = order_.get() + views.begin,
-          .dark = section.has_dark ? section.dark.get() : nullptr,
-          .gain = section.has_gain ? section.gain.get() : nullptr,
-          .lights = section.lights.get(),
+          .dark = own.has_dark ? own.dark.get() : nullptr,
+          .gain = own.has_gain ? own.gain.get() : nullptr,
+          .lights = own.lights.get(),
           .outliers = program.corrections.outliers != 0,
-          .bad_pixels = section.bad_pixels.get()};
+          .bad_pixels = own.bad_pixels.get()};
 }
 
 const std::byte* ChainRunner::run_stages(const std::byte* samples, Range views, Range rows) {
@@ -138,25 +141,25 @@ const std::byte* ChainRunner::run_stages(const std::byte* samples, Range views, 
   const std::size_t stages = segments_.size() - 1;
   if (stages == 0) return samples;
 
-  const Index view_bytes = sections_.front().rows.size() * segments_.front().program.row_bytes();
+  const Index view_bytes = buffers_.front().rows.size() * segments_.front().program.row_bytes();
   const Index result_floats = rows.size() * segments_.back().program.detector.columns;
   for_each_piece(views, group_, [&](Range group) {
     const void* from = samples + (group.begin - views.begin) * view_bytes;
     for (std::size_t k = 0; k < stages; ++k) {
-      Section& section = sections_[k];
+      SegmentBuffers& own = buffers_[k];
       Stack in = stack_of(k, from, group);
-      if (float* lines = section.line_integrals.get()) {
+      if (float* lines = own.line_integrals.get()) {
         queue_.for_each(in.box(),
-                        kernels::CorrectRows{in, segments_[k].program.corrections, lines});
+                        kernels::CorrectRows{in, segments_[k].program.corrections, lines, true});
         in = {{lines, SampleType::float32}, in.columns, in.rows, in.count, in.views};
       }
       const bool last = k + 1 == stages;
-      float* to = section.result.get() + (last ? (group.begin - views.begin) * result_floats : 0);
-      section.stage(in, last ? rows : sections_[k + 1].rows, to);
+      float* to = own.result.get() + (last ? (group.begin - views.begin) * result_floats : 0);
+      own.stage(in, last ? rows : buffers_[k + 1].rows, to);
       from = to;
     }
   });
-  return reinterpret_cast<const std::byte*>(sections_[stages - 1].result.get());
+  return reinterpret_cast<const std::byte*>(buffers_[stages - 1].result.get());
 }
 
 Stack ChainRunner::stack(const std::byte* samples, Range views, Range rows) {
@@ -171,10 +174,10 @@ void ChainRunner::correct(const std::byte* samples, Range views, Range rows, flo
 
 std::vector<BadRows> ChainRunner::take_bad_pixels() {
   std::vector<BadRows> all;
-  for (const Section& section : sections_) {
-    const std::vector<Count> counts = section.bad_pixels.read(section.rows.size());
-    section.bad_pixels.write(std::vector<Count>(counts.size()));
-    all.push_back({section.rows, {counts.begin(), counts.end()}});
+  for (const SegmentBuffers& own : buffers_) {
+    const std::vector<Count> counts = own.bad_pixels.read(own.rows.size());
+    own.bad_pixels.write(std::vector<Count>(counts.size()));
+    all.push_back({own.rows, {counts.begin(), counts.end()}});
   }
   return all;
 }

@@ -47,7 +47,7 @@ class ChainRunner {
 
  private:
   /// One segment's tables and buffers on the device.
-  struct Section {
+  struct SegmentBuffers {
     Range rows;
     QueueArray<ViewLight> lights;
     QueueArray<float> dark;
@@ -67,7 +67,7 @@ class ChainRunner {
   Segments segments_;
   Index group_;  ///< The views that go through the stages together.
   QueueArray<int> order_;
-  std::vector<Section> sections_;
+  std::vector<SegmentBuffers> buffers_;
   Range rows_;
 };
 

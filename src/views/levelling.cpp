@@ -53,8 +53,8 @@ class Levelling final : public ViewStage {
 
   [[nodiscard]] Range needs(Range /*rows*/) const override { return {0, stored_rows_}; }
 
-  [[nodiscard]] Index scratch_bytes(Index /*rows*/, Index /*views*/) const override {
-    return Index(maps_.size() * sizeof(kernels::LevelMap));
+  [[nodiscard]] Scratch scratch(Index /*rows*/, Index /*views*/) const override {
+    return {Index(maps_.size() * sizeof(kernels::LevelMap))};
   }
 
   [[nodiscard]] Runner start(Queue& queue, Index /*rows*/, Index /*views*/) const override {

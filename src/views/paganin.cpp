@@ -6,12 +6,15 @@
 // where λ is the wavelength, D the distance from the object to the detector, and f the spatial
 // frequency in cycles per length. By the Fresnel scaling theorem, a cone beam of magnification M
 // is a parallel one in which both the pixel and D are M times smaller.
+//
+// Cut off at the highest frequency that the pixels hold, that filter has negative taps. The air
+// beside a dense object would then leave ripples in its shadow, which the logarithm magnifies. So
+// f² is replaced by a periodic function that follows it closely, as laplacian_term() explains.
 
 #include <fmt/format.h>
-#include <tbb/parallel_for.h>
 
-#include <complex>
-#include <kissfft/kissfft.hh>
+#include <algorithm>
+#include <cmath>
 
 #include "conebeam/error.hpp"
 #include "support/photons.hpp"
@@ -21,9 +24,16 @@
 namespace conebeam::stages {
 namespace {
 
-/// The frequency of a transform's entry k, in cycles per pixel.
-double frequency_of(Index k, Index length) {
-  return double(std::min(k, length - k)) / double(length);
+/// What stands for (2π ℓ f)² along one axis, with ℓ in pixels and f in cycles per pixel.
+///
+/// With s = sin²(π f), the series of arcsin² gives (π f)² = s + s²/3 + 8s³/45 + …. The first term
+/// is what finite differences make of the Laplacian (Paganin and others, J. Optics 22, 115607,
+/// 2020), and its kernel is positive for every ℓ. The next two keep it positive once ℓ is a whole
+/// pixel, so they are faded in from half a pixel to one.
+double laplacian_term(double length, double frequency) {
+  const double s = std::pow(std::sin(std::numbers::pi * frequency), 2);
+  const double fade = std::clamp(2 * length - 1, 0.0, 1.0);
+  return 4 * length * length * (s + fade * (s * s / 3 + 8 * s * s * s / 45));
 }
 
 class Paganin final : public ViewStage {
@@ -39,9 +49,10 @@ class Paganin final : public ViewStage {
     return overlap({rows.begin - margin_.rows, rows.end + margin_.rows}, {0, detector_.rows});
   }
 
-  [[nodiscard]] Index scratch_bytes(Index rows, Index views) const override {
+  [[nodiscard]] Scratch scratch(Index rows, Index views) const override {
     const Size3 box = padded_box(rows, views);
-    return floats_in(box) * Index{sizeof(float)} + ImageFilter::bytes(box);
+    const Index response_bytes = box[0] * box[1] * Index{sizeof(float)};
+    return {floats_in(box) * Index{sizeof(float)} + ImageFilter::bytes(box), 2 * response_bytes};
   }
 
   [[nodiscard]] Runner start(Queue& queue, Index most_rows, Index views) const override {
@@ -61,9 +72,12 @@ class Paganin final : public ViewStage {
   }
 
  private:
-  /// Past ten lengths lies under 10⁻⁴ of the kernel. The rest is for the ripple that it has when ℓ
-  /// is less than a pixel.
-  static Index margin_for(double length) { return 12 + Index(std::ceil(10 * length)); }
+  /// Along an axis the kernel falls by about exp(−acosh(1 + 1 / 2ℓ²)) from pixel to pixel. Under
+  /// 10⁻⁶ of it lies beyond the margin, so a row comes out the same in any band, and so under any
+  /// budget.
+  static Index margin_for(double length) {
+    return Index(std::ceil(14 / std::acosh(1 + 0.5 / (length * length))));
+  }
 
   static Index floats_in(Size3 box) { return 2 * box[0] * box[1] * box[2]; }
 
@@ -72,40 +86,19 @@ class Paganin final : public ViewStage {
             ImageFilter::side_for(rows + 2 * margin_.rows), divide_up(views, 2)};
   }
 
-  /// The filter as ImageFilter takes it, with its kernel cut off beyond the margin of rows. A row's
-  /// result is then the same in whatever band it is computed, and so under any budget.
+  /// The filter as ImageFilter takes it.
   [[nodiscard]] std::vector<float> response(Index width, Index height) const {
-    using Values = std::vector<std::complex<double>>;
-    const Index samples = transform_length(8 * margin_.rows);
-    const kissfft<double> to_kernel(samples, true);
-    const kissfft<double> to_response(height, false);
-    const auto term = [&](int axis, Index k, Index length) {
-      return std::pow(2 * std::numbers::pi * lengths_.at(axis) * frequency_of(k, length), 2);
+    const auto terms = [&](Index count, double length) {
+      std::vector<double> all(count);
+      for (Index k = 0; k < count; ++k) all[k] = laplacian_term(length, double(k) / double(count));
+      return all;
     };
-
-    std::vector<float> all(width * height);
-    tbb::parallel_for(Index{0}, width / 2 + 1, [&](Index x) {
-      Values exact(samples);
-      for (Index y = 0; y < samples; ++y)
-        exact[y] = 1 / (1 + term(0, x, width) + term(1, y, samples));
-      Values kernel(samples);
-      to_kernel.transform(exact.data(), kernel.data());
-
-      // The middle tap takes what is cut off, so that a view without change down its columns is
-      // exact.
-      Values taps(height);
-      taps[0] = exact[0];
-      for (Index d = 1; d <= margin_.rows; ++d) {
-        taps[d] = taps[height - d] = kernel[d] / double(samples);
-        taps[0] -= 2.0 * taps[d];
-      }
-      Values cut(height);
-      to_response.transform(taps.data(), cut.data());
-      for (Index y = 0; y < height; ++y) {
-        all[x * height + y] = all[(width - x) % width * height + y] =
-            float(cut[y].real() / double(width * height));
-      }
-    });
+    const std::vector<double> along_y = terms(height, lengths_[1]);
+    std::vector<float> all;
+    all.reserve(width * height);
+    for (const double x : terms(width, lengths_[0])) {
+      for (const double y : along_y) all.push_back(float(1 / (1 + x + y) / double(width * height)));
+    }
     return all;
   }
 
@@ -175,11 +168,10 @@ void add_paganin(const StageRequest& request, StageChain& chain) {
   const Detector detector = chain.geometry.detector();
   const double longest = length / std::min(pixel[0], pixel[1]);
   if (!(longest <= double(std::max(detector.columns, detector.rows)))) {
-    throw InputError(
-        fmt::format("--paganin would smooth over {:.3g} pixels, which is more than the detector "
-                    "has: check that "
-                    "--energy is in keV, and that --propagation and --pixel are in mm",
-                    longest));
+    throw InputError(fmt::format(
+        "--paganin would smooth over {:.3g} pixels, which is more than the detector "
+        "has: check that --energy is in keV, and that --propagation and --pixel are in mm",
+        longest));
   }
   chain.append(
       std::make_shared<Paganin>(detector, std::array{length / pixel[0], length / pixel[1]}),

@@ -21,9 +21,20 @@ struct PadTransmission {
     const int x = nearest(e.x - left, in.columns);
     const int y = nearest(e.y - top, int(in.rows.size()));
     for (int part = 0; part < 2; ++part) {
-      const float p = in.samples[in.at(x, y, nearest(2 * e.z + part, in.count))];
+      const float p = measured_near(x, y, nearest(2 * e.z + part, in.count));
       images[2 * e.at + part] = std::exp(p > least_line_integral ? -p : -least_line_integral);
     }
+  }
+
+  /// A dead row takes the values of the nearest live one. As air it would brighten all around it.
+  [[nodiscard]] CONEBEAM_HOST_DEVICE float measured_near(int x, int y, int z) const {
+    for (int d = 0; d <= y || y + d < in.rows.size(); ++d) {
+      for (int row = y - d; row <= y + d; row += d > 0 ? 2 * d : 1) {
+        if (row < 0 || row >= in.rows.size()) continue;
+        if (const float p = in.samples[in.at(x, row, z)]; is_good(p)) return p;
+      }
+    }
+    return 0;
   }
 };
 

@@ -24,6 +24,7 @@ struct CorrectRows {
   Stack in;
   RowCorrections how;
   float* out;
+  bool keeps_empty_rows = false;  ///< A row with no good pixel becomes NaN, and not air.
 
   CONEBEAM_HOST_DEVICE void operator()(Element e) const {
     const auto row = in.row(e.y, e.z);
@@ -34,9 +35,10 @@ struct CorrectRows {
       float left = 0;
       float right = 0;
       const int end = find_bridge(&row, e.x, &left, &right);
+      const bool empty = keeps_empty_rows && end - e.x == in.columns;
       for (int x = e.x; x < end; ++x) {
-        out[e.at + x - e.x] =
-            corrected(&how, row.light.scatter, on_bridge(left, right, e.x, end, x));
+        const float bridged = on_bridge(left, right, e.x, end, x);
+        out[e.at + x - e.x] = empty ? NAN : corrected(&how, row.light.scatter, bridged);
       }
       add_atomically(in.bad_pixels[e.y], end - e.x);
     }

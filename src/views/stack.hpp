@@ -46,8 +46,22 @@ struct Stack {
   }
 
   [[nodiscard]] CONEBEAM_HOST_DEVICE MeasuredRow<AnySamples, float, true> row(int y, int z) const {
+    return with_tables(samples + at(0, y, z), y, z);
+  }
+
+  /// The same for a kernel that has looked at the type of the samples, which is quicker.
+  template <class Sample>
+  [[nodiscard]] CONEBEAM_HOST_DEVICE MeasuredRow<const Sample*, float, true> row_of(int y,
+                                                                                    int z) const {
+    return with_tables(static_cast<const Sample*>(samples.first) + at(0, y, z), y, z);
+  }
+
+  template <class Samples>
+  [[nodiscard]] CONEBEAM_HOST_DEVICE MeasuredRow<Samples, float, true> with_tables(Samples first,
+                                                                                   int y,
+                                                                                   int z) const {
     const Index start = Index{y} * columns;
-    return {samples + at(0, y, z),
+    return {first,
             dark ? dark + start : nullptr,
             gain ? gain + start : nullptr,
             columns,

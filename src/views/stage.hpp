@@ -56,18 +56,25 @@ class ViewStage {
   /// [view][row][column], from the rows that those need. It owns any tables and scratch memory.
   using Runner = std::function<void(const Stack& in, Range rows, float* out)>;
 
+  /// The bytes that a runner takes.
+  struct Scratch {
+    Index in_queue = 0;
+    Index while_starting = 0;  ///< On the host, to make its tables.
+  };
+
   virtual ~ViewStage() = default;
 
   /// The rows of its input that some rows of its output depend on: the same, a margin more, or all.
   [[nodiscard]] virtual Range needs(Range rows) const = 0;
 
   /// If so, it is given the samples as they were measured, and mends bad pixels itself. Otherwise
-  /// its Stack holds float line integrals, with all corrections so far and no bad pixels.
+  /// its Stack holds float line integrals, with all corrections so far. Bad pixels are mended,
+  /// but a row that has no good ones is NaN.
   [[nodiscard]] virtual bool takes_samples() const { return false; }
 
   /// Both take the most rows of output, and the most views, that one call of the runner will be
   /// given.
-  [[nodiscard]] virtual Index scratch_bytes(Index /*rows*/, Index /*views*/) const { return 0; }
+  [[nodiscard]] virtual Scratch scratch(Index /*rows*/, Index /*views*/) const { return {}; }
   [[nodiscard]] virtual Runner start(Queue& queue, Index rows, Index views) const = 0;
 };
 

@@ -21,7 +21,7 @@ void check(const StatisticsOptions& options, Size3 size) {
                                    side.begin, side.end, size[a], "xyz"[a]));
     }
   }
-  if (options.bins < 0 || options.bins > Binning::key_bins) {
+  if (options.bins < 0 || options.bins > HistogramBins::key_bins) {
     throw InputError(fmt::format("--histogram takes 1 to 65536 bins, not {}", options.bins));
   }
   if (const auto range = options.range; range && !(options.bins > 0 && range->low < range->high &&
@@ -50,15 +50,15 @@ std::uint32_t bin_of(const std::vector<Index>& counts, Index& rank) {
 class Ranks {
  public:
   void count_upper(Queue& queue, const Selection& values) {
-    upper_.resize(Binning::key_bins);
-    queue.tally(values, {Binning::upper_half}, upper_);
+    upper_.resize(HistogramBins::key_bins);
+    queue.tally(values, {HistogramBins::upper_half}, upper_);
   }
 
-  void want(Index rank) { lower_[bin_of(upper_, rank)].resize(Binning::key_bins); }
+  void want(Index rank) { lower_[bin_of(upper_, rank)].resize(HistogramBins::key_bins); }
 
   void count_lower(Queue& queue, const Selection& values) {
     for (auto& [upper, counts] : lower_) {
-      queue.tally(values, {.kind = Binning::lower_half, .upper = upper}, counts);
+      queue.tally(values, {.kind = HistogramBins::lower_half, .upper = upper}, counts);
     }
   }
 
@@ -138,7 +138,7 @@ Statistics statistics(const VolumeSource& volume, const StatisticsOptions& optio
     ranks.want(Index(rank_of(percent)));
     ranks.want(Index(std::ceil(rank_of(percent))));
   }
-  const Binning bins{Binning::equal, int(options.bins), low, high};
+  const HistogramBins bins{HistogramBins::equal, int(options.bins), low, high};
   for_each_slab([&](const Selection& values, const float*) {
     ranks.count_lower(queue, values);
     if (options.bins > 0) queue.tally(values, bins, result.histogram);

@@ -1,5 +1,7 @@
 // Binning, against means that the test takes itself.
 
+#include <random>
+
 #include "conebeam/calibration.hpp"
 #include "devices/every_device.hpp"
 
@@ -65,8 +67,7 @@ class Bins : public EveryDevice {
 };
 
 TEST_P(Bins, ABinIsTheRatioOfItsMeanSignals) {
-  Counts counts(geometry());
-  counts.pixels[6 * 161 + 70] = 100;  // Noise may take a reading below its dark level.
+  const Counts counts(geometry());
   const Scan by_stage = binned(counts.scan(), 3, 2);
   const auto [columns, rows] = by_stage.geometry.detector();
   ASSERT_EQ(by_stage.geometry.detector(), (Detector{53, 6}));
@@ -97,6 +98,26 @@ TEST_P(Bins, ADeadPixelIsMendedAndCountedFirst) {
     EXPECT_LT(change_by(counts), 0.01);
     EXPECT_EQ(from_bins(counts).report.bad_pixels, 60);
   }
+}
+
+TEST_P(Bins, APixelThatReadsItsDarkLevelIsMended) {
+  Counts counts(geometry());
+  counts.stick(6, {70, 72}, 400, false);
+  EXPECT_LT(change_by(counts), 0.02);
+}
+
+TEST_P(Bins, PixelsThatCountedNoPhotonStayInTheirBins) {
+  Counts counts(geometry());
+  std::mt19937 random(1);
+  constexpr float photons = 5;
+  const std::vector<float> exact = pixels_of(simulate(Counts::object, counts.geometry));
+  for (std::size_t k = 0; k < exact.size(); ++k) {
+    counts.pixels[k] = float(std::poisson_distribution<int>(photons * std::exp(-exact[k]))(random));
+  }
+  counts.exposure = {{photons}};
+  const Volume volume = run(binned(counts.scan(), 4, 12), {{41, 41, 1}, {1, 1, 1}}).volume;
+  // Were all zeros left out, this would be a quarter too low.
+  EXPECT_NEAR(blob_at(volume, {-4, -6, 0}, 13).mean, water, 0.08 * water);
 }
 
 TEST_P(Bins, ADeadRowIsLeftOutOfItsBins) {

@@ -117,11 +117,32 @@ TEST_P(PhaseRetrieval, NoisyViewsGiveTheSameSlicesInAnySlab) {
   EXPECT_LT(difference(pieced.voxels, whole.voxels).largest, 1e-4 * peak_of(whole));
 }
 
+TEST_P(PhaseRetrieval, ADeadRowDoesNotBrightenThoseAroundIt) {
+  FringedScan scan(synchrotron, 15);
+  const FdkOptions options{.corrections = retrieval(15)};
+  const Volume whole = run(scan.scan(), grid, options).volume;
+  for (Index view = 0; view < 35; ++view) std::fill_n(&scan.fringed[(view * 56 + 25) * 61], 61, 0);
+  EXPECT_LT(difference(run(scan.scan(), grid, options).volume.voxels, whole.voxels).largest,
+            0.01 * peak_of(whole));
+}
+
 INSTANTIATE_TEST_SUITE_P(, PhaseRetrieval, testing::ValuesIn(each_device()), label_of);
 
 TEST(PhaseRetrievalOnTheHost, LineIntegralsForASolverLoseTheirFringes) {
   const FringedScan scan(synchrotron, 15);
   EXPECT_LT(difference(line_integrals(scan.scan(), retrieval(15)), scan.contact).largest, 2e-4);
+}
+
+TEST(PhaseRetrievalOnTheHost, AWeakFilterLeavesNoRipplesBehindADenseEdge) {
+  const Geometry geometry = Geometry::circular(synchrotron);
+  std::vector<float> step(35 * 56 * 61);
+  for (std::size_t k = 0; k < step.size(); ++k) step[k] = k % 61 >= 30 ? 7 : 0;
+  const std::vector<float> smoothed =
+      line_integrals({geometry, array_source(step, geometry.detector())}, retrieval(0.4));
+  for (Index x = 1; x < 61; ++x) {
+    EXPECT_GT(smoothed[x], smoothed[x - 1] - 1e-3) << x;
+    EXPECT_LT(smoothed[x], 7.001) << x;
+  }
 }
 
 TEST(PhaseRetrievalOnTheHost, WhatIsMissingOrAbsurdIsNamed) {

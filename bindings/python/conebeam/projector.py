@@ -14,7 +14,7 @@ class Projector:
 
     An array of NumPy, PyTorch, CuPy or JAX gives the same kind in float32, on the same device. One
     on a GPU is used in place, in the caller's stream. The options are `device`, `threads`,
-    `device_memory` and `precision`, though both precisions are float32.
+    `memory`, `device_memory` and `precision`, though both precisions are float32.
 
     >>> geometry = cb.Geometry.circular(views=4, detector=(5, 3), pixel=1, parallel=True)
     >>> A = cb.Projector(geometry, cb.Grid(size=(8, 8, 4), voxel=2))
@@ -49,7 +49,8 @@ class Projector:
         keywords = dict(self._keywords)
         if card and keywords.get("device") in (None, "auto", "cuda"):
             keywords["device"] = card
-        return _options.parse(keywords, {"device", "threads", "device_memory", "precision"})
+        allowed = {"device", "threads", "memory", "device_memory", "precision"}
+        return _options.parse(keywords, allowed)
 
     def _core_for(self, card: str) -> _core.Projector:
         """Open a device only when it is needed, so that a process can still fork before then."""

@@ -240,10 +240,11 @@ class CudaQueue final : public Queue {
     return all;
   }
 
-  void tally(const Selection& selection, const Binning& binning, std::span<Index> counts) override {
+  void tally(const Selection& selection, const HistogramBins& bin_of,
+             std::span<Index> counts) override {
     const auto more = fetch<Count>(std::ssize(counts), [&](Count* to) {
       clear(to, std::ssize(counts), stream_);
-      cuda::tally(selection, binning, to, stream_);
+      cuda::tally(selection, bin_of, to, stream_);
     });
     std::ranges::transform(counts, more, counts.begin(), std::plus());
   }

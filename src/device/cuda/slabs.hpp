@@ -29,7 +29,8 @@ void median(const Layers& layers, int side, const float* in, float* out, cudaStr
 void measure(const Selection& selection, int blocks, Moments* parts, cudaStream_t stream);
 
 /// Both add to their counts. Those of a joint histogram are in units of 1 / `joint_unit`.
-void tally(const Selection& selection, const Binning& binning, Count* counts, cudaStream_t stream);
+void tally(const Selection& selection, const HistogramBins& bin_of, Count* counts,
+           cudaStream_t stream);
 void tally(const JointSamples& samples, Count* counts, cudaStream_t stream);
 
 inline constexpr float joint_unit = 0x1p20F;

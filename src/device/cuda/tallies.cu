@@ -65,9 +65,9 @@ __global__ void __launch_bounds__(threads) take_moments(Selection selection, Mom
   if (threadIdx.x == 0) parts[blockIdx.x] = all[0];
 }
 
-__global__ void count_values(Selection selection, Binning binning, Count* counts) {
+__global__ void count_values(Selection selection, HistogramBins bin_of, Count* counts) {
   const Index k = Index{blockIdx.x} * threads + threadIdx.x;
-  const int bin = k < selection.count && selection.has(k) ? binning(selection[k]) : -1;
+  const int bin = k < selection.count && selection.has(k) ? bin_of(selection[k]) : -1;
   // Neighbours often share a bin, and then one of them counts for all.
   const unsigned alike = __match_any_sync(~0U, bin);
   if (bin >= 0 && __ffs(alike) - 1 == threadIdx.x % 32)
@@ -104,8 +104,9 @@ void measure(const Selection& selection, int blocks, Moments* parts, cudaStream_
   check(cudaGetLastError(), "measuring");
 }
 
-void tally(const Selection& selection, const Binning& binning, Count* counts, cudaStream_t stream) {
-  count_values<<<divide_up(selection.count, threads), threads, 0, stream>>>(selection, binning,
+void tally(const Selection& selection, const HistogramBins& bin_of, Count* counts,
+           cudaStream_t stream) {
+  count_values<<<divide_up(selection.count, threads), threads, 0, stream>>>(selection, bin_of,
                                                                             counts);
   check(cudaGetLastError(), "counting");
 }

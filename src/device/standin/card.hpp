@@ -4,7 +4,7 @@
 // the CPU's kernels, but is as strict as a real card:
 //
 //  - Its memory is its own, small, and starts out as NaN. Operations refuse any other memory.
-//  - Work is only queued, and is done as late as the seam allows. So a missing wait gives a wrong
+//  - Work is only queued, and is done late. So a transfer that does not wait for it gives a wrong
 //    result every time.
 //  - It runs only the element kernels that the build would compile for CUDA.
 

@@ -225,10 +225,11 @@ class StandinQueue final : public cpu::CpuQueue {
     return CpuQueue::measure(selection);
   }
 
-  void tally(const Selection& selection, const Binning& binning, std::span<Index> counts) override {
+  void tally(const Selection& selection, const HistogramBins& bin_of,
+             std::span<Index> counts) override {
     require_floats(selection.values, selection.count);
     stream_.finish();
-    CpuQueue::tally(selection, binning, counts);
+    CpuQueue::tally(selection, bin_of, counts);
   }
 
   std::vector<double> joint_histogram(const JointSamples& samples) override {

@@ -127,7 +127,7 @@ void reduce(Scan& scan, ScanInfo& info) {
   if (options.every) {
     scan = concerning("--every", [&] { return every_nth_view(scan, *options.every); });
   }
-  // Binning comes last, because FDK recognises a binned source and then bins on the device.
+  // HistogramBins comes last, because FDK recognises a binned source and then bins on the device.
   if (options.bin) {
     // The rows are limited so that one number serves for a fan beam too.
     const Index rows = std::min(options.bin->rows, scan.geometry.detector().rows);
