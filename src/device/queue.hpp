@@ -170,7 +170,7 @@ class QueueArray {
 
  private:
   static_assert(sizeof(T) % sizeof(float) == 0);
-  static constexpr Index floats_each = sizeof(T) / sizeof(float);
+  static constexpr Index floats_each = Index{sizeof(T)} / Index{sizeof(float)};
 
   Queue* queue_;
   Memory memory_;

@@ -77,6 +77,7 @@ struct Fdk::State {
     plan = plan_task(task, queues, budgets);
 
     std::vector<std::shared_ptr<const Device>> used;
+    used.reserve(plan.lanes.size());
     for (LanePlan& lane : plan.lanes) {
       used.push_back(offered[std::exchange(lane.queue, used.size())]);
     }

@@ -45,15 +45,25 @@ Exposure binned_exposure(const Exposure& whole, Detector detector, Detector bin)
   return {means_of(whole.flat), means_of(whole.dark), whole.view_scale};
 }
 
-/// Σ (flat − dark) for some rows of the bins that have no dead pixel.
-std::vector<float> beams_of_bins(const Exposure& of_bins, Index columns, Range rows, Detector bin) {
-  std::vector<float> beams;
-  beams.reserve(rows.size() * columns);
-  for (Index k = rows.begin * columns; k < rows.end * columns; ++k) {
-    beams.push_back(float(bin.pixels()) *
-                    (value_of_pixel(of_bins.flat, k) - value_of_pixel(of_bins.dark, k)));
+/// One row of bins, from the tables of the rows that it is made of. Line integrals have none.
+std::vector<kernels::BinExposure> exposures_of(const Band& band, Index columns, Detector bin) {
+  std::vector<kernels::BinExposure> all;
+  if (band.gain.empty()) return all;
+  all.reserve(columns / bin.columns);
+  for (Index left = 0; left + bin.columns <= columns; left += bin.columns) {
+    double beam = 0;
+    double dark = 0;
+    float floor = -INFINITY;
+    for (Index y = 0; y < bin.rows; ++y) {
+      for (Index k = y * columns + left; k < y * columns + left + bin.columns; ++k) {
+        beam += 1 / band.gain[k];
+        dark += band.dark[k];
+        floor = std::max(floor, band.gain[k] > 0 ? band.dark[k] : INFINITY);
+      }
+    }
+    all.push_back({float(beam), float(dark), floor});
   }
-  return beams;
+  return all;
 }
 
 class BinnedSource final : public ProjectionSource {
@@ -104,8 +114,7 @@ class BinnedSource final : public ProjectionSource {
     const Band band = flat_field_tables(exposure ? &*whole.exposure : nullptr, width,
                                         {y * bin.rows, (y + 1) * bin.rows}, {0, width});
     const Index bins = width / bin.columns;
-    const auto beams =
-        exposure ? beams_of_bins(*exposure, bins, {y, y + 1}, bin) : std::vector<float>();
+    const auto exposures = exposures_of(band, width, bin);
     constexpr int first_view = 0;
     const kernels::BinMean mean{{.samples = samples,
                                  .columns = int(width),
@@ -117,7 +126,8 @@ class BinnedSource final : public ProjectionSource {
                                  .lights = &steady_light},
                                 int(bin.columns),
                                 int(bin.rows),
-                                exposure ? beams.data() : nullptr};
+                                int(bins),
+                                exposure ? exposures.data() : nullptr};
     for (int x = 0; x < bins; ++x) {
       out[x] = mean({.x = x});
       if (!exposure) continue;
@@ -134,8 +144,12 @@ class BinningStage final : public ViewStage {
   BinningStage(Detector whole, Detector bin, const std::optional<Exposure>& exposure)
       : bin_(bin), size_(size_in_bins(whole, bin)) {
     if (!exposure) return;
-    beams_ =
-        beams_of_bins(binned_exposure(*exposure, whole, bin), size_.columns, {0, size_.rows}, bin);
+    exposures_.reserve(size_.pixels());
+    for (Index y = 0; y < size_.rows; ++y) {
+      const Band band = flat_field_tables(&*exposure, whole.columns,
+                                          {y * bin.rows, (y + 1) * bin.rows}, {0, whole.columns});
+      std::ranges::copy(exposures_of(band, whole.columns, bin), std::back_inserter(exposures_));
+    }
   }
 
   [[nodiscard]] Range needs(Range rows) const override {
@@ -145,22 +159,23 @@ class BinningStage final : public ViewStage {
   [[nodiscard]] bool takes_samples() const override { return true; }
 
   [[nodiscard]] Scratch scratch(Index /*rows*/, Index /*views*/) const override {
-    return {std::ssize(beams_) * Index{sizeof(float)}};
+    const Index bytes = std::ssize(exposures_) * Index{sizeof(kernels::BinExposure)};
+    return {bytes, bytes};
   }
 
   [[nodiscard]] Runner start(Queue& queue, Index /*rows*/, Index /*views*/) const override {
-    const auto beams = std::make_shared<QueueArray<float>>(queue, beams_);
-    return [&queue, beams, this](const Stack& in, Range rows, float* out) {
-      const float* own = beams_.empty() ? nullptr : beams->get() + rows.begin * size_.columns;
-      queue.for_each({size_.columns, rows.size(), in.count},
-                     kernels::BinPixels{{in, int(bin_.columns), int(bin_.rows), own}, out});
+    const auto table = std::make_shared<QueueArray<kernels::BinExposure>>(queue, exposures_);
+    return [&queue, table, this](const Stack& in, Range rows, float* out) {
+      const kernels::BinMean mean{in, int(bin_.columns), int(bin_.rows), int(size_.columns),
+                                  in.gain ? table->get() + rows.begin * size_.columns : nullptr};
+      queue.for_each({size_.columns, rows.size(), in.count}, kernels::BinPixels{mean, out});
     };
   }
 
  private:
   Detector bin_;
   Detector size_;
-  std::vector<float> beams_;
+  std::vector<kernels::BinExposure> exposures_;
 };
 
 /// Dead bins are NaN, which is not equal to itself.

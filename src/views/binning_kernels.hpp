@@ -4,6 +4,13 @@
 
 namespace conebeam::kernels {
 
+/// What the flat and the dark say of one bin, so that most bins need no look at their own tables.
+struct BinExposure {
+  float beam;   ///< Σ (flat − dark).
+  float dark;   ///< Σ dark.
+  float floor;  ///< No reading above this is bad. It is infinite if the bin has a dead pixel.
+};
+
 /// The mean over one bin of pixels. For intensities it is the transmission that one large pixel
 /// would have measured, Σ (I − dark) / Σ (flat − dark).
 ///
@@ -15,7 +22,8 @@ struct BinMean {
 
   Stack in;
   int bin_columns, bin_rows;
-  const float* beams;  ///< Σ (flat − dark) for each bin of the band. Null for line integrals.
+  int bins;                      ///< In a row.
+  const BinExposure* exposures;  ///< For each bin of the band. Null for line integrals.
 
   struct Reading {
     float signal;
@@ -85,21 +93,37 @@ struct BinMean {
     return sum.signal / sum.beam;
   }
 
-  /// The same, quickly, for a bin in which no pixel is in any doubt. Otherwise it gives NaN.
+  /// Whether a bin may hold a speck, or a pixel that the survey of outliers has marked with NaN.
   template <class Sample>
-  [[nodiscard]] CONEBEAM_HOST_DEVICE float plain_mean(Element e) const {
-    float sum = 0;
-    bool doubtful = false;
+  [[nodiscard]] CONEBEAM_HOST_DEVICE bool may_hold_outlier(Element e) const {
     for (int y = e.y * bin_rows; y < (e.y + 1) * bin_rows; ++y) {
       const auto row = in.row_of<Sample>(y, e.z);
+      const float* marks = row.gain ? row.gain : row.dark;
       for (int x = e.x * bin_columns; x < (e.x + 1) * bin_columns; ++x) {
-        sum += float(row.samples[x]) - (row.dark ? row.dark[x] : 0);
-        doubtful |= (row.gain && !(transmission(&row, x) > 0)) || may_be_outlier(&row, x);
+        if (may_be_outlier(&row, x) || (marks && !is_good(marks[x]))) return true;
       }
     }
-    if (doubtful || !is_good(sum)) return NAN;
-    const int bins = in.columns / bin_columns;
-    return sum / (beams ? beams[Index{e.y} * bins + e.x] : float(bin_columns * bin_rows));
+    return false;
+  }
+
+  /// The same as mending_mean(), quickly, for a bin in which no pixel is in any doubt. Otherwise it
+  /// is not finite.
+  template <class Sample>
+  [[nodiscard]] CONEBEAM_HOST_DEVICE float plain_mean(Element e) const {
+    if (in.outliers && may_hold_outlier<Sample>(e)) return NAN;
+    const Sample* row = static_cast<const Sample*>(in.samples.first) +
+                        in.at(e.x * bin_columns, e.y * bin_rows, e.z);
+    std::conditional_t<std::is_integral_v<Sample>, Index, double> sum = 0;
+    Sample least = row[0];
+    for (int y = 0; y < bin_rows; ++y, row += in.columns) {
+      for (int x = 0; x < bin_columns; ++x) {
+        sum += row[x];
+        least = row[x] < least ? row[x] : least;
+      }
+    }
+    if (!exposures) return float(sum) / float(bin_columns * bin_rows);
+    const BinExposure own = exposures[Index{e.y} * bins + e.x];
+    return float(least) > own.floor ? float(double(sum) - own.dark) / own.beam : NAN;
   }
 
   CONEBEAM_HOST_DEVICE float operator()(Element e) const {

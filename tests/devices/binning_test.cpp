@@ -133,6 +133,18 @@ TEST_P(Bins, AStuckPixelIsFoundBeforeItIsBinned) {
   EXPECT_LT(change_by(counts, {.outliers = true}), 0.01);
 }
 
+TEST_P(Bins, AStuckPixelAmongLineIntegralsIsFoundToo) {
+  Counts integrals(geometry());
+  integrals.pixels = pixels_of(simulate(Counts::object, integrals.geometry));
+  const auto volume = [&] {
+    const Scan scan{integrals.geometry, integrals.scan().projections};
+    return run(binned(scan, 2, 2), grid, {.corrections = {.outliers = true}}).volume.voxels;
+  };
+  const std::vector<float> clean = volume();
+  integrals.stick(6, {70, 71}, 2, false);
+  EXPECT_LT(difference(volume(), clean).largest, 0.01 * water);
+}
+
 TEST_P(Bins, ADetectorOnItsSideIsBinnedAlike) {
   std::vector<View> views = geometry().views();
   for (View& view : views) std::swap(view.column_step, view.row_step);
