@@ -103,13 +103,25 @@ Vec3 to_vector(std::span<const double> numbers, Vec3 otherwise) {
 }
 
 std::optional<double> millimetres_in(std::string_view unit) {
-  // ImageJ escapes the micro sign.
+  std::string name = lower(trim(unit));
+  // The micro sign and the Greek mu, in UTF-8, in Latin-1 and as ImageJ escapes them.
+  for (const std::string_view micro : {"µ", "μ", "\xb5", "\\u00b5", "\\u03bc"}) {
+    if (name.starts_with(micro)) name.replace(0, micro.size(), "u");
+  }
+  if (name == "inches") name = "inch";
+  if (name.size() > 4 && name.ends_with('s')) name.pop_back();
+  if (name.ends_with("metre")) name.replace(name.size() - 2, 2, "er");
   static constexpr std::pair<std::string_view, double> units[] = {
-      {"m", 1000},       {"meter", 1000},    {"inch", 25.4}, {"cm", 10},
-      {"mm", 1},         {"um", 1e-3},       {"µm", 1e-3},   {"micron", 1e-3},
-      {"microns", 1e-3}, {"\\u00b5m", 1e-3}, {"nm", 1e-6}};
-  for (const auto& [name, length] : units) {
-    if (name == unit) return length;
+      {"m", 1000},          {"meter", 1000},    {"dm", 100},
+      {"decimeter", 100},   {"in", 25.4},       {"inch", 25.4},
+      {"cm", 10},           {"centimeter", 10}, {"mm", 1},
+      {"millimeter", 1},    {"um", 1e-3},       {"micron", 1e-3},
+      {"micrometer", 1e-3}, {"nm", 1e-6},       {"nanometer", 1e-6},
+      {"angstrom", 1e-7},   {"\u00c5", 1e-7},   {"\u212b", 1e-7},
+      {"\\u00c5", 1e-7},    {"\\u212b", 1e-7},  {"pm", 1e-9},
+      {"picometer", 1e-9}};
+  for (const auto& [known, length] : units) {
+    if (known == name) return length;
   }
   return {};
 }

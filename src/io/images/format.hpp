@@ -26,6 +26,7 @@ class ImageFile {
   [[nodiscard]] virtual Index pixels_at_once() const { return info.size[0] * info.size[1]; }
 
   ImageInfo info;
+  bool lacks_slice_spacing = false;  ///< Only x and y of the spacing are stated.
   std::vector<std::string> notes;
   std::optional<Path> data_file;  ///< Where the pixels are, if not with their header.
 };

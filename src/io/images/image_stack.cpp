@@ -7,6 +7,7 @@
 #include "io/images/dicom.hpp"
 #include "io/images/format.hpp"
 #include "io/images/series.hpp"
+#include "io/images/whole_volume.hpp"
 #include "io/text.hpp"
 
 namespace conebeam {
@@ -129,6 +130,7 @@ class FileStack final : public ImageStack {
       count_images();
     }
     checked_size(files_[0], info_.size);
+    if (lacks_slice_spacing()) info_.spacing->z = info_.spacing->x;
   }
 
   explicit FileStack(dicom::Series series)
@@ -143,6 +145,10 @@ class FileStack final : public ImageStack {
   [[nodiscard]] const ImageInfo& info() const override { return info_; }
   [[nodiscard]] const std::vector<Path>& files() const override { return files_; }
   [[nodiscard]] const std::vector<std::string>& notes() const override { return notes_; }
+
+  [[nodiscard]] bool lacks_slice_spacing() const {
+    return opened_[0]->lacks_slice_spacing && info_.size[2] > 1;
+  }
 
   [[nodiscard]] std::vector<Path> all_files() const override {
     std::vector<Path> all = files_;
@@ -225,6 +231,11 @@ class FileStack final : public ImageStack {
 };
 
 }  // namespace
+
+bool lacks_slice_spacing(const ImageStack& stack) {
+  const auto* files = dynamic_cast<const FileStack*>(&stack);
+  return files != nullptr && files->lacks_slice_spacing();
+}
 
 std::shared_ptr<const ImageStack> open_series(std::vector<Path> files) {
   return std::make_shared<FileStack>(std::move(files), std::vector<std::string>{}, ImageOptions{});

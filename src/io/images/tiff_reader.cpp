@@ -1,109 +1,13 @@
 // TIFF. libtiff parses the directories and decompresses; plain pixels are read without it.
 
-#include <tiffio.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <cstdio>
 
-#include "io/images/array_file.hpp"
-#include "io/images/fields.hpp"
+#include "io/images/format.hpp"
+#include "io/images/tiff_description.hpp"
+#include "io/images/tiff_handle.hpp"
 
 namespace conebeam::images {
 namespace {
-
-/// libtiff's handle on a file, which turns its complaints into exceptions.
-class Tiff {
- public:
-  /// Starts at the first directory, or at the one whose offset is given. libtiff's own ways to
-  /// seek walk the whole chain of pages, so it is shown a header that points straight there.
-  explicit Tiff(const File& file, toff_t directory = 0) : file_(file), header_(file.head(16)) {
-    if (directory != 0) {
-      const std::size_t word = is_big() ? 8 : 4;
-      std::string link(reinterpret_cast<const char*>(&directory), word);
-      if (header_.starts_with("MM")) std::ranges::reverse(link);
-      header_.replace(word, word, link);
-    }
-    // No memory map, and strips as they are stored.
-    constexpr const char* mode = "rmc";
-    const auto on_close = [](thandle_t) { return 0; };
-#if TIFFLIB_VERSION >= 20221213
-    TIFFOpenOptions* options = TIFFOpenOptionsAlloc();
-    if (!options) throw std::bad_alloc();
-    TIFFOpenOptionsSetErrorHandlerExtR(options, on_message, &message_);
-    TIFFOpenOptionsSetWarningHandlerExtR(options, on_message, nullptr);
-    tiff_ = TIFFClientOpenExt("TIFF", mode, this, on_read, on_read, on_seek, on_close, on_size,
-                              nullptr, nullptr, options);
-    TIFFOpenOptionsFree(options);
-#else
-    // Before 4.5 there are only handlers for the whole process, so the detail is dropped.
-    [[maybe_unused]] static const bool silenced =
-        (TIFFSetErrorHandler(nullptr), TIFFSetWarningHandler(nullptr), true);
-    tiff_ = TIFFClientOpen("TIFF", mode, this, on_read, on_read, on_seek, on_close, on_size,
-                           nullptr, nullptr);
-#endif
-    if (!tiff_) fail();
-  }
-  Tiff(const Tiff&) = delete;
-  Tiff& operator=(const Tiff&) = delete;
-  ~Tiff() { TIFFClose(tiff_); }
-
-  operator TIFF*() const { return tiff_; }
-  [[nodiscard]] const File& file() const { return file_; }
-  [[nodiscard]] bool is_big() const { return header_.find(char{TIFF_VERSION_BIG}) < 4; }
-
-  /// The tiles or strips of the current page.
-  [[nodiscard]] Index blocks() const {
-    return TIFFIsTiled(tiff_) ? TIFFNumberOfTiles(tiff_) : TIFFNumberOfStrips(tiff_);
-  }
-
-  template <class T>
-  [[nodiscard]] T get(ttag_t tag, T otherwise) const {
-    TIFFGetField(tiff_, tag, &otherwise);
-    return otherwise;
-  }
-
-  [[noreturn]] void fail() const {
-    refuse(file_.path(), "is cut off, damaged or not a TIFF image{}{}", message_[0] ? ": " : "",
-           message_.data());
-  }
-
- private:
-  using Message = std::array<char, 200>;
-
-  static int on_message(TIFF* /*tiff*/, void* message, const char* /*module*/, const char* format,
-                        va_list arguments) {
-    if (message) {
-      std::vsnprintf(static_cast<Message*>(message)->data(), sizeof(Message), format, arguments);
-    }
-    return 1;
-  }
-
-  static tmsize_t on_read(thandle_t handle, void* out, tmsize_t bytes) {
-    Tiff& self = *static_cast<Tiff*>(handle);
-    const tmsize_t count = ::pread(self.file_.descriptor(), out, bytes, off_t(self.position_));
-    if (count < 0) return count;
-    if (self.position_ < self.header_.size()) {
-      self.header_.copy(static_cast<char*>(out), count, self.position_);
-    }
-    self.position_ += count;
-    return count;
-  }
-
-  static toff_t on_seek(thandle_t handle, toff_t offset, int whence) {
-    toff_t& position = static_cast<Tiff*>(handle)->position_;
-    position = offset + (whence == SEEK_CUR ? position : whence == SEEK_END ? on_size(handle) : 0);
-    return position;
-  }
-
-  static toff_t on_size(thandle_t handle) { return static_cast<Tiff*>(handle)->file_.size(); }
-
-  const File& file_;
-  std::string header_;
-  toff_t position_ = 0;
-  Message message_{};
-  TIFF* tiff_;
-};
 
 /// One image of a file. Its pixels are in blocks: tiles, or strips as wide as the image.
 struct Page {
@@ -112,6 +16,7 @@ struct Page {
   PixelType type{};
   Index channels = 1;
   bool palette = false;
+  bool white_is_zero = false;
   Index block_columns = 0;
   Index block_rows = 0;
   std::optional<Index> plain;  ///< Where the pixels start, if they are one uncompressed run.
@@ -138,6 +43,7 @@ void read_colour_model(const Tiff& tiff, Page& page) {
   const int model = tiff.get<std::uint16_t>(TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK);
   page.channels = tiff.get<std::uint16_t>(TIFFTAG_SAMPLESPERPIXEL, 1);
   page.palette = model == PHOTOMETRIC_PALETTE;
+  page.white_is_zero = model == PHOTOMETRIC_MINISWHITE;
   if (model > PHOTOMETRIC_PALETTE || page.channels > 4 ||
       (page.palette && page.type != PixelType::uint8)) {
     refuse_colour(path);
@@ -145,6 +51,12 @@ void read_colour_model(const Tiff& tiff, Page& page) {
   if (page.channels > 1 &&
       tiff.get<std::uint16_t>(TIFFTAG_PLANARCONFIG, 0) == PLANARCONFIG_SEPARATE) {
     refuse(path, "has {} colour planes; save it as grey pages", page.channels);
+  }
+  std::uint16_t extras = 0;
+  const std::uint16_t* kinds = nullptr;
+  TIFFGetField(tiff, TIFFTAG_EXTRASAMPLES, &extras, &kinds);
+  if (page.channels == 2 && (extras == 0 || kinds[0] == EXTRASAMPLE_UNSPECIFIED)) {
+    refuse(path, "has two values in each pixel; save each channel apart");
   }
 }
 
@@ -181,6 +93,12 @@ void read_blocks(const Tiff& tiff, Page& page) {
 }
 
 Page read_page(const Tiff& tiff) {
+  if (const auto depth = tiff.get<std::uint32_t>(TIFFTAG_IMAGEDEPTH, 1); depth > 1) {
+    refuse(tiff.file().path(),
+           "has {} slices in one page, which is not read; save it with a page for each slice "
+           "(in tifffile, without volumetric)",
+           depth);
+  }
   const Size3 size{tiff.get<std::uint32_t>(TIFFTAG_IMAGEWIDTH, 0),
                    tiff.get<std::uint32_t>(TIFFTAG_IMAGELENGTH, 0), 1};
   Page page{TIFFCurrentDirOffset(tiff), checked_size(tiff.file().path(), size), read_type(tiff)};
@@ -189,48 +107,31 @@ Page read_page(const Tiff& tiff) {
   return page;
 }
 
-/// The "name=value" lines that ImageJ, and this library, put in the first page's description.
-Fields read_imagej_fields(const Tiff& tiff) {
-  Fields fields(tiff.file().path());
-  std::string_view text = tiff.get<const char*>(TIFFTAG_IMAGEDESCRIPTION, "");
-  if (!text.starts_with("ImageJ=")) return fields;
-  while (!text.empty()) {
-    const std::string_view line = text.substr(0, text.find('\n'));
-    fields.add_line(line, '=');
-    text.remove_prefix(std::min(line.size() + 1, text.size()));
-  }
-  return fields;
+TiffTags read_tags(const Tiff& tiff) {
+  const float across = tiff.get(TIFFTAG_XRESOLUTION, 0.F);
+  TiffTags tags{.resolution = {across, tiff.get(TIFFTAG_YRESOLUTION, across)}};
+  const int unit = tiff.get<std::uint16_t>(TIFFTAG_RESOLUTIONUNIT, RESUNIT_NONE);
+  if (unit == RESUNIT_INCH) tags.resolution_unit = 25.4;
+  if (unit == RESUNIT_CENTIMETER) tags.resolution_unit = 10;
+  return tags;
 }
 
-std::optional<Vec3> read_spacing(const Tiff& tiff, const Fields& imagej) {
-  const double x = tiff.get(TIFFTAG_XRESOLUTION, 0.F);
-  const double y = tiff.get(TIFFTAG_YRESOLUTION, float(x));
-  const int tag_unit = tiff.get<std::uint16_t>(TIFFTAG_RESOLUTIONUNIT, RESUNIT_NONE);
-  const std::optional<double> imagej_unit = millimetres_in(imagej.word("unit"));
-  std::optional<double> mm = imagej_unit;
-  if (tag_unit == RESUNIT_INCH) mm = 25.4;
-  if (tag_unit == RESUNIT_CENTIMETER) mm = 10;
-  if (!mm || !std::isnormal(x) || !std::isnormal(y) || x < 0 || y < 0) return {};
-  if (!imagej_unit) {
-    // What programs write for screens and printers when they know nothing of the detector.
-    for (const double dpi : {1, 72, 96, 300}) {
-      if (std::abs(x * 25.4 / *mm - dpi) < 1e-3 * dpi) return {};
-    }
-  }
-  const double z = imagej_unit && imagej.has("spacing")
-                       ? *imagej_unit * std::abs(imagej.numbers("spacing", 1)[0])
-                       : 0;
-  return Vec3{*mm / x, *mm / y, z > 0 ? z : 1};
+/// After a description of the user's, tifffile writes its own in a second tag, which libtiff drops.
+/// That one is needed only if it says that images follow which have no directory.
+std::string read_description(const Tiff& tiff) {
+  std::string text = tiff.get<const char*>(TIFFTAG_IMAGEDESCRIPTION, "");
+  if (text.empty() || text.starts_with("ImageJ=") || !TIFFLastDirectory(tiff)) return text;
+  const std::string head =
+      tiff.file().head(Index(std::min<toff_t>(TIFFGetStrileOffset(tiff, 0), text.size() + 65536)));
+  const std::size_t at = head.rfind(R"({"shape": [)");
+  if (at == head.npos) return text;
+  const std::string own = head.substr(at, head.find('\0', at) - at);
+  return own.find(R"("truncated": true)") == own.npos ? text : own;
 }
 
-void read_placement(const Tiff& tiff, const Fields& imagej, ImageInfo& info) {
-  info.spacing = read_spacing(tiff, imagej);
-  if (!imagej.has("conebeam_origin")) return;
-  info.origin = to_vector(imagej.numbers("conebeam_origin", 3));
-  const std::vector<double> axes = imagej.numbers("conebeam_axes", 9);
-  for (Index axis = 0; axis < 3; ++axis) {
-    info.axes[axis] = to_vector(std::span(axes).subspan(3 * axis, 3));
-  }
+/// For unsigned integers, the complement of every bit is the greatest value less the stored one.
+void invert_bits(std::span<std::byte> pixels) {
+  for (std::byte& part : pixels) part = ~part;
 }
 
 void apply_palette(const Tiff& tiff, std::span<std::byte> pixels) {
@@ -271,6 +172,7 @@ void decode_blocks(const Tiff& tiff, const Page& page, const Encoding& encoding,
         const auto line = std::span(block).subspan((row - top) * row_bytes, count * pixel_bytes);
         keep_grey(line, page.channels, page.type, tiff.file().path());
         if (page.palette) apply_palette(tiff, line.first(count));
+        if (page.white_is_zero) invert_bits(line);
         decode(line.data(), encoding, subspan(out, (row - rows.begin) * columns + left, count));
       }
     }
@@ -283,21 +185,24 @@ class TiffFile final : public ImageFile {
     const File file(path);
     const Tiff tiff(file);
     big_endian_ = TIFFIsBigEndian(tiff) != 0;
-    const Fields imagej = read_imagej_fields(tiff);
-    if (imagej.integer("channels", 1) > 1) imagej.reject("channels", "only grey images are read");
-    read_placement(tiff, imagej, info);
+    const std::string text = read_description(tiff);
+    TiffTags tags = read_tags(tiff);
     if (tiff.get<std::uint16_t>(TIFFTAG_ORIENTATION, 1) != ORIENTATION_TOPLEFT) {
       notes.push_back(path.string() + " has an Orientation tag; rows are taken as they are stored");
     }
     read_pages(tiff);
-    add_imagej_pages(file, imagej.integer("images", 1));
+    tags.size = {pages_[0].size[0], pages_[0].size[1], std::ssize(pages_)};
+    tags.samples = pages_[0].channels;
+    tags.type = pages_[0].type;
+    const TiffDescription description = read_tiff_description(path, text, tags);
+    settle_inversion(description);
+    add_unlisted_pages(file, description);
+    place(description);
 
     const Page& first = pages_.front();
     info.size = {first.size[0], first.size[1], std::ssize(pages_)};
-    encoding_ = {.type = first.type,
-                 .slope = imagej.number("conebeam_slope", 1),
-                 .intercept = imagej.number("conebeam_intercept", 0)};
-    info.type = encoding_.decoded_type();
+    encoding_ = description.encoding;
+    info.type = description.type;
     info.reads_bands = first.plain || first.block_rows < first.size[1];
   }
 
@@ -305,9 +210,13 @@ class TiffFile final : public ImageFile {
     const File file(path_);
     const Page& page = pages_[image];
     if (page.plain) {
-      const Index offset = *page.plain + rows.begin * page.size[0] * bytes_of(page.type);
-      return read_pixels(file, offset,
-                         {page.type, big_endian_, encoding_.slope, encoding_.intercept}, out);
+      Index offset = *page.plain + rows.begin * page.size[0] * bytes_of(page.type);
+      const auto next = [&](std::span<std::byte> stored) {
+        file.read(offset, stored);
+        offset += std::ssize(stored);
+        if (page.white_is_zero) invert_bits(stored);
+      };
+      return decode(next, {page.type, big_endian_, encoding_.slope, encoding_.intercept}, out);
     }
     decode_blocks(Tiff(file, page.directory), page, encoding_, rows, out);
   }
@@ -325,6 +234,10 @@ class TiffFile final : public ImageFile {
           tiff.get<std::uint32_t>(TIFFTAG_SUBFILETYPE, 0) & FILETYPE_REDUCEDIMAGE;
       const bool last = TIFFLastDirectory(tiff) != 0;
       if (!thumbnail || (last && pages_.empty())) add(read_page(tiff));
+      const std::string_view text = tiff.get<const char*>(TIFFTAG_IMAGEDESCRIPTION, "");
+      if ((!last || pages_.size() > 1) && text.find(R"("truncated": true)") != text.npos) {
+        refuse(path_, "holds a truncated stack among other images; save it without truncate");
+      }
       // Each block has a place in a table. Pages that shared one would take quadratic time.
       blocks += tiff.blocks();
       if (2 * blocks > tiff.file().size()) refuse(path_, "its pages share their pixels");
@@ -356,12 +269,41 @@ class TiffFile final : public ImageFile {
     pages_.push_back(page);
   }
 
-  /// Past 4 GB, ImageJ writes one directory, and the other images straight after the first.
-  void add_imagej_pages(const File& file, Index images) {
+  void place(const TiffDescription& description) {
+    const auto& [x, y, z] = description.pitch;
+    if (x && y) info.spacing = Vec3{*x, *y, z.value_or(1)};
+    lacks_slice_spacing = info.spacing && !z;
+    info.origin = description.origin;
+    info.axes = description.axes.value_or(info.axes);
+  }
+
+  /// ImageJ writes white-is-zero for an inverting lookup table, which leaves the values alone.
+  void settle_inversion(const TiffDescription& description) {
+    if (description.imagej) {
+      for (Page& page : pages_) page.white_is_zero = false;
+    }
+    if (std::ranges::none_of(pages_, &Page::white_is_zero)) return;
+    constexpr std::string_view cure = "if the values are right as stored, save it as black-is-zero";
+    if (numpy_code(pages_[0].type)[1] != 'u') {
+      refuse(path_, "says that 0 is white, but {} has no value for black to invert it by; {}",
+             to_string(pages_[0].type), cure);
+    }
+    notes.push_back(
+        fmt::format("{} says that 0 is white, so it is inverted; {}", path_.string(), cure));
+  }
+
+  /// ImageJ past 4 GB, and tifffile if it is told to truncate, write one directory, and the other
+  /// images straight after the first.
+  void add_unlisted_pages(const File& file, const TiffDescription& description) {
+    const Index images = description.images;
     Page page = pages_.front();
-    if (images < 2 || pages_.size() > 1 || !page.plain) return;
+    if (images < 2 || pages_.size() > 1) return;
     // A page that another program took out of a stack can keep the stack's description.
-    if (file.size() - *page.plain < 2 * page.bytes()) return;
+    if (!page.plain || file.size() - *page.plain < 2 * page.bytes()) {
+      if (!description.truncated) return;
+      refuse(path_, "only the first of its {} images can be read; save it without truncate",
+             images);
+    }
     checked_size(path_, Size3{page.size[0], page.size[1], images});
     file.require(*page.plain, images * page.bytes());
     while (std::ssize(pages_) < images) {

@@ -1,6 +1,7 @@
+#include "io/images/whole_volume.hpp"
+
 #include <tbb/parallel_for.h>
 
-#include "conebeam/images.hpp"
 #include "io/images/file.hpp"
 
 namespace conebeam {
@@ -34,15 +35,28 @@ void write_field(VolumeFile& file, const Grid& grid, std::span<const float> fiel
   });
 }
 
-Volume read_volume(const std::filesystem::path& path) {
-  const auto stack = open_images(path);
-  const Grid grid = stack->info().grid();
+void images::require_slice_spacing(const ImageStack& stack, const std::string& name) {
+  if (!lacks_slice_spacing(stack)) return;
+  refuse(name,
+         "states pixels of {:.6g} mm, but no distance between its slices; save it as a stack with "
+         "a voxel depth (Image > Properties in ImageJ) or with OME's PhysicalSizeZ",
+         stack.info().spacing->x);
+}
+
+Volume images::read_whole(const ImageStack& stack) {
+  const Grid grid = stack.info().grid();
   std::vector<float> voxels(grid.voxels());
   tbb::parallel_for(Index{0}, grid.size[2], [&](Index z) {
-    stack->read(z, {0, grid.size[1]},
-                std::span(voxels).subspan(z * grid.slice_voxels(), grid.slice_voxels()));
+    stack.read(z, {0, grid.size[1]},
+               std::span(voxels).subspan(z * grid.slice_voxels(), grid.slice_voxels()));
   });
   return {grid, std::move(voxels)};
+}
+
+Volume read_volume(const std::filesystem::path& path) {
+  const auto stack = open_images(path);
+  images::require_slice_spacing(*stack, path);
+  return images::read_whole(*stack);
 }
 
 }  // namespace conebeam

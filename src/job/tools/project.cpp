@@ -8,6 +8,7 @@
 #include "conebeam/projector.hpp"
 #include "conebeam/statistics.hpp"
 #include "conebeam/tools.hpp"
+#include "io/images/whole_volume.hpp"
 #include "job/outputs.hpp"
 #include "job/tools/simulation_folder.hpp"
 
@@ -15,9 +16,11 @@ namespace conebeam {
 namespace {
 
 /// In 1/mm, and placed as the options say. A file that has no origin is centred.
-Volume volume_to_project(const std::string& path, const ImageInfo& header,
+Volume volume_to_project(const std::string& path, const ImageStack& stack,
                          const ScanOptions& options, job::Monitor& monitor) {
-  Volume volume = read_volume(path);
+  const ImageInfo& header = stack.info();
+  if (!options.voxel) images::require_slice_spacing(stack, path);
+  Volume volume = images::read_whole(stack);
   Grid& grid = volume.grid;
   if (!header.spacing && !options.voxel) {
     monitor.diagnose({path + " states no voxel size, so it is taken as 1 mm", "--voxel gives it",
@@ -69,7 +72,7 @@ ProjectOutcome run(const ProjectJob& job, const JobHooks& hooks) {
     if (file) inputs.push_back(*file);
   }
   check_output(job.output, inputs);
-  const Volume volume = volume_to_project(job.volume, images->info(), options, monitor);
+  const Volume volume = volume_to_project(job.volume, *images, options, monitor);
 
   monitor.before_writing();
   const bool as_scan = !std::filesystem::path(job.output).has_extension();

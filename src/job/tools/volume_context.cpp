@@ -5,6 +5,7 @@
 #include "conebeam/error.hpp"
 #include "conebeam/open.hpp"
 #include "conebeam/statistics.hpp"
+#include "io/images/whole_volume.hpp"
 
 namespace conebeam::job {
 namespace {
@@ -38,6 +39,7 @@ std::shared_ptr<const ImageStack> VolumeContext::open(const std::string& path) {
 
 std::shared_ptr<const ImageStack> VolumeContext::open_placed(const std::string& path) {
   auto images = open(path);
+  images::require_slice_spacing(*images, path);
   if (!images->info().spacing) {
     monitor_.note(path + " states no voxel size, so it is taken as 1 mm");
   }
@@ -49,6 +51,11 @@ VolumeOptions VolumeContext::like(const std::shared_ptr<const ImageStack>& image
   const ImageInfo& info = images->info();
   VolumeOptions options{.unit = info.unit, .patient_from = options_.patient_from};
   guard_.protect_patient(options_);
+  if (images::lacks_slice_spacing(*images)) {
+    monitor_.note(
+        "the input states no distance between its slices, so the output has the pixels' width for "
+        "it");
+  }
   if (!names_dicom_series(output)) {
     options.whole_numbers = info.type <= PixelType::int16;
     if (options.whole_numbers) options.type = info.type;

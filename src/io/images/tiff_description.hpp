@@ -1,0 +1,39 @@
+#pragma once
+
+// What ImageJ, tifffile and OME say about a TIFF file's pages in its first description.
+
+#include <array>
+#include <optional>
+#include <string_view>
+
+#include "io/images/fields.hpp"
+#include "io/images/pixels.hpp"
+
+namespace conebeam::images {
+
+/// What the file's own tags say, against which a description is read.
+struct TiffTags {
+  Size3 size{};  ///< Columns, rows and directories.
+  Index samples = 1;
+  PixelType type{};
+  std::array<double, 2> resolution{};     ///< Pixels to a unit across and down, or 0.
+  std::optional<double> resolution_unit;  ///< In mm.
+};
+
+struct TiffDescription {
+  bool imagej = false;
+  Index images = 1;        ///< How many lie in one run, if the file has only one directory.
+  bool truncated = false;  ///< The description says outright that it has only one.
+  Encoding encoding;
+  PixelType type{};                            ///< Of the values, once they are decoded.
+  std::array<std::optional<double>, 3> pitch;  ///< In mm.
+  std::optional<Vec3> origin;
+  std::optional<std::array<Vec3, 3>> axes;
+};
+
+/// Refuses a file whose pages are not one stack of grey images, or whose values or lengths are on
+/// a scale that cannot be applied.
+TiffDescription read_tiff_description(const Path& path, std::string_view text,
+                                      const TiffTags& tags);
+
+}  // namespace conebeam::images

@@ -1,0 +1,20 @@
+#pragma once
+
+// Stacks of images that are taken as volumes.
+
+#include <string>
+
+#include "conebeam/images.hpp"
+
+namespace conebeam::images {
+
+/// Whether several images state their pixel size, but not how far apart they are. Their info then
+/// has the pixels' width for that distance.
+bool lacks_slice_spacing(const ImageStack& stack);
+
+/// Refuses such images, which the message calls `name`.
+void require_slice_spacing(const ImageStack& stack, const std::string& name);
+
+Volume read_whole(const ImageStack& stack);
+
+}  // namespace conebeam::images
