@@ -1,5 +1,8 @@
 // The conebeam command. Only this file and volume_commands.cpp see CLI11, which is slow to compile.
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <cstdio>
 #include <new>
 
@@ -287,6 +290,15 @@ int parse_and_run(int argc, char** argv, Cluster& cluster) {
   return bad_input;
 }
 
+/// The next file or socket to be opened would take the place of a closed stream, and get its text.
+/// Messages are dropped instead, while results for a closed standard output remain an error.
+void fill_closed_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (::fcntl(stream, F_GETFD) >= 0) continue;
+    ::open("/dev/null", stream == STDERR_FILENO ? O_WRONLY : O_RDONLY);
+  }
+}
+
 ExitStatus attempt(int argc, char** argv, Cluster& cluster) {
   try {
     const int status = parse_and_run(argc, argv, cluster);
@@ -306,6 +318,7 @@ ExitStatus attempt(int argc, char** argv, Cluster& cluster) {
 
 int main(int argc, char** argv) {
   using namespace conebeam::cli;
+  fill_closed_streams();
   std::vector<char*> words(argv, argv + argc);
   std::string alias = "rtkfdk";
   if (argc > 0 && std::string_view(argv[0]).ends_with(alias)) {

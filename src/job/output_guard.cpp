@@ -7,6 +7,7 @@
 #include "conebeam/error.hpp"
 #include "conebeam/images.hpp"
 #include "conebeam/tools.hpp"
+#include "io/images/staged.hpp"
 #include "io/text.hpp"
 
 namespace conebeam {
@@ -20,7 +21,9 @@ fs::path resolved(const fs::path& path) {
   std::error_code error;
   fs::path full = fs::weakly_canonical(fs::absolute(path), error);
   if (error) throw InputError(path.string() + ": " + error.message());
-  return full.has_filename() ? full : full.parent_path();
+  if (!full.has_filename()) full = full.parent_path();
+  // An output is written where its link points, even if nothing is there yet.
+  return fs::is_symlink(full, error) ? images::resolve_output(path) : full;
 }
 
 /// Whether two resolved paths are the same, or one lies within the other.

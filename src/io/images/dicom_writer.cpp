@@ -149,11 +149,22 @@ void check(const Destination& to) {
   }
 }
 
-bool is_our_slice(const std::filesystem::directory_entry& entry) {
-  const std::string name = entry.path().filename();
-  std::error_code ignored;
-  return name.starts_with("slice_") && name.ends_with(".dcm") && entry.is_regular_file(ignored) &&
-         File(entry.path()).head(4096).find(description) != std::string::npos;
+/// The bytes of a slice's Instance Number, whose text is padded to an even length.
+std::string instance_number_bytes(Index z) {
+  std::string text = std::to_string(z + 1);
+  if (text.size() % 2 != 0) text += ' ';
+  return unsigned_short(0x0020) + unsigned_short(0x0013) + "IS" + unsigned_short(std::ssize(text)) +
+         text;
+}
+
+/// A copy of a slice under any other name is the user's.
+StagedFolder::IsOurs recognise_series(const Path& folder) {
+  return [folder](const Path& name, bool is_folder) {
+    const auto z = number_in_name(name.native(), "slice_", ".dcm");
+    if (is_folder || !z) return false;
+    const std::string head = File(folder / name).head(8192);
+    return head.find(description) != head.npos && head.find(instance_number_bytes(*z)) != head.npos;
+  };
 }
 
 class SeriesFolder final : public SliceWriter {
@@ -163,7 +174,7 @@ class SeriesFolder final : public SliceWriter {
         codec_(codec_for(to.path)),
         uids_(to.ticket),
         shared_(patient_and_study(to)),
-        folder_(to.path, to.ticket, is_our_slice) {
+        folder_(to.path, to.ticket, recognise_series) {
     std::ranges::copy(series_elements(to), std::back_inserter(shared_));
   }
 

@@ -18,6 +18,17 @@ std::string last_error() { return std::generic_category().message(errno); }
   throw Error(fmt::format("{}: writing failed: {}", path.string(), why));
 }
 
+/// Opens a file for writing, but never in the place of a closed standard stream, where the messages
+/// of the process would land in it. Writing to the stand-ins fails, as it does to a closed stream.
+int open_for_writing(const Path& path, bool create) {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (::fcntl(stream, F_GETFD) >= 0) continue;
+    const int stand_in = ::open("/dev/null", O_RDONLY | O_CLOEXEC);
+    if (stand_in > STDERR_FILENO) ::close(stand_in);  // Another thread was first.
+  }
+  return ::open(path.c_str(), O_RDWR | O_CLOEXEC | O_NOFOLLOW | (create ? O_CREAT : 0), 0666);
+}
+
 }  // namespace
 
 void creation_failed(const Path& path) {
@@ -39,9 +50,7 @@ File::File(Path path)
 }
 
 File::File(const Path& temporary, Path name, bool create)
-    : path_(std::move(name)),
-      descriptor_(::open(temporary.c_str(),
-                         O_RDWR | O_CLOEXEC | O_NOFOLLOW | (create ? O_CREAT : 0), 0666)) {
+    : path_(std::move(name)), descriptor_(open_for_writing(temporary, create)) {
   if (descriptor_ < 0) creation_failed(path_);
 }
 

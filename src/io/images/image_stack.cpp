@@ -2,11 +2,13 @@
 #include <tbb/parallel_for.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "io/images/dicom.hpp"
 #include "io/images/format.hpp"
 #include "io/images/series.hpp"
+#include "io/images/stamp.hpp"
 #include "io/images/whole_volume.hpp"
 #include "io/text.hpp"
 
@@ -114,8 +116,9 @@ std::string describe(const ImageInfo& info) {
   return fmt::format("{} x {} {}", info.size[0], info.size[1], to_string(info.type));
 }
 
-/// In a series of single images, only the first is opened at the start. The others are opened and
-/// checked by whichever thread reads them, so a long series opens as fast as a folder is listed.
+/// In a series of single images, only the first is opened at the start, with any header that could
+/// name a data file. The others are opened and checked by whichever thread reads them, so a long
+/// series opens quickly.
 class FileStack final : public ImageStack {
  public:
   FileStack(std::vector<Path> files, std::vector<std::string> notes, const ImageOptions& options)
@@ -131,6 +134,7 @@ class FileStack final : public ImageStack {
     }
     checked_size(files_[0], info_.size);
     if (lacks_slice_spacing()) info_.spacing->z = info_.spacing->x;
+    find_data_files();
   }
 
   explicit FileStack(dicom::Series series)
@@ -152,12 +156,7 @@ class FileStack final : public ImageStack {
 
   [[nodiscard]] std::vector<Path> all_files() const override {
     std::vector<Path> all = files_;
-    const auto add = [&](const ImageFile& file) {
-      if (file.data_file) all.push_back(*file.data_file);
-    };
-    for (const auto& file : opened_) add(*file);
-    if (!opened_[0]->data_file) return all;
-    for (Index k = std::ssize(opened_); k < std::ssize(files_); ++k) add(*open_like_first(k));
+    for (const auto& [path, stamp] : data_files_) all.push_back(path);
     return all;
   }
 
@@ -186,6 +185,26 @@ class FileStack final : public ImageStack {
     return file;
   }
 
+  /// Each header of a series says for itself whether its pixels are in another file.
+  void find_data_files() {
+    const auto add = [&](const ImageFile& file) {
+      if (file.data_file) data_files_.try_emplace(*file.data_file, *file.data_file);
+    };
+    for (const auto& file : opened_) add(*file);
+    for (const Path& path : std::span(files_).subspan(opened_.size())) {
+      const std::string extension = lower(path.extension().native());
+      if (extension != ".mhd" && extension != ".mha" && extension != ".nhdr" &&
+          extension != ".nrrd") {
+        continue;
+      }
+      try {
+        add(*open_file(path, options_));
+      } catch (const InputError&) {
+        continue;  // It is refused if it is read.
+      }
+    }
+  }
+
   void count_images() {
     opened_.resize(files_.size());
     tbb::parallel_for(Index{1}, std::ssize(files_),
@@ -205,9 +224,10 @@ class FileStack final : public ImageStack {
              rows.begin, rows.end, image, columns, height, images, count);
     }
     std::unique_ptr<ImageFile> fresh;
+    Index index = image;
     const ImageFile* file = opened_[0].get();
     if (!starts_.empty()) {
-      const Index index = std::ranges::upper_bound(starts_, image) - starts_.begin() - 1;
+      index = std::ranges::upper_bound(starts_, image) - starts_.begin() - 1;
       file = opened_[index].get();
       image -= starts_[index];
     } else if (image > 0) {
@@ -219,10 +239,20 @@ class FileStack final : public ImageStack {
       file = fresh.get();
       image = 0;
     }
-    if (!rows.empty()) file->read(image, rows, out);
+    if (rows.empty()) return;
+    file->read(image, rows, out);
+    // A DICOM series is one ImageFile with a file for each image, or one for them all.
+    if (opened_.size() == 1 && std::ssize(files_) == images) index += image;
+    stamps_[index].check(files_[index]);
+    if (const auto data = data_files_.find(file->data_file.value_or(Path()));
+        data != data_files_.end()) {
+      data->second.check(data->first);
+    }
   }
 
   std::vector<Path> files_;
+  std::vector<Stamp> stamps_ = std::vector<Stamp>(files_.begin(), files_.end());
+  std::map<Path, Stamp> data_files_;
   std::vector<std::string> notes_;
   ImageOptions options_;
   ImageInfo info_;

@@ -5,6 +5,7 @@
 #include "io/images/array_file.hpp"
 #include "io/images/array_writer.hpp"
 #include "io/images/fields.hpp"
+#include "io/images/folder_lock.hpp"
 
 namespace conebeam::images {
 namespace {
@@ -84,11 +85,43 @@ std::string header(const Destination& to, std::string_view data_file) {
       to_text(grid.voxel), grid.size[0], grid.size[1], grid.size[2], element, data_file);
 }
 
+Fields read_metaimage_fields(const Path& path, HeaderLines& lines) {
+  Fields fields(path);
+  while (!fields.has("ElementDataFile")) {
+    const auto line = lines.next();
+    if (!line) refuse(path, "is cut off or is not a MetaImage: it has no ElementDataFile line");
+    fields.add_line(*line, '=');
+  }
+  return fields;
+}
+
+bool is_data_file_of(const Path& header_path, const Path& data) try {
+  const File file(header_path);
+  HeaderLines lines(file);
+  const Fields fields = read_metaimage_fields(header_path, lines);
+  std::error_code ignored;
+  return equivalent(header_path.parent_path() / fields.text("ElementDataFile"), data, ignored);
+} catch (const InputError&) {
+  return false;
+}
+
+/// Refuses to replace a data file unless the header that is replaced with it names it.
+void check_data_file(const Path& header_path, const Path& data) {
+  std::error_code ignored;
+  if (!exists(data, ignored) || is_data_file_of(header_path, data)) return;
+  refuse(header_path,
+         "its voxels would replace {}, which is not an earlier output; move that away, or name "
+         "another output",
+         data.string());
+}
+
 class DetachedWriter final : public ArrayWriter {
  public:
   DetachedWriter(Path path, const Destination& data)
       : ArrayWriter(data, ""), header_path_(std::move(path)) {
     const StagedFile trial(header_path_);
+    const FolderLock lock(resolve_output(header_path_).parent_path());
+    check_data_file(header_path_, data.path);
   }
 
  private:
@@ -100,9 +133,10 @@ class DetachedWriter final : public ArrayWriter {
   }
 
   void publish() override {
+    const FolderLock lock(resolve_output(header_path_).parent_path());
+    check_data_file(header_path_, to().path);
     // Two files cannot be renamed at once, and the old header must never describe the new data.
-    std::error_code ignored;
-    std::filesystem::remove(resolve_output(header_path_), ignored);
+    header_file_->remove_earlier();
     ArrayWriter::publish();
     header_file_->commit();
   }
@@ -116,12 +150,7 @@ class DetachedWriter final : public ArrayWriter {
 std::unique_ptr<ImageFile> open_metaimage(const Path& path, const ImageOptions& /*options*/) {
   const File file(path);
   HeaderLines lines(file);
-  Fields fields(path);
-  while (!fields.has("ElementDataFile")) {
-    const auto line = lines.next();
-    if (!line) refuse(path, "is cut off or is not a MetaImage: it has no ElementDataFile line");
-    fields.add_line(*line, '=');
-  }
+  const Fields fields = read_metaimage_fields(path, lines);
   if (fields.integer("ElementNumberOfChannels", 1) != 1) {
     fields.reject("ElementNumberOfChannels", "only grey images are read");
   }
@@ -163,9 +192,10 @@ std::unique_ptr<SliceWriter> create_mhd(const Destination& to) {
       name.find_first_of(" \t=:") == 0) {
     refuse(path, "a MetaImage header cannot hold this name; choose a plainer one, or use .mha");
   }
-  std::error_code ignored;
-  if (exists(data.path, ignored) && !exists(path, ignored)) {
-    refuse(path, "its voxels would replace {}, which is not an earlier output", data.path.string());
+  if (const Path real = resolve_output(path);
+      resolve_output(real.parent_path() / name) != resolve_output(data.path)) {
+    refuse(path, "is a link to {}, which would not find its voxels in {}; name that header itself",
+           real.string(), data.path.string());
   }
   return std::make_unique<DetachedWriter>(path, data);
 }

@@ -2,7 +2,9 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <tbb/parallel_for_each.h>
+#include <unistd.h>
 
 #include <cstdio>
 #include <random>
@@ -40,6 +42,27 @@ bool is_pinned(const Path& folder) {
           ::stat(folder.parent_path().c_str(), &parent) == 0 && self.st_dev != parent.st_dev);
 }
 
+/// Gives an output the owner, group and permissions of the one that it replaces, as far as the user
+/// and the file system may.
+void copy_permissions(const Path& earlier, const Path& output) {
+  struct stat status{};
+  if (::stat(earlier.c_str(), &status) != 0) return;
+  mode_t mode = status.st_mode & (S_ISDIR(status.st_mode) ? 07777 : 0777);
+  if (::chown(output.c_str(), status.st_uid, status.st_gid) != 0 &&
+      ::chown(output.c_str(), uid_t(-1), status.st_gid) != 0) {
+    mode &= ~mode_t{S_IRWXG} | (mode & S_IRWXO) << 3;  // Another group gets no more than everyone.
+  }
+  std::vector<char> list(std::size_t{1} << 16);
+  for (const char* name : {"system.posix_acl_access", "system.posix_acl_default"}) {
+    if (const auto bytes = ::getxattr(earlier.c_str(), name, list.data(), list.size()); bytes > 0) {
+      ::setxattr(output.c_str(), name, list.data(), bytes, 0);
+    } else {
+      ::removexattr(output.c_str(), name);
+    }
+  }
+  ::chmod(output.c_str(), mode);
+}
+
 }  // namespace
 
 Path resolve_output(const Path& path) {
@@ -48,10 +71,26 @@ Path resolve_output(const Path& path) {
   if (!error) target = fs::weakly_canonical(target, error);
   if (error) refuse(path, "cannot be written: {}", error.message());
   if (!target.has_filename()) target = target.parent_path();
+  // A link to what does not exist yet has not been followed so far.
+  constexpr int most_links = 40;
+  for (int links = 0; fs::is_symlink(target, error); ++links) {
+    target = fs::weakly_canonical(target.parent_path() / fs::read_symlink(target), error);
+    if (error || links == most_links) refuse(path, "cannot be written: its link leads nowhere");
+    if (!target.has_filename()) target = target.parent_path();
+  }
   if (!fs::is_directory(target.parent_path(), error)) {
     refuse(path, "cannot be written: there is no folder {}", target.parent_path().string());
   }
   return target;
+}
+
+std::optional<Index> number_in_name(std::string_view name, std::string_view prefix,
+                                    std::string_view extension) {
+  if (!name.starts_with(prefix)) return {};
+  name.remove_prefix(prefix.size());
+  const std::size_t digits = name.find_first_not_of("0123456789");
+  if (digits < 4 || digits > 9 || name.substr(digits) != extension) return {};
+  return std::stoll(std::string(name));
 }
 
 void require_space(const Path& output, Index bytes) {
@@ -93,6 +132,8 @@ Temporary::~Temporary() {
 }
 
 void Temporary::publish() const {
+  copy_permissions(target_, path_);
+
   // An exchange replaces even a folder in one step. And when a file is renamed over another, ext4
   // first sends all of it to the disk.
   if (::renameat2(AT_FDCWD, path_.c_str(), AT_FDCWD, target_.c_str(), RENAME_EXCHANGE) == 0) return;
@@ -127,8 +168,15 @@ void StagedFile::commit() {
   temporary_.publish();
 }
 
-StagedFolder::StagedFolder(Path path, const Ticket& ticket, IsOurs* is_ours)
-    : path_(std::move(path)), temporary_(path_, ticket), is_ours_(is_ours) {
+void StagedFile::remove_earlier() const {
+  check_replaceable();
+  copy_permissions(temporary_.target(), temporary_.path());
+  std::error_code ignored;
+  fs::remove(temporary_.target(), ignored);
+}
+
+StagedFolder::StagedFolder(Path path, const Ticket& ticket, Recogniser* recognise)
+    : path_(std::move(path)), temporary_(path_, ticket), recognise_(recognise) {
   if (ticket.guest) return;
   check_replaceable();
   make_folder({});
@@ -146,13 +194,21 @@ void StagedFolder::check_replaceable() const {
   const Path& target = temporary_.target();
   std::error_code error;
   if (!fs::exists(fs::symlink_status(target, error))) return;
-  const fs::directory_iterator entries(target, error);
-  if (error) refuse(path_, "cannot be written: {}", error.message());
-  for (const fs::directory_entry& entry : entries) {
-    if (is_ours_(entry)) continue;
-    refuse(path_, "is not replaced, because it holds {}, which is not from an earlier output",
-           entry.path().filename().string());
+  fs::recursive_directory_iterator entry(target, error);
+  const IsOurs is_ours = error ? IsOurs() : recognise_(target);
+  for (; !error && entry != fs::end(entry); entry.increment(error)) {
+    const Path name = entry->path().lexically_relative(target);
+    const bool is_folder = entry->is_directory(error);
+    if (!entry->is_symlink(error) && (is_folder || entry->is_regular_file(error)) &&
+        is_ours(name, is_folder)) {
+      continue;
+    }
+    refuse(path_,
+           "is not replaced, because it holds {}, which is not from an earlier output; move that "
+           "away, or name another output",
+           name.string());
   }
+  if (error) refuse(path_, "cannot be written: {}", error.message());
   if (is_pinned(target)) {
     refuse(path_, "is the current folder or a mount point; name a new folder inside it");
   }

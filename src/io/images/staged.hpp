@@ -1,6 +1,9 @@
 #pragma once
 
+#include <functional>
+#include <optional>
 #include <string>
+#include <string_view>
 
 #include "io/images/file.hpp"
 
@@ -8,6 +11,10 @@ namespace conebeam::images {
 
 /// Where an output really goes: an absolute path with links followed, so that a link stays one.
 Path resolve_output(const Path& path);
+
+/// The number in a name such as slice_0012.tif, which has from four to nine digits.
+std::optional<Index> number_in_name(std::string_view name, std::string_view prefix,
+                                    std::string_view extension);
 
 /// Fails now, rather than after a long reconstruction, if the disk cannot take so many bytes.
 void require_space(const Path& output, Index bytes);
@@ -36,7 +43,7 @@ class Temporary {
   [[nodiscard]] const Path& path() const { return path_; }
   [[nodiscard]] const Path& target() const { return target_; }
 
-  /// Gives it the output's name. An earlier output goes when this object does.
+  /// Gives it the output's name and permissions. An earlier output goes when this object does.
   void publish() const;
 
  private:
@@ -55,6 +62,9 @@ class StagedFile {
   void close() { file_.close(); }
   void commit();
 
+  /// Removes the earlier output ahead of commit(), but keeps its permissions for this one.
+  void remove_earlier() const;
+
  private:
   void check_replaceable() const;
 
@@ -65,10 +75,14 @@ class StagedFile {
 /// The same for a folder.
 class StagedFolder {
  public:
-  /// Whether an entry of an existing folder is from an earlier output, and so may be lost.
-  using IsOurs = bool(const std::filesystem::directory_entry&);
+  /// Whether the file or folder at a path within an existing folder is from an earlier output, and
+  /// so may be lost.
+  using IsOurs = std::function<bool(const Path& name, bool is_folder)>;
 
-  StagedFolder(Path path, const Ticket& ticket, IsOurs* is_ours);
+  /// Makes that test for one folder.
+  using Recogniser = IsOurs(const Path& folder);
+
+  StagedFolder(Path path, const Ticket& ticket, Recogniser* recognise);
 
   void make_folder(const Path& name) const;
 
@@ -82,7 +96,7 @@ class StagedFolder {
 
   Path path_;
   Temporary temporary_;
-  IsOurs* is_ours_;
+  Recogniser* recognise_;
 };
 
 }  // namespace conebeam::images

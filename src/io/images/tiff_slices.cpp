@@ -7,20 +7,17 @@
 namespace conebeam::images {
 namespace {
 
-bool is_our_slice(const std::filesystem::directory_entry& entry) {
-  const std::string name = entry.path().filename();
-  constexpr std::string_view prefix = "slice_";
-  const std::size_t digits_end = name.find_first_not_of("0123456789", prefix.size());
-  std::error_code ignored;
-  return name.starts_with(prefix) && digits_end != name.npos && name.substr(digits_end) == ".tif" &&
-         entry.is_regular_file(ignored) &&
-         File(entry.path()).head(1024).find(tiff_volume_mark) != std::string::npos;
+StagedFolder::IsOurs recognise_tiff_slices(const Path& folder) {
+  return [folder](const Path& name, bool is_folder) {
+    return !is_folder && number_in_name(name.native(), "slice_", ".tif") &&
+           File(folder / name).head(1024).find(tiff_volume_mark) != std::string::npos;
+  };
 }
 
 class SliceFolder final : public SliceWriter {
  public:
   explicit SliceFolder(const Destination& to)
-      : SliceWriter(to), folder_(to.path, to.ticket, is_our_slice) {}
+      : SliceWriter(to), folder_(to.path, to.ticket, recognise_tiff_slices) {}
 
   [[nodiscard]] Index disk_bytes() const override {
     return grid().size[2] * (to().slice_bytes() + disk_block);

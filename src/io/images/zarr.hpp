@@ -58,10 +58,7 @@ struct Metadata {
   bool compressed = false;
 };
 
-/// Whether this library wrote the folder.
-bool is_ours(const Path& folder);
-
-/// Refuses a folder that it did not write.
+/// Refuses a folder that this library did not write.
 Metadata read_metadata(const Path& folder);
 
 }  // namespace conebeam::images::zarr

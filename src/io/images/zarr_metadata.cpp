@@ -102,8 +102,6 @@ std::string array_metadata(const Level& level, PixelType type, bool compressed) 
   return array.dump(2) + '\n';
 }
 
-bool is_ours(const Path& folder) { return read_attributes(folder).contains("conebeam"); }
-
 Metadata read_metadata(const Path& folder) try {
   const Json attributes = read_attributes(folder);
   if (!attributes.contains("conebeam"))

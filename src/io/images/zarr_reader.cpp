@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "io/images/format.hpp"
+#include "io/images/stamp.hpp"
 #include "io/images/zarr.hpp"
 
 namespace conebeam::images {
@@ -34,6 +35,11 @@ class ZarrFile final : public ImageFile {
   explicit ZarrFile(const Path& folder) : folder_(folder), found_(zarr::read_metadata(folder)) {
     info = found_.info;
     info.type = found_.encoding.decoded_type();
+    // Stopping at a missing chunk keeps this short, whatever size the metadata claims.
+    const zarr::Level& level = found_.level;
+    for (Index k = 0; k < level.chunk_count(); ++k) {
+      if (!stamps_.emplace_back(folder_ / level.file(level.place(k))).is_file()) break;
+    }
   }
 
   void read(Index image, Range rows, Pixels out) const override {
@@ -48,6 +54,8 @@ class ZarrFile final : public ImageFile {
         const Index first = image % depth * level.plane_voxels();
         found_.compressed ? unpack(file, depth * std::ssize(plane), voxel_bytes, first, plane)
                           : file.read(first * voxel_bytes, plane);
+        const Index chunk = (place[2] * level.chunks(1) + down) * level.chunks(0) + across;
+        if (chunk < std::ssize(stamps_)) stamps_[chunk].check(file.path());
         const Index end = std::min(rows.end, (down + 1) * height);
         for (Index y = std::max(rows.begin, down * height); y < end; ++y) {
           decode(&plane[y % height * width * voxel_bytes], found_.encoding,
@@ -61,6 +69,7 @@ class ZarrFile final : public ImageFile {
  private:
   Path folder_;
   zarr::Metadata found_;
+  std::vector<Stamp> stamps_;  ///< Of the chunks.
 };
 
 }  // namespace

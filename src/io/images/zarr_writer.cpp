@@ -4,6 +4,7 @@
 #include <blosc.h>
 
 #include <algorithm>
+#include <charconv>
 
 #include "io/images/format.hpp"
 #include "io/images/zarr.hpp"
@@ -13,11 +14,34 @@ namespace {
 
 using zarr::Level;
 
-bool is_our_entry(const std::filesystem::directory_entry& entry) {
-  const std::string name = entry.path().filename();
-  return (name == ".zattrs" || name == ".zgroup" ||
-          name.find_first_not_of("0123456789") == name.npos) &&
-         zarr::is_ours(entry.path().parent_path());
+/// Whether a path is LEVEL/.zarray, a chunk LEVEL/Z/Y/X of these levels, or a folder above one.
+bool is_in_pyramid(const std::vector<Level>& levels, const Path& name, bool is_folder) {
+  const bool is_metadata = name.filename() == ".zarray";
+  std::vector<Index> numbers;
+  for (const Path& part : is_metadata ? name.parent_path() : name) {
+    const std::string& text = part.native();
+    Index number = -1;
+    std::from_chars(text.data(), text.data() + text.size(), number);
+    if (number < 0 || std::to_string(number) != text || numbers.size() == 4) return false;
+    const Index count =
+        numbers.empty() ? std::ssize(levels) : levels[numbers[0]].chunks(3 - int(numbers.size()));
+    if (number >= count) return false;
+    numbers.push_back(number);
+  }
+  if (is_metadata) return !is_folder && numbers.size() == 1;
+  return is_folder == (numbers.size() < 4);
+}
+
+StagedFolder::IsOurs recognise_store(const Path& folder) {
+  std::vector<Level> levels;
+  try {
+    levels = zarr::pyramid(zarr::read_metadata(folder).info.size);
+  } catch (const InputError&) {
+    return [](const Path&, bool) { return false; };
+  }
+  return [levels](const Path& name, bool is_folder) {
+    return name == ".zattrs" || name == ".zgroup" || is_in_pyramid(levels, name, is_folder);
+  };
 }
 
 /// Writes the means of a chunk's blocks of 2 × 2 × 2 to `out`, a place in a chunk of the next
@@ -48,7 +72,7 @@ class ZarrWriter final : public SliceWriter {
  public:
   explicit ZarrWriter(const Destination& to)
       : SliceWriter(to),
-        folder_(to.path, to.ticket, is_our_entry),
+        folder_(to.path, to.ticket, recognise_store),
         levels_(zarr::pyramid(to.grid.size)),
         voxel_bytes_(bytes_of(to.encoding.type)) {
     if (to.ticket.guest) return;

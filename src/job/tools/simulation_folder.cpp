@@ -1,15 +1,16 @@
 #include "job/tools/simulation_folder.hpp"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
-#include <fstream>
 #include <vector>
 
 #include "conebeam/error.hpp"
 #include "conebeam/output_file.hpp"
+#include "io/images/folder_lock.hpp"
+#include "io/images/staged.hpp"
 
 namespace conebeam::job {
 namespace {
@@ -19,21 +20,60 @@ namespace fs = std::filesystem;
 constexpr std::string_view marker = "# Written by conebeam simulate.";
 constexpr std::string_view view_prefix = "view_";
 
-bool is_simulation(const fs::path& folder) {
-  std::string first_line;
-  std::getline(std::ifstream(folder / "scan.toml"), first_line);
-  return first_line == marker;
+/// What follows the marker while files are being swapped. It is not TOML, so no job takes half a
+/// folder for a scan.
+constexpr std::string_view unfinished = "This simulation was interrupted, so run it again.";
+
+std::string view_name(Index view, Index views) {
+  const auto digits = std::max<std::size_t>(4, std::to_string(views - 1).size());
+  return fmt::format("{}{:0{}}.tif", view_prefix, view, digits);
 }
 
-bool is_view(const fs::path& file) {
-  const std::string stem = file.stem().string();
-  return file.extension() == ".tif" && stem.starts_with(view_prefix) &&
-         stem.find_first_not_of("0123456789", view_prefix.size()) == std::string::npos;
+std::optional<Index> view_number(const fs::path& file) {
+  return images::number_in_name(file.filename().native(), view_prefix, ".tif");
+}
+
+/// Whether a file is the copy of a geometry or of angles that a simulation's scan.toml names.
+bool is_copy_named_in(std::string_view toml, const fs::path& file) {
+  const auto is_quoted = [&](char quote) {
+    return toml.find(quote + file.filename().string() + quote) != toml.npos;
+  };
+  return (file.stem() == "scan_geometry" || file.stem() == "scan_angles") &&
+         (is_quoted('"') || is_quoted('\''));
 }
 
 /// A list, because a folder must not change under its iterator.
 std::vector<fs::path> files_in(const fs::path& folder) {
   return {fs::directory_iterator(folder), fs::directory_iterator()};
+}
+
+/// The scan.toml of an earlier simulation, or nothing in an empty folder. Refuses any other folder,
+/// and one with a file that would be lost as a view though it is none.
+std::string earlier_simulation(const fs::path& folder) {
+  std::error_code error;
+  const fs::path toml = folder / "scan.toml";
+  std::string text = fs::is_regular_file(toml, error) ? images::File(toml).head(1 << 16) : "";
+  const auto is_temporary = [](const fs::path& file) {
+    return file.filename().native().starts_with(".conebeam-");
+  };
+  if (!fs::is_directory(folder, error) ||
+      !(text.starts_with(marker) || std::ranges::all_of(files_in(folder), is_temporary))) {
+    throw InputError(folder.string() +
+                     " exists and is not an earlier simulation; name a new folder");
+  }
+  constexpr std::string_view key = "\nviews = ";
+  const std::size_t at = text.find(key);
+  if (at == text.npos) return text;
+  Index views = 0;
+  std::from_chars(text.data() + at + key.size(), text.data() + text.size(), views);
+  for (const fs::path& file : files_in(folder)) {
+    const auto view = view_number(file);
+    if (view && (*view >= views || file.filename() != view_name(*view, views))) {
+      images::refuse(file,
+                     "is not a view of the earlier simulation; move it, or name a new folder");
+    }
+  }
+  return text;
 }
 
 }  // namespace
@@ -59,12 +99,12 @@ ScanOptions with_default_geometry(ScanOptions options) {
 }
 
 SimulationFolder::SimulationFolder(fs::path path)
-    : path_(std::move(path)), staging_(path_ / fmt::format(".conebeam-{}.partial", getpid())) {
+    : path_(std::move(path)),
+      staging_(path_ / fmt::format(".conebeam-{}.partial", images::Ticket::random_id())) {
   std::error_code error;
-  if (fs::exists(path_, error) &&
-      !(fs::is_directory(path_) && (fs::is_empty(path_, error) || is_simulation(path_)))) {
-    throw InputError(path_.string() +
-                     " exists and is not an earlier simulation; name a new folder");
+  if (fs::exists(path_, error)) {
+    const images::FolderLock lock(path_);
+    earlier_simulation(path_);
   }
   created_ = fs::create_directories(path_, error);
   if (!error) fs::create_directory(staging_, error);
@@ -78,25 +118,35 @@ SimulationFolder::~SimulationFolder() {
 }
 
 fs::path SimulationFolder::view_path(Index view, Index views) const {
-  const auto digits = std::max<std::size_t>(4, std::to_string(views - 1).size());
-  return staging_ / fmt::format("{}{:0{}}.tif", view_prefix, view, digits);
+  return staging_ / view_name(view, views);
 }
 
 void SimulationFolder::commit(ScanOptions options) {
+  const images::FolderLock lock(path_);
+  const std::string earlier = earlier_simulation(path_);
   const auto bring = [&](std::optional<fs::path>& file, const std::string& stem) {
     if (!file) return;
     const fs::path name = stem + file->extension().string();
+    if (fs::exists(path_ / name) && !fs::equivalent(*file, path_ / name) &&
+        !is_copy_named_in(earlier, name) && earlier.find(unfinished) == earlier.npos) {
+      images::refuse(path_ / name,
+                     "is not from the earlier simulation; move it, or name a new folder");
+    }
     fs::copy_file(*file, staging_ / name);
     file = name;
   };
   bring(options.geometry, "scan_geometry");
   bring(options.angles, "scan_angles");
-  OutputFile(staging_ / "scan.toml").commit(fmt::format("{}\n{}", marker, to_toml(options)));
+  const std::string text = fmt::format("{}\n{}", marker, to_toml(options));
+  OutputFile toml(path_ / "scan.toml");
+  toml.draft(text);
 
+  OutputFile(path_ / "scan.toml").commit(fmt::format("{}\n{}\n", marker, unfinished));
   for (const auto& file : files_in(path_)) {
-    if (is_view(file)) fs::remove(file);
+    if (view_number(file) || is_copy_named_in(earlier, file)) fs::remove(file);
   }
   for (const auto& file : files_in(staging_)) fs::rename(file, path_ / file.filename());
+  toml.commit(text);
 }
 
 }  // namespace conebeam::job

@@ -1,0 +1,28 @@
+#include "io/images/stamp.hpp"
+
+#include <sys/stat.h>
+
+#include "io/images/file.hpp"
+
+namespace conebeam::images {
+
+Stamp::Stamp(const Path& path) {
+  struct stat status{};
+  if (::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return;
+  size_ = status.st_size;
+  inode_ = status.st_ino;
+  modified_ = {status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
+  status_changed_ = {status.st_ctim.tv_sec, status.st_ctim.tv_nsec};
+}
+
+void Stamp::check(const Path& path) const {
+  const Stamp now(path);
+  // Neither sign is enough alone: some network file systems renumber their inodes, and chmod
+  // changes the status.
+  const bool replaced = now.inode_ != inode_ && now.status_changed_ != status_changed_;
+  if (replaced || now.size_ != size_ || now.modified_ != modified_) {
+    refuse(path, "has changed since it was opened; start again when nothing is writing to it");
+  }
+}
+
+}  // namespace conebeam::images
