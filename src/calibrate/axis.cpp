@@ -51,6 +51,13 @@ AxisPosition moved(AxisPosition axis, const Eigen::Vector2d& by) {
   return {axis.column + by[0], axis.tilt + by[1]};
 }
 
+/// Whether two axes are further apart than two sound searches would put them. Over part of a turn,
+/// few rays have opposites, and the tilt is too unsure to compare.
+bool disagree(const OppositeRays& rays, AxisPosition a, AxisPosition b) {
+  const double columns = std::abs(a.column - b.column);
+  return rays.whole_turn() ? columns > 0.2 || std::abs(a.tilt - b.tilt) > 0.3 : columns > 0.7;
+}
+
 class AxisFinder {
  public:
   AxisFinder(const OppositeRays& rays, bool column, bool tilt)
@@ -95,6 +102,13 @@ class AxisFinder {
     if (similarity(total_, 1e-12) < least_similarity) return no_features;
     if (sought_[0] && rays_.skewed()) prefer_central_column();
     return {};
+  }
+
+  /// Whether the rays match best near a given axis. It is much quicker than a search.
+  bool confirms(AxisPosition given) {
+    axis_ = given;
+    descend(1 << 14, 0.5, 2, Heights::all);
+    return similarity(total_, 1e-12) >= least_similarity && !disagree(rays_, axis_, given);
   }
 
   [[nodiscard]] AxisPosition axis() const { return axis_; }
@@ -247,15 +261,21 @@ class AxisFinder {
   bool has_rival_ = false;
 };
 
-FoundAxis find(const Scan& scan, const OppositeRays& rays, bool column, bool tilt) {
+struct Finding {
+  FoundAxis axis;
+  std::optional<AxisPosition> binned;  ///< In the columns of the rays, if it was found.
+  bool precise = false;                ///< The data leave no doubt about its column or its tilt.
+};
+
+Finding find(const Scan& scan, const OppositeRays& rays, bool column, bool tilt) {
   const Orbit stated = analyse_orbit(scan.geometry);
   const auto unsettled = [&](const std::string& why) {
-    return FoundAxis{
-        .warnings = {
-            {fmt::format(
-                 "the axis was not found, and stays at column {:.2f} and {:.2f} degrees: {}",
-                 stated.axis_column, stated.axis_tilt + 0.0, why),
-             "find it with 'conebeam sweep', and give --axis-column", Severity::doubt}}};
+    return Finding{
+        {.warnings = {
+             {fmt::format(
+                  "the axis was not found, and stays at column {:.2f} and {:.2f} degrees: {}",
+                  stated.axis_column, stated.axis_tilt + 0.0, why),
+              "find it with 'conebeam sweep', and give --axis-column", Severity::doubt}}}};
   };
   if (rays.detector().columns < fewest_columns) return unsettled("the views have too few columns");
   if (rays.empty()) return unsettled(AxisFinder::no_opposites);
@@ -266,8 +286,8 @@ FoundAxis find(const Scan& scan, const OppositeRays& rays, bool column, bool til
   const AxisPosition axis = finder.axis();
   const AxisPosition error{finder.error().column * rays.bin(), finder.error().tilt};
   if (tilt && (std::abs(axis.tilt) >= widest_tilt || error.tilt > 1)) {
-    FoundAxis found = column ? find(scan, rays, true, false) : FoundAxis{};
-    found.warnings.push_back(
+    Finding found = column ? find(scan, rays, true, false) : Finding{};
+    found.axis.warnings.push_back(
         {fmt::format(
              "the axis's tilt was not found within {} degrees either way, and stays at {:.2f}",
              widest_tilt, stated.axis_tilt + 0.0),
@@ -276,8 +296,8 @@ FoundAxis find(const Scan& scan, const OppositeRays& rays, bool column, bool til
   }
   if (!std::isfinite(error.column)) return unsettled(AxisFinder::no_features);
 
-  FoundAxis found;
-  if (tilt) found.tilt = axis.tilt;
+  Finding found{{}, axis};
+  if (tilt) found.axis.tilt = axis.tilt;
   if (column) {
     // Binning drops the last rows, and so moves the middle one.
     const auto at_middle = [&](double degrees_tilted) {
@@ -287,14 +307,16 @@ FoundAxis find(const Scan& scan, const OppositeRays& rays, bool column, bool til
              (rows * norm(view.row_step) / norm(view.column_step) -
               (rays.detector().middle_row() + 0.5) * rays.aspect() * rays.bin());
     };
-    found.column = (axis.column + 0.5) * rays.bin() - 0.5 + at_middle(axis.tilt);
+    found.axis.column = (axis.column + 0.5) * rays.bin() - 0.5 + at_middle(axis.tilt);
   }
   const auto doubt = [&](const std::string& what) {
-    found.warnings.push_back(
+    found.axis.warnings.push_back(
         {what,
          "check the axis with 'conebeam sweep', and give --rotate 90 if it lies along the rows",
          Severity::doubt});
   };
+  found.precise =
+      !finder.ambiguous() && error.column <= doubtful_column && error.tilt <= doubtful_tilt;
   if (finder.ambiguous()) doubt("opposite rays match nearly as well about another column");
   if (error.column > doubtful_column) {
     doubt(fmt::format("the data settle the axis's column only to {:.1f} pixels", 2 * error.column));
@@ -305,6 +327,22 @@ FoundAxis find(const Scan& scan, const OppositeRays& rays, bool column, bool til
     doubt("from half a turn, a smooth object settles the axis's tilt only to about 0.2 degrees");
   }
   return found;
+}
+
+/// A pattern that is fixed to the detector can outweigh the object, and pull the axis towards its
+/// own middle. So the axis is checked against what changes from view to view, which decides if it
+/// clearly shows another. That cannot come first: nothing changes for a rod that stands on the
+/// axis.
+FoundAxis find_despite_defects(const Scan& scan, OppositeRays rays, bool column, bool tilt) {
+  const Finding by_all = find(scan, rays, column, tilt);
+  if (rays.empty() || rays.detector().columns < fewest_columns) return by_all.axis;
+  rays.remove_steady_pattern();
+  if (by_all.binned && AxisFinder(rays, column, tilt).confirms(*by_all.binned)) return by_all.axis;
+
+  const Finding by_changes = find(scan, rays, column, tilt);
+  if (!by_changes.binned || !by_changes.precise) return by_all.axis;
+  if (by_all.binned && !disagree(rays, *by_all.binned, *by_changes.binned)) return by_all.axis;
+  return by_changes.axis;
 }
 
 }  // namespace
@@ -318,8 +356,9 @@ FoundAxis find_axis(const Scan& scan, const AxisSearch& search) {
   const bool tilt = search.tilt && scan.geometry.detector().rows >= fewest_rows_for_tilt;
   FoundAxis found;
   if (search.column || tilt) {
-    run_within(search.limits,
-               [&] { found = find(scan, OppositeRays(scan, search.limits), search.column, tilt); });
+    run_within(search.limits, [&] {
+      found = find_despite_defects(scan, OppositeRays(scan, search.limits), search.column, tilt);
+    });
   }
   if (search.tilt && !tilt) {
     found.warnings.push_back(

@@ -281,8 +281,36 @@ std::vector<OppositeRays::Fan> OppositeRays::fans(Index count, double reach, dou
 }
 
 bool OppositeRays::skewed() const {
-  return !scan_.geometry.parallel() && orbit_.arc < 360 &&
+  return !scan_.geometry.parallel() && !whole_turn() &&
          orbit_.field_height > 2 * central_slope * orbit_.source_axis;
+}
+
+void OppositeRays::remove_steady_pattern() {
+  const Detector size = detector();
+  const Index views = std::ssize(views_);
+  // A ray's offset runs with the columns, or against them.
+  const double way = locate(0, 1, orbit_.resolution, 0).right > locate(0, 1, 0, 0).right ? 1 : -1;
+  std::vector<float> counted(views * size.columns);
+  tbb::parallel_for(Index{0}, std::ssize(counted), [&](Index k) {
+    const double offset = way * (double(k % size.columns) - pivot_[0]) * orbit_.resolution;
+    counted[k] = whole_turn() || pair(k / size.columns, offset, 0) ? 1 : 0;
+  });
+  tbb::parallel_for(Index{0}, size.rows, [&](Index row) {
+    const auto line = [&](Index view) { return &images_[(view * size.rows + row) * size.columns]; };
+    std::vector<float> sums(size.columns);
+    std::vector<float> counts(size.columns);
+    for (Index view = 0; view < views; ++view) {
+      for (Index c = 0; c < size.columns; ++c) {
+        sums[c] += counted[view * size.columns + c] * line(view)[c];
+        counts[c] += counted[view * size.columns + c];
+      }
+    }
+    for (Index view = 0; view < views; ++view) {
+      for (Index c = 0; c < size.columns; ++c) {
+        line(view)[c] = counts[c] > 0 ? line(view)[c] - sums[c] / counts[c] : 0;
+      }
+    }
+  });
 }
 
 void OppositeRays::trim(Fan& fan, AxisPosition axis, double margin) const {

@@ -72,9 +72,16 @@ class OppositeRays {
   [[nodiscard]] std::vector<Fan> fans(Index count, double reach, double spacing,
                                       Heights heights) const;
 
+  [[nodiscard]] bool whole_turn() const { return orbit_.arc >= 360; }
+
   /// Whether fans far from the source's plane would bias the axis. Their rays differ from their
   /// opposites by the cone angle, and the error from that cancels only over a whole turn.
   [[nodiscard]] bool skewed() const;
+
+  /// Takes from each pixel its mean over the views in which its ray has an opposite. The object's
+  /// share of that mean is the same for a ray and its opposite, so they still match. But whatever
+  /// is fixed to the detector, such as a collimator's shadow, is gone.
+  void remove_steady_pattern();
 
   /// Drops the rays that would come within `margin` columns or rows of the detector's edge.
   void trim(Fan& fan, AxisPosition axis, double margin) const;

@@ -65,6 +65,20 @@ def test_the_axis_is_found(conebeam, tmp_path, beam, step, views, column, tilt):
     assert not [text for text in info["warnings"] if "from half a turn" not in text]
 
 
+@pytest.mark.parametrize("shaded", [np.r_[:5, -5:0], np.r_[61:67]], ids=["borders", "stripe"])
+@pytest.mark.parametrize(
+    ("beam", "step", "views", "column"),
+    [(CONE, 3, 120, 68.3), (CONE, -2, 105, 59.4), (CONE, 3, 120, 30.4), (PARALLEL, 1, 180, 70.6)],
+    ids=["full", "short", "offset", "parallel"],
+)
+def test_shaded_columns_do_not_move_the_axis(conebeam, tmp_path, shaded, beam, step, views, column):
+    images = grain_views(step * np.arange(views), column, 0, 500 if beam is CONE else 1e5)
+    images[..., shaded] //= 20
+    scan = saved(tmp_path, "views.npy", images)
+    info = describe(conebeam, scan, *beam, "--step", step, "--axis-column", "auto")
+    assert info["axis_column"] == pytest.approx(column, abs=0.2)
+
+
 @pytest.fixture(scope="module")
 def grains(tmp_path_factory):
     views = grain_views(6 * np.arange(60), 66.8, 1)
