@@ -26,12 +26,25 @@ bool is_numeric(std::string_view word) { return parse_number(word).has_value(); 
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
+Index numeric_cells(std::string_view line) {
+  return std::ranges::count_if(split(line, ",;\t\""),
+                               [](auto cell) { return is_numeric(trim(cell)); });
+}
+
 /// A line without its comment. Spreadsheets quote a cell that holds a decimal comma, and start
 /// their errors as a comment starts.
 std::string cleaned(std::string_view line, bool has_points) {
   std::size_t comment = std::min(line.find_first_of("#%"), line.find("//"));
   for (const char* error : {"#DIV/0!", "#N/A", "#NAME?", "#NUM!", "#REF!", "#VALUE!"}) {
     if (comment != line.npos && line.substr(comment).starts_with(error)) comment = line.npos;
+  }
+  // After a label and before the numbers, as in "tip #2,1,2,3", the mark is a part of the label.
+  if (comment != line.npos && numeric_cells(line.substr(comment)) >= 3) {
+    const auto before = split(line.substr(0, comment), ",;\t\"");
+    if (before.size() == 1 && !trim(before[0]).empty() &&
+        std::ranges::none_of(split(before[0], " "), is_numeric)) {
+      comment = line.npos;
+    }
   }
   std::string text(line.substr(0, comment));
   for (auto minus = text.find("−"); minus != text.npos; minus = text.find("−", minus)) {
@@ -108,14 +121,34 @@ void check_length(std::string_view text) {
   }
 }
 
+/// Where the first line ends. A spreadsheet quotes a cell that holds line breaks, which then end
+/// nothing. A quotation mark that neither opens nor closes a cell, as in 5", quotes nothing.
+std::size_t end_of_line(std::string_view text) {
+  constexpr std::string_view cell_ends = ",;\t\r\n";
+  const auto ends_cell = [&](std::size_t at) {
+    return at >= text.size() || cell_ends.find(text[at]) != cell_ends.npos;
+  };
+  std::size_t at = 0;
+  while ((at = text.find_first_of("\"#\r\n", at)) != text.npos && text[at] == '"') {
+    const bool opens = at == 0 || ends_cell(at - 1);
+    std::size_t close = opens ? text.find('"', at + 1) : text.npos;
+    while (close != text.npos && text.substr(close).starts_with("\"\"")) {
+      close = text.find('"', close + 2);
+    }
+    at = 1 + (close != text.npos && ends_cell(close + 1) ? close : at);
+  }
+  return std::min(text.find_first_of("\r\n", at), text.size());
+}
+
 /// The lines after any titles, less the empty ones.
 std::vector<Line> data_lines(std::string_view text, std::vector<std::string>& titles) {
   const auto is_point = [](char a, char b) { return a == '.' && is_digit(b); };
   const bool has_points = std::ranges::adjacent_find(text, is_point) != text.end();
   std::vector<Line> lines;
   for (Index number = 1; !text.empty(); ++number) {
-    const auto end = std::min(text.find_first_of("\r\n"), text.size());
+    const std::size_t end = end_of_line(text);
     std::string line = cleaned(text.substr(0, end), has_points);
+    std::ranges::replace_if(line, [](char c) { return c == '\r' || c == '\n'; }, ' ');
     text.remove_prefix(end);
     text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<std::size_t>(1, text.size()));
 
@@ -131,10 +164,12 @@ std::vector<Line> data_lines(std::string_view text, std::vector<std::string>& ti
                                    : "has no line of numbers alone; the last is " +
                                          excerpt(lines.back().text));
   }
-  // A line with the shape of the rows and two of their numbers is a row, however spoilt.
+  // A line with the shape of the rows and two of their numbers is a row, however spoilt. So is
+  // one with three numbers in cells of their own, however long its label and its note are.
   const auto is_row = [&, count = words(*first).size()](const Line& line) {
     const auto own = words(line);
-    return own.size() == count && std::ranges::count_if(own, is_numeric) >= 2;
+    return (own.size() == count && std::ranges::count_if(own, is_numeric) >= 2) ||
+           (count >= 3 && numeric_cells(line.text) >= 3);
   };
   while (first != lines.begin() && is_row(first[-1])) --first;
   for (auto line = lines.begin(); line != first; ++line) titles.push_back(lower(line->text));

@@ -166,6 +166,13 @@ def points(conebeam, tmp_path):
         "z (mm) y (mm) x (mm)\n3 2.5 1\n-6 5 2\n",
         "z y x\nmm mm mm\n3 2.5 1\n-6 5 2\n",
         "Left inner ear,1,2.5,3\nNose,2,5,-6\n",
+        'name,x,y,z\n"tip\nsecond line",1,2.5,3\nbase,2,5,-6\n',
+        'name,x,y,z\r\n"the ""left""\r\nupper lobe of the lung",1,2.5,3\r\nbase,2,5,-6\r\n',
+        '"x\n(mm)";"y\n(mm)";"z\n(mm)";note\n1;2,5;3;"seen\ntwice"\n2;5;-6;once\n',
+        'name,x,y,z\n"the tip of the left upper lobe",1,2.5,3\nbase,2,5,-6\n',
+        "x,y,z,note\n1,2.5,3,as marked on the first scan\n2,5,-6,sure\n",
+        "name,x,y,z,note\nthe tip of the left lobe,1,2.5,3,sure\nbase,2,5,-6,sure\n",
+        "name,x,y,z\nleft tip#a,1,2.5,3\nbase,2,5,-6\n",
         "y,x,z,note\n2.5,1,3,checked\n5,2,−6,checked\n",
     ],
 )
@@ -176,6 +183,7 @@ def test_point_lists(points, text):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
+        ("name,x,y,z\ntip #2,1,2,3\nbase,1,2,3", "line 2"),
         ("R,A,S\n1,2,3", "RAS"),
         ("index\n1\n1 2 3", "indices"),
         ("5 1 2 3\n9 1 2 3", "headings"),
