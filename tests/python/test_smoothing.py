@@ -1,5 +1,8 @@
 """Smoothing against SciPy, and statistics against NumPy."""
 
+import copy
+import pickle
+
 import conebeam as cb
 import libraries
 import numpy as np
@@ -105,3 +108,26 @@ def test_nan_is_refused(device, how):
 def test_bad_windows_are_refused(how, message):
     with pytest.raises(cb.InputError, match=message):
         cb.smooth(VOXELS, **how)
+
+
+@pytest.mark.parametrize(
+    "twin", [copy.copy, copy.deepcopy, lambda v: pickle.loads(pickle.dumps(v))]
+)
+def test_a_copied_or_pickled_volume_keeps_its_grid(twin):
+    volume = cb.smooth(VOXELS, grid=GRID, mean=3)
+    other = twin(volume)
+    assert other.grid == GRID
+    assert not np.shares_memory(other, volume)
+    np.testing.assert_array_equal(other, volume)
+
+
+def test_masked_values_are_never_taken_for_data():
+    with pytest.raises(cb.InputError, match="masked"):
+        cb.statistics(np.ma.masked_less(VOXELS, 100))
+    geometry = cb.Geometry.circular(views=8, detector=8, pixel=1, parallel=True)
+    counts = np.arange(512, dtype=np.uint16).reshape(8, 8, 8)
+    with pytest.raises(cb.InputError, match="projections.*masked"):
+        cb.Scan(geometry, np.ma.masked_equal(counts, 0), flat=600)
+    with pytest.raises(cb.InputError, match="flat.*masked"):
+        cb.Scan(geometry, counts, flat=np.ma.masked_equal(counts[0], 0))
+    assert cb.statistics(np.ma.array(VOXELS)).mean == pytest.approx(VOXELS.mean())

@@ -175,9 +175,19 @@ def check_shape(array: Any, shape: Shape, name: str) -> None:
         raise _core.InputError(f"{name}: the shape is {tuple(np.shape(array))}, not {shape}")
 
 
+def check_unmasked(array: Any, name: str) -> None:
+    """Refuse masked values, which converting the array would bring back as if they were data."""
+    if np.ma.is_masked(array):
+        raise _core.InputError(
+            f"{name}: some values are masked; replace them with filled(), "
+            "or pass the data with mask= to a function that takes one"
+        )
+
+
 def floats_of(kind: Kind, array: Any, shape: Shape, name: str) -> Any:
     """Check an input, and return it as contiguous float32."""
     check_shape(array, shape, name)
+    check_unmasked(array, name)
     if "complex" in kind.dtype_name(array):
         raise _core.InputError(f"{name}: the values are complex")
     with kind.active():

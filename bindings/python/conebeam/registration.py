@@ -39,6 +39,7 @@ class Transform:
 
     def __call__(self, points: ArrayLike) -> NDArray[np.float64]:
         """Transform points in mm, whose last axis is (x, y, z)."""
+        _arrays.check_unmasked(points, "points")
         given = np.asarray(points, float)
         if given.shape[-1:] != (3,):
             raise _core.InputError(f"points: the shape is {given.shape}, and does not end in 3")

@@ -22,6 +22,7 @@ def exposure_of(
         return None
 
     def image(frames: ArrayLike, name: str) -> NDArray[np.float32]:
+        _arrays.check_unmasked(frames, name)
         pixels = np.asarray(frames)
         if pixels.ndim == 3:
             pixels = pixels.mean(axis=0)
@@ -66,6 +67,7 @@ class Scan:
         require_flat(self._kind.dtype_name(projections), exposure)
         if exposure and isinstance(projections, np.ndarray) and projections.dtype == np.uint16:
             _arrays.check_shape(projections, geometry.shape, "projections")
+            _arrays.check_unmasked(projections, "projections")
             counts = np.require(projections, requirements=["C", "A"])
             self._core = _core.scan_over_counts(counts, geometry._core, exposure)
             return

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from typing import Any
+from typing import Any, SupportsIndex
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,7 +15,8 @@ from .geometry import Grid
 class Volume(np.ndarray[tuple[int, ...], np.dtype[Any]]):
     """A NumPy array of [z][y][x] with a `grid`.
 
-    What is made from one has no grid, since a slice or a flip would no longer lie on it.
+    What is made from one has no grid, since a slice or a flip would no longer lie on it. `pickle`
+    and the module `copy` keep it.
     """
 
     grid: Grid | None = None
@@ -23,8 +24,17 @@ class Volume(np.ndarray[tuple[int, ...], np.dtype[Any]]):
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
         return array[()] if return_scalar or array.ndim == 0 else array
 
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
+        return placed, (np.asarray(self), self.grid)
 
-def placed(voxels: NDArray[Any], grid: Grid) -> Volume:
+    def __copy__(self) -> "Volume":
+        return placed(np.array(self), self.grid)
+
+    def __deepcopy__(self, memo: object) -> "Volume":
+        return self.__copy__()
+
+
+def placed(voxels: NDArray[Any], grid: Grid | None) -> Volume:
     """Return the same memory, with a grid."""
     volume = voxels.view(Volume)
     volume.grid = grid
