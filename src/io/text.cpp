@@ -1,13 +1,50 @@
 #include "io/text.hpp"
 
 #include <fmt/format.h>
+#include <iconv.h>
 
 #include <algorithm>
 #include <charconv>
+#include <cstdint>
 #include <fstream>
 #include <limits>
+#include <utility>
 
 namespace conebeam {
+namespace {
+
+/// The kind of UTF-16 that a byte-order mark shows, or else two ASCII characters at the start.
+const char* utf16_kind(std::string_view bytes) {
+  if (bytes.starts_with("\xFF\xFE")) return "UTF-16LE";
+  if (bytes.starts_with("\xFE\xFF")) return "UTF-16BE";
+  const auto is_ascii = [&](std::size_t low) {
+    return bytes[low] >= '\t' && bytes[low] <= '~' && bytes[low ^ 1U] == '\0';
+  };
+  if (bytes.size() < 4) return nullptr;
+  if (is_ascii(0) && is_ascii(2)) return "UTF-16LE";
+  return is_ascii(1) && is_ascii(3) ? "UTF-16BE" : nullptr;
+}
+
+std::string to_utf8(std::string bytes, const char* encoding) {
+  std::string text(bytes.size() / 2 * 3, '\0');  // Two bytes become three at most.
+  char* in = bytes.data();
+  char* out = text.data();
+  std::size_t unread = bytes.size();
+  std::size_t room = text.size();
+  iconv_t decoder = iconv_open("UTF-8", encoding);
+  if (reinterpret_cast<std::intptr_t>(decoder) != -1) {
+    iconv(decoder, &in, &unread, &out, &room);
+    iconv_close(decoder);
+  }
+  if (unread > 0) {
+    throw InputError(fmt::format("cannot be decoded as UTF-16 at byte {}; save it as UTF-8 text",
+                                 bytes.size() - unread));
+  }
+  text.resize(text.size() - room);
+  return text;
+}
+
+}  // namespace
 
 std::string read_bytes(const std::filesystem::path& path, Index limit) {
   std::error_code error;
@@ -23,7 +60,10 @@ std::string read_bytes(const std::filesystem::path& path, Index limit) {
 
 std::string read_text(const std::filesystem::path& path, Index limit) {
   std::string text = read_bytes(path, limit);
-  if (text.find('\0') != text.npos) throw InputError("is binary or UTF-16; save it as UTF-8 text");
+  if (const char* kind = utf16_kind(text)) text = to_utf8(std::move(text), kind);
+  if (text.find('\0') != text.npos) {
+    throw InputError("is not text in UTF-8 or UTF-16; save it as one of those");
+  }
   return text.erase(0, text.starts_with("\xEF\xBB\xBF") ? 3 : 0);
 }
 

@@ -77,9 +77,9 @@ def test_settings_that_cannot_be_read_name_the_cause(conebeam, seeds, line, caus
     assert cause in conebeam("info", path, status=2).stderr
 
 
-def test_a_scanners_file_in_utf_16_names_the_cause(conebeam, seeds):
+def test_a_scanners_file_in_broken_utf_16_names_the_cause(conebeam, seeds):
     _, file, path = seeds["part 1.xtekct"]
-    file.write_bytes(file.read_text("latin-1").encode("utf-16"))
+    file.write_bytes(file.read_text("latin-1").encode("utf-16")[:-1])
     message = conebeam("info", path, status=2).stderr
     assert file.name in message
     assert "UTF-16" in message

@@ -50,7 +50,7 @@ def with_fields(path, group, fields):
 
 
 def nxtomo(folder, fields):
-    axis = {"instrument/detector/x_rotation_axis_pixel_position": (41.6, None)}
+    axis = {"instrument/detector/x_rotation_axis_pixel_position": (-1.9, None)}
     return with_fields(lab.nxtomo(folder), "entry1/tomo_entry/", axis | fields)
 
 

@@ -99,6 +99,8 @@ def test_metadata_as_it_is_really_saved(conebeam, scan, write):
     clean = describe(conebeam, path)
     for variant in [
         text.replace("\r\n", "\n").encode("utf-8-sig"),
+        *(text.encode(kind) for kind in ["utf-16", "utf-16-le", "utf-16-be"]),
+        ("\ufeff" + text).encode("utf-16-be"),
         re.sub(r"(?m)^[^=\n]*", lambda key: key[0].upper(), text).replace("=", " = ").encode(),
         re.sub(r"(\d)\.(\d)", r"\1,\2", text).encode(),
     ]:
@@ -137,12 +139,13 @@ def test_absent_missing_and_damaged_views(conebeam, scan, write):
         (lab.skyscan, "Offset Positions=1", "Offset Positions=2"),
         (lab.waygate, "NumTiles=1", "NumTiles=2"),
         (lab.waygate, "Active=0", "Active=1"),
+        (lab.waygate, "[Trajectory]\nActive=0", "[Helixscan]\nActive=1"),
     ],
 )
 def test_variants_are_refused(conebeam, scan, write, old, new):
     path = scan(write)
     path.write_text(path.read_text("latin-1").replace(old, new))
-    assert_refused(conebeam, path, path.name, new.split("=")[0])
+    assert_refused(conebeam, path, path.name, new.split("=")[0].split("\n")[0])
 
 
 @pytest.mark.parametrize(
@@ -244,3 +247,31 @@ def test_a_drifting_source_keeps_the_scanners_flats(conebeam, scan, tmp_path):
         drift = np.linspace(1, 0.8, len(views))[:, None, None]
         views[...] = dark + drift * (views[...] - dark)
     assert_marks(reconstruct(conebeam, path, tmp_path, "--pixel", 1, "--i0", "auto"))
+
+
+@pytest.mark.parametrize("value", [0, 6])
+def test_a_waygate_axis_that_is_unmeasured_or_stale(conebeam, scan, tmp_path, value):
+    path = scan(lab.waygate)
+    text = path.read_text().replace("CalibValue=-0.5", f"CalibValue={value}")
+    path.write_text(text.replace("cx=45.5", "cx=43.5") + "[Multiscan]\nActive=1\n")
+    assert describe(conebeam, path)["axis_column"] == pytest.approx(45, abs=0.1)
+    assert_marks(reconstruct(conebeam, path, tmp_path))
+
+
+def test_one_part_of_a_connected_skyscan(conebeam, scan, tmp_path):
+    path = scan(lab.skyscan)
+    text = path.read_text().replace("connected scans=1", "connected scans=2")
+    for view in path.parent.glob("*[0-9].tif"):
+        view.rename(view.with_name(view.name.replace("7um", "7um~01")))
+    for part in ["7um~00", "7um~01"]:
+        path.with_name(f"bone_{part}.log").write_text(text.replace("7um", part))
+    path.unlink()
+    assert "name the one" in conebeam("info", path.parent, status=2).stderr
+    assert_marks(reconstruct(conebeam, path.with_name("bone_7um~01.log"), tmp_path))
+
+
+@pytest.mark.parametrize(("model", "views"), [("1272", 76), ("1172", 75)])
+def test_the_last_file_of_a_short_skyscan(conebeam, scan, model, views):
+    path = scan(lab.skyscan_short)
+    path.write_text(path.read_text().replace("1272", model))
+    assert describe(conebeam, path)["views"] == views

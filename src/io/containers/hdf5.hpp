@@ -30,6 +30,10 @@ class Hdf5File {
   /// The values of a dataset. There are none if it is absent or holds placeholder text.
   [[nodiscard]] virtual std::vector<double> numbers(const std::string& dataset) const = 0;
 
+  /// The same for an attribute.
+  [[nodiscard]] virtual std::vector<double> attribute_numbers(const std::string& object,
+                                                              const std::string& name) const = 0;
+
   /// A dataset of [frame][row][column] or [row][column]. Reading throws InputError where HDF5
   /// would quietly supply a fill value for data that was never written or whose file is absent.
   [[nodiscard]] virtual std::unique_ptr<images::ImageFile> frames(

@@ -16,6 +16,12 @@
 
 namespace conebeam::scanners {
 
+/// When one flat frame was taken, and how brightly.
+struct FlatRecord {
+  Index views_before = 0;
+  double strength = 1;  ///< Its exposure, relative to the mean of the views'.
+};
+
 /// What a scanner's own files say. A reader fills in only what its format has.
 struct VendorScan {
   /// These yield to a scan.toml and the command line. They should hold `views`, `detector` and
@@ -37,6 +43,12 @@ struct VendorScan {
   std::optional<Geometry> geometry;
   /// If the files do not say where the axis is, it is sought in the views.
   bool states_axis = false;
+  /// A column that may be stale or rough, from which that search starts.
+  std::optional<double> axis_guess;
+  /// The pitch for a given magnification, if `options.pixel` holds only for the file's distances.
+  std::function<std::array<double, 2>(double magnification)> pixel_at;
+  /// Why the files cannot say whether the beam is parallel. The user then has to.
+  std::optional<std::string> unknown_beam;
   /// The distances in `options` were not measured, and `options.pixel` was worked out from them.
   bool placeholder_lengths = false;
 
@@ -48,6 +60,7 @@ struct VendorScan {
   /// Frames to average, where `options.flat` and `options.dark` cannot name them.
   std::shared_ptr<const ProjectionSource> flats;
   std::shared_ptr<const ProjectionSource> darks;
+  std::vector<FlatRecord> flat_records;  ///< One for each of `flats`, or none.
   /// In place of flats and darks; `describe` never calls it. It yields to --flat and --i0 N.
   /// If the open beam differs from view to view, it also replaces the views with corrected ones.
   std::function<Exposure(std::shared_ptr<const ProjectionSource>& views)> exposure;

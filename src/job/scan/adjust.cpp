@@ -81,7 +81,9 @@ void centre(Scan& scan, ScanInfo& info, const GeometryBuilder& builder) {
   const AxisPosition current{orbit.axis_column, orbit.axis_tilt};
   // The values of the options that gave the current geometry. They differ from `current` by what a
   // scanner's wobbling detector or tilted axis adds.
-  AxisPosition axis = builder ? AxisPosition{scan.geometry.detector().middle_column(), 0} : current;
+  const double middle = scan.geometry.detector().middle_column();
+  AxisPosition axis =
+      builder ? AxisPosition{number_of(options.axis_column).value_or(middle), 0} : current;
   std::string note = "the axis was found at";
   if (found.column) {
     axis.column = rounded(axis.column + *found.column - current.column);

@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "io/text.hpp"
+#include "job/scan/flats.hpp"
 
 namespace conebeam::job {
 
@@ -14,7 +15,7 @@ using scanners::open_view_images, scanners::read_view, scanners::ViewImages;
 
 namespace {
 
-std::vector<float> mean_frame(const ViewImages& frames, const ViewImages& views) {
+void require_same_size(const ViewImages& frames, const ViewImages& views) {
   const SourceLayout layout = frames.source->layout();
   const Detector detector = views.source->layout().detector;
   if (layout.detector != detector) {
@@ -22,7 +23,11 @@ std::vector<float> mean_frame(const ViewImages& frames, const ViewImages& views)
                                  layout.detector.columns, layout.detector.rows, views.first_file(),
                                  detector.columns, detector.rows));
   }
-  std::vector<double> sum(detector.pixels());
+}
+
+std::vector<float> mean_frame(const ViewImages& frames) {
+  const SourceLayout layout = frames.source->layout();
+  std::vector<double> sum(layout.detector.pixels());
   for (Index frame = 0; frame < layout.views; ++frame) {
     std::ranges::transform(sum, read_view(*frames.source, frame), sum.begin(), std::plus{});
   }
@@ -86,17 +91,21 @@ ExposureImages open_exposure_images(ScanInfo& info) {
   return {open_frames("--flat", info.options.flat), open_frames("--dark", info.options.dark)};
 }
 
-std::optional<Exposure> read_exposure(const ViewImages& views, const ExposureImages& images,
+std::optional<Exposure> read_exposure(ViewImages& views, const ExposureImages& images,
                                       ScanInfo& info) {
   const PixelType type = views.type;
   Exposure exposure;
   std::string flat_name = "--i0";
+  if (images.flats) require_same_size(*images.flats, views);
+  if (images.darks) {
+    require_same_size(*images.darks, views);
+    exposure.dark = mean_frame(*images.darks);
+  }
   if (images.flats) {
-    exposure.flat = mean_frame(*images.flats, views);
+    exposure.flat = read_flat(*images.flats, images.flat_records, exposure.dark, views, info);
     flat_name = images.flats->name;
   } else if (is_auto(info.options.i0)) {
     // The flat is measured once the views can be read as a scan.
-    if (images.darks) exposure.dark = mean_frame(*images.darks, views);
     return exposure;
   } else if (const auto i0 = number_of(info.options.i0)) {
     exposure.flat = {float(*i0)};
@@ -123,7 +132,6 @@ std::optional<Exposure> read_exposure(const ViewImages& views, const ExposureIma
     return {};
   }
 
-  if (images.darks) exposure.dark = mean_frame(*images.darks, views);
   if (!mostly_lit(exposure)) {
     throw InputError(fmt::format("the open beam of {} is no brighter than {} in most pixels",
                                  flat_name, images.darks ? images.darks->name : "0"));

@@ -104,6 +104,12 @@ void yield_to(const ScanOptions& user, Vendor& vendor) {
   if (turned && (scan.exposure || (scan.states_axis && !user.geometry))) {
     refuse("says how its images lie, so --rotate and --sinogram do not apply");
   }
+  if (turned) scan.axis_guess.reset();
+  if (user.images || user.sinogram.value_or(false)) scan.flat_records.clear();
+  if (scan.unknown_beam && !user.parallel && !user.source_detector && !user.geometry) {
+    scan.refuse(vendor.file,
+                *scan.unknown_beam + "; give --parallel, or --source-axis and --source-detector");
+  }
 }
 
 /// A gantry's offsets are in mm, so they span other numbers of pixels if the user's pitch differs.
@@ -125,8 +131,13 @@ void follow_pitch(const ScanOptions& user, VendorScan& scan, ScanOptions& option
   }
 }
 
-/// Distances that the user gives replace the scanner's distance from the object to the detector.
-void follow_distances(const ScanOptions& user, ScanOptions& options) {
+/// Distances that the user gives replace the scanner's distance from the object to the detector,
+/// and any pitch that was worked out from the scanner's.
+void follow_distances(const ScanOptions& user, const VendorScan& scan, ScanOptions& options) {
+  if (scan.pixel_at && !user.pixel && (user.source_axis || user.source_detector || user.parallel)) {
+    const bool cone = options.source_axis && options.source_detector;
+    options.pixel = scan.pixel_at(cone ? *options.source_detector / *options.source_axis : 1);
+  }
   if ((user.source_axis || user.source_detector) && !user.by_name.contains("propagation")) {
     options.by_name.erase("propagation");
   }
@@ -196,7 +207,7 @@ Location locate(const fs::path& path, const ScanOptions& given) {
     const ScanOptions user = override_options(stored.options, given);
     yield_to(user, *vendor);
     follow_pitch(user, vendor->scan, options);
-    follow_distances(user, options);
+    follow_distances(user, vendor->scan, options);
     const auto restated = [&](const OptionInfo& o) { return can_be_restated(o, vendor->scan); };
     location.settings.options = override_options(select_options(options, restated), user);
   }

@@ -98,6 +98,8 @@ class Opener {
     info_.scanner = vendor.name;
     info_.doubts = vendor.doubts;
     info_.axis_unstated = !vendor_->states_axis && !options().axis_column && !options().geometry;
+    if (info_.axis_unstated && vendor_->axis_guess)
+      info_.options.axis_column = *vendor_->axis_guess;
     info_.refusal = vendor_->refusal;
     info_.notes = vendor_->notes;
     info_.warnings = vendor_->warnings;
@@ -159,8 +161,10 @@ class Opener {
       if (options().images) open_view_images(*options().images, options(), {.series = false});
       throw;
     }
-    if (vendor_ && vendor_->flats)
+    if (vendor_ && vendor_->flats) {
       exposure_images_.flats = vendor_images("the flats of ", vendor_->flats);
+      exposure_images_.flat_records = vendor_->flat_records;
+    }
     if (vendor_ && vendor_->darks)
       exposure_images_.darks = vendor_images("the darks of ", vendor_->darks);
     if (vendor_ && vendor_->views) {

@@ -89,6 +89,18 @@ class OpenFile final : public Hdf5File {
     return values;
   }
 
+  [[nodiscard]] std::vector<double> attribute_numbers(const std::string& object,
+                                                      const std::string& name) const override {
+    const Lock lock;
+    const Handle attribute(
+        H5Aopen_by_name(*file_, object.c_str(), name.c_str(), H5P_DEFAULT, H5P_DEFAULT));
+    const Index count = H5Sget_simple_extent_npoints(*Handle(H5Aget_space(*attribute)));
+    if (count <= 0 || count > max_views) return {};
+    std::vector<double> values(count);
+    if (H5Aread(*attribute, H5T_NATIVE_DOUBLE, values.data()) < 0) return {};
+    return values;
+  }
+
   [[nodiscard]] std::unique_ptr<images::ImageFile> frames(const std::string& name) const override {
     return open_frames(file_, path_, name);
   }

@@ -1,0 +1,141 @@
+// A view I that was taken a share s of the way from one set of flats F0 to the next, F1, has the
+// transmission (I − dark) / ((1 − s) F0 + s F1 − dark).
+
+#include "job/scan/flats.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <map>
+#include <utility>
+
+#include "conebeam/error.hpp"
+
+namespace conebeam::job {
+namespace {
+
+/// The mean of the flats that were taken together, by the number of views that came before them.
+using FlatSets = std::map<Index, std::vector<float>>;
+
+/// Makes each view what it would have been in the beam of the mean flat.
+class SteadyBeamSource final : public ProjectionSource {
+ public:
+  SteadyBeamSource(std::shared_ptr<const ProjectionSource> views, FlatSets sets,
+                   std::vector<float> mean, std::vector<float> dark)
+      : views_(std::move(views)),
+        sets_(std::move(sets)),
+        mean_(std::move(mean)),
+        dark_(std::move(dark)) {}
+
+  [[nodiscard]] SourceLayout layout() const override {
+    SourceLayout layout = views_->layout();
+    if (layout.sample == SampleType::uint16) layout.working_bytes += 2 * layout.detector.pixels();
+    layout.sample = SampleType::float32;
+    return layout;
+  }
+
+  void read(Index view, Range rows, std::span<std::byte> out) const override {
+    const SourceLayout stored = views_->layout();
+    const auto pixels = scanners::as_samples<float>(out);
+    if (stored.sample == SampleType::float32) {
+      views_->read(view, rows, out);
+    } else {
+      std::vector<std::uint16_t> counts(pixels.size());
+      views_->read(view, rows, std::as_writable_bytes(std::span(counts)));
+      std::ranges::copy(counts, pixels.begin());
+    }
+
+    // A view before the first set or after the last has only that set.
+    const auto next = sets_.upper_bound(view);
+    const auto& [start, before] = next == sets_.begin() ? *next : *std::prev(next);
+    const auto& [end, after] = next == sets_.end() ? *std::prev(next) : *next;
+    const float share = end > start ? (float(view - start) + 0.5F) / float(end - start) : 0;
+    Index at = rows.begin * stored.detector.columns;
+    for (float& pixel : pixels) {
+      const float dark = dark_[dark_.size() > 1 ? at : 0];
+      const float beam = before[at] + share * (after[at] - before[at]) - dark;
+      // A pixel with no beam is left dark, and is mended later.
+      pixel = beam > 0 ? dark + (pixel - dark) * (mean_[at] - dark) / beam : dark;
+      ++at;
+    }
+  }
+
+ private:
+  std::shared_ptr<const ProjectionSource> views_;
+  FlatSets sets_;
+  std::vector<float> mean_;
+  std::vector<float> dark_;
+};
+
+/// Whether a value is the highest that a converter of 8 bits or more gives. Some cameras shift
+/// their bits up, so that 12 bits end at 65520.
+bool is_full_scale(double value) {
+  if (!(value >= 255) || !std::isfinite(value) || value != std::trunc(value)) return false;
+  const double range = std::exp2(std::ceil(std::log2(value)));
+  return value < range && range - value <= std::max(1.0, range / 1024);
+}
+
+/// A saturated pixel understates the beam. That does no harm where the views are saturated too,
+/// as they are in stuck pixels and in air that the object never crosses.
+void refuse_saturated(const std::vector<float>& flat, const std::string& name,
+                      const ProjectionSource& views) {
+  const float top = std::ranges::max(flat);
+  const Index tolerated = std::ssize(flat) / 100;
+  if (!is_full_scale(top) || std::ranges::count(flat, top) <= tolerated) return;
+  constexpr Index samples = 8;
+  for (Index sample = 0; sample < samples; ++sample) {
+    const auto view = scanners::read_view(views, sample * views.layout().views / samples);
+    Index clipped = 0;
+    for (std::size_t i = 0; i < flat.size(); ++i) clipped += flat[i] == top && view[i] != top;
+    if (clipped <= tolerated) continue;
+    throw InputError(fmt::format(
+        "{}: {:.0f}% of a flat's pixels are saturated at {:.0f}, so the open beam is unknown "
+        "there; give --flat with frames that are not saturated, or the true level with --i0",
+        name, 100 * double(std::ranges::count(flat, top)) / double(flat.size()), top));
+  }
+}
+
+}  // namespace
+
+std::vector<float> read_flat(const scanners::ViewImages& flats,
+                             std::span<const scanners::FlatRecord> records,
+                             const std::vector<float>& dark, scanners::ViewImages& views,
+                             ScanInfo& info) {
+  const SourceLayout layout = flats.source->layout();
+  const auto record = [&](Index frame) {
+    return records.empty() ? scanners::FlatRecord{} : records[frame];
+  };
+  std::map<Index, std::vector<Index>> members;
+  for (Index frame = 0; frame < layout.views; ++frame) {
+    members[record(frame).views_before].push_back(frame);
+  }
+
+  FlatSets sets;
+  for (const auto& [place, frames] : members) {
+    std::vector<double> sum(layout.detector.pixels());
+    for (const Index frame : frames) {
+      const std::vector<float> flat = scanners::read_view(*flats.source, frame);
+      refuse_saturated(flat, flats.name, *views.source);
+      const double excess = 1 - 1 / record(frame).strength;
+      for (std::size_t i = 0; i < sum.size(); ++i) {
+        sum[i] += excess == 0 ? flat[i] : flat[i] - excess * (flat[i] - dark[i % dark.size()]);
+      }
+    }
+    for (double& value : sum) value /= double(frames.size());
+    sets[place].assign(sum.begin(), sum.end());
+  }
+  if (sets.size() == 1) return std::move(sets.begin()->second);
+
+  std::vector<float> mean(layout.detector.pixels());
+  for (const auto& [place, flat] : sets) {
+    for (std::size_t i = 0; i < mean.size(); ++i) mean[i] += flat[i] / float(sets.size());
+  }
+  info.notes.push_back(
+      fmt::format("each view's flat is interpolated among {} sets of flats", sets.size()));
+  views.source = std::make_shared<SteadyBeamSource>(views.source, std::move(sets), mean, dark);
+  return mean;
+}
+
+}  // namespace conebeam::job

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "conebeam/open.hpp"
+#include "io/scanners/image_source.hpp"
+#include "io/scanners/vendor.hpp"
+
+namespace conebeam::job {
+
+/// The mean of some flats, which have the size of the views. Throws InputError if one is saturated.
+/// If the records put them at several times in the scan, the views are replaced with ones that look
+/// as if the beam had been that mean throughout. `dark` has a value for each pixel, or one for all.
+std::vector<float> read_flat(const scanners::ViewImages& flats,
+                             std::span<const scanners::FlatRecord> records,
+                             const std::vector<float>& dark, scanners::ViewImages& views,
+                             ScanInfo& info);
+
+}  // namespace conebeam::job
