@@ -167,7 +167,7 @@ def write_compound_file(path, streams):
     def table_bytes(table):
         return struct.pack(f"<{len(table)}I", *table) + b"\xff" * (-4 * len(table) % sector)
 
-    storages = {name.split("/")[0] for name in streams}
+    storages = {name[:i] for name in streams for i, letter in enumerate(name) if letter == "/"}
     names = ["", *sorted([*storages, *streams], key=lambda name: (len(name), name.upper()))]
     starts = {
         name: store(data) if len(data) >= sector else store(data, mini_body, mini_fat, 64)
@@ -201,11 +201,11 @@ def gain():
     return 20000 + 100.0 * np.arange(COLUMNS) + 50.0 * np.arange(ROWS)[:, None]
 
 
-def zeiss(folder, changes=None):
+def zeiss(folder, changes=None, strength=1):
     """A change to None leaves a stream out."""
     angles = -180 + 3.0 * np.arange(VIEWS)
     x, y = np.random.default_rng(1).uniform(-3, 3, (2, VIEWS))
-    views = counts(rtk_views(-angles, px=(x + 1.4) * PITCH, py=y * PITCH), gain())
+    views = counts(rtk_views(-angles, px=(x + 1.4) * PITCH, py=y * PITCH), strength * gain())
     streams = {
         "ImageInfo/NoOfImages": np.uint32(VIEWS),
         "ImageInfo/ImageWidth": np.uint32(COLUMNS),

@@ -275,3 +275,25 @@ def test_the_last_file_of_a_short_skyscan(conebeam, scan, model, views):
     path = scan(lab.skyscan_short)
     path.write_text(path.read_text().replace("1272", model))
     assert describe(conebeam, path)["views"] == views
+
+
+def test_txrm_frames_have_their_own_times_and_exposures(conebeam, originals, tmp_path):
+    def stamps(minutes):
+        times = (np.datetime64("2015-12-31T23:00") + np.array(minutes)).tolist()
+        return np.array([time.strftime("%m/%d/%y %H:%M:%S") for time in times], "S40")
+
+    seconds = np.float32(1 + 0.3 * np.sin(np.arange(lab.VIEWS)))
+    fading = 1 - 0.3 * (np.arange(lab.VIEWS) + 0.5) / lab.VIEWS
+    changes = {
+        "ImageInfo/ExpTimes": seconds,
+        "ImageInfo/Date": stamps(range(lab.VIEWS)),
+        "ReferenceData/Image": None,
+        "MultiReferenceData/DataType": np.uint32(10),
+        "MultiReferenceData/Image1": np.float32(2 * lab.gain()),
+        "MultiReferenceData/Image2": np.float32(0.7 * 3 * lab.gain()),
+        "MultiReferenceData/ImageInfo/ExpTimes": np.float32([2, 3]),
+        "MultiReferenceData/ImageInfo/Date": stamps([-1, lab.VIEWS]),
+    }
+    path = lab.zeiss(tmp_path, changes, (seconds * fading)[:, None, None])
+    steady = reconstruct(conebeam, originals(lab.zeiss), tmp_path).values
+    np.testing.assert_allclose(reconstruct(conebeam, path, tmp_path).values, steady, atol=2e-4)
