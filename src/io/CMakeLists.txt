@@ -1,4 +1,5 @@
-target_sources(conebeam PRIVATE number_table.cpp point_list.cpp text.cpp transform_files.cpp)
+target_sources(conebeam PRIVATE
+  itk_transforms.cpp number_table.cpp point_list.cpp text.cpp transform_files.cpp)
 
 add_subdirectory(images)
 add_subdirectory(containers)

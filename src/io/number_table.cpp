@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <functional>
 #include <map>
+#include <numeric>
 #include <string>
 
 #include "io/text.hpp"
@@ -152,7 +153,7 @@ std::vector<Line> data_lines(std::string_view text, std::vector<std::string>& ti
     text.remove_prefix(end);
     text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<std::size_t>(1, text.size()));
 
-    if (split(line, gaps_and_comma).empty()) continue;
+    if (split(line, gaps_and_comma).empty() || line.starts_with("```")) continue;
     const bool blank_end = has_blank_end(line);
     std::string name = take_file_name(line);
     lines.push_back({number, std::move(line), std::move(name), blank_end});
@@ -175,6 +176,54 @@ std::vector<Line> data_lines(std::string_view text, std::vector<std::string>& ti
   for (auto line = lines.begin(); line != first; ++line) titles.push_back(lower(line->text));
   lines.erase(lines.begin(), first);
   return lines;
+}
+
+/// Under a heading such as "name", a first or last cell is a label whatever it holds, as in
+/// "rib 3". It is replaced by a plain word.
+void simplify_labels(std::vector<Line>& lines, std::string_view title) {
+  const std::size_t mark = title.find_first_of(",;\t");
+  if (mark == title.npos) return;
+  const char separator = title[mark];
+  const auto heads_labels = [](std::string_view heading) {
+    const auto names = split("name label landmark note notes comment description", " ");
+    const auto words = split(heading, " \"");
+    return words.size() == 1 && std::ranges::count(names, words[0]) > 0;
+  };
+  const bool first = heads_labels(title.substr(0, mark));
+  const bool last = heads_labels(title.substr(title.rfind(separator) + 1));
+  for (Line& line : lines) {
+    std::string& text = line.text;
+    if (std::ranges::count(text, separator) != std::ranges::count(title, separator)) continue;
+    if (last) text.replace(text.rfind(separator) + 1, text.npos, "label");
+    if (first) text.replace(0, text.find(separator), "label");
+  }
+}
+
+/// Spreadsheets may group digits, as in 1.204,5 or 1'204.5, which would read as other numbers.
+void refuse_grouped_digits(const Line& line) {
+  const bool semicolons = line.text.find(';') != line.text.npos;
+  for (const std::string_view word : split(line.text, gaps)) {
+    const std::size_t point = word.find('.');
+    const bool by_point = semicolons && point != word.npos && word.rfind('.') == point &&
+                          word.find(',') == point + 4 && word.rfind(',') == point + 4;
+    const std::size_t mark = std::min({word.find('\''), word.find("\u00a0"), word.find("\u202f")});
+    if (by_point ||
+        (mark != word.npos && mark > 0 && is_digit(word[mark - 1]) && is_digit(word.back()))) {
+      throw InputError(fmt::format(
+          "line {}: {} seems to have a thousands separator; save the numbers without one",
+          line.number, excerpt(line.text)));
+    }
+  }
+}
+
+/// Whether the last row holds the sums of the others, to the digits that a spreadsheet shows.
+bool ends_in_sums(const NumberTable& table) {
+  for (Index c = 0; c < table.columns; ++c) {
+    const std::vector<double> values = table.column(c);
+    const double sum = std::accumulate(values.begin(), values.end() - 1, 0.0);
+    if (std::abs(sum - values.back()) > 0.01 * double(values.size())) return false;
+  }
+  return true;
 }
 
 /// Drops the words at the start or end of each line, such as a landmark's name, if all have some.
@@ -279,8 +328,14 @@ NumberTable parse_number_table(std::string_view text) {
   NumberTable table;
   auto lines = data_lines(text, table.titles);
   const std::string title = table.titles.empty() ? "" : table.titles.back();
+  const std::string last_line = lower(lines.back().text);
+  const auto last_words = split(last_line, gaps_and_comma);
+  const bool totalled = lines.size() > 2 && !last_words.empty() &&
+                        (last_words[0].starts_with("total") || last_words[0].starts_with("sum"));
+  simplify_labels(lines, title);
   const bool label_before = drop_labels(lines, /*last=*/false);
   const bool label_after = drop_labels(lines, /*last=*/true);
+  std::ranges::for_each(lines, refuse_grouped_digits);
   const bool decimal_commas = has_decimal_commas(lines, title);
 
   for (Line& line : lines) {
@@ -303,6 +358,9 @@ NumberTable parse_number_table(std::string_view text) {
     table.blank_cell = table.blank_cell || has_blank_cell(line.text);
   }
   if (table.columns == 0) throw InputError("holds no numbers");
+  if (totalled && table.names.empty() && ends_in_sums(table)) {
+    table.numbers.resize(table.numbers.size() - table.columns);
+  }
   table.headings = headings_in(title, table.columns, label_before, label_after);
   return table;
 }

@@ -1,10 +1,12 @@
-// ITK's text format for transforms.
+// ITK's files of transforms: its text format, and the MATLAB format that ANTs uses too.
 
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "conebeam/registration.hpp"
+#include "io/images/file.hpp"
+#include "io/itk_transforms.hpp"
 #include "io/text.hpp"
 
 namespace conebeam {
@@ -12,48 +14,11 @@ namespace {
 
 constexpr std::string_view grid_key = "#conebeam fixed grid";
 
-/// Size, origin, spacing and direction, as a B-spline's fixed parameters are.
-std::vector<double> numbers_of(const Grid& grid) {
-  std::vector<double> numbers(grid.size.begin(), grid.size.end());
-  for (const Vec3 v : {grid.origin(), grid.voxel}) numbers.insert(numbers.end(), {v.x, v.y, v.z});
-  for (int i = 0; i < 3; ++i) {
-    for (const Vec3 axis : grid.axes) numbers.push_back(axis[i]);
-  }
-  return numbers;
-}
-
-Grid grid_from(const std::vector<double>& n) {
-  if (n.size() != 18) throw InputError(fmt::format("a grid has 18 numbers, not {}", n.size()));
-  const auto count = [&](int a) { return Index(std::clamp(n[a], 0.0, 1e9)); };
-  Grid grid{.size = {count(0), count(1), count(2)},
-            .voxel = {n[6], n[7], n[8]},
-            .axes = {{{n[9], n[12], n[15]}, {n[10], n[13], n[16]}, {n[11], n[14], n[17]}}}};
-  grid.center = Vec3{n[3], n[4], n[5]} - grid.origin();
-  validate(grid);
-  return grid;
-}
-
-struct Part {
-  std::string kind;
-  std::vector<double> parameters;
-  std::vector<double> fixed;
-};
-
-Affine affine_from(const Part& part) {
-  const auto& [kind, p, centre] = part;
-  if (p.size() != 12 || centre.size() != 3)
-    throw InputError("an affine transform has 12 and 3 parameters");
-  Affine affine;
-  for (std::size_t i = 0; i < 3; ++i) {
-    const Vec3 row{p[3 * i], p[3 * i + 1], p[3 * i + 2]};
-    affine.rows[i] = {row, p[9 + i] + centre[i] - dot(row, {centre[0], centre[1], centre[2]})};
-  }
-  return affine;
-}
+constexpr Index max_transform_bytes = Index{1} << 30;  // Room for the finest lattice.
 
 Transform parse_transform(std::string_view text) {
-  Transform transform;
-  std::vector<Part> parts;
+  std::optional<Grid> fixed;
+  std::vector<ItkTransform> parts;
   for (const std::string_view line : split(text, "\r\n")) {
     const auto colon = line.find(':');
     if (colon == line.npos) continue;
@@ -64,34 +29,58 @@ Transform parse_transform(std::string_view text) {
         all.push_back(finite_number(word));
       return all;
     };
-    if (key == grid_key) transform.fixed = grid_from(numbers());
+    if (key == grid_key) fixed = itk_grid_from(numbers());
     if (key == "transform") parts.push_back({std::string(trim(line.substr(colon + 1)))});
     if (key == "parameters" && !parts.empty()) parts.back().parameters = numbers();
     if (key == "fixedparameters" && !parts.empty()) parts.back().fixed = numbers();
   }
   if (parts.empty()) throw InputError("is not a transform in ITK's text format");
-
-  auto part = parts.begin();
-  const auto take = [&](std::string_view kind) -> const Part* {
-    const bool is =
-        part != parts.end() && part->kind.starts_with(kind) && part->kind.ends_with("_3_3");
-    return is ? &*part++ : nullptr;
-  };
   // Ours are composite only if they have a B-spline.
-  const std::size_t fewest = transform.fixed ? 3 : 2;
-  if (take("CompositeTransform_") && parts.size() < fewest) throw InputError("is cut off");
-  if (const Part* affine = take("AffineTransform_")) transform.affine = affine_from(*affine);
-  if (const Part* spline = take("BSplineTransform_")) {
-    transform.lattice = grid_from(spline->fixed);
-    transform.coefficients.assign(spline->parameters.begin(), spline->parameters.end());
-    if (std::ssize(spline->parameters) != 3 * transform.lattice.voxels()) {
-      throw InputError("its B-spline does not have three parameters for each control point");
-    }
+  if (fixed && parts[0].kind.starts_with("Composite") && parts.size() < 3) {
+    throw InputError("is cut off");
   }
-  if (part == parts.end()) return transform;
-  throw InputError(fmt::format(
-      "its {} is not read: only an affine transform, a B-spline, or the two in that order",
-      excerpt(part->kind)));
+  Transform transform = compose_itk_transforms(parts);
+  transform.fixed = fixed;
+  return transform;
+}
+
+/// Takes one value from the front of some bytes.
+template <class T>
+T take_value(std::string_view& bytes) {
+  T value{};
+  if (bytes.copy(reinterpret_cast<char*>(&value), sizeof value) < sizeof value) {
+    throw InputError("is cut off");
+  }
+  bytes.remove_prefix(sizeof value);
+  return value;
+}
+
+/// Takes a named column of numbers, as MATLAB's version 4 stores it: five integers, the name and
+/// the numbers. The type is 0 for little-endian doubles, and 10 for floats.
+std::pair<std::string, std::vector<double>> take_column(std::string_view& bytes) {
+  const auto [type, rows, columns, complex, letters] =
+      take_value<std::array<std::uint32_t, 5>>(bytes);
+  if ((type != 0 && type != 10) || columns != 1 || complex != 0 || letters > bytes.size()) {
+    throw InputError("is damaged, or is not a transform that ITK or ANTs wrote");
+  }
+  const std::string_view name = bytes.substr(0, letters);
+  bytes.remove_prefix(letters);
+  std::vector<double> numbers;
+  while (numbers.size() < rows) {
+    numbers.push_back(type == 0 ? take_value<double>(bytes) : take_value<float>(bytes));
+    if (!std::isfinite(numbers.back())) throw InputError("has a parameter that is not finite");
+  }
+  return {std::string(name.substr(0, name.find('\0'))), std::move(numbers)};
+}
+
+/// Each transform is two columns: its parameters under the name of its kind, and the fixed ones.
+Transform parse_matlab_transform(std::string_view bytes) {
+  std::vector<ItkTransform> parts;
+  while (parts.empty() || !bytes.empty()) {
+    auto [kind, parameters] = take_column(bytes);
+    parts.push_back({std::move(kind), std::move(parameters), take_column(bytes).second});
+  }
+  return compose_itk_transforms(parts);
 }
 
 }  // namespace
@@ -99,7 +88,7 @@ Transform parse_transform(std::string_view text) {
 std::string to_itk_text(const Transform& transform) {
   std::string text = "#Insight Transform File V1.0\n";
   if (transform.fixed)
-    text += fmt::format("{}: {}\n", grid_key, fmt::join(numbers_of(*transform.fixed), " "));
+    text += fmt::format("{}: {}\n", grid_key, fmt::join(itk_numbers_of(*transform.fixed), " "));
   int count = 0;
   const auto start = [&](std::string_view kind) {
     text += fmt::format("#Transform {}\nTransform: {}Transform_double_3_3\n", count++, kind);
@@ -116,12 +105,20 @@ std::string to_itk_text(const Transform& transform) {
   start("BSpline");
   return text + fmt::format("Parameters: {}\nFixedParameters: {}\n",
                             fmt::join(transform.coefficients, " "),
-                            fmt::join(numbers_of(transform.lattice), " "));
+                            fmt::join(itk_numbers_of(transform.lattice), " "));
 }
 
 Transform read_transform(const std::filesystem::path& path) {
-  constexpr Index max_bytes = Index{1} << 30;  // Room for the finest lattice.
-  return concerning(path.string(), [&] { return parse_transform(read_text(path, max_bytes)); });
+  const std::string start = images::File(path).head(4);
+  return concerning(path.string(), [&] {
+    if (start == "\x89HDF") {
+      throw InputError("is HDF5, in which transforms are not read; save it as .tfm in ITK");
+    }
+    // A MATLAB file starts with a small integer.
+    return start.ends_with(std::string(3, '\0'))
+               ? parse_matlab_transform(read_bytes(path, max_transform_bytes))
+               : parse_transform(read_text(path, max_transform_bytes));
+  });
 }
 
 }  // namespace conebeam

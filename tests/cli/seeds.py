@@ -102,7 +102,11 @@ def text_seeds(folder, run):
     transform += f"Parameters:{' 1' * 192}\nFixedParameters: {lattice}\n"
     matrix = scans.circle([30], 1, 12, 4)[0].T.tobytes()
     rabbit = struct.pack("<4I2f", 2, 12, 4, 1, 1, 0) + matrix + VIEWS[0].astype("f4").tobytes()
+    euler = b"Euler3DTransform_double_3_3\0"
+    matlab = struct.pack("<5I", 0, 6, 1, 0, len(euler)) + euler + np.linspace(0, 0.5, 6).tobytes()
+    matlab += struct.pack("<5I", 0, 3, 1, 0, 6) + b"fixed\0" + bytes(24)
     for reader, name, data in [
+        ("transform", "rigid.mat", matlab),
         ("transform", "spline.tfm", transform),
         ("points", "points.csv", 'name,x (mm),y (mm),z (mm)\na,1,2,"3,5"\nb,4,5,6 # b\n'),
         ("points", "elastix.txt", "point\n2\n1 2 3\n4 5 6\n"),

@@ -173,6 +173,10 @@ def points(conebeam, tmp_path):
         "x,y,z,note\n1,2.5,3,as marked on the first scan\n2,5,-6,sure\n",
         "name,x,y,z,note\nthe tip of the left lobe,1,2.5,3,sure\nbase,2,5,-6,sure\n",
         "name,x,y,z\nleft tip#a,1,2.5,3\nbase,2,5,-6\n",
+        "name,x,y,z\ntip #2,1,2.5,3\n3rd rib,2,5,-6\n",
+        "Label;x;y;z;Note\nrib 3;1;2,5;3;\n7;2;5;-6;2 mm deep\n",
+        "name,x,y,z\ntip,1,2.5,3\nbase,2,5,-6\nTotal,3,7.5,-3\n",
+        "```csv\nx,y,z\n1,2.5,3\n2,5,-6\n```\n",
         "y,x,z,note\n2.5,1,3,checked\n5,2,−6,checked\n",
     ],
 )
@@ -183,7 +187,9 @@ def test_point_lists(points, text):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("name,x,y,z\ntip #2,1,2,3\nbase,1,2,3", "line 2"),
+        ("tip #2,1,2,3\nbase,1,2,3", "line 1"),
+        ("x;y;z\n1.204,5;2,5;3", "thousands"),
+        ('x,y,z\n"1,204.5",2.5,3', "thousands"),
         ("R,A,S\n1,2,3", "RAS"),
         ("index\n1\n1 2 3", "indices"),
         ("5 1 2 3\n9 1 2 3", "headings"),
@@ -197,6 +203,12 @@ def test_point_lists(points, text):
 )
 def test_point_lists_that_are_in_doubt(points, text, cause):
     assert cause in points(text, status=2)
+
+
+def test_view_numbers_are_not_taken_for_angles(conebeam, seeds):
+    _, file, path = seeds["angles.csv"]
+    file.write_text("view\n0\n1\n2\n3\n4\n5\n")
+    assert "angles seem to be missing" in conebeam("info", path, status=2).stderr
 
 
 def test_a_name_stays_text(conebeam, seeds, tmp_path):

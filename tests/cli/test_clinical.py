@@ -292,7 +292,7 @@ def test_scanners_files(conebeam, name):
         ({"ImagePositionPatient": [7.7, 7, -3.6]}, "unevenly spaced"),
         ({"ImagePositionPatient": [12.2, 7, -9.6]}, "a slice is missing"),
         ({"ImagePositionPatient": [5, 7, 0]}, "at the same position"),
-        ({"ImagePositionPatient": [7.4, 8, -3.2]}, "tilted gantry"),
+        ({"ImagePositionPatient": [7.4, 8, -3.2]}, "to the side"),
         ({"ImagePositionPatient": None}, "ImagePositionPatient"),
         ({"ImageOrientationPatient": [1, 0, 0, 0, 1, 0]}, "ImageOrientationPatient"),
         ({"PixelSpacing": [0.75, 0.5]}, "PixelSpacing"),

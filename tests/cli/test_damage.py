@@ -21,10 +21,11 @@ def damaged(data, dice):
 @pytest.mark.parametrize("reader", ["images", "scan", "transform", "points"])
 def test_damage_never_crashes(conebeam, seeds, tmp_path, reader):
     transform = ["--transform", seeds["spline.tfm"].path]
+    like = [seeds["v.mha"].path, "--like", seeds["v.mha"].path]
     job = {
         "images": ["stats"],
         "scan": ["fdk", "--size", 4, "--device", "cpu", "-o", "v.npy"],
-        "transform": ["warp", seeds["v.mha"].path, "--device", "cpu", "-o", "v.npy", "--transform"],
+        "transform": ["warp", *like, "--device", "cpu", "-o", "v.npy", "--transform"],
         "points": ["warp", "--points", *transform, "-o", "moved.txt"],
     }[reader]
     for name, (kind, file, path) in seeds.items():

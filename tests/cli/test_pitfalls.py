@@ -54,10 +54,10 @@ def test_angles_go_with_the_files_beside_them(conebeam, folder, tmp_path, row):
 @pytest.mark.parametrize(
     ("row", "cause"),
     [
-        ("{0},", "empty column"),
-        (";{0}", "empty column"),
-        ('"{0}",""', "empty column"),
-        ("{0}\tp{0}.tif\t", "empty column"),
+        ("{0},", "counts the rows"),
+        (";{0}", "counts the rows"),
+        ('"{0}",""', "counts the rows"),
+        ("{0}\tp{0}.tif\t", "counts the rows"),
         ("p{0}.tif,", "no line of numbers"),
         ("q{0}.tif,{0}.5", "p1.tif"),
         ("{0} {0}.5deg", "is not a number"),

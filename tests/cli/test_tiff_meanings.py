@@ -182,3 +182,32 @@ def test_work_in_mm_needs_the_distance_between_slices(conebeam, save, spacing, t
         assert "no distance between its slices" in conebeam(*command, *out, status=2).stderr
     conebeam("project", path, "--voxel", 1, "--device", "cpu", *out)
     assert spacing(path, "--mean", 1) == pytest.approx([0.02, 0.04, 0.02])
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_the_orientation_tag_is_applied(conebeam, save, values, spacing, tmp_path, orientation):
+    image = pytest.importorskip("PIL.Image")
+    turn = [None, None, "FLIP_LEFT_RIGHT", "ROTATE_180", "FLIP_TOP_BOTTOM", "TRANSPOSE"]
+    turn = (turn + ["ROTATE_270", "TRANSVERSE", "ROTATE_90"])[orientation]
+    pages = [image.fromarray(page) for page in STORED]
+    seen = np.array([page.transpose(image.Transpose[turn]) if turn else page for page in pages])
+    path = save(**GREY, **PER_CM, rowsperstrip=3, extratags=[(274, "H", 1, orientation)])
+    assert np.array_equal(np.array(image.open(path)), seen[0])
+    assert np.array_equal(values(path), seen)
+    assert spacing(path, "--mean", 1)[0] == pytest.approx(0.04 if orientation > 4 else 0.02)
+
+    def from_a_band_of_rows(views):
+        scan = "--parallel --arc 180 --pixel 1 --i0 65535 --crop 0,3,20,9 --size 8 --device cpu"
+        conebeam("fdk", views, *scan.split(), "-o", tmp_path / "v.npy")
+        return np.load(tmp_path / "v.npy")
+
+    np.save(tmp_path / "seen.npy", seen)
+    assert np.array_equal(from_a_band_of_rows(path), from_a_band_of_rows(tmp_path / "seen.npy"))
+
+
+def test_sinograms_with_no_distance_between_them_say_so(conebeam, save):
+    job = ["info", save(**GREY, **PER_CM), "--sinogram", "--parallel", "--arc", 180]
+    result = conebeam(*job)
+    assert "taken as square" in result.stdout + result.stderr
+    result = conebeam(*job, "--pixel", "0.02,0.04")
+    assert "taken as square" not in result.stdout + result.stderr

@@ -29,7 +29,7 @@ TEST_F(RoundTrip, Volumes) {
   Dice dice(1);
   for (const std::string name : {"v.mha", "v.mhd", "v.nrrd", "v.nii", "v.nii.gz", "v.tif", "v/",
                                  "v.npy", "v.zarr", "v.dicom"}) {
-    for (int trial = 0; trial < 12; ++trial) {
+    for (int trial = 0; trial < 24; ++trial) {
       SCOPED_TRACE(fmt::format("{}, trial {}", name, trial));
       Volume volume{dice.grid(trial == 0 ? 150 : 12)};
       volume.voxels = dice.values(volume.grid.voxels(), -1000, 3000);
@@ -37,17 +37,60 @@ TEST_F(RoundTrip, Volumes) {
                             .unit = Unit::hounsfield};
       if (name != "v.npy" && dice.one_in(2)) options.type = PixelType::uint16;
       const bool dicom = name == "v.dicom";
+      if (!dicom && dice.one_in(3)) {
+        using enum PixelType;
+        options.type = dice.one_of({uint8, int8, uint16, int16});
+        options.whole_numbers = true;
+        const double span = options.type <= int8 ? 256 : 65536;
+        const double least = options.type == int8 || options.type == int16 ? -span / 2 : 0;
+        for (float& value : volume.voxels)
+          value = float(least + double(dice.whole(0, Index(span) - 1)));
+      }
       // DICOM's slices are read in the order of their normal.
-      if (dicom) volume.grid.axes[2] = cross(volume.grid.axes[0], volume.grid.axes[1]);
+      auto& axes = volume.grid.axes;
+      if (dicom) axes[2] = cross(axes[0], axes[1]);
+      if (dice.one_in(3)) axes[2] = axes[2] + dice.between(0.1, 0.6) * axes[dice.whole(0, 1)];
 
       write_volume(folder / name, volume, options);
       const Volume back = read_volume(folder / name);
       ASSERT_EQ(back.grid.size, volume.grid.size);
       EXPECT_LE(test::difference(back.voxels, volume.voxels).largest,
-                options.type == PixelType::uint16 ? 0.51 * 4000 / 65535
-                : dicom                           ? 0.5
-                                                  : 0);
+                options.type == PixelType::uint16 && !options.whole_numbers ? 0.51 * 4000 / 65535
+                : dicom                                                     ? 0.5
+                                                                            : 0);
       EXPECT_LT(name == "v.npy" ? 0 : shift_between(back.grid, volume.grid), 1e-4);
+    }
+  }
+}
+
+TEST_F(RoundTrip, AVolumeThatIsCutOffIsRefusedOrWhole) {
+  Dice dice(5);
+  for (const std::string name : {"v.mha", "v.mhd", "v.nrrd", "v.nii", "v.nii.gz", "v.tif", "v/",
+                                 "v.npy", "v.zarr", "plain.zarr", "v.dicom"}) {
+    Volume volume{Grid{{9, 7, 5}}};
+    volume.voxels = dice.values(volume.grid.voxels(), -1000, 3000);
+    const fs::path home = folder / "cut";
+    fs::remove_all(home);
+    fs::create_directory(home);
+    write_volume(home / name, volume, {.compress = name == "v.zarr", .unit = Unit::hounsfield});
+    const Volume whole = read_volume(home / name);
+    std::set<fs::path> files;
+    for (const auto& entry : fs::recursive_directory_iterator(home)) {
+      if (entry.is_regular_file()) files.insert(relative(entry.path(), folder));
+    }
+    for (int trial = 0; trial < 60; ++trial) {
+      const fs::path file = *std::next(files.begin(), dice.whole(0, std::ssize(files) - 1));
+      const std::string sound = get(file);
+      const Index length = dice.whole(0, std::ssize(sound) - 1);
+      SCOPED_TRACE(fmt::format("{} cut to {} bytes", file.string(), length));
+      put(file, sound.substr(0, length));
+      // Some of a Zarr store is not needed, and neither is the end of a last line.
+      if (!unreadable(home / name, {home.string()})) {
+        const Volume back = read_volume(home / name);
+        EXPECT_EQ(back.voxels, whole.voxels);
+        EXPECT_EQ(shift_between(back.grid, whole.grid), 0);
+      }
+      put(file, sound);
     }
   }
 }

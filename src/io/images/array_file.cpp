@@ -66,6 +66,10 @@ class CompressedArray final : public ImageFile {
     if (lone_image) check_rest(file, stream);
   }
 
+  void prepare() const override {
+    if (info.size[2] > 1) bookmarks(File(layout_.path));
+  }
+
  private:
   void check_rest(const File& file, Inflater& stream) const {
     stream.seek(file, end_);

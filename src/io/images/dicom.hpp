@@ -36,9 +36,11 @@ struct Contents {
   std::vector<Range> pixels;  ///< Their bytes: one run, or fragments. Empty if it has no image.
   bool compressed = false;
   bool big_endian = false;
+  bool deflated = false;
 };
 
-/// Refuses a file whose elements do not lie within it, or that is deflated.
+/// Refuses a file whose elements do not lie within it. Of a deflated file, it reads only the
+/// elements that come before the compressed ones.
 Contents parse(const File& file);
 
 /// One grey image as it is stored.
@@ -55,8 +57,6 @@ std::vector<std::byte> read_frame(const Path& path, const Frame& frame);
 
 /// What the module does. Each is thread-safe.
 struct Codec {
-  /// Whether files of this class hold an image, as a DICOMDIR or a plan does not.
-  bool (*has_image)(const std::string& class_uid);
   /// Says whether the data could be decompressed, and filled `out` exactly.
   bool (*decompress)(const std::string& syntax, const Frame& frame, std::string_view data,
                      std::span<std::byte> out);

@@ -1,7 +1,6 @@
 // The module that encodes DICOM and decompresses its JPEG. This is the only file that sees GDCM.
 
 #include <gdcmImage.h>
-#include <gdcmMediaStorage.h>
 #include <gdcmSequenceOfFragments.h>
 #include <gdcmTrace.h>
 #include <gdcmWriter.h>
@@ -20,12 +19,6 @@ void silence() {
     gdcm::Trace::ErrorOff();
     return true;
   }();
-}
-
-bool has_image(const std::string& class_uid) {
-  silence();
-  const gdcm::MediaStorage kind = gdcm::MediaStorage::GetMSType(class_uid.c_str());
-  return kind.IsUndefined() || gdcm::MediaStorage::IsImage(kind);
 }
 
 bool decompress(const std::string& syntax, const Frame& frame, std::string_view data,
@@ -77,6 +70,6 @@ std::string encode(std::span<const Element> elements) {
 
 }  // namespace
 
-extern "C" const Codec conebeam_dicom_codec{has_image, decompress, encode};
+extern "C" const Codec conebeam_dicom_codec{decompress, encode};
 
 }  // namespace conebeam::images::dicom

@@ -51,9 +51,8 @@ class ElementReader {
     while (bytes(2) == std::string("\2\0", 2)) keep(next({}), {});
     const std::string& uid = found_.header[0x0002'0010];
     found_.syntax = trim(uid.substr(0, uid.find('\0')));
-    if (found_.syntax == "1.2.840.10008.1.2.1.99") {
-      refuse(file_.path(), "its deflated transfer syntax is not read");
-    }
+    found_.deflated = found_.syntax == "1.2.840.10008.1.2.1.99";
+    if (found_.deflated) return std::move(found_);
     found_.big_endian = found_.syntax == "1.2.840.10008.1.2.2";
     // Old files state no syntax, and some state one that they do not use.
     data_set({!is_vr(bytes(6).substr(4)), found_.big_endian}, file_.size(), 0);

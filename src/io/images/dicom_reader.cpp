@@ -1,11 +1,10 @@
 // Single-frame DICOM images as one volume. Only their positions order them: names and instance
 // numbers often run another way.
 
-#include <tbb/parallel_for.h>
-
 #include <algorithm>
 
 #include "io/images/dicom.hpp"
+#include "io/images/dicom_folder.hpp"
 #include "io/images/fields.hpp"
 
 namespace conebeam::images::dicom {
@@ -98,7 +97,9 @@ void place(const Fields& fields, ImageInfo& info) {
   if (std::max({std::abs(norm(x) - 1), std::abs(norm(y) - 1), std::abs(dot(x, y))}) > 0.01) {
     fields.reject("ImageOrientationPatient", "it should be two perpendicular unit vectors");
   }
-  info.axes = {unit(x), unit(y), unit(cross(x, y))};
+  // The standard makes them perpendicular, so what is left over comes from rounding.
+  const Vec3 normal = unit(cross(x, y));
+  info.axes = {unit(x), cross(normal, unit(x)), normal};
 }
 
 Slice slice_of(const Path& path, const Header& header) {
@@ -147,8 +148,9 @@ void require_alike(const Path& path, const Slice& first, const Slice& other) {
           "PixelSpacing");
 }
 
-/// Sorts two or more slices along their normal, and returns their spacing if it is even.
-double stack_up(const Path& path, std::vector<Slice>& slices) {
+/// Sorts two or more slices along their normal, and returns the step from one to the next if it is
+/// even. Under a tilted gantry the table does not move along the normal, and neither does the step.
+Vec3 stack_up(const Path& path, std::vector<Slice>& slices) {
   const Vec3 normal = slices[0].info.axes[2];
   const auto position = [](const Slice& slice) { return slice.info.origin.value_or(Vec3{}); };
   const auto height = [&](const Slice& slice) { return dot(position(slice), normal); };
@@ -165,6 +167,8 @@ double stack_up(const Path& path, std::vector<Slice>& slices) {
   const double spacing = (height(slices.back()) - height(slices[0])) / double(gaps.size());
   // Scanners round positions, often to 0.01 mm.
   const double tolerance = 0.05 * spacing;
+  const Vec3 whole = position(slices.back()) - position(slices[0]);
+  const Vec3 step = whole / double(gaps.size());
   for (std::size_t k = 1; k < slices.size(); ++k) {
     const Vec3 offset = position(slices[k]) - position(slices[0]);
     const double along = dot(offset, normal);
@@ -175,19 +179,31 @@ double stack_up(const Path& path, std::vector<Slice>& slices) {
              missing ? "a slice is missing" : "its slices are unevenly spaced", pair_at(most),
              *most, pair_at(least), *least);
     }
-    if (norm(offset - along * normal) > tolerance + 1e-3 * along) {
-      refuse(slices[k].path, "is shifted sideways from the first slice, as by a tilted gantry");
+    if (norm(offset - along / spacing * step) > tolerance + 1e-3 * along) {
+      refuse(slices[k].path,
+             "lies to the side of the line from the first slice to the last, so they are not one "
+             "stack; name the slices of one with a pattern");
     }
   }
-  return spacing;
+  // Rounded positions and cosines are no shear.
+  const bool sheared = norm(cross(whole, normal)) > std::min(tolerance, 0.05) + 1e-3 * norm(whole);
+  return sheared ? step : spacing * normal;
 }
 
 class SliceStack final : public ImageFile {
  public:
-  SliceStack(std::vector<Slice> slices, double spacing) : slices_(std::move(slices)) {
+  SliceStack(std::vector<Slice> slices, Vec3 step) : slices_(std::move(slices)) {
     info = slices_[0].info;
     info.size[2] = std::ssize(slices_);
-    if (info.spacing && slices_.size() > 1) info.spacing->z = spacing;
+    if (info.spacing && slices_.size() > 1) {
+      info.spacing->z = norm(step);
+      if (const double sine = norm(cross(unit(step), info.axes[2])); sine > 1e-6) {
+        info.axes[2] = unit(step);
+        notes.push_back(fmt::format(
+            "the slices are sheared by {:.3g} degrees, as by a tilted gantry, and so is the grid",
+            degrees(std::asin(std::min(sine, 1.0)))));
+      }
+    }
     if (std::ranges::any_of(slices_, &Encoding::scaled, &Slice::encoding)) {
       info.type = PixelType::float32;
     }
@@ -208,36 +224,24 @@ class SliceStack final : public ImageFile {
 }  // namespace
 
 Series open_series(const Path& path, const std::vector<Path>& files) {
-  std::vector<std::optional<Slice>> found(files.size());
-  tbb::parallel_for(std::size_t{0}, files.size(), [&](std::size_t k) {
-    Contents contents = parse(File(files[k]));
-    // Old files state their class only in their data, and a DICOMDIR only before it.
-    const std::string& kind =
-        contents.header[contents.header.contains(0x0002'0002) ? 0x0002'0002 : 0x0008'0016];
-    if (!contents.pixels.empty()) {
-      found[k] = slice_of(files[k], contents.header);
-    } else if (codec_for(path).has_image(kind)) {
-      refuse(files[k], "is not a DICOM image, or is cut off before its pixels");
-    }
-  });
   std::vector<Slice> slices;
-  for (auto& slice : found) {
-    if (slice) slices.push_back(std::move(*slice));
+  for (const auto& [file, header] : choose_slices(path, files)) {
+    slices.push_back(slice_of(file, header));
   }
-  if (slices.empty()) throw NoImages(path.string() + ": is DICOM, but holds no image");
-  double spacing = 0;
+  Vec3 step;
   if (slices.size() > 1) {
     std::ranges::sort(slices, {}, &Slice::path);  // So that messages are always the same.
     for (const Slice& slice : slices) require_alike(path, slices[0], slice);
-    spacing = stack_up(path, slices);
+    step = stack_up(path, slices);
   }
 
   Series series{std::vector<Path>(slices.size())};
   std::ranges::transform(slices, series.files.begin(), &Slice::path);
-  series.images = std::make_unique<SliceStack>(std::move(slices), spacing);
+  series.images = std::make_unique<SliceStack>(std::move(slices), step);
   if (const std::size_t others = files.size() - series.files.size(); others > 0) {
-    series.images->notes.push_back(
-        fmt::format("passed over {} DICOM file(s) with no image", others));
+    series.images->notes.push_back(fmt::format(
+        "passed over {} DICOM file(s) that are not slices, such as plans, doses and scouts",
+        others));
   }
   return series;
 }

@@ -79,7 +79,9 @@ std::vector<Element> patient_and_study(const Destination& to) {
 
   const Path& named = *to.options.patient_from;
   const Path path = is_directory(named) ? open_images(named)->files().front() : named;
-  Header source = parse(File(path)).header;
+  Contents contents = parse(File(path));
+  if (contents.deflated) refuse(path, "its deflated transfer syntax is not read");
+  Header& source = contents.header;
   if (source[study_uid].empty()) {
     refuse(path, "is not a DICOM file with a Study Instance UID, which --patient-from needs");
   }
@@ -97,15 +99,17 @@ std::vector<Element> patient_and_study(const Destination& to) {
 std::vector<Element> series_elements(const Destination& to) {
   const Grid& grid = to.grid;
   const Uids uids(to.ticket);
+  const Vec3 normal = unit(cross(grid.axes[0], grid.axes[1]));
+  const double gap = grid.voxel.z * std::abs(dot(grid.axes[2], normal));
   return {
       {0x0008'0008, "CS", R"(DERIVED\SECONDARY\AXIAL)"},    // Image Type
       {0x0008'0016, "UI", ct_image_storage},                // SOP Class UID
       {0x0008'0060, "CS", "CT"},                            // Modality
       {0x0008'0070, "LO"},                                  // Manufacturer
       {0x0008'103e, "LO", description},                     // Series Description
-      {0x0018'0050, "DS", decimal(grid.voxel.z)},           // Slice Thickness
+      {0x0018'0050, "DS", decimal(gap)},                    // Slice Thickness
       {0x0018'0060, "DS"},                                  // KVP
-      {0x0018'0088, "DS", decimal(grid.voxel.z)},           // Spacing Between Slices
+      {0x0018'0088, "DS", decimal(gap)},                    // Spacing Between Slices
       {0x0018'5100, "CS"},                                  // Patient Position
       {0x0020'000e, "UI", uids.series()},                   // Series Instance UID
       {0x0020'0011, "IS", "1"},                             // Series Number
@@ -141,11 +145,12 @@ void check(const Destination& to) {
   if (std::max(to.grid.size[0], to.grid.size[1]) > 65535) {
     refuse(to.path, "a DICOM slice has at most 65535 voxels a side");
   }
-  for (int a = 0; a < 3; ++a) {
-    const Vec3 axis = to.grid.axes[a];
-    if (std::abs(norm(axis) - 1) > 1e-6 || std::abs(dot(axis, to.grid.axes[(a + 1) % 3])) > 1e-6) {
-      refuse(to.path, "a DICOM series needs a grid whose axes are perpendicular unit vectors");
-    }
+  // Each slice has a position of its own, so the stack may be sheared, but a slice may not. The
+  // tolerance is for cosines that another program has rounded.
+  if (std::abs(dot(to.grid.axes[0], to.grid.axes[1])) > 2e-4) {
+    refuse(to.path,
+           "a DICOM slice's rows and columns are perpendicular, and this grid's are not; "
+           "use .mha or .nrrd");
   }
 }
 

@@ -72,6 +72,15 @@ Index Fields::integer(std::string_view name, Index otherwise) const {
   return all[0];
 }
 
+std::optional<double> Fields::millimetres(std::string_view name, std::string_view unit) const {
+  if (unit.empty() || unit == "px" || unit.starts_with("pixel") || unit.starts_with("voxel")) {
+    return {};
+  }
+  const auto mm = millimetres_in(unit);
+  if (!mm) reject(name, "that is no known length; save the image with a unit such as mm");
+  return mm;
+}
+
 void Fields::reject(std::string_view name, std::string_view why) const {
   std::string value = text(name).substr(0, 100);
   std::ranges::replace_if(value, [](unsigned char c) { return c < ' '; }, '?');
@@ -108,6 +117,9 @@ std::optional<double> millimetres_in(std::string_view unit) {
   for (const std::string_view micro : {"µ", "μ", "\xb5", "\\u00b5", "\\u03bc"}) {
     if (name.starts_with(micro)) name.replace(0, micro.size(), "u");
   }
+  if (name.ends_with('.')) name.pop_back();
+  std::erase_if(name, [](char c) { return c == ' ' || c == '-' || c == '_'; });
+  if (name == "u" || name == "mum" || name == "mikrometer") name = "um";
   if (name == "inches") name = "inch";
   if (name.size() > 4 && name.ends_with('s')) name.pop_back();
   if (name.ends_with("metre")) name.replace(name.size() - 2, 2, "er");

@@ -47,6 +47,11 @@ class Fields {
   [[nodiscard]] std::vector<Index> integers(std::string_view name) const;
   [[nodiscard]] Index integer(std::string_view name, Index otherwise) const;
 
+  /// The length of a unit that this field names, or nothing if it is empty or counts pixels.
+  /// Refuses the file if the unit is unknown.
+  [[nodiscard]] std::optional<double> millimetres(std::string_view name,
+                                                  std::string_view unit) const;
+
   /// Refuses the file for this field's value.
   [[noreturn]] void reject(std::string_view name, std::string_view why) const;
 

@@ -4,6 +4,7 @@
 
 #include "io/images/dicom.hpp"
 #include "io/images/fields.hpp"
+#include "io/images/placement.hpp"
 #include "io/images/quantiser.hpp"
 #include "support/host.hpp"
 
@@ -63,6 +64,13 @@ void check_placement(const Path& path, const ImageInfo& info) {
   }
 }
 
+/// The same voxels in the same places, with the unit axes that every format expects.
+Grid grid_to_write(Grid grid) {
+  validate(grid);
+  normalise_axes(grid.voxel, grid.axes);
+  return grid;
+}
+
 void check_options(const Path& path, const Format& format, const VolumeOptions& options) {
   if (options.whole_numbers) {
     if (bytes_of(options.type) > 2 || options.range || &format == &dicom_series) {
@@ -108,6 +116,7 @@ std::unique_ptr<ImageFile> open_file(const Path& path, const ImageOptions& optio
   }
   auto file = format->open(path, options);
   file->info.format = format->name;
+  if (auto& spacing = file->info.spacing) normalise_axes(*spacing, file->info.axes);
   check_placement(path, file->info);
   return file;
 }
@@ -125,7 +134,8 @@ void require_memory(const Path& path, Index pixels) {
 Size3 checked_size(const Path& path, std::span<const Index> extents) {
   while (extents.size() > 3 && extents.back() == 1) extents = extents.first(extents.size() - 1);
   if (extents.size() < 2 || extents.size() > 3) {
-    refuse(path, "holds a {}-D array; only 2-D and 3-D ones are read", extents.size());
+    refuse(path, "holds a {}-D array; only 2-D and 3-D ones are read{}", extents.size(),
+           extents.size() > 3 ? ", so save each time, channel or component apart" : "");
   }
   const Size3 size{extents[0], extents[1], extents.size() == 3 ? extents[2] : 1};
   if (std::ranges::min(size) < 1 || std::max(size[0], size[1]) > max_image_side ||
@@ -151,14 +161,13 @@ bool names_compressed_format(const std::filesystem::path& path) {
 
 std::unique_ptr<VolumeFile> create_field(const std::filesystem::path& path, const Grid& grid) {
   using namespace images;
-  validate(grid);
   const Format* format = find_format(path.native());
   constexpr std::array able{create_mha, create_nrrd, create_nifti, create_nifti_gz};
   if (!format || std::ranges::count(able, format->create) == 0) {
     refuse(path, "a field's name must end in .mha, .nrrd, .nii or .nii.gz");
   }
-  auto file =
-      format->create({.path = path, .grid = grid, .ticket = Ticket::from({}), .channels = 3});
+  auto file = format->create(
+      {.path = path, .grid = grid_to_write(grid), .ticket = Ticket::from({}), .channels = 3});
   require_space(path, file->disk_bytes());
   return file;
 }
@@ -166,7 +175,6 @@ std::unique_ptr<VolumeFile> create_field(const std::filesystem::path& path, cons
 std::unique_ptr<VolumeFile> create_volume(const std::filesystem::path& path, const Grid& grid,
                                           const VolumeOptions& options) {
   using namespace images;
-  validate(grid);
   const Format* format = find_format(path.native());
   if (dicom::names_series(path)) format = &dicom_series;
   if (!format && path.native().ends_with('/')) format = &tiff_slices;
@@ -175,7 +183,7 @@ std::unique_ptr<VolumeFile> create_volume(const std::filesystem::path& path, con
            list_extensions(true));
   }
   check_options(path, *format, options);
-  Destination to{path, grid, options, {}, Ticket::from(options.ticket)};
+  Destination to{path, grid_to_write(grid), options, {}, Ticket::from(options.ticket)};
   if (format == &dicom_series && options.type == PixelType::float32) {
     to.options.type = PixelType::uint16;
     to.options.range = dicom::whole_units;

@@ -22,6 +22,9 @@ class ImageFile {
   /// Thread-safe. The caller has checked the arguments against `info`.
   virtual void read(Index image, Range rows, Pixels out) const = 0;
 
+  /// Does any long work that the first read would otherwise do.
+  virtual void prepare() const {}
+
   /// The most that are unpacked at once: an image, or a tile that overhangs it.
   [[nodiscard]] virtual Index pixels_at_once() const { return info.size[0] * info.size[1]; }
 

@@ -127,8 +127,10 @@ class FileStack final : public ImageStack {
     require_memory(files_[0], opened_[0]->pixels_at_once());
     info_ = opened_[0]->info;
     notes_.insert(notes_.end(), opened_[0]->notes.begin(), opened_[0]->notes.end());
+    lacks_slice_spacing_ = opened_[0]->lacks_slice_spacing;
     if (options.series && info_.size[2] == 1) {
       info_.size[2] = std::ssize(files_);
+      follow_origins();
     } else {
       count_images();
     }
@@ -151,7 +153,11 @@ class FileStack final : public ImageStack {
   [[nodiscard]] const std::vector<std::string>& notes() const override { return notes_; }
 
   [[nodiscard]] bool lacks_slice_spacing() const {
-    return opened_[0]->lacks_slice_spacing && info_.size[2] > 1;
+    return lacks_slice_spacing_ && info_.size[2] > 1;
+  }
+
+  void prepare() const {
+    for (const auto& file : opened_) file->prepare();
   }
 
   [[nodiscard]] std::vector<Path> all_files() const override {
@@ -183,6 +189,29 @@ class FileStack final : public ImageStack {
       require_memory(files_[index], pixels);
     }
     return file;
+  }
+
+  /// Where single images state their places, those give the step between them, whatever thickness
+  /// they state. The middle one shows whether the steps are even.
+  void follow_origins() try {
+    const Index last = info_.size[2] - 1;
+    if (last == 0 || !info_.origin || !info_.spacing) return;
+    const Vec3 first = *info_.origin;
+    const auto offset = [&](Index k) {
+      return open_like_first(k)->info.origin.value_or(first) - first;
+    };
+    const Vec3 step = offset(last) / double(last);
+    const Vec3 normal = unit(cross(info_.axes[0], info_.axes[1]));
+    if (std::abs(dot(step, normal)) <= 1e-3 * info_.spacing->x) return;
+    const Index middle = last / 2;
+    lacks_slice_spacing_ = norm(offset(middle) - double(middle) * step) > 0.05 * norm(step);
+    if (lacks_slice_spacing_ || norm(step - info_.spacing->z * info_.axes[2]) < 1e-5 * norm(step)) {
+      return;
+    }
+    info_.spacing->z = norm(step);
+    info_.axes[2] = unit(step);
+  } catch (const InputError&) {
+    return;  // It is refused if it is read.
   }
 
   /// Each header of a series says for itself whether its pixels are in another file.
@@ -256,6 +285,7 @@ class FileStack final : public ImageStack {
   std::vector<std::string> notes_;
   ImageOptions options_;
   ImageInfo info_;
+  bool lacks_slice_spacing_ = false;
   std::vector<std::unique_ptr<ImageFile>> opened_;
   std::vector<Index> starts_;  ///< The first image of each file, if all of them are open.
 };
@@ -265,6 +295,10 @@ class FileStack final : public ImageStack {
 bool lacks_slice_spacing(const ImageStack& stack) {
   const auto* files = dynamic_cast<const FileStack*>(&stack);
   return files != nullptr && files->lacks_slice_spacing();
+}
+
+void prepare_to_read(const ImageStack& stack) {
+  if (const auto* files = dynamic_cast<const FileStack*>(&stack)) files->prepare();
 }
 
 std::shared_ptr<const ImageStack> open_series(std::vector<Path> files) {

@@ -35,13 +35,21 @@ ImageInfo metaimage_info(const Path& path, const Fields& fields) {
   const Index rank = std::ssize(extents);
   if (fields.integer("NDims", rank) != rank) fields.reject("DimSize", "NDims disagrees");
   ImageInfo info{.size = checked_size(path, extents)};
+  const std::string units = fields.word("DistanceUnits");
+  const auto mm = units.empty() || units == "?" ? 1 : fields.millimetres("DistanceUnits", units);
+  if (!mm) return info;
+  // Of two names for one thing, the first here counts, as in MetaIO. ElementSize is a voxel's own
+  // extent, such as a slice's thickness.
   if (const auto name = fields.which({"ElementSpacing", "ElementSize"}); fields.has(name)) {
-    info.spacing = to_vector(fields.numbers(name, rank), {1, 1, 1});
+    info.spacing = *mm * to_vector(fields.numbers(name, rank), Vec3{1, 1, 1} / *mm);
   }
-  if (const auto name = fields.which({"Offset", "Origin", "Position"}); fields.has(name)) {
-    info.origin = to_vector(fields.numbers(name, rank));
+  if (const auto name =
+          fields.which({"ElementOrigin", "ImagePosition", "Origin", "Offset", "Position"});
+      fields.has(name)) {
+    info.origin = *mm * to_vector(fields.numbers(name, rank));
   }
-  if (const auto name = fields.which({"TransformMatrix", "Rotation", "Orientation"});
+  if (const auto name =
+          fields.which({"ElementDirection", "TransformMatrix", "Rotation", "Orientation"});
       fields.has(name)) {
     const std::vector<double> matrix = fields.numbers(name, rank * rank);
     for (Index axis = 0; axis < std::min<Index>(rank, 3); ++axis) {
@@ -90,7 +98,7 @@ Fields read_metaimage_fields(const Path& path, HeaderLines& lines) {
   while (!fields.has("ElementDataFile")) {
     const auto line = lines.next();
     if (!line) refuse(path, "is cut off or is not a MetaImage: it has no ElementDataFile line");
-    fields.add_line(*line, '=');
+    fields.add_line(*line, line->find(':') < line->find('=') ? ':' : '=');
   }
   return fields;
 }
@@ -152,7 +160,7 @@ std::unique_ptr<ImageFile> open_metaimage(const Path& path, const ImageOptions& 
   HeaderLines lines(file);
   const Fields fields = read_metaimage_fields(path, lines);
   if (fields.integer("ElementNumberOfChannels", 1) != 1) {
-    fields.reject("ElementNumberOfChannels", "only grey images are read");
+    fields.reject("ElementNumberOfChannels", "only grey images are read; save each channel apart");
   }
   if (!flag(fields, "BinaryData", true)) fields.reject("BinaryData", "text data is not read");
 
@@ -176,7 +184,9 @@ std::unique_ptr<ImageFile> open_metaimage(const Path& path, const ImageOptions& 
     }
     layout.offset = skip;
   }
-  return open_array(path, metaimage_info(path, fields), std::move(layout));
+  auto array = open_array(path, metaimage_info(path, fields), std::move(layout));
+  array->lacks_slice_spacing = array->info.spacing && fields.integers("DimSize").size() == 2;
+  return array;
 }
 
 std::unique_ptr<SliceWriter> create_mha(const Destination& to) {

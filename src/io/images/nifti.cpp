@@ -9,6 +9,7 @@
 #include "io/images/array_file.hpp"
 #include "io/images/array_writer.hpp"
 #include "io/images/gzip.hpp"
+#include "io/images/placement.hpp"
 
 namespace conebeam::images {
 namespace {
@@ -103,35 +104,79 @@ Encoding nifti_encoding(const Path& path, const Header& header) {
          header.get(datatype));
 }
 
-ImageInfo nifti_info(const Path& path, const Header& header) {
+double nifti_millimetres(const Path& path, const Header& header) {
+  // Most writers leave the unit at 0, and mean mm.
+  const int code = header.get(xyzt_units) & 7;
+  if (code > micron) {
+    refuse(path, "its xyzt_units give the length unit {}, which NIfTI lacks; set it to mm", code);
+  }
+  return code == metre ? 1000 : code == micron ? 1e-3 : 1;
+}
+
+/// Methods 1 and 2 of nifti1.h: the spacing is pixdim, and any qform rotates and shifts the grid.
+ImageInfo placed_by_qform(ImageInfo info, const Header& header, double mm) {
+  const Vec3 step = mm * header.vector(pixdim, 1);
+  if (step.x != 0 || step.y != 0) {
+    info.spacing = {std::abs(step.x), std::abs(step.y),
+                    header.get(dim) < 3 || step.z == 0 ? 1 : std::abs(step.z)};
+  }
+  if (header.get(qform_code) <= 0) return info;
+  if (header.get(pixdim) < 0) info.axes[2] = -info.axes[2];
+  const Quaternion rotation = quaternion_from(header.vector(quatern));
+  for (Vec3& axis : info.axes) axis = flip(rotated(axis, rotation));
+  info.origin = flip(mm * header.vector(qoffset));
+  return info;
+}
+
+/// Method 3: the sform's columns are the steps between voxels, whatever pixdim says.
+ImageInfo placed_by_sform(ImageInfo info, const Header& header, double mm) {
+  std::array<double, 3> lengths{1, 1, 1};
+  for (int axis = 0; axis < 3; ++axis) {
+    const Vec3 step = flip(mm * header.vector(srow, axis, 4));
+    if (axis == 2 && info.size[2] == 1 && (header.get(dim) == 2 || norm(step) == 0)) {
+      info.axes[2] = unit(cross(info.axes[0], info.axes[1]));
+      break;
+    }
+    // Where the two agree, pixdim has the rounder digits.
+    const double stated = mm * header.get(pixdim, axis + 1);
+    lengths[axis] = std::abs(stated / norm(step) - 1) < 2e-7 ? stated : norm(step);
+    info.axes[axis] = unit(step);
+  }
+  info.spacing = {lengths[0], lengths[1], lengths[2]};
+  info.origin = flip(mm * header.vector(srow, 3, 4));
+  return info;
+}
+
+/// Whether the corners of two grids are over half a voxel apart.
+bool forms_disagree(const Grid& a, const Grid& b) {
+  const auto [x, y, z] = a.size;
+  const std::array corners{Vec3{}, Vec3{double(x - 1), 0, 0}, Vec3{0, double(y - 1), 0},
+                           Vec3{0, 0, double(z - 1)}};
+  return std::ranges::any_of(corners, [&](Vec3 corner) {
+    return norm(a.position(corner) - b.position(corner)) > norm(a.voxel) / std::sqrt(12.0);
+  });
+}
+
+std::unique_ptr<ImageFile> open_nifti_array(const Path& path, const Header& header,
+                                            ArrayLayout layout) {
   const int rank = header.get(dim);
   if (rank < 1 || rank > 7) refuse(path, "its header gives {} dimensions", rank);
   std::vector<Index> extents(rank);
   for (int i = 0; i < rank; ++i) extents[i] = header.get(dim, i + 1);
-  ImageInfo info{.size = checked_size(path, extents)};
-
-  const int units = header.get(xyzt_units) & 7;
-  const double mm = units == metre ? 1000 : units == micron ? 1e-3 : 1;
-  const Vec3 step = mm * header.vector(pixdim, 1);
-  if (step.x != 0 || step.y != 0) {
-    info.spacing = {std::abs(step.x), std::abs(step.y),
-                    rank < 3 || step.z == 0 ? 1 : std::abs(step.z)};
+  const ImageInfo bare{.size = checked_size(path, extents)};
+  const double mm = nifti_millimetres(path, header);
+  const ImageInfo by_qform = placed_by_qform(bare, header, mm);
+  const bool has_sform = header.get(sform_code) > 0;
+  auto array =
+      open_array(path, has_sform ? placed_by_sform(bare, header, mm) : by_qform, std::move(layout));
+  array->lacks_slice_spacing =
+      array->info.spacing && (rank == 2 || (!has_sform && header.get(pixdim, 3) == 0));
+  if (has_sform && by_qform.origin && forms_disagree(array->info.grid(), by_qform.grid())) {
+    array->notes.push_back(path.string() +
+                           " has an sform and a qform that disagree; the sform is taken, as by "
+                           "nibabel, although ITK may take the qform");
   }
-  // Where there are both transforms, ITK takes the matrix only if it is in the scanner's frame.
-  const bool has_qform = header.get(qform_code) > 0;
-  if (has_qform ? header.get(sform_code) == xform_scanner : header.get(sform_code) > 0) {
-    for (int axis = 0; axis < std::min(rank, 3); ++axis) {
-      info.axes[axis] = flip(unit(header.vector(srow, axis, 4)));
-    }
-    if (rank == 2) info.axes[2] = cross(info.axes[0], info.axes[1]);
-    info.origin = flip(mm * header.vector(srow, 3, 4));
-  } else if (has_qform) {
-    if (header.get(pixdim) < 0) info.axes[2] = -info.axes[2];
-    const Quaternion rotation = quaternion_from(header.vector(quatern));
-    for (Vec3& axis : info.axes) axis = flip(rotated(axis, rotation));
-    info.origin = flip(mm * header.vector(qoffset));
-  }
-  return info;
+  return array;
 }
 
 std::string header_for(const Destination& to) {
@@ -158,14 +203,17 @@ std::string header_for(const Destination& to) {
   header.set(xyzt_units, millimetre);
   header.bytes.replace(magic_offset, magic.size(), magic);
 
-  // Readers differ in which transform they believe, so both are given.
+  // Readers differ in which transform they believe, so both are given. A qform cannot shear,
+  // though, and ITK would take a false one in place of a sheared sform.
   const auto& [x, y, z] = grid.axes;
   const double handedness = dot(cross(x, y), z) < 0 ? -1 : 1;
   header.set(pixdim, handedness);
   header.set_vector(pixdim, grid.voxel, 1);
-  header.set(qform_code, xform_scanner);
-  header.set_vector(quatern, rotation_to({flip(x), flip(y), handedness * flip(z)}).vector);
-  header.set_vector(qoffset, flip(grid.origin()));
+  if (constexpr double rounding = 2e-4; shear_of(grid.axes) < rounding) {
+    header.set(qform_code, xform_scanner);
+    header.set_vector(quatern, rotation_to({flip(x), flip(y), handedness * flip(z)}).vector);
+    header.set_vector(qoffset, flip(grid.origin()));
+  }
   header.set(sform_code, xform_scanner);
   for (int axis = 0; axis < 3; ++axis) {
     header.set_vector(srow, grid.voxel[axis] * flip(grid.axes[axis]), axis, 4);
@@ -187,7 +235,7 @@ std::unique_ptr<ImageFile> open_nifti(const Path& path, const ImageOptions& /*op
   ArrayLayout layout{
       .path = path, .encoding = nifti_encoding(path, header), .compressed = compressed};
   (compressed ? layout.skip : layout.offset) = std::max<Index>(Index(offset), data_offset);
-  return open_array(path, nifti_info(path, header), std::move(layout));
+  return open_nifti_array(path, header, std::move(layout));
 }
 
 std::unique_ptr<SliceWriter> create_nifti(const Destination& to) {

@@ -5,6 +5,7 @@
 #include "io/images/array_file.hpp"
 #include "io/images/array_writer.hpp"
 #include "io/images/fields.hpp"
+#include "io/images/nrrd_axes.hpp"
 
 namespace conebeam::images {
 namespace {
@@ -30,53 +31,6 @@ Encoding nrrd_encoding(const Fields& fields) {
             fields.number("conebeam_intercept", 0)};
   }
   fields.reject("type", "that type is not read");
-}
-
-/// Millimetres in the unit of the first axis.
-double read_unit(const Fields& fields) {
-  const std::string_view name = fields.which({"space units", "units"});
-  const std::string units = fields.word(name);
-  if (!units.starts_with('"')) return 1;
-  return millimetres_in(units.substr(1, units.find('"', 1) - 1)).value_or(1);
-}
-
-/// From the file's space to ITK's, whose x and y grow to the left and the back.
-Vec3 to_lps(const Fields& fields, Vec3 v) {
-  const std::string space = fields.word("space");
-  if (space == "ras" || space == "right-anterior-superior") return {-v.x, -v.y, v.z};
-  if (space == "las" || space == "left-anterior-superior") return {v.x, -v.y, v.z};
-  return v;
-}
-
-ImageInfo nrrd_info(const Path& path, const Fields& fields) {
-  const std::vector<Index> extents = fields.integers("sizes");
-  const Index rank = std::ssize(extents);
-  if (fields.integer("dimension", rank) != rank) fields.reject("sizes", "dimension disagrees");
-  const std::string kinds = fields.word("kinds");
-  if (kinds.find("color") != kinds.npos || kinds.find("vector") != kinds.npos) {
-    fields.reject("kinds", "only grey images are read");
-  }
-  ImageInfo info{.size = checked_size(path, extents)};
-  const double mm = read_unit(fields);
-  const Index space_rank = fields.integer("space dimension", 3);
-  if (fields.has("space directions")) {
-    if (space_rank < 2 || space_rank > 4) fields.reject("space dimension", "it should be 2 or 3");
-    const std::vector<double> steps = fields.numbers("space directions", rank * space_rank);
-    std::array<double, 3> spacing{1, 1, 1};
-    for (Index axis = 0; axis < std::min<Index>(rank, 3); ++axis) {
-      const Vec3 step = to_vector(std::span(steps).subspan(axis * space_rank, space_rank));
-      spacing[axis] = mm * norm(step);
-      info.axes[axis] = to_lps(fields, unit(step));
-    }
-    if (rank == 2 && space_rank == 3) info.axes[2] = cross(info.axes[0], info.axes[1]);
-    info.spacing = to_vector(spacing);
-  } else if (fields.has("spacings") && fields.word("spacings").find("nan") == std::string::npos) {
-    info.spacing = mm * to_vector(fields.numbers("spacings", rank), Vec3{1, 1, 1} / mm);
-  }
-  if (fields.has("space origin")) {
-    info.origin = to_lps(fields, mm * to_vector(fields.numbers("space origin", space_rank)));
-  }
-  return info;
 }
 
 ArrayLayout read_layout(const Path& path, const Fields& fields, Index header_bytes) {
@@ -125,7 +79,10 @@ std::unique_ptr<ImageFile> open_nrrd(const Path& path, const ImageOptions& /*opt
       fields.add(line->substr(0, pair), line->substr(pair + 2));
     }
   }
-  return open_array(path, nrrd_info(path, fields), read_layout(path, fields, lines.offset()));
+  const NrrdSpace space = read_nrrd_space(path, fields);
+  auto array = open_array(path, space.info, read_layout(path, fields, lines.offset()));
+  array->lacks_slice_spacing = space.lacks_slice_spacing;
+  return array;
 }
 
 std::unique_ptr<SliceWriter> create_nrrd(const Destination& to) {

@@ -86,7 +86,8 @@ std::optional<PixelType> find_pixel_type(char kind, Index bytes) {
 }
 
 std::string numpy_code(PixelType type) {
-  return fmt::format("<{}{}", types.at(std::size_t(type)).kind, bytes_of(type));
+  return fmt::format("{}{}{}", bytes_of(type) == 1 ? '|' : '<', types.at(std::size_t(type)).kind,
+                     bytes_of(type));
 }
 
 Pixels subspan(Pixels pixels, Index offset, Index count) {

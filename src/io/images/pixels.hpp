@@ -18,7 +18,7 @@ Index bytes_of(PixelType type);
 /// The type that NumPy calls, for instance, 'u' and 2.
 std::optional<PixelType> find_pixel_type(char kind, Index bytes);
 
-/// Such as "<u2".
+/// Such as "<u2", or "|u1" for a type that has no byte order.
 std::string numpy_code(PixelType type);
 
 /// How values are stored in a file.

@@ -25,13 +25,7 @@ bool is_default_resolution(double dpi) {
 
 /// The length in mm of the unit that a field names, or nothing if it counts pixels.
 std::optional<double> read_length_unit(const Fields& fields, std::string_view name) {
-  const std::string unit = fields.word(name);
-  if (unit.empty() || unit == "px" || unit.starts_with("pixel") || unit.starts_with("voxel")) {
-    return {};
-  }
-  const auto mm = millimetres_in(unit);
-  if (!mm) fields.reject(name, "that is no known length; save the image with a unit such as mm");
-  return mm;
+  return fields.millimetres(name, fields.word(name));
 }
 
 /// The rules are those of ImageJ's FileOpener and FileSaver.

@@ -5,6 +5,7 @@
 #include "io/images/format.hpp"
 #include "io/images/tiff_description.hpp"
 #include "io/images/tiff_handle.hpp"
+#include "io/images/tiff_orientation.hpp"
 
 namespace conebeam::images {
 namespace {
@@ -17,6 +18,7 @@ struct Page {
   Index channels = 1;
   bool palette = false;
   bool white_is_zero = false;
+  int orientation = 0;  ///< The value of its tag, or 0 if it has none.
   Index block_columns = 0;
   Index block_rows = 0;
   std::optional<Index> plain;  ///< Where the pixels start, if they are one uncompressed run.
@@ -102,6 +104,7 @@ Page read_page(const Tiff& tiff) {
   const Size3 size{tiff.get<std::uint32_t>(TIFFTAG_IMAGEWIDTH, 0),
                    tiff.get<std::uint32_t>(TIFFTAG_IMAGELENGTH, 0), 1};
   Page page{TIFFCurrentDirOffset(tiff), checked_size(tiff.file().path(), size), read_type(tiff)};
+  page.orientation = tiff.get<std::uint16_t>(TIFFTAG_ORIENTATION, 0);
   read_colour_model(tiff, page);
   read_blocks(tiff, page);
   return page;
@@ -187,9 +190,6 @@ class TiffFile final : public ImageFile {
     big_endian_ = TIFFIsBigEndian(tiff) != 0;
     const std::string text = read_description(tiff);
     TiffTags tags = read_tags(tiff);
-    if (tiff.get<std::uint16_t>(TIFFTAG_ORIENTATION, 1) != ORIENTATION_TOPLEFT) {
-      notes.push_back(path.string() + " has an Orientation tag; rows are taken as they are stored");
-    }
     read_pages(tiff);
     tags.size = {pages_[0].size[0], pages_[0].size[1], std::ssize(pages_)};
     tags.samples = pages_[0].channels;
@@ -226,6 +226,8 @@ class TiffFile final : public ImageFile {
     for (const Page& page : pages_) most = std::max(most, page.block_columns * page.block_rows);
     return most;
   }
+
+  [[nodiscard]] int orientation() const { return std::max(pages_[0].orientation, 1); }
 
  private:
   void read_pages(const Tiff& tiff) {
@@ -264,6 +266,11 @@ class TiffFile final : public ImageFile {
       refuse(path_, "page {} is {} x {} {}, but page 0 is {} x {} {}", pages_.size(), page.size[0],
              page.size[1], to_string(page.type), first.size[0], first.size[1],
              to_string(first.type));
+    }
+    // Some writers put tags in the first page alone.
+    if (page.orientation != 0 && page.orientation != std::max(first.orientation, 1)) {
+      refuse(path_, "pages 0 and {} differ in their Orientation tag; save them all one way up",
+             pages_.size());
     }
     if (std::ssize(pages_) == max_views) refuse(path_, "has more than {} pages", max_views);
     pages_.push_back(page);
@@ -321,7 +328,14 @@ class TiffFile final : public ImageFile {
 }  // namespace
 
 std::unique_ptr<ImageFile> open_tiff(const Path& path, const ImageOptions& /*options*/) {
-  return std::make_unique<TiffFile>(path);
+  auto file = std::make_unique<TiffFile>(path);
+  const int orientation = file->orientation();
+  if (orientation == ORIENTATION_TOPLEFT) return file;
+  file->notes.push_back(
+      fmt::format("{} is turned or mirrored as its Orientation tag of {} says, which ImageJ and "
+                  "tifffile do not do",
+                  path.string(), orientation));
+  return upright(std::move(file), orientation);
 }
 
 }  // namespace conebeam::images

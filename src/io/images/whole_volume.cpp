@@ -3,6 +3,7 @@
 #include <tbb/parallel_for.h>
 
 #include "io/images/file.hpp"
+#include "support/host.hpp"
 
 namespace conebeam {
 
@@ -39,12 +40,19 @@ void images::require_slice_spacing(const ImageStack& stack, const std::string& n
   if (!lacks_slice_spacing(stack)) return;
   refuse(name,
          "states pixels of {:.6g} mm, but no distance between its slices; save it as a stack with "
-         "a voxel depth (Image > Properties in ImageJ) or with OME's PhysicalSizeZ",
+         "a voxel depth (Image > Properties in ImageJ) or with OME's PhysicalSizeZ, or as one "
+         "MetaImage, NRRD or NIfTI file with three spacings",
          stack.info().spacing->x);
 }
 
 Volume images::read_whole(const ImageStack& stack) {
   const Grid grid = stack.info().grid();
+  constexpr Index per_mib = (Index{1} << 20) / Index{sizeof(float)};
+  if (const Index free = free_host_memory() >> 20; grid.voxels() / per_mib > free) {
+    refuse(stack.files().front(), "its {} x {} x {} voxels take {} MiB, but only {} MiB are free",
+           grid.size[0], grid.size[1], grid.size[2], grid.voxels() / per_mib, free);
+  }
+  prepare_to_read(stack);
   std::vector<float> voxels(grid.voxels());
   tbb::parallel_for(Index{0}, grid.size[2], [&](Index z) {
     stack.read(z, {0, grid.size[1]},

@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "geometry/linear_algebra.hpp"
+#include "io/images/fields.hpp"
 #include "io/images/format.hpp"
 #include "io/images/zarr.hpp"
 #include "io/text.hpp"
@@ -55,6 +57,27 @@ Json read_attributes(const Path& folder) {
   return is_regular_file(folder / ".zattrs", ignored) ? read_json(folder / ".zattrs") : Json();
 }
 
+/// NGFF's own scale, translation and units overrule our attribute, since other programs change only
+/// those.
+void follow_ngff(const Path& folder, const Json& image, ImageInfo& info) {
+  const Json& steps = image.at("datasets").at(0).at("coordinateTransformations");
+  const Vec3 origin = info.origin.value_or(Vec3{});
+  const auto dual = dual_basis(info.axes[0], info.axes[1], info.axes[2]);
+  std::array<double, 3> spacing{};
+  Vec3 shift;
+  for (int a = 0; a < 3; ++a) {
+    const std::string name = image.at("axes").at(2 - a).at("unit");
+    const auto mm = millimetres_in(name);
+    if (!mm) refuse(folder, "its unit {} is no known length; give millimeter", excerpt(name));
+    spacing[a] = *mm * steps.at(0).at("scale").at(2 - a).get<double>();
+    const double along =
+        steps.size() > 1 ? steps.at(1).at("translation").at(2 - a).get<double>() : 0;
+    shift = shift + (*mm * along - dot(origin, info.axes[a])) * dual[a];
+  }
+  info.spacing = to_vector(spacing);
+  if (norm(shift) > 1e-9 * norm(origin)) info.origin = origin + shift;
+}
+
 }  // namespace
 
 std::vector<Level> pyramid(const Size3& size) {
@@ -107,20 +130,23 @@ Metadata read_metadata(const Path& folder) try {
   if (!attributes.contains("conebeam"))
     refuse(folder, "is not an OME-Zarr that conebeam wrote; no others are read");
   const Json& ours = attributes.at("conebeam");
-  const Json array = read_json(folder / "0/.zarray");
-  const Json& shape = array.at("shape");
+  Json array = read_json(folder / "0/.zarray");
+  const Json shape = array.at("shape");
   Metadata found;
   found.info = {.size = checked_size(folder, Size3{shape.at(2), shape.at(1), shape.at(0)}),
                 .spacing = vector_of(ours.at("spacing")),
                 .origin = vector_of(ours.at("origin"))};
   for (int a = 0; a < 3; ++a) found.info.axes[a] = vector_of(ours.at("axes").at(a));
   found.level = pyramid(found.info.size).front();
+  follow_ngff(folder, attributes.at("multiscales").at(0), found.info);
   const std::string code = array.at("dtype");
   const auto type = code.size() == 3 ? find_pixel_type(code[1], code[2] - '0') : std::nullopt;
   found.encoding = {.type = type.value_or(PixelType::float32),
                     .slope = ours.at("slope"),
                     .intercept = ours.at("intercept")};
   found.compressed = !array.at("compressor").is_null();
+  // Single bytes have no order, so stores spell them in either way.
+  if (code == "<u1" || code == "<i1") array["dtype"] = '|' + code.substr(1);
   if (array != Json::parse(array_metadata(found.level, found.encoding.type, found.compressed))) {
     refuse(folder, "its array has been changed since conebeam wrote it");
   }

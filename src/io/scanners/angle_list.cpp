@@ -14,9 +14,12 @@ namespace {
 
 Index angle_column(const NumberTable& table) {
   if (table.columns == 1) {
-    if (table.blank_end && counts_rows(table.numbers)) {
+    const auto indices = split("view index frame image projection no no. number", " ");
+    const bool headed_as_index =
+        std::ranges::find_first_of(table.headings, indices) != table.headings.end();
+    if ((table.blank_end || headed_as_index) && counts_rows(table.numbers)) {
       throw InputError(
-          "has an empty column beside one that counts the rows, so the angles seem to be missing; "
+          "has only a column that counts the rows, so the angles seem to be missing; "
           "if the views are 1 degree apart, give --step 1");
     }
     return 0;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "conebeam/error.hpp"
+#include "io/images/whole_volume.hpp"
 #include "io/scanners/image_source.hpp"
 #include "io/scanners/scan_geometry.hpp"
 #include "job/options/table.hpp"
@@ -175,6 +176,12 @@ class Opener {
     views_ = open_view_images(*options().images, options(), {.exclude = info_.files});
     append(info_.files, views_.stack->all_files());
     append(info_.notes, views_.stack->notes());
+    if (options().sinogram.value_or(false) && !options().pixel &&
+        images::lacks_slice_spacing(*views_.stack)) {
+      info_.notes.emplace_back(
+          "the sinograms state no distance between them, so the detector's pixels are taken as "
+          "square; --pixel gives both pitches");
+    }
   }
 
   void check_stated_sizes(const SourceLayout& layout) const {
