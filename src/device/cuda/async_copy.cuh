@@ -7,7 +7,21 @@
 
 #include <cstdint>
 
+// A bulk copy names the memory that it fills. If that is the cluster's, then sm_120 calls a slow
+// routine of the driver, in case the memory is another block's. CUDA 12.8 can name the block's own
+// instead, which gives sm_90 the same machine code.
+#if CUDA_VERSION >= 12080
+#define CONEBEAM_BULK_SPACE "shared::cta"
+#else
+#define CONEBEAM_BULK_SPACE "shared::cluster"
+#endif
+
 namespace conebeam::cuda {
+
+/// Whether a card, such as sm = 90, would run this build's bulk copies in its own hardware.
+constexpr bool has_quick_bulk_copies(int sm) {
+  return sm >= 90 && (CUDA_VERSION >= 12080 || sm < 110);
+}
 
 #if __CUDA_ARCH__ >= 800
 
@@ -67,11 +81,12 @@ __device__ inline void expect_bytes(std::uint64_t& barrier, int bytes) {
 /// Starts copying the box of a tensor that has a given corner.
 __device__ inline void copy_box(unsigned to, const CUtensorMap& tensor, int3 corner,
                                 std::uint64_t& barrier) {
-  asm volatile(
-      "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes "
-      "[%0], [%1, {%2, %3, %4}], [%5];" ::"r"(to),
-      "l"(&tensor), "r"(corner.x), "r"(corner.y), "r"(corner.z), "r"(shared_address(&barrier))
-      : "memory");
+  asm volatile("cp.async.bulk.tensor.3d." CONEBEAM_BULK_SPACE
+               ".global.mbarrier::complete_tx::bytes "
+               "[%0], [%1, {%2, %3, %4}], [%5];" ::"r"(to),
+               "l"(&tensor), "r"(corner.x), "r"(corner.y), "r"(corner.z),
+               "r"(shared_address(&barrier))
+               : "memory");
 }
 
 #endif

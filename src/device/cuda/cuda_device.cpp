@@ -32,7 +32,8 @@ class CudaDevice final : public Device {
              .max_texture_side = properties.maxSurface2DLayered[0],
              .async_copy = tiled::is_available(sm, false),
              .bulk_copy = tiled::is_available(sm, true),
-             .watchdog = attribute(cudaDevAttrKernelExecTimeout) != 0};
+             .watchdog = attribute(cudaDevAttrKernelExecTimeout) != 0,
+             .memory_pools = attribute(cudaDevAttrMemoryPoolsSupported) != 0};
     info_ = {.name = fmt::format("cuda:{}", index),
              .description = model,
              .memory = Index(properties.totalGlobalMem),
@@ -46,8 +47,8 @@ class CudaDevice final : public Device {
 
   [[nodiscard]] std::unique_ptr<Queue> queue(void* stream) const override {
     open();
-    std::call_once(has_pool_, [&] { pool_.emplace(card_); });
-    return make_queue(card_, pool_->get(), static_cast<cudaStream_t>(stream));
+    if (card_.memory_pools) std::call_once(has_pool_, [&] { pool_.emplace(card_); });
+    return make_queue(card_, pool_ ? pool_->get() : nullptr, static_cast<cudaStream_t>(stream));
   }
 
   [[nodiscard]] std::unique_ptr<Queue> private_queue() const override {

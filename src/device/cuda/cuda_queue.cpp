@@ -96,6 +96,7 @@ class CudaQueue final : public Queue {
   [[nodiscard]] Memory allocate(Index floats) override {
     select();
     if (pool_ == nullptr) {
+      // cudaFree waits for the card, so the work that is queued keeps its memory.
       return {make_array<float>(floats).release(), [](float* used) { cudaFree(used); }};
     }
     float* memory = nullptr;
@@ -309,7 +310,7 @@ class CudaQueue final : public Queue {
   }
 
   Card card_;
-  cudaMemPool_t pool_ = nullptr;  ///< Null for a private queue.
+  cudaMemPool_t pool_ = nullptr;  ///< Null for a private queue, or a card without pools.
   Stream own_stream_;
   cudaStream_t stream_;
 };

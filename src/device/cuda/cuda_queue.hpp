@@ -26,7 +26,7 @@ class Pool {
   Owner<cudaMemPool_t, cudaMemPoolDestroy> handle_;
 };
 
-/// The pool must outlive the queue.
+/// The pool must outlive the queue. It is null for a card that has no pools.
 std::unique_ptr<Queue> make_queue(const Card& card, cudaMemPool_t pool, cudaStream_t stream);
 
 /// A queue with its own stream and no pool. The card must be the current one.

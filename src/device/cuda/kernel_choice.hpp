@@ -12,11 +12,12 @@ namespace conebeam::cuda {
 struct Card {
   int index = 0;
   int multiprocessors = 0;
-  int shared_bytes = 0;      ///< The most that one block may have.
-  int max_texture_side = 0;  ///< Of a layered texture that kernels also write.
-  bool async_copy = false;   ///< It has cp.async, and this build has code for that.
-  bool bulk_copy = false;    ///< Likewise for the tensor copy engine.
-  bool watchdog = false;     ///< It drives a display, and long launches are killed.
+  int shared_bytes = 0;       ///< The most that one block may have.
+  int max_texture_side = 0;   ///< Of a layered texture that kernels also write.
+  bool async_copy = false;    ///< It has cp.async, and this build has code for that.
+  bool bulk_copy = false;     ///< Likewise for the tensor copy engine.
+  bool watchdog = false;      ///< It drives a display, and long launches are killed.
+  bool memory_pools = false;  ///< It allocates in stream order, which many virtual GPUs cannot.
 };
 
 /// A back-projector that suits a job and a card.

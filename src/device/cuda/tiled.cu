@@ -176,7 +176,7 @@ bool is_available(int sm, bool bulk) {
   constexpr int built[]{__CUDA_ARCH_LIST__};
   const int needed = bulk ? 900 : 800;
   return std::ranges::any_of(built, [&](int arch) { return arch >= needed && arch <= 10 * sm; }) &&
-         (!bulk || tensor_map_encoder() != nullptr);
+         (!bulk || (has_quick_bulk_copies(sm) && tensor_map_encoder() != nullptr));
 }
 
 std::unique_ptr<BackprojectionKernel> make_backprojector(const Settings& settings, Index columns,
