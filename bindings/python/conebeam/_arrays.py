@@ -21,7 +21,7 @@ class Kind:
     stream = 0
 
     def active(self) -> AbstractContextManager[object]:
-        """Return a context that leaves the caller's current card as it was."""
+        """Return a context in which the card is current, and which then restores the caller's."""
         return nullcontext()
 
     def dtype_name(self, array: Any) -> str:
@@ -54,7 +54,8 @@ class Kind:
 
     def borrow(self, array: Any) -> _core.Borrowed:
         """Lend contiguous floats through DLPack, which calls CUDA's default stream 1."""
-        lent = array.__dlpack__(stream=self.stream or 1) if self.device else array
+        with self.active():  # PyTorch lends a tensor only while its card is the current one.
+            lent = array.__dlpack__(stream=self.stream or 1) if self.device else array
         return _core.Borrowed(lent, self.device, self.stream)
 
 
@@ -131,7 +132,9 @@ class Jax(Kind):
         if isinstance(array, self.jax.core.Tracer):
             raise _core.InputError("JAX cannot trace conebeam; call it through jax.pure_callback")
         self.own_device = array.device
-        self.device = "" if array.device.platform == "cpu" else f"cuda:{array.device.id}"
+        # A device's `id` counts the cards of every process in a cluster, so it is not CUDA's.
+        on_host = array.device.platform == "cpu"
+        self.device = "" if on_host else f"cuda:{array.device.local_hardware_id}"
 
     def floats(self, array: Any) -> Any:
         return array.astype(np.float32) if self.device else super().floats(array)
@@ -150,6 +153,10 @@ class Jax(Kind):
     def finished(self, array: Any) -> Any:
         self.borrow(array).wait()
         return self.jax.device_put(array, self.own_device)
+
+    def borrow(self, array: Any) -> _core.Borrowed:
+        """Wait for the values, since the default stream that DLPack names may be another card's."""
+        return super().borrow(array.block_until_ready() if self.device else array)
 
 
 def kind_of(array: object) -> Kind:
