@@ -28,6 +28,7 @@ struct ProjectorOptions {
 /// A ray runs from the source through a pixel's centre. In each plane of voxels across the axis
 /// along which it moves fastest, it takes the bilinear value times its length from plane to plane.
 /// Around the grid there are zeros. Volumes are [z][y][x] in 1/mm, and views [view][row][column].
+/// A pixel that is over 1.1 voxels wide or high is the mean of rays that are one voxel apart.
 ///
 /// Host arrays pass through a card in parts if they do not fit. If both arrays are on the card, a
 /// call may return while its work is still queued in their stream. Several threads may use one

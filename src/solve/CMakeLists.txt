@@ -1,2 +1,2 @@
 target_sources(conebeam PRIVATE
-  enclosure.cpp iterate.cpp iteration.cpp projector.cpp solvers.cpp system.cpp)
+  enclosure.cpp iterate.cpp iteration.cpp projector.cpp solvers.cpp supersampling.cpp system.cpp)

@@ -7,6 +7,7 @@
 #include "conebeam/orbit.hpp"
 #include "geometry/footprint.hpp"
 #include "geometry/orbit_fit.hpp"
+#include "solve/supersampling.hpp"
 
 namespace conebeam {
 namespace {
@@ -17,29 +18,36 @@ void widen(ValueRange& range, double value) {
   range = {std::min(range.low, value), std::max(range.high, value)};
 }
 
+/// How far from a pixel's centre its rays lie, in columns and in rows.
+using Spill = std::array<double, 2>;
+
+Spill spill_of(const Geometry& geometry, const Grid& grid) {
+  Spill spill{};
+  for (const View& view : geometry.views()) {
+    const auto density = rays_per_pixel(view, geometry.detector(), grid);
+    for (int k = 0; k < 2; ++k) {
+      if (density[k] > 1) spill[k] = std::max(spill[k], 0.5 + 0.5 / density[k]);
+    }
+  }
+  return spill;
+}
+
 /// The rows whose rays pass through the voxels, in any view.
-Range rows_that_see(const Geometry& geometry, const Grid& grid) {
+Range rows_that_see(const Geometry& geometry, const Grid& grid, Spill spill) {
   const Detector detector = geometry.detector();
+  // Thin slices in the outermost rows share a pixel with others that few rays cross, and converge
+  // more slowly. One more row at each end keeps them out of the grid.
+  const double margin = spill[1] > 0 ? spill[1] + 1 : 0;
   ValueRange rows = no_values;
   for (const View& view : geometry.views()) {
-    const ProjectionMatrix matrix = view.matrix();
-    std::array shadow{no_values, no_values};
-    int ahead = 0;
-    for (int corner = 0; corner < 8; ++corner) {
-      const auto at = [&](int a) { return corner >> a & 1 ? double(grid.size[a]) : -1; };
-      const Vec3 point = grid.position({at(0), at(1), at(2)});
-      ahead += int(matrix.depth(point) * view.scale > 0);
-      widen(shadow[0], matrix.column(point) / matrix.depth(point));
-      widen(shadow[1], matrix.row(point) / matrix.depth(point));
-    }
-    if (ahead == 0) continue;
-    if (ahead < 8) return {0, detector.rows};
-    const auto meets = [](ValueRange span, Index size) {
-      return span.high > 0 && span.low < double(size - 1);
+    const auto [across, down] = shadow_of(grid, view);
+    const auto meets = [](ValueRange span, Index size, double more) {
+      return span.high + more > 0 && span.low - more < double(size - 1);
     };
-    if (!meets(shadow[0], detector.columns) || !meets(shadow[1], detector.rows)) continue;
-    widen(rows, std::max(std::floor(shadow[1].low) + 1, 0.0));
-    widen(rows, std::min(std::ceil(shadow[1].high) - 1, double(detector.rows - 1)));
+    if (!meets(across, detector.columns, spill[0]) || !meets(down, detector.rows, spill[1]))
+      continue;
+    widen(rows, std::max(std::floor(down.low - margin) + 1, 0.0));
+    widen(rows, std::min(std::ceil(down.high + margin) - 1, double(detector.rows - 1)));
   }
   if (rows.low > rows.high) {
     throw InputError("no view sees the grid: check its size, voxel and center");
@@ -58,15 +66,15 @@ std::optional<Orbit> level_orbit(const Geometry& geometry) try {
 
 /// The box, in voxels from the grid's middle, in which some rows' rays cross the field of view.
 std::array<ValueRange, 3> box_crossed(const Geometry& geometry, const Orbit& orbit, Range rows,
-                                      const Grid& grid) {
+                                      Spill spill, const Grid& grid) {
   const double radius = std::ranges::max(orbit.reach) + 0.5 * orbit.resolution;
   ValueRange heights = no_values;
   for (const View& view : geometry.views()) {
     const Vec3 outward = RotatingFrame(view, {orbit.axis, orbit.center}).outward;
-    for (const Index row : {rows.begin, rows.end - 1}) {
-      for (const Index column : {Index{0}, geometry.detector().columns - 1}) {
-        const Vec3 pixel = view.pixel(double(column), double(row));
-        const Vec3 ray = view.ray(double(column), double(row));
+    for (const double row : {double(rows.begin) - spill[1], double(rows.end - 1) + spill[1]}) {
+      for (const double column : {-spill[0], double(geometry.detector().columns - 1) + spill[0]}) {
+        const Vec3 pixel = view.pixel(column, row);
+        const Vec3 ray = view.ray(column, row);
         for (const double depth : {-radius, radius}) {
           const double t = (depth - dot(pixel - orbit.center, outward)) / dot(ray, outward);
           widen(heights, dot(pixel + t * ray - orbit.center, orbit.axis));
@@ -89,14 +97,12 @@ std::array<ValueRange, 3> box_crossed(const Geometry& geometry, const Orbit& orb
   return box;
 }
 
-}  // namespace
-
-Enclosure enclose(const Geometry& geometry, const Grid& wanted, bool confined) {
-  Enclosure enclosure{rows_that_see(geometry, wanted), wanted};
-  if (!confined) enclosure.orbit = level_orbit(geometry);
+Enclosure enclose_rays(const Geometry& geometry, const Grid& wanted, Spill spill,
+                       const std::optional<Orbit>& orbit) {
+  Enclosure enclosure{rows_that_see(geometry, wanted, spill), wanted, {}, orbit};
   if (!enclosure.orbit) return enclosure;
 
-  const auto box = box_crossed(geometry, *enclosure.orbit, enclosure.rows, wanted);
+  const auto box = box_crossed(geometry, *enclosure.orbit, enclosure.rows, spill, wanted);
   for (int a = 0; a < 3; ++a) {
     const auto beyond = [&](double distance) {
       const double voxels = std::ceil(distance - 0.5 * double(wanted.size[a] - 1) - 0.01);
@@ -110,6 +116,15 @@ Enclosure enclose(const Geometry& geometry, const Grid& wanted, bool confined) {
         enclosure.grid.center + 0.5 * double(after - before) * wanted.voxel[a] * wanted.axes[a];
   }
   return enclosure;
+}
+
+}  // namespace
+
+Enclosure enclose(const Geometry& geometry, const Grid& wanted, bool confined) {
+  const std::optional<Orbit> orbit = confined ? std::nullopt : level_orbit(geometry);
+  // The rays are those of the grid that is solved for, which a first try finds nearly enough.
+  const Grid first = enclose_rays(geometry, wanted, spill_of(geometry, wanted), orbit).grid;
+  return enclose_rays(geometry, wanted, spill_of(geometry, first), orbit);
 }
 
 }  // namespace conebeam

@@ -43,7 +43,7 @@ Iteration::Iteration(Geometry geometry, const Grid& grid, const SolverOptions& s
   budgets_.validate();
   const Index pixels = geometry_.detector().pixels();
   const Index views = geometry_.view_count();
-  const Index own = bytes_of(solver_floats(solver_, grid.voxels(), pixels, views));
+  const Index own = bytes_of(solver_floats(solver_, system_));
   MemoryUse resident{.host = host_bytes_ + own};
   if (!queue_.traits().in_host_memory) {
     system_.volume_place = system_.views_place = {device_.name};

@@ -67,6 +67,18 @@ struct Multiply {
   CONEBEAM_HOST_DEVICE void operator()(Element e) const { out[e.at] *= x[e.at]; }
 };
 
+/// s = s / weight, wherever a ray passes. Sums s² / weight.
+struct Precondition {
+  float* s;
+  const float* weights;
+
+  CONEBEAM_HOST_DEVICE double operator()(Element e) const {
+    const float before = s[e.at];
+    s[e.at] = weights[e.at] > 0 ? before / weights[e.at] : 0;
+    return double(before) * s[e.at];
+  }
+};
+
 /// A vector for each voxel, and the forward differences ∇ that it is dual to.
 struct DualField {
   float* parts[3];  ///< Each stays 0 in the last plane of its axis.
@@ -114,7 +126,7 @@ struct AddGradient {
   }
 };
 
-using solver_list =
-    KernelList<Raise, ResidualPerLength, AddMean, MarkFree, Multiply, AddDivergence, AddGradient>;
+using solver_list = KernelList<Raise, ResidualPerLength, AddMean, MarkFree, Multiply, Precondition,
+                               AddDivergence, AddGradient>;
 
 }  // namespace conebeam::kernels

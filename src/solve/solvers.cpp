@@ -93,10 +93,19 @@ class OrderedSubsets final : public SolverBase {
 
 /// Conjugate gradients on AᵀA x = Aᵀ y. To keep x from being negative, it starts afresh every few
 /// steps from max(x, 0), and holds still the voxels that would fall below.
+///
+/// Many volumes fit the data equally if voxels are finer than pixels. Plain CGLS picks the one of
+/// least norm, which has stripes wherever rays cross some voxels more than others. So it is then
+/// preconditioned by the sums of A's columns, as SIRT is, and a uniform object stays uniform.
 class Cgls final : public SolverBase {
  public:
   Cgls(const LinearProblem& problem, const SolverOptions& options)
-      : SolverBase(problem, options), free_(options.nonnegative ? volumes.make() : nullptr) {}
+      : SolverBase(problem, options), free_(options.nonnegative ? volumes.make() : nullptr) {
+    if (!A.supersampled()) return;
+    weights_ = volumes.make();
+    views.each(Fill{q_.get(), 1});
+    A.adjoint(q_.get(), weights_.get());
+  }
 
   double step() override {
     constexpr Index steps_between_starts = 5;
@@ -108,7 +117,9 @@ class Cgls final : public SolverBase {
     A.adjoint(r_.get(), s_.get());
     if (free_ && afresh) volumes.each(MarkFree{free_.get(), x, s_.get()});
     if (free_) volumes.each(Multiply{s_.get(), free_.get()});
-    const double gamma = volumes.square(s_.get());
+    const double gamma = weights_
+                             ? arrays.for_each(A.grid.size, Precondition{s_.get(), weights_.get()})
+                             : volumes.square(s_.get());
     volumes.combine(p_.get(), 1, s_.get(), afresh || gamma_ == 0 ? 0 : gamma / gamma_, p_.get());
     gamma_ = gamma;
 
@@ -125,6 +136,7 @@ class Cgls final : public SolverBase {
   Index steps_ = 0;
   double gamma_ = 0;
   Memory free_;
+  Memory weights_;             ///< Aᵀ 1, or null.
   Memory s_ = volumes.make();  ///< Aᵀ r, the way down.
   Memory p_ = volumes.make();  ///< The direction.
   Memory r_ = views.make();    ///< y − A x
@@ -239,10 +251,14 @@ SolverOptions completed(SolverOptions options, Index views) {
   return options;
 }
 
-Index solver_floats(const SolverOptions& options, Index voxels, Index pixels, Index views) {
+Index solver_floats(const SolverOptions& options, const System& A) {
+  const Index voxels = A.grid.voxels();
+  const Index pixels = A.detector.pixels();
+  const Index views = std::ssize(A.views);
   if (options.method == Method::tv) return 5 * voxels + pixels * views;
-  if (options.method == Method::cgls)
-    return (options.nonnegative ? 3 : 2) * voxels + 2 * pixels * views;
+  if (options.method == Method::cgls) {
+    return (2 + Index{options.nonnegative} + Index{A.supersampled()}) * voxels + 2 * pixels * views;
+  }
   return 2 * voxels + pixels * (views + divide_up(views, *options.subsets));
 }
 

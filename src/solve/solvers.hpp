@@ -29,7 +29,7 @@ class Solver {
 SolverOptions completed(SolverOptions options, Index views);
 
 /// The most that a solver allocates, for completed options.
-Index solver_floats(const SolverOptions& options, Index voxels, Index pixels, Index views);
+Index solver_floats(const SolverOptions& options, const System& A);
 
 std::unique_ptr<Solver> make_solver(const LinearProblem& problem, const SolverOptions& options);
 

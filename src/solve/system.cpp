@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cstdint>
 #include <limits>
+#include <optional>
 
 #include "device/arithmetic_kernels.hpp"
+#include "solve/supersampling.hpp"
 
 namespace conebeam {
 namespace {
@@ -38,6 +40,11 @@ class ProjectionTask final : public Task {
                 .is_array = true,
                 .place = forward_ ? system.views_place : system.volume_place,
                 .array = out}};
+    if (system.supersampled()) {
+      const Detector whole =
+          FineViews(system.grid, {system.grid, system.detector, system.views}).detector;
+      fine_ = {whole.columns + 2, whole.rows + 2};  // A slab's shadow may round the other way.
+    }
   }
 
   [[nodiscard]] Region region_of(Range /*slab*/) const override { return {{0, input_layers_}}; }
@@ -47,12 +54,13 @@ class ProjectionTask final : public Task {
     const Index views = std::ssize(system_.views);
     // Kernels index a tile's voxels with 32 bits.
     const Index slices = std::numeric_limits<std::int32_t>::max() / grid.slice_voxels();
-    const MemoryUse scratch = queue.use_of(queue.least_scratch_bytes(grid.size, system_.detector));
-    const double samples = samples_per_view(grid) * double(views) / double(layers.size());
+    const MemoryUse scratch = queue.use_of(kernel_bytes(queue) + ray_bytes());
+    const double samples = samples_per_view(grid, fine_.value_or(system_.detector)) *
+                           double(views) / double(layers.size());
     return {.slab = forward_ ? views : slices,
             .batch = forward_ ? slices : views,
             .layers_per_s = 10 * queue.traits().samples_per_piece / samples,
-            .useful_spare_bytes = scratch.device > 0 ? Index{384} << 20 : 0,
+            .useful_spare_bytes = scratch.device > 0 || fine_ ? Index{384} << 20 : 0,
             .memory = [scratch](const TileShape&) { return scratch; }};
   }
 
@@ -71,46 +79,86 @@ class ProjectionTask final : public Task {
                               kernels::Fill{arrays.outputs[0], 0});
     }
 
-    /// The tile's views are cut into pieces that are short enough to report between.
     void add(const Tile& tile, const Operands& arrays) override {
       const System& system = task_.system_;
       Queue& queue = context_.queue;
       const Range views = task_.forward_ ? tile.slab : tile.region.layers;
-      const Grid slab = slab_of(system.grid, task_.forward_ ? tile.region.layers : tile.slab);
-      const Index scratch =
-          queue.least_scratch_bytes(system.grid.size, system.detector) + context_.shape.spare_bytes;
-      const double per_piece = queue.traits().samples_per_piece / task_.samples_per_view(slab);
+      const Index least = task_.kernel_bytes(queue);
+      const Index spare = context_.shape.spare_bytes;
+      const Index for_rays = task_.fine_ ? spare / (least > 0 ? 2 : 1) : 0;
+      const Projection part{slab_of(system.grid, task_.forward_ ? tile.region.layers : tile.slab),
+                            system.detector, system.views.subspan(views.begin, views.size()),
+                            least + spare - for_rays};
       const auto* in = reinterpret_cast<const float*>(arrays.inputs[0]);
-      for_each_piece(
-          views, Index(std::clamp(per_piece, 1.0, double(views.size()))), [&](Range some) {
-            if (context_.stop.stop_requested()) return;
-            const Projection piece{slab, system.detector,
-                                   system.views.subspan(some.begin, some.size()), scratch};
-            const Index offset = (some.begin - views.begin) * system.detector.pixels();
-            if (task_.forward_) {
-              queue.project(piece, in, arrays.outputs[0] + offset);
-            } else {
-              queue.project_back(piece, in + offset, arrays.outputs[0]);
-            }
-            context_.report(double(some.end - views.begin) / double(views.size()));
-          });
+      float* out = arrays.outputs[0];
+      if (!task_.fine_) {
+        return in_pieces(part, views_per_piece(part, part.detector), [&](Range run, Index pixel) {
+          Projection piece = part;
+          piece.views = part.views.subspan(run.begin, run.size());
+          task_.forward_ ? queue.project(piece, in, out + pixel)
+                         : queue.project_back(piece, in + pixel, out);
+        });
+      }
+      FineViews fine(system.grid, part);
+      const Index most = views_per_piece(part, fine.detector);
+      const Supersampler rays(queue, std::move(fine), part, most, for_rays);
+      in_pieces(part, rays.batch(), [&](Range run, Index pixel) {
+        task_.forward_ ? rays.project(run, in, out + pixel)
+                       : rays.project_back(run, in + pixel, out);
+      });
     }
 
    private:
+    /// A tile's views are cut into pieces that are short enough to report between.
+    [[nodiscard]] Index views_per_piece(const Projection& part, Detector rays) const {
+      const double views =
+          context_.queue.traits().samples_per_piece / samples_per_view(part.grid, rays);
+      return Index(std::clamp(views, 1.0, double(part.views.size())));
+    }
+
+    /// Calls apply(a run of the part's views, its first pixel).
+    void in_pieces(const Projection& part, Index length, const auto& apply) const {
+      for_each_piece({0, std::ssize(part.views)}, length, [&](Range run) {
+        if (context_.stop.stop_requested()) return;
+        apply(run, run.begin * part.detector.pixels());
+        context_.report(double(run.end) / double(part.views.size()));
+      });
+    }
+
     const ProjectionTask& task_;
   };
 
-  [[nodiscard]] double samples_per_view(const Grid& grid) const {
-    return double(system_.detector.pixels()) * double(std::ranges::max(grid.size));
+  static double samples_per_view(const Grid& grid, Detector rays) {
+    return double(rays.pixels()) * double(std::ranges::max(grid.size));
+  }
+
+  /// The least that a device's own projector takes. A subset of the views may need no finer rays.
+  [[nodiscard]] Index kernel_bytes(const Queue& queue) const {
+    return std::max(queue.least_scratch_bytes(system_.grid.size, system_.detector),
+                    fine_ ? queue.least_scratch_bytes(system_.grid.size, *fine_) : 0);
+  }
+
+  /// The least that a Supersampler takes: the rays of one view, and a lattice for each.
+  [[nodiscard]] Index ray_bytes() const {
+    if (!fine_) return 0;
+    return fine_->pixels() * Index{sizeof(float)} +
+           std::ssize(system_.views) * Index{sizeof(kernels::RayLattice)};
   }
 
   const System& system_;
   bool forward_;
   Index input_layers_;
   Size3 output_box_;
+  std::optional<Detector> fine_;  ///< Holds the rays of any tile, if pixels need several.
 };
 
 }  // namespace
+
+bool System::supersampled() const {
+  return std::ranges::any_of(views, [&](const View& view) {
+    return std::ranges::max(rays_per_pixel(view, detector, grid)) > 1;
+  });
+}
 
 MemoryUse System::least_memory() const {
   MemoryUse most;

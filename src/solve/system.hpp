@@ -24,6 +24,9 @@ struct System {
     return {detector.columns, detector.rows, std::ssize(views)};
   }
 
+  /// Whether the voxels are so fine that some pixels take several rays.
+  [[nodiscard]] bool supersampled() const;
+
   /// The least memory in which the first device can apply it both ways.
   [[nodiscard]] MemoryUse least_memory() const;
 

@@ -34,6 +34,15 @@ def test_it_takes_the_options_of_fdk(conebeam, scan, device, tmp_path):
     assert (tmp_path / "t.json").read_text().count('"iteration"') == 8
 
 
+@pytest.mark.parametrize("method", ["sart", "cgls"])
+def test_slices_thinner_than_the_rows_all_hold_the_object(conebeam, scan, tmp_path, method):
+    grid = ["--size", "44,44,7", "--voxel", "2,2,0.4", "--method", method]
+    conebeam("iterate", *scan, *grid, "-o", tmp_path / "v.mha")
+    volume = read_mha(tmp_path / "v.mha")
+    patch = np.hypot(volume.points[0, ..., 0], volume.points[0, ..., 1] + 20) < 8
+    assert volume.values[:, patch].mean(axis=1) == pytest.approx([0.02] * 7, rel=0.03)
+
+
 def test_opencl_leaves_it_to_the_cpu(conebeam, scan, tmp_path):
     if "opencl:0" not in conebeam("devices").stdout:
         pytest.skip("there is no opencl:0")
@@ -106,7 +115,9 @@ def test_radiographs_are_the_analytic_ones(conebeam, voxels, device, tmp_path):
         device,
     ]
     conebeam("project", path, *job, "-o", tmp_path / "views.npy")
-    expected = scans.project(balls, POSES, 48, 24)
+    # The voxels are finer than the pixels, so each pixel is the mean over its area.
+    rays = scans.project(balls, scans.circle(np.arange(0, 360, 8), 1, 192, 96), 192, 96)
+    expected = rays.reshape(-1, 24, 4, 48, 4).mean(axis=(2, 4))
     assert np.abs(np.load(tmp_path / "views.npy") - expected).sum() < 0.01 * expected.sum()
 
     np.save(tmp_path / "hu.npy", 1000 * (np.load(path) / 0.02 - 1))

@@ -75,6 +75,23 @@ TEST_P(SmallJobs, Projectors) {
   }
 }
 
+TEST_P(SmallJobs, ProjectorsOnFineVoxels) {
+  const Grid fine{grid.size, {0.4, 0.5, 0.15}};
+  expect_reference([&](const std::string& device) {
+    const Projector A(Geometry::circular(small_orbit(3, 2)), fine, {.device = device});
+    return A.T(A(speckles.voxels));
+  });
+}
+
+TEST_P(SmallJobs, CglsOnFineVoxels) {
+  const Scan scan = simulate(bead, Geometry::circular(small_orbit(3)));
+  const Grid thin{{14, 11, 27}, {1.5, 1.5, 0.4}};
+  const SolverOptions solver{.method = Method::cgls, .iterations = 2, .confine = true};
+  expect_reference([&](const std::string& device) {
+    return iterate(scan, thin, solver, {.device = device}).volume.voxels;
+  });
+}
+
 TEST_P(SmallJobs, Solvers) {
   const Scan scan = simulate(bead, Geometry::circular(small_orbit(4)));
   for (const Method method : {Method::sirt, Method::sart, Method::cgls, Method::tv}) {

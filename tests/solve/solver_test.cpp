@@ -112,6 +112,36 @@ TEST_P(Solvers, ARegionOfALargerObjectIsRight) {
       solve(scan, region, {.method = Method::cgls, .confine = true}).report.warnings.empty());
 }
 
+TEST_P(Solvers, EveryThinSliceHoldsTheObject) {
+  const Phantom rod{{{{2, -3, 0}, {20, 20, 4000}, water}}};
+  const Scan scan =
+      simulate(rod, Geometry::circular({even_angles(24), {28, 8}, {3, 3}, 1000, 1500}));
+  for (const Method method : {Method::sirt, Method::sart, Method::cgls, Method::tv}) {
+    // The single slice lies between the rays through two rows' centres.
+    for (const Index slices : {1, 7}) {
+      const Grid grid{.size = {28, 28, slices}, .voxel = {2, 2, 0.37}};
+      const Index iterations = method == Method::sirt || method == Method::tv ? 30 : 10;
+      const Volume volume = solve(scan, grid, {method, iterations}).volume;
+      for (Index z = 0; z < slices; ++z) {
+        double sum = 0;
+        for (Index k = 0; k < 64; ++k) sum += volume(11 + k % 8, 8 + k / 8, z);
+        EXPECT_NEAR(sum / 64, water, 0.03 * water) << int(method) << " " << z << " of " << slices;
+      }
+    }
+  }
+}
+
+TEST_P(Solvers, ASinogramFillsAFineSlice) {
+  const Phantom rod{{{{2, -3, 0}, {20, 20, 4000}, water}}};
+  const Scan scan = simulate(rod, Geometry::circular({even_angles(24), {28, 1}, {3, 3}, 300, 450}));
+  const Grid grid{.size = {140, 140, 1}, .voxel = {0.4, 0.4, 0.4}};
+  const auto [volume, report] = solve(scan, grid, {Method::cgls, 8});
+  EXPECT_EQ(report.grid.size[2], 1);
+  for (Index k = 0; k < 900; ++k) {
+    ASSERT_NEAR(volume(60 + k % 30, 48 + k / 30, 0), water, 0.1 * water) << k;
+  }
+}
+
 TEST_P(Solvers, ASmallBudgetChangesNothing) {
   const Scan scan = simulate(marked, circle_of(40));
   const SolverOptions solver{.method = Method::tv, .iterations = 5};

@@ -12,6 +12,8 @@ Array = TypeVar("Array")
 class Projector:
     """Joseph's projector A: `A(x)` gives line integrals, and `A.T(y)` is its exact transpose.
 
+    Where the voxels are finer than the pixels, each pixel is the mean of rays one voxel apart.
+
     An array of NumPy, PyTorch, CuPy or JAX gives the same kind in float32, on the same device. One
     on a GPU is used in place, in the caller's stream. The options are `device`, `threads`,
     `memory`, `device_memory` and `precision`, though both precisions are float32.

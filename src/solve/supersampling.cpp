@@ -1,0 +1,172 @@
+#include "solve/supersampling.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <span>
+
+#include "conebeam/error.hpp"
+#include "device/arithmetic_kernels.hpp"
+
+namespace conebeam {
+namespace {
+
+/// Rays that are s voxels apart give a voxel from 2 − s to 1 times the weight of one on a ray. Up
+/// to this spacing, that is even to within 5% of the mean, and a pixel keeps its one ray.
+constexpr double widest_spacing = 1.1;
+
+/// The kernels index a view with 32 bits, and a card limits the blocks along its rows.
+constexpr double most_rays_a_side = 0x1p18;
+constexpr double most_rays_a_view = 0x1p30;
+
+int longest_axis(Vec3 v) {
+  return std::ranges::max({0, 1, 2}, {}, [&](int a) { return std::abs(v[a]); });
+}
+
+/// How far apart rays are at the grid, as a part of how far apart they are at the detector. That is
+/// taken at the grid's middle, unless the source is so near that its far end is over twice as far.
+double spread_at(const Grid& grid, const View& view) {
+  if (view.parallel) return 1;
+  const Vec3 normal = view.normal();
+  const double middle = dot(grid.center - view.source, normal);
+  double farthest = middle;
+  for (int a = 0; a < 3; ++a) {
+    farthest += 0.5 * double(grid.size[a]) * grid.voxel[a] * std::abs(dot(grid.axes[a], normal));
+  }
+  return std::max({middle, 0.5 * farthest, 0.0}) / dot(view.first_pixel - view.source, normal);
+}
+
+/// The column and the row of one ray of a view's lattice.
+std::array<double, 2> anchor_of(const Grid& grid, const View& view, std::array<double, 2> density) {
+  if (view.parallel) {
+    // With a ray through one voxel's centre, level rows have a ray in the middle of every slice.
+    const auto middle = [&](int a) { return std::floor(0.5 * double(grid.size[a])); };
+    const Vec3 point = grid.position({middle(0), middle(1), middle(2)});
+    const auto [column, row, depth] = view.matrix();
+    return {column(point) / depth(point), row(point) / depth(point)};
+  }
+  // Rays that diverge are one voxel apart at one depth only, and elsewhere favour the voxels that
+  // they hit. A shift that changes with the source makes each view favour others, which evens out.
+  const Vec3 source = among_voxels(view, grid).source;
+  const double shift = dot(source, {std::numbers::phi, std::numbers::sqrt2, std::numbers::sqrt3});
+  return {shift / density[0], shift / density[1]};
+}
+
+/// Evenly spaced rays along one side of a detector.
+struct RayRun {
+  double first;  ///< The first one's place, in pixels.
+  double count;
+};
+
+/// Of the rays at anchor + j / density, those in the shadow whose cells meet the detector.
+RayRun rays_within(ValueRange shadow, Index pixels, double density, double anchor) {
+  const double origin = density > 1 ? std::fmod(anchor, 1 / density) : 0;
+  const auto ray_at = [&](double pixel) { return (pixel - origin) * density; };
+  const double first = std::max(std::floor(ray_at(-0.5) + 0.5), std::floor(ray_at(shadow.low)));
+  const double last =
+      std::min(std::ceil(ray_at(double(pixels) - 0.5) - 0.5), std::ceil(ray_at(shadow.high)));
+  if (last < first) return {origin, 0};
+  return {origin + first / density, last - first + 1};
+}
+
+}  // namespace
+
+std::array<double, 2> rays_per_pixel(const View& view, Detector detector, const Grid& grid) {
+  const View seen = among_voxels(view, grid);
+  const double spread = spread_at(grid, view);
+  const Vec3 ray = seen.ray(detector.middle_column(), detector.middle_row());
+  const int axis = longest_axis(ray);
+  const auto density = [&](Vec3 step, Index pixels) {
+    // One row with one slice is a problem in a plane, in which neither has a thickness.
+    if (pixels == 1 && grid.size[longest_axis(step)] == 1) return 1.0;
+    if (spread * norm(step) <= widest_spacing) return 1.0;
+    // Oblique rays cross the planes of voxels, where they interpolate, further apart than they are.
+    const Vec3 in_plane = step - step[axis] / ray[axis] * ray;
+    return spread * std::max(norm(step), std::abs(in_plane[longest_axis(in_plane)]));
+  };
+  return {density(seen.column_step, detector.columns), density(seen.row_step, detector.rows)};
+}
+
+std::array<ValueRange, 2> shadow_of(const Grid& grid, const View& view) {
+  const ProjectionMatrix matrix = view.matrix();
+  std::array<ValueRange, 2> shadow{{{HUGE_VAL, -HUGE_VAL}, {HUGE_VAL, -HUGE_VAL}}};
+  int ahead = 0;
+  for (int corner = 0; corner < 8; ++corner) {
+    const auto at = [&](int a) { return corner >> a & 1 ? double(grid.size[a]) : -1; };
+    const Vec3 point = grid.position({at(0), at(1), at(2)});
+    if (!(matrix.depth(point) * view.scale > 0)) continue;
+    ++ahead;
+    for (int k = 0; k < 2; ++k) {
+      const double place = (k == 0 ? matrix.column : matrix.row)(point) / matrix.depth(point);
+      shadow[k] = {std::min(shadow[k].low, place), std::max(shadow[k].high, place)};
+    }
+  }
+  if (ahead > 0 && ahead < 8) shadow.fill({-HUGE_VAL, HUGE_VAL});
+  return shadow;
+}
+
+FineViews::FineViews(const Grid& whole, const Projection& part) {
+  double columns = 1;
+  double rows = 1;
+  for (const View& view : part.views) {
+    const auto density = rays_per_pixel(view, part.detector, whole);
+    const auto anchor = anchor_of(whole, view, density);
+    const auto shadow = shadow_of(part.grid, view);
+    const RayRun across = rays_within(shadow[0], part.detector.columns, density[0], anchor[0]);
+    const RayRun down = rays_within(shadow[1], part.detector.rows, density[1], anchor[1]);
+    if (across.count > 0 && down.count > 0) {
+      columns = std::max(columns, across.count);
+      rows = std::max(rows, down.count);
+    }
+    View& fine = views.emplace_back(view);
+    fine.first_pixel = view.pixel(across.first, down.first);
+    fine.column_step = view.column_step / density[0];
+    fine.row_step = view.row_step / density[1];
+    // The first pixel starts at −½, and the first ray lies in the middle of its cell.
+    lattices.push_back({{0.5 - (across.first + 0.5) * density[0], density[0]},
+                        {0.5 - (down.first + 0.5) * density[1], density[1]}});
+  }
+  if (std::max(columns, rows) > most_rays_a_side || columns * rows > most_rays_a_view) {
+    throw InputError(
+        fmt::format("voxels of {} x {} x {} mm need {:.0f} x {:.0f} rays in a view, which is too "
+                    "many: give a larger --voxel, or keep the grid further from the source",
+                    whole.voxel.x, whole.voxel.y, whole.voxel.z, columns, rows));
+  }
+  detector = {Index(columns), Index(rows)};
+}
+
+Supersampler::Supersampler(Queue& queue, FineViews fine, const Projection& part, Index most_views,
+                           Index ray_bytes)
+    : queue_(queue),
+      fine_(std::move(fine)),
+      part_(part),
+      batch_(std::clamp<Index>(ray_bytes / (fine_.detector.pixels() * Index{sizeof(float)}), 1,
+                               most_views)),
+      lattices_(queue, fine_.lattices),
+      rays_(queue.allocate(batch_ * fine_.detector.pixels())) {}
+
+Projection Supersampler::rays_of(Range run) const {
+  return {part_.grid, fine_.detector, std::span(fine_.views).subspan(run.begin, run.size()),
+          part_.scratch_bytes};
+}
+
+void Supersampler::project(Range run, const float* volume, float* pixels) const {
+  const auto [columns, rows] = fine_.detector;
+  queue_.for_each({columns, rows, run.size()}, kernels::Fill{rays_.get(), 0});
+  queue_.project(rays_of(run), volume, rays_.get());
+  queue_.for_each({part_.detector.columns, part_.detector.rows, run.size()},
+                  kernels::AddMeanOfRays{pixels, rays_.get(), lattices_.get() + run.begin,
+                                         int(columns), int(rows)});
+}
+
+void Supersampler::project_back(Range run, const float* pixels, float* volume) const {
+  const auto [columns, rows] = part_.detector;
+  queue_.for_each({fine_.detector.columns, fine_.detector.rows, run.size()},
+                  kernels::ShareAmongRays{rays_.get(), pixels, lattices_.get() + run.begin,
+                                          int(columns), int(rows)});
+  queue_.project_back(rays_of(run), rays_.get(), volume);
+}
+
+}  // namespace conebeam

@@ -1,0 +1,63 @@
+#pragma once
+
+// Detector supersampling, for voxels that are finer than the pixels.
+//
+// A device's projector J has one ray for each pixel, so it misses voxels that lie between rays. For
+// those, A = M J′. Here J′ is the same projector on a finer detector, whose rays are one voxel
+// apart, and M gives each real pixel the mean of the rays over its area. So Aᵀ = J′ᵀ Mᵀ exactly,
+// and a device never meets rays that are much further apart than its voxels.
+
+#include <array>
+#include <vector>
+
+#include "device/queue.hpp"
+#include "geometry/footprint.hpp"
+#include "solve/supersampling_kernels.hpp"
+
+namespace conebeam {
+
+/// The rays that each pixel of a view needs, along its columns and along its rows. It is exactly 1
+/// where voxels are about as large as pixels, or larger. It depends on no other view, so the rows
+/// of A are the same in any subset of the views.
+std::array<double, 2> rays_per_pixel(const View& view, Detector detector, const Grid& grid);
+
+/// The columns and the rows between which rays meet a grid's voxels. They are endless if the grid
+/// reaches behind the source, and run backwards if all of it is there.
+std::array<ValueRange, 2> shadow_of(const Grid& grid, const View& view);
+
+/// The finer detector in some views, cut down to the shadow of a part of the grid.
+struct FineViews {
+  /// Throws InputError if the rays would be too many to index.
+  FineViews(const Grid& whole, const Projection& part);
+
+  Detector detector{1, 1};
+  std::vector<View> views;
+  std::vector<kernels::RayLattice> lattices;
+};
+
+/// Applies M J′ and its transpose to runs of a Projection's views.
+class Supersampler {
+ public:
+  /// It holds the rays of up to `most_views` views at once, within `ray_bytes` if one fits there.
+  Supersampler(Queue& queue, FineViews fine, const Projection& part, Index most_views,
+               Index ray_bytes);
+
+  /// The longest run that it takes.
+  [[nodiscard]] Index batch() const { return batch_; }
+
+  /// As a Queue's. `pixels` starts at the run's first view.
+  void project(Range run, const float* volume, float* pixels) const;
+  void project_back(Range run, const float* pixels, float* volume) const;
+
+ private:
+  [[nodiscard]] Projection rays_of(Range run) const;
+
+  Queue& queue_;
+  FineViews fine_;
+  Projection part_;
+  Index batch_;
+  QueueArray<kernels::RayLattice> lattices_;
+  Memory rays_;
+};
+
+}  // namespace conebeam

@@ -1,0 +1,101 @@
+#pragma once
+
+// The means that make pixels from a finer lattice of rays, and their transpose.
+
+#include <cmath>
+
+#include "device/element.hpp"
+
+namespace conebeam::kernels {
+
+/// Where the pixels lie among the rays, along one side of a detector. Ray j stands for the cell
+/// from j to j + 1, and pixel p covers start + p · density to start + (p + 1) · density.
+struct RaySpacing {
+  double start;
+  double density;  ///< Rays to a pixel: 1 or more, and not always a whole number.
+
+  [[nodiscard]] CONEBEAM_HOST_DEVICE double edge(int pixel) const {
+    return start + pixel * density;
+  }
+
+  /// The part of a ray's cell that lies in a pixel.
+  [[nodiscard]] CONEBEAM_HOST_DEVICE double inside(int pixel, int ray) const {
+    const double low = edge(pixel) > ray ? edge(pixel) : ray;
+    const double high = edge(pixel + 1) < ray + 1 ? edge(pixel + 1) : ray + 1;
+    return high > low ? high - low : 0;
+  }
+};
+
+struct RayLattice {
+  RaySpacing columns;
+  RaySpacing rows;
+};
+
+/// The integers from `begin` up to `end` whose unit cells meet an interval, of the first `count`.
+struct Cells {
+  int begin;
+  int end;
+
+  CONEBEAM_HOST_DEVICE Cells(double low, double high, int count)
+      : begin(within(std::floor(low), count)), end(within(std::ceil(high), count)) {}
+
+  CONEBEAM_HOST_DEVICE static int within(double place, int count) {
+    return place > 0 ? (place < count ? int(place) : count) : 0;
+  }
+};
+
+/// pixel += Σ share · ray, where a share is the part of the pixel's area that the ray's cell
+/// covers.
+struct AddMeanOfRays {
+  float* pixels;
+  const float* rays;
+  const RayLattice* lattices;  ///< One for each view.
+  int ray_columns;
+  int ray_rows;
+
+  CONEBEAM_HOST_DEVICE void operator()(Element e) const {
+    const auto [columns, rows] = lattices[e.z];
+    const Cells across(columns.edge(e.x), columns.edge(e.x + 1), ray_columns);
+    const Cells down(rows.edge(e.y), rows.edge(e.y + 1), ray_rows);
+    double total = 0;
+    for (int y = down.begin; y < down.end; ++y) {
+      const float* line = rays + (Index{e.z} * ray_rows + y) * ray_columns;
+      double sum = 0;
+      for (int x = across.begin; x < across.end; ++x) sum += columns.inside(e.x, x) * line[x];
+      total += rows.inside(e.y, y) * sum;
+    }
+    pixels[e.at] += float(total / (columns.density * rows.density));
+  }
+};
+
+/// The transpose: ray = Σ share · pixel, for each ray of some views.
+struct ShareAmongRays {
+  float* rays;
+  const float* pixels;
+  const RayLattice* lattices;
+  int pixel_columns;
+  int pixel_rows;
+
+  CONEBEAM_HOST_DEVICE void operator()(Element e) const {
+    const auto [columns, rows] = lattices[e.z];
+    const Cells across = pixels_under(e.x, columns, pixel_columns);
+    const Cells down = pixels_under(e.y, rows, pixel_rows);
+    double total = 0;
+    for (int y = down.begin; y < down.end; ++y) {
+      const float* line = pixels + (Index{e.z} * pixel_rows + y) * pixel_columns;
+      double sum = 0;
+      for (int x = across.begin; x < across.end; ++x) sum += columns.inside(x, e.x) * line[x];
+      total += rows.inside(y, e.y) * sum;
+    }
+    rays[e.at] = float(total / (columns.density * rows.density));
+  }
+
+  CONEBEAM_HOST_DEVICE static Cells pixels_under(int ray, RaySpacing spacing, int pixels) {
+    return {(ray - spacing.start) / spacing.density, (ray + 1 - spacing.start) / spacing.density,
+            pixels};
+  }
+};
+
+using supersampling_list = KernelList<AddMeanOfRays, ShareAmongRays>;
+
+}  // namespace conebeam::kernels
