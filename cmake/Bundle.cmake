@@ -10,10 +10,11 @@ if(CPACK_GENERATOR STREQUAL TGZ)
   cmake_path(GET library PARENT_PATH lib)
   set(bundled ${lib}/conebeam/bundled)
   file(GLOB modules ${lib}/conebeam/*.so)
+  file(GLOB programs ${root}/bin/conebeam ${lib}/conebeam/hdf5-reader)
 
   # The C and C++ run-times, MPI, and what belongs to a GPU's driver have to be the host's own.
   file(GET_RUNTIME_DEPENDENCIES
-    EXECUTABLES ${root}/bin/conebeam LIBRARIES ${library} MODULES ${modules}
+    EXECUTABLES ${programs} LIBRARIES ${library} MODULES ${modules}
     PRE_EXCLUDE_REGEXES "^ld-" "^lib(c|dl|gcc_s|m|pthread|resolv|rt|stdc\\+\\+)\\."
                         "^lib(conebeam|cufft|nvJitLink|OpenCL)\\."
     RESOLVED_DEPENDENCIES_VAR needed)
@@ -37,7 +38,7 @@ if(CPACK_GENERATOR STREQUAL TGZ)
     cmake_path(GET real FILENAME real_name)
     list(APPEND libraries ${real_name})
   endforeach()
-  foreach(file ${root}/bin/conebeam ${library} ${modules})
+  foreach(file ${programs} ${library} ${modules})
     add_rpath(${file})
   endforeach()
 endif()

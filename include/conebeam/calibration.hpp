@@ -61,12 +61,12 @@ FoundExposure find_exposure(const Scan& scan, const CalibrationLimits& limits = 
 
 /// A scan whose pixels are the means of bins of `columns` by `rows`. Incomplete bins are dropped,
 /// and bad pixels are mended first. FDK and the solvers bin such a scan on their device.
-Scan binned(const Scan& scan, Index columns, Index rows);
+Scan binned(Scan scan, Index columns, Index rows);
 
 /// A scan of a part of the detector.
-Scan cropped(const Scan& scan, Range columns, Range rows);
+Scan cropped(Scan scan, Range columns, Range rows);
 
 /// A scan of views 0, n, 2n and so on.
-Scan every_nth_view(const Scan& scan, Index n);
+Scan every_nth_view(Scan scan, Index n);
 
 }  // namespace conebeam

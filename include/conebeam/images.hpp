@@ -40,6 +40,7 @@ struct ImageInfo {
   std::array<Vec3, 3> axes{{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}};
   bool reads_bands = true;  ///< Reading some rows costs less than reading the whole image.
   Unit unit = Unit::none;   ///< Only DICOM states one, which is HU.
+  Index working_bytes = 0;  ///< The memory that one read takes for itself, to unpack an image.
 
   /// Where the file is silent, voxels are 1 mm and the first is at the origin.
   [[nodiscard]] Grid grid() const;

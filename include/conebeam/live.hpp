@@ -12,6 +12,7 @@ namespace conebeam {
 /// FDK during an acquisition. Views are filtered and summed in the background as they come, so if
 /// the volume fits the device's budget, only the last batch is left when the last view is in.
 /// It keeps a copy of every view until it is finished. Destroying it earlier abandons the work.
+/// Any thread may call it. In a forked child, which lacks its threads, push() and finish() throw.
 class LiveFdk {
  public:
   /// With no exposure, views are line integrals. `options.progress` is called on another thread.
@@ -26,7 +27,8 @@ class LiveFdk {
   void push(std::span<const float> view);
   void push(std::span<const std::uint16_t> view);
 
-  /// Waits for the volume, once. Throws InputError if views are missing; they can still be pushed.
+  /// Waits for the volume, which only one call gets. Throws InputError if views are missing; they
+  /// can still be pushed. If a CancelScope ends the wait, the work goes on for the next call.
   [[nodiscard]] Volume finish();
 
   /// Empty until it is finished.

@@ -47,6 +47,9 @@ class VolumeSource {
   /// What messages call it.
   std::string name = "the volume";
 
+  /// The memory that one call of read() takes for itself.
+  Index working_bytes = 0;
+
  private:
   using Reader = std::function<void(Index, std::span<float>)>;
   VolumeSource(std::size_t voxels, const Grid& grid, Reader reader);
@@ -104,6 +107,8 @@ struct ProcessorOptions {
   Index device_memory = 0;
   Progress progress;
   std::function<void(const Diagnostic&)> warn;  ///< Takes each one, such as of an empty warp.
+  /// The host bytes that the caller's other steps need, so that a refusal asks for enough for all.
+  Index least_memory = 0;
 };
 
 /// Keeps its devices open, and their scratch memory, so that a call on a card takes no more than

@@ -24,6 +24,8 @@ struct SourceLayout {
   bool reads_bands = true;  ///< Reading some rows costs less than reading the whole view.
   Index working_bytes = 0;  ///< The memory that one call of read() takes for itself.
   bool live = false;        ///< Views arrive in order over time, and read() waits for them.
+  Index held_bytes = 0;     ///< The memory that it keeps between reads, such as for flats.
+  Index opening_bytes = 0;  ///< What opening the scan took, if that was under a job's budget.
 };
 
 /// Where views come from: files, an array, a simulation.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <filesystem>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -33,10 +35,15 @@ struct Thresholds {
   Index smallest = 1;  ///< and if it has so many voxels.
 };
 
-/// Segments the slices that pass through it. It keeps only their runs above the low threshold.
+class Spool;
+
+/// Segments the slices that pass through it. It keeps two bits for each voxel, and four bytes for
+/// each run of voxels in a row that reach the low threshold.
 class Hysteresis final : public VolumeSink {
  public:
-  Hysteresis(Size3 size, const Thresholds& thresholds);
+  /// Given a folder, it keeps those in temporary files there, and only two slices in memory.
+  Hysteresis(Size3 size, const Thresholds& thresholds,
+             std::optional<std::filesystem::path> folder = {});
 
   void write(Index z, std::span<const float> slice) override;
 
@@ -44,14 +51,10 @@ class Hysteresis final : public VolumeSink {
   Index segment(const VolumeTarget& mask) const;  // NOLINT(modernize-use-nodiscard)
 
  private:
-  struct Run {
-    int y, begin, end;
-    bool strong;
-  };
-
   Size3 size_;
   Thresholds thresholds_;
-  std::vector<std::vector<Run>> runs_;  ///< For each slice, in the order of their voxels.
+  std::optional<std::filesystem::path> folder_;
+  std::shared_ptr<Spool> slices_;
 };
 
 }  // namespace conebeam

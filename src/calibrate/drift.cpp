@@ -40,8 +40,8 @@ class Patches {
       exposure.flat = exposure.dark;
       for (float& value : exposure.flat) value += beam;
     }
-    const Scan coarse =
-        binned_to(counts, {std::min(patch_columns, max_sampled_pixels / (views_ * rows)), rows});
+    const Scan coarse = binned_to(
+        std::move(counts), {std::min(patch_columns, max_sampled_pixels / (views_ * rows)), rows});
     size_ = coarse.geometry.detector();
     dark_ = coarse.exposure->dark;
 

@@ -9,6 +9,7 @@
 #include "device/host_rows.hpp"
 #include "geometry/angles.hpp"
 #include "geometry/orbit_fit.hpp"
+#include "support/cancel.hpp"
 #include "views/flat_field.hpp"
 
 namespace conebeam::calibration {
@@ -319,6 +320,7 @@ void OppositeRays::trim(Fan& fan, AxisPosition axis, double margin) const {
 }
 
 OppositeRays::Match OppositeRays::match(const Fan& fan, AxisPosition axis, Index lag) const {
+  check_cancelled();
   const Interpolator interpolator(*this, axis);
   std::vector<std::array<float, 3>> values;
   values.reserve(fan.size());

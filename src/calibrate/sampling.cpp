@@ -6,10 +6,11 @@
 #include <tbb/task_arena.h>
 
 #include "conebeam/error.hpp"
+#include "support/cancel.hpp"
 
 namespace conebeam::calibration {
 
-Scan binned_to(const Scan& scan, Detector most) {
+Scan binned_to(Scan scan, Detector most) {
   const Detector whole = scan.geometry.detector();
   const SourceLayout layout = scan.projections->layout();
   if (layout.detector != whole || layout.views != scan.geometry.view_count()) {
@@ -18,7 +19,8 @@ Scan binned_to(const Scan& scan, Detector most) {
         scan.geometry.view_count(), whole.columns, whole.rows, layout.views,
         layout.detector.columns, layout.detector.rows));
   }
-  return binned(scan, (whole.columns - 1) / most.columns + 1, (whole.rows - 1) / most.rows + 1);
+  return binned(std::move(scan), (whole.columns - 1) / most.columns + 1,
+                (whole.rows - 1) / most.rows + 1);
 }
 
 void run_within(const CalibrationLimits& limits, const std::function<void()>& work) {
@@ -30,13 +32,15 @@ std::vector<float> read_views(const Scan& scan, std::span<const Index> views,
                               const CalibrationLimits& limits,
                               const std::function<void(Index, std::span<float>)>& finish) {
   const SourceLayout layout = scan.projections->layout();
-  const Index memory = limits.memory > 0 ? limits.memory : Index{1} << 30;
+  // The caller's scan holds as much again as this binned one does.
+  const Index memory = limits.memory > 0 ? limits.memory - 2 * layout.held_bytes : Index{1} << 30;
   const Index readers = std::clamp<Index>(memory / (layout.working_bytes + 1), 1,
                                           limits.threads > 0 ? limits.threads : max_views);
   const Index pixels = layout.detector.pixels();
   std::vector<float> images(views.size() * pixels);
   run_within({.threads = int(readers)}, [&] {
     tbb::parallel_for(Index{0}, std::ssize(views), [&](Index i) {
+      check_cancelled();
       const auto image = std::span(images).subspan(i * pixels, pixels);
       scan.projections->read(views[i], {0, layout.detector.rows}, std::as_writable_bytes(image));
       finish(views[i], image);

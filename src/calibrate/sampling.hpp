@@ -14,7 +14,7 @@ namespace conebeam::calibration {
 inline constexpr Index max_sampled_pixels = Index{1} << 23;
 
 /// The scan, binned just enough to have at most so many columns and rows.
-Scan binned_to(const Scan& scan, Detector most);
+Scan binned_to(Scan scan, Detector most);
 
 /// Reads some views of a binned scan in parallel, as [view][row][column]. `finish` is given each
 /// view's number in the scan and its pixels, which it may change.

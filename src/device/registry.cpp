@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cctype>
 #include <future>
 #include <ranges>
@@ -18,7 +19,20 @@
 namespace conebeam {
 namespace {
 
-Discovery load_module(std::string_view name) {
+constexpr const char* after_fork =
+    "its driver was started before this process was forked, and does not survive that; start "
+    "workers with 'spawn', or fork before the first use of a device, or choose the device 'cpu'";
+
+/// What a process has learnt of a module. A forked child inherits it.
+struct DriverState {
+  std::atomic<pid_t> process = 0;  ///< The one that started the driver.
+  std::atomic<bool> has_gpu = false;
+
+  [[nodiscard]] bool inherited() const { return process != 0 && process != getpid(); }
+};
+
+Discovery load_module(std::string_view name, DriverState& state) {
+  if (state.inherited()) return {{}, {after_fork}};
   decltype(&conebeam_discover) discover = nullptr;
   try {
     discover = module_entry<decltype(conebeam_discover)>(name, "conebeam_discover");
@@ -27,7 +41,10 @@ Discovery load_module(std::string_view name) {
   }
   if (discover == nullptr) return {{}, {"this build has no such back end"}};
   Discovery found;
+  state.process = getpid();
   discover(found);
+  state.has_gpu =
+      std::ranges::any_of(found.devices, [](const auto& device) { return device->info().gpu; });
   return found;
 }
 
@@ -36,22 +53,23 @@ struct BackEnd {
   Discovery (*built_in)() = nullptr;  ///< Null for a module.
   bool costly = false;                ///< "auto" asks it only if Linux shows a GPU.
   bool hidden = false;                ///< It is for tests, and is used only when it is named.
+  mutable DriverState driver{};
 
   [[nodiscard]] Discovery discover() const {
-    Discovery found = built_in != nullptr ? built_in() : load_module(name);
+    Discovery found = built_in != nullptr ? built_in() : load_module(name, driver);
     for (std::string& note : found.notes) note = fmt::format("{}: {}", name, note);
     return found;
   }
 };
 
 /// Best first.
-constexpr auto back_ends = std::to_array<BackEnd>({
+const BackEnd back_ends[]{
     {.name = "cuda"},
     {.name = "opencl", .costly = true},
     {.name = "cpu", .built_in = [] { return Discovery{{make_cpu_device()}}; }},
     {.name = "reference", .built_in = [] { return Discovery{{make_reference_device()}}; }},
     {.name = "standin", .built_in = standin::discover, .hidden = true},
-});
+};
 
 /// Starts drivers side by side. The result for each device throws if it could not be opened.
 std::vector<std::future<void>> open_all(const std::vector<std::shared_ptr<const Device>>& devices) {
@@ -76,6 +94,10 @@ Discovery choose_automatically() {
   Discovery chosen;
   for (const BackEnd& back_end : back_ends) {
     if (back_end.costly && !has_gpu_node()) continue;
+    // The CPU would be many times slower than the parent's GPU, which the user should choose.
+    if (back_end.driver.inherited() && back_end.driver.has_gpu) {
+      throw InputError(fmt::format("{} is not available: {}", back_end.name, after_fork));
+    }
     Discovery found = back_end.discover();
     for (const std::string& note : found.notes) chosen.notes.push_back("passed over " + note);
     if (back_end.built_in == nullptr) {
@@ -100,7 +122,7 @@ Discovery choose_automatically() {
 std::shared_ptr<const Device> find_device(const std::string& name) {
   const std::string kind = name.substr(0, name.find(':'));
   const auto* back_end = std::ranges::find(back_ends, kind, &BackEnd::name);
-  if (back_end == back_ends.end()) {
+  if (back_end == std::end(back_ends)) {
     std::string known = "auto";
     for (const BackEnd& other : back_ends) {
       if (!other.hidden) known += fmt::format(", {}", other.name);

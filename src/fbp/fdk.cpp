@@ -27,9 +27,9 @@ std::vector<int> views_along(const Orbit& orbit) {
 /// What the scan and the problem hold however the job is split: the caller's copy and ours.
 Index resident_bytes(const FdkProblem& problem) {
   constexpr Index per_view = 4 * sizeof(View) + 2 * (sizeof(ProjectionMatrix) + sizeof(RayWeights));
-  const Exposure* exposure = problem.chain.segments.front().program.exposure.get();
-  const Index values = exposure ? std::ssize(exposure->flat) + std::ssize(exposure->dark) : 0;
-  return per_view * std::ssize(problem.job.matrices) + 2 * values * Index{sizeof(float)};
+  // Turning the views copies the flat and the dark again.
+  const Index images = (problem.orbit.sideways ? 2 : 1) * problem.chain.held_bytes;
+  return per_view * std::ssize(problem.job.matrices) + images;
 }
 
 Queues private_queues(const std::vector<std::shared_ptr<const Device>>& devices) {
@@ -72,8 +72,10 @@ struct Fdk::State {
     task.resident.host =
         resident_bytes(problem) + surveys.table_bytes() + std::max<Index>(options.sink_bytes, 0);
     const Queues queues = private_queues(offered);
-    const Budgets budgets{options.memory, options.device_memory, options.threads, options.processes,
-                          task.resident + surveys.least(problem.chain, *queues.front())};
+    const MemoryUse opening{.host = problem.chain.source->layout().opening_bytes};
+    const Budgets budgets{
+        options.memory, options.device_memory, options.threads, options.processes,
+        larger(opening, task.resident + surveys.least(problem.chain, *queues.front()))};
     plan = plan_task(task, queues, budgets);
 
     std::vector<std::shared_ptr<const Device>> used;

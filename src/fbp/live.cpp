@@ -1,13 +1,16 @@
 #include "conebeam/live.hpp"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
+#include <atomic>
 #include <condition_variable>
 #include <cstring>
 #include <future>
 #include <mutex>
 
 #include "conebeam/error.hpp"
+#include "support/cancel.hpp"
 
 namespace conebeam {
 namespace live {
@@ -73,44 +76,68 @@ class Arrivals final : public ProjectionSource {
 }  // namespace live
 
 struct LiveFdk::State {
+  State(const Geometry& geometry, const Grid& grid, const FdkOptions& options,
+        std::optional<Exposure> exposure)
+      : arrivals(std::make_shared<live::Arrivals>(geometry)),
+        fdk({geometry, arrivals, std::move(exposure)}, grid, options),
+        volume{grid, std::vector<float>(grid.voxels())},
+        running(std::async(std::launch::async, [this] { return fdk.run(volume.voxels); })) {}
+
+  [[nodiscard]] bool forked() const { return getpid() != process; }
+
+  void require_own_process() const {
+    if (!forked()) return;
+    throw Error("a LiveFdk works only in the process that made it; make a new one after a fork");
+  }
+
+  pid_t process = getpid();
   std::shared_ptr<live::Arrivals> arrivals;
   Fdk fdk;
   Volume volume;
   Report report;
-  std::future<Report> running;  ///< Last, so that it has ended before the rest goes.
+  std::atomic<bool> taken = false;
+  std::shared_future<Report> running;  ///< Last, so that it has ended before the rest goes.
 };
 
 LiveFdk::LiveFdk(const Geometry& geometry, const Grid& grid, const FdkOptions& options,
-                 std::optional<Exposure> exposure) {
-  const auto arrivals = std::make_shared<live::Arrivals>(geometry);
-  state_ = std::make_unique<State>(
-      State{arrivals, Fdk({geometry, arrivals, std::move(exposure)}, grid, options),
-            Volume{grid, std::vector<float>(grid.voxels())}});
-  state_->running = std::async(std::launch::async,
-                               [&state = *state_] { return state.fdk.run(state.volume.voxels); });
-}
+                 std::optional<Exposure> exposure)
+    : state_(std::make_unique<State>(geometry, grid, options, std::move(exposure))) {}
 
 LiveFdk::LiveFdk(LiveFdk&&) noexcept = default;
 
 LiveFdk::~LiveFdk() {
-  if (state_) state_->arrivals->abandon();
+  if (!state_) return;
+  if (state_->forked()) {
+    // Destroying the state would wait for threads that only the parent has.
+    [[maybe_unused]] const State* kept = state_.release();
+    return;
+  }
+  state_->arrivals->abandon();
 }
 
 const FdkPlan& LiveFdk::plan() const { return state_->fdk.plan(); }
 const Report& LiveFdk::report() const { return state_->report; }
 
 void LiveFdk::push(std::span<const float> view) {
+  state_->require_own_process();
   state_->arrivals->add({view.begin(), view.end()});
 }
 
 void LiveFdk::push(std::span<const std::uint16_t> view) {
+  state_->require_own_process();
   state_->arrivals->add({view.begin(), view.end()});
 }
 
 Volume LiveFdk::finish() {
+  state_->require_own_process();
   state_->arrivals->require_all();
-  if (!state_->running.valid()) throw InputError("the volume has been taken already");
-  state_->report = state_->running.get();
+  const std::shared_future<Report> running = state_->running;  // Each thread needs its own copy.
+  while (running.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready) {
+    check_cancelled();
+  }
+  const Report& report = running.get();
+  if (state_->taken.exchange(true)) throw InputError("the volume has been taken already");
+  state_->report = report;
   state_->arrivals->forget();
   return std::move(state_->volume);
 }

@@ -131,7 +131,9 @@ FdkProblem pose_problem(const Scan& scan, const Grid& grid, const FdkOptions& op
   const Orbit orbit = analyse_orbit(scan.geometry);
   if (orbit.refusal) throw InputError(*orbit.refusal);
 
-  const Scan upright = orbit.sideways ? turned(scan) : scan;
+  const std::optional<Scan> turned_scan =
+      orbit.sideways ? std::optional(turned(scan)) : std::nullopt;
+  const Scan& upright = turned_scan ? *turned_scan : scan;
   StageChain chain(upright, options.corrections, &orbit);
   std::vector<std::string> notes = chain.notes;
   if (orbit.sideways) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <tbb/parallel_for.h>
 
+#include "conebeam/cancel.hpp"
 #include "conebeam/error.hpp"
 #include "job/destination.hpp"
 #include "job/finishing.hpp"
@@ -58,6 +59,7 @@ class Reconstruction {
       throw InputError("several ranks can only share a job that runs FDK and has an output");
     }
     check_options(job_.options);
+    const CancelScope scope([this] { return monitor_.cancelled(); });
     OpenedScan opened = open_input(job_.scan, job_.options);
     report_.scan = std::move(opened.info);
     scan_ = std::move(opened);

@@ -4,6 +4,25 @@
 #include <algorithm>
 
 namespace conebeam {
+namespace {
+
+std::array<int, 3> order_of_axes(Size3 from, Size3 to) {
+  const bool grows = to[0] * to[1] * to[2] > from[0] * from[1] * from[2];
+  return grows ? std::array{0, 1, 2} : std::array{2, 1, 0};
+}
+
+/// The floats of a field after the first of the three products, and after the second.
+std::array<Index, 2> floats_between(Size3 size, Size3 to) {
+  const std::array<int, 3> order = order_of_axes(size, to);
+  std::array<Index, 2> floats{};
+  for (int k = 0; k < 2; ++k) {
+    size[order[k]] = to[order[k]];
+    floats[k] = 3 * size[0] * size[1] * size[2];
+  }
+  return floats;
+}
+
+}  // namespace
 
 BandedMatrix BandedMatrix::transposed() const {
   BandedMatrix result{std::ssize(rows), std::vector<Row>(columns)};
@@ -56,13 +75,13 @@ KroneckerProduct::KroneckerProduct(Queue& queue, const std::array<BandedMatrix, 
     tables_[a] = queue.allocate(std::ssize(table));
     queue.copy(table.data(), std::ssize(table), tables_[a].get());
   }
-  const bool grows = to_[0] * to_[1] * to_[2] > from_[0] * from_[1] * from_[2];
-  order_ = grows ? std::array{0, 1, 2} : std::array{2, 1, 0};
-  Size3 size = from_;
-  for (int k = 0; k < 2; ++k) {
-    size[order_[k]] = to_[order_[k]];
-    between_[k] = queue.allocate(3 * size[0] * size[1] * size[2]);
-  }
+  order_ = order_of_axes(from_, to_);
+  for (int k = 0; k < 2; ++k) between_[k] = queue.allocate(floats_between(from_, to_)[k]);
+}
+
+Index KroneckerProduct::floats(Size3 from, Size3 to) {
+  const auto [first, second] = floats_between(from, to);
+  return first + second;
 }
 
 void KroneckerProduct::apply(const float* in, float* out) const {

@@ -33,6 +33,9 @@ class KroneckerProduct {
  public:
   KroneckerProduct(Queue& queue, const std::array<BandedMatrix, 3>& matrices);
 
+  /// The floats that one holds, if it takes fields of one size to another.
+  static Index floats(Size3 from, Size3 to);
+
   void apply(const float* in, float* out) const;
 
  private:

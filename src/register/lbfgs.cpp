@@ -18,7 +18,6 @@ class InverseHessian {
   /// Records a step, unless the cost does not curve upwards along it. Such a step would leave the
   /// estimate indefinite.
   void add(const float* x, const float* next_x, const float* gradient, const float* next_gradient) {
-    constexpr std::size_t most = 6;
     Pair pair{space_.make(), space_.make()};
     space_.combine(pair.step.get(), 1, next_x, -1, x);
     space_.combine(pair.change.get(), 1, next_gradient, -1, gradient);
@@ -26,7 +25,7 @@ class InverseHessian {
     if (!(pair.curvature > 0)) return;
     scale_ = pair.curvature / space_.square(pair.change.get());
     pairs_.push_front(std::move(pair));
-    if (pairs_.size() > most) pairs_.pop_back();
+    if (std::ssize(pairs_) > lbfgs_history) pairs_.pop_back();
   }
 
   /// Multiplies v by the estimate, with the two-loop recursion.

@@ -6,6 +6,12 @@
 
 namespace conebeam {
 
+/// The steps that minimise() remembers.
+inline constexpr Index lbfgs_history = 6;
+
+/// The vectors that it holds: four to work with, and two for each of those steps and for the next.
+inline constexpr Index lbfgs_vectors = 4 + 2 * (lbfgs_history + 1);
+
 /// Gives the cost at x, and writes its gradient.
 using Cost = std::function<double(const float* x, float* gradient)>;
 

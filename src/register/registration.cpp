@@ -34,6 +34,7 @@ constexpr std::array<LevelSettings, 7> schedule{{{Model::rigid, 1.0 / 40, 1e4, 3
                                                  {Model::bspline, 1.0 / 480, 4e5, 64, 36}}};
 
 constexpr int subdivisions = 3;
+constexpr double most_density = 4;  ///< The most that a level's points are multiplied by.
 constexpr double usual_cells = 24;
 constexpr double usual_bending = 6e-4;
 
@@ -66,7 +67,7 @@ Grid samples_over(const Grid& grid, double count) {
 
 class MultiresolutionRegistration {
  public:
-  MultiresolutionRegistration(const VolumeOperation& operation, const VolumeSource& fixed,
+  MultiresolutionRegistration(VolumeOperation& operation, const VolumeSource& fixed,
                               const VolumeSource& moving, const RegistrationOptions& options)
       : operation_(operation),
         queue_(operation.queue()),
@@ -76,6 +77,7 @@ class MultiresolutionRegistration {
             {sides_of(fixed.grid()).x, sides_of(fixed.grid()).y, sides_of(fixed.grid()).z})),
         result_{.transform = {.fixed = fixed.grid()}, .device = operation.queue().device()} {
     plan_lattice(fixed.grid());
+    operation.reserve(peak_memory(fixed.grid(), moving.grid()));
     pair_ = {load(fixed, false), load(moving, false)};
     if (options.fixed_mask) pair_.fixed_mask = load(*options.fixed_mask, true);
     if (options.moving_mask) pair_.moving_mask = load(*options.moving_mask, true);
@@ -115,6 +117,37 @@ class MultiresolutionRegistration {
     lattice_ = lattice_over(fixed, cells, spacing);
   }
 
+  /// The volumes, their blurred copies and the masks are held throughout. The greediest step adds
+  /// to that: blurring, the last level of each kind, or finish().
+  [[nodiscard]] MemoryUse peak_memory(const Grid& fixed, const Grid& moving) const {
+    const auto in_queue = [&](Index floats) {
+      return queue_.use_of(floats * Index{sizeof(float)});
+    };
+    Index held = 2 * (fixed.voxels() + moving.voxels());
+    for (const auto* mask : {&options_.fixed_mask, &options_.moving_mask}) {
+      if (*mask) held += (*mask)->grid().voxels();
+    }
+    Size3 finest = lattice_.size;
+    for (Index& points : finest) points = (points - 3) * (1 << subdivisions) + 3;
+    const bool spline = options_.model == Model::bspline;
+    const Index coefficients = spline ? 3 * Grid{finest}.voxels() : 0;
+
+    Index step = 3 * fixed.voxels() + 2 * coefficients;
+    for (const LevelSettings& settings : schedule) {
+      if (settings.model > options_.model) break;
+      // A level has a field and three values for each point. A linear one measures its result too.
+      const Grid samples = samples_over(fixed, most_density * settings.samples);
+      step = std::max(step, settings.model != Model::bspline
+                                ? 11 * samples.voxels()
+                                : 6 * samples.voxels() + (1 + lbfgs_vectors) * coefficients +
+                                      KroneckerProduct::floats(finest, samples.size) +
+                                      KroneckerProduct::floats(samples.size, finest));
+    }
+    const Index largest = std::max(fixed.voxels(), moving.voxels()) * Index{sizeof(float)};
+    const MemoryUse transform{.host = coefficients * Index{sizeof(float)}};
+    return in_queue(held) + larger(in_queue(step), queue_.convolution_scratch(largest)) + transform;
+  }
+
   DeviceVolume load(const VolumeSource& source, bool is_mask) {
     const DeviceVolume volume{source.grid(), operation_.load(source, owners_.emplace_back())};
     const Moments all = queue_.measure({volume.voxels, volume.grid.voxels()});
@@ -140,9 +173,10 @@ class MultiresolutionRegistration {
     }
   }
 
-  /// If only part of the volume counts, the grid is denser to match, by a factor of at most four.
+  /// If only part of the volume counts, the grid is denser to match.
   [[nodiscard]] Grid samples_for(const LevelSettings& settings) const {
-    return samples_over(pair_.fixed.grid, settings.samples / std::clamp(overlap_, 0.25, 1.0));
+    return samples_over(pair_.fixed.grid,
+                        settings.samples / std::clamp(overlap_, 1 / most_density, 1.0));
   }
 
   [[nodiscard]] static double overlap_of(const MutualInformation& information) {
@@ -252,7 +286,8 @@ class MultiresolutionRegistration {
     }
     const Grid& grid = pair_.fixed.grid;
     float* const determinants = blurs_[0].get();
-    const Memory field = displacements(queue_, transform, grid);
+    const Memory field = queue_.allocate(3 * grid.voxels());
+    Displacements(queue_, transform).fill(grid, {0, grid.size[2]}, field.get());
     queue_.for_each(grid.size, kernels::Jacobian{determinants, image_of(field.get(), grid),
                                                  in_float(to_index(grid))});
     result_.least_jacobian = queue_.measure({determinants, grid.voxels()}).min;
@@ -292,14 +327,10 @@ class MultiresolutionRegistration {
 Registration register_volumes(const VolumeSource& fixed, const VolumeSource& moving,
                               const RegistrationOptions& options, const Processor& processor) {
   OperationSpec spec{{"registrations"}, {&fixed, &moving}};
-  Index floats = 5 * fixed.grid().voxels() + 3 * moving.grid().voxels();
   for (const auto* mask : {&options.fixed_mask, &options.moving_mask}) {
-    if (!*mask) continue;
-    spec.inputs.push_back(&**mask);
-    floats += (*mask)->grid().voxels();
+    if (*mask) spec.inputs.push_back(&**mask);
   }
-  const VolumeOperation operation(processor, std::move(spec));
-  operation.require_room(floats);
+  VolumeOperation operation(processor, std::move(spec));
   Registration result;
   operation.run(
       [&] { result = MultiresolutionRegistration(operation, fixed, moving, options).run(); });

@@ -4,6 +4,8 @@
 
 #include "conebeam/error.hpp"
 #include "register/affine.hpp"
+#include "support/cancel.hpp"
+#include "support/pieces.hpp"
 #include "volume/operation.hpp"
 
 namespace conebeam {
@@ -37,6 +39,37 @@ bool misses(const Grid& grid, const Transform& transform, const Grid& moving) {
   return std::ranges::count(beyond, true) > 0;
 }
 
+/// The slices whose displacements are held at once.
+Index slab_slices(const Grid& grid) {
+  return std::clamp<Index>((Index{1} << 20) / grid.slice_voxels(), 1, grid.size[2]);
+}
+
+/// What a warp takes: so many floats, a slab's field, and the transform on the host and the queue.
+MemoryUse warp_memory(const Queue& queue, const Transform& transform, const Grid& grid,
+                      Index floats) {
+  const Index coefficients = std::ssize(transform.coefficients);
+  floats += 3 * slab_slices(grid) * grid.slice_voxels() + coefficients;
+  return queue.use_of(floats * Index{sizeof(float)}) +
+         MemoryUse{.host = coefficients * Index{sizeof(float)}};
+}
+
+/// From the indices within a slab of a grid to the world.
+Eigen::Affine3d slab_to_world(const Grid& grid, Range slices) {
+  return to_world(grid) * translation_by({0, 0, double(slices.begin)});
+}
+
+/// Calls `use` with each slab of a grid, and its field in the queue's memory.
+void for_each_slab_field(Queue& queue, const Transform& transform, const Grid& grid,
+                         const std::function<void(Range, const float*)>& use) {
+  const Displacements displacements(queue, transform);
+  const Memory field = queue.allocate(3 * slab_slices(grid) * grid.slice_voxels());
+  for_each_piece({0, grid.size[2]}, slab_slices(grid), [&](Range slices) {
+    check_cancelled();
+    displacements.fill(grid, slices, field.get());
+    use(slices, field.get());
+  });
+}
+
 }  // namespace
 
 Vec3 Transform::operator()(Vec3 point) const {
@@ -47,34 +80,39 @@ Vec3 Transform::operator()(Vec3 point) const {
   return affine(point + Vec3{u[0], u[1], u[2]});
 }
 
-Memory displacements(Queue& queue, const Transform& transform, const Grid& grid) {
-  const Grid lattice = checked_lattice(transform);
-  const Index count = std::ssize(transform.coefficients);
-  const Memory coefficients = queue.allocate(std::max<Index>(count, 1));
-  queue.copy(transform.coefficients.data(), count, coefficients.get());
+Displacements::Displacements(Queue& queue, const Transform& transform)
+    : queue_(queue),
+      affine_(transform.affine),
+      lattice_(checked_lattice(transform)),
+      coefficients_(queue.allocate(std::max<Index>(std::ssize(transform.coefficients), 1))) {
+  queue.copy(transform.coefficients.data(), std::ssize(transform.coefficients),
+             coefficients_.get());
+}
 
-  const Eigen::Affine3d affine = to_eigen(transform.affine);
+void Displacements::fill(const Grid& grid, Range slices, float* field) const {
+  const Eigen::Affine3d affine = to_eigen(affine_);
   Eigen::Affine3d shift = affine;  // It becomes p ↦ affine(p) − p.
   shift.linear() -= Eigen::Matrix3d::Identity();
-  Memory field = queue.allocate(3 * grid.voxels());
-  queue.for_each(grid.size,
-                 kernels::Displace{field.get(), grid.voxels(), in_float(shift * to_world(grid)),
-                                   in_float(affine), image_of(coefficients.get(), lattice),
-                                   in_float(to_index(lattice) * to_world(grid))});
-  return field;
+  const Eigen::Affine3d world = slab_to_world(grid, slices);
+  queue_.for_each(
+      {grid.size[0], grid.size[1], slices.size()},
+      kernels::Displace{field, slices.size() * grid.slice_voxels(), in_float(shift * world),
+                        in_float(affine), image_of(coefficients_.get(), lattice_),
+                        in_float(to_index(lattice_) * world)});
 }
 
 void warp(const VolumeSource& moving, const Transform& transform, const Grid& grid,
           const VolumeTarget& out, const WarpOptions& options, const Processor& processor) {
   validate(grid);
-  const VolumeOperation operation(processor, {{"warps"}, {&moving}, {&out}});
+  VolumeOperation operation(processor, {{"warps"}, {&moving}, {&out}});
   if (misses(grid, transform, moving.grid())) {
     operation.warn({"the transform misses " + moving.name + ", so the result is empty",
                     "it takes a volume that lies as the moving one did", Severity::doubt});
   }
-  operation.require_room(moving.grid().voxels() + 4 * grid.voxels());
+  Queue& queue = operation.queue();
+  operation.reserve(warp_memory(queue, transform, grid, moving.grid().voxels() + grid.voxels()),
+                    grid.slice_voxels());
   operation.run([&] {
-    Queue& queue = operation.queue();
     Memory owner;
     const kernels::Image image = image_of(operation.load(moving, owner), moving.grid());
     const Moments all = queue.measure({image.values, moving.grid().voxels()});
@@ -82,13 +120,16 @@ void warp(const VolumeSource& moving, const Transform& transform, const Grid& gr
     if (options.labels && std::max(-all.min, all.max) >= 0x1p24F) {
       throw InputError(moving.name + " has labels past 16777215, which float32 cannot tell apart");
     }
-    const Memory field = displacements(queue, transform, grid);
     const Memory result = queue.allocate(grid.voxels());
     const Eigen::Affine3d among = to_index(moving.grid());
-    const kernels::IndexMap index_map{in_float(among * to_world(grid)), in_float(among),
-                                      field.get(), grid.voxels()};
-    queue.for_each(grid.size, kernels::Resample{result.get(), image, index_map, options.labels,
-                                                options.outside});
+    for_each_slab_field(queue, transform, grid, [&](Range slices, const float* field) {
+      const kernels::IndexMap index_map{in_float(among * slab_to_world(grid, slices)),
+                                        in_float(among), field,
+                                        slices.size() * grid.slice_voxels()};
+      queue.for_each({grid.size[0], grid.size[1], slices.size()},
+                     kernels::Resample{result.get() + slices.begin * grid.slice_voxels(), image,
+                                       index_map, options.labels, options.outside});
+    });
     operation.store(result.get(), grid, out);
   });
 }
@@ -96,12 +137,19 @@ void warp(const VolumeSource& moving, const Transform& transform, const Grid& gr
 std::vector<float> displacement_field(const Transform& transform, const Grid& grid,
                                       const Processor& processor) {
   validate(grid);
-  const VolumeOperation operation(processor, {{"warps"}});
-  operation.require_room(3 * grid.voxels());
+  VolumeOperation operation(processor, {{"warps"}});
+  Queue& queue = operation.queue();
+  operation.reserve(warp_memory(queue, transform, grid, 0) +
+                    MemoryUse{.host = 3 * grid.voxels() * Index{sizeof(float)}});
   std::vector<float> field(3 * grid.voxels());
   operation.run([&] {
-    operation.queue().copy(displacements(operation.queue(), transform, grid).get(),
-                           std::ssize(field), field.data());
+    for_each_slab_field(queue, transform, grid, [&](Range slices, const float* part) {
+      const Index count = slices.size() * grid.slice_voxels();
+      for (Index c = 0; c < 3; ++c) {
+        queue.copy(part + c * count, count,
+                   &field[c * grid.voxels() + slices.begin * grid.slice_voxels()]);
+      }
+    });
   });
   return field;
 }

@@ -5,7 +5,19 @@
 
 namespace conebeam {
 
-/// A transform's displacement field on a grid, in the queue's memory.
-Memory displacements(Queue& queue, const Transform& transform, const Grid& grid);
+/// A transform in a queue's memory.
+class Displacements {
+ public:
+  Displacements(Queue& queue, const Transform& transform);
+
+  /// Writes its field on some slices of a grid to the queue's memory, as [component][z][y][x].
+  void fill(const Grid& grid, Range slices, float* field) const;
+
+ private:
+  Queue& queue_;
+  Affine affine_;
+  Grid lattice_;
+  Memory coefficients_;
+};
 
 }  // namespace conebeam

@@ -63,18 +63,20 @@ class ThinnedSource final : public ProjectionSource {
   Index step_;
 };
 
-/// Replaces a flat or dark image by what a source makes of it. A single value stays as it is.
-void pass_through(std::vector<float>& image, Detector size, const auto& wrap) {
+/// Crops a flat or dark image in place. A single value stays as it is.
+void crop_image(std::vector<float>& image, Detector size, Range columns, Range rows) {
   if (image.size() == 1) return;
   if (std::ssize(image) != size.pixels()) {
     throw InputError(fmt::format("a flat or dark image of {} values is not {} x {}", image.size(),
                                  size.columns, size.rows));
   }
-  const Source source = wrap(array_source(image, size));
-  const Detector smaller = source->layout().detector;
-  std::vector<float> result(smaller.pixels());
-  source->read(0, {0, smaller.rows}, std::as_writable_bytes(std::span(result)));
-  image = std::move(result);
+  for (Index row = 0; row < rows.size(); ++row) {
+    std::memmove(&image[row * columns.size()],
+                 &image[(rows.begin + row) * size.columns + columns.begin],
+                 columns.size() * sizeof(float));
+  }
+  image.resize(rows.size() * columns.size());
+  image.shrink_to_fit();
 }
 
 template <class T>
@@ -86,7 +88,7 @@ std::vector<T> every_nth(const std::vector<T>& items, Index n) {
 
 }  // namespace
 
-Scan cropped(const Scan& scan, Range columns, Range rows) {
+Scan cropped(Scan scan, Range columns, Range rows) {
   const Detector whole = scan.geometry.detector();
   const auto within = [](Range range, Index size) {
     return range.begin >= 0 && !range.empty() && range.end <= size;
@@ -96,31 +98,26 @@ Scan cropped(const Scan& scan, Range columns, Range rows) {
         "columns {} to {} and rows {} to {} are no part of views of {} x {} pixels", columns.begin,
         columns.end - 1, rows.begin, rows.end - 1, whole.columns, whole.rows));
   }
-  const auto crop = [=](Source source) -> Source {
-    return std::make_shared<CroppedSource>(std::move(source), columns, rows);
-  };
   std::vector<View> views = scan.geometry.views();
   for (View& view : views) view.first_pixel = view.pixel(double(columns.begin), double(rows.begin));
-  Scan result = scan;
-  result.geometry = {{columns.size(), rows.size()}, std::move(views)};
-  result.projections = crop(scan.projections);
-  if (result.exposure) {
-    pass_through(result.exposure->flat, whole, crop);
-    pass_through(result.exposure->dark, whole, crop);
+  scan.geometry = {{columns.size(), rows.size()}, std::move(views)};
+  scan.projections = std::make_shared<CroppedSource>(scan.projections, columns, rows);
+  if (scan.exposure) {
+    crop_image(scan.exposure->flat, whole, columns, rows);
+    crop_image(scan.exposure->dark, whole, columns, rows);
   }
-  return result;
+  return scan;
 }
 
-Scan every_nth_view(const Scan& scan, Index n) {
+Scan every_nth_view(Scan scan, Index n) {
   if (n < 1 || n > scan.geometry.view_count()) {
     throw InputError(
         fmt::format("must be from 1 to the {} views, not {}", scan.geometry.view_count(), n));
   }
-  Scan result = scan;
-  result.geometry = {scan.geometry.detector(), every_nth(scan.geometry.views(), n)};
-  result.projections = std::make_shared<ThinnedSource>(scan.projections, n);
-  if (result.exposure) result.exposure->view_scale = every_nth(scan.exposure->view_scale, n);
-  return result;
+  scan.geometry = {scan.geometry.detector(), every_nth(scan.geometry.views(), n)};
+  scan.projections = std::make_shared<ThinnedSource>(scan.projections, n);
+  if (scan.exposure) scan.exposure->view_scale = every_nth(scan.exposure->view_scale, n);
+  return scan;
 }
 
 }  // namespace conebeam

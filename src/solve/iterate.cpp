@@ -8,6 +8,7 @@
 #include "conebeam/error.hpp"
 #include "device/array_checks.hpp"
 #include "scan/checks.hpp"
+#include "scan/memory.hpp"
 #include "solve/enclosure.hpp"
 #include "solve/iteration.hpp"
 #include "views/bad_pixels.hpp"
@@ -79,7 +80,9 @@ Solution iterate(const Scan& scan, const Grid& grid, const SolverOptions& solver
   const Range rows = enclosure.rows;
   const Geometry band = cropped(scan, {0, scan.geometry.detector().columns}, rows).geometry;
   const Index rays = band.view_count() * band.detector().pixels();
-  const Index host_floats = rays + enclosure.grid.voxels() + grid.voxels();
+  // The chain of stages copies the scan's flat and dark.
+  const Index scan_bytes = std::max(2 * held_by(scan), scan.projections->layout().opening_bytes);
+  const Index host_floats = rays + enclosure.grid.voxels() + grid.voxels() + scan_bytes / 4;
 
   // Every step is planned before the first begins, so that a job too large is refused at once.
   Iteration iteration(band, enclosure.grid, solver, options, {}, {}, host_floats);

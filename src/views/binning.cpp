@@ -8,6 +8,7 @@
 #include "conebeam/calibration.hpp"
 #include "conebeam/error.hpp"
 #include "scan/checks.hpp"
+#include "scan/memory.hpp"
 #include "views/binning_kernels.hpp"
 #include "views/chain.hpp"
 #include "views/flat_field.hpp"
@@ -79,6 +80,7 @@ class BinnedSource final : public ProjectionSource {
     layout.sample = SampleType::float32;
     layout.working_bytes +=
         (rows_at_once() * sample_bytes(stored_.sample) + 8) * bin.rows * stored_.detector.columns;
+    layout.held_bytes = held_by(whole) + image_bytes(exposure);
     return layout;
   }
 
@@ -141,12 +143,12 @@ class BinnedSource final : public ProjectionSource {
 
 class BinningStage final : public ViewStage {
  public:
-  BinningStage(Detector whole, Detector bin, const std::optional<Exposure>& exposure)
+  BinningStage(Detector whole, Detector bin, const Exposure* exposure)
       : bin_(bin), size_(size_in_bins(whole, bin)) {
-    if (!exposure) return;
+    if (exposure == nullptr) return;
     exposures_.reserve(size_.pixels());
     for (Index y = 0; y < size_.rows; ++y) {
-      const Band band = flat_field_tables(&*exposure, whole.columns,
+      const Band band = flat_field_tables(exposure, whole.columns,
                                           {y * bin.rows, (y + 1) * bin.rows}, {0, whole.columns});
       std::ranges::copy(exposures_of(band, whole.columns, bin), std::back_inserter(exposures_));
     }
@@ -187,13 +189,13 @@ bool same_image(const std::vector<float>& a, const std::vector<float>& b) {
 void add_binning(const StageRequest& request, StageChain& chain) {
   if (!request.bin) return;
   const Detector whole = chain.program().detector;
-  chain.append(std::make_shared<BinningStage>(whole, *request.bin, request.exposure),
+  chain.append(std::make_shared<BinningStage>(whole, *request.bin, request.exposure.get()),
                chain.geometry);
 }
 
 }  // namespace
 
-Scan binned(const Scan& scan, Index columns, Index rows) {
+Scan binned(Scan scan, Index columns, Index rows) {
   const Detector whole = scan.geometry.detector();
   if (columns < 1 || rows < 1 || columns > whole.columns || rows > whole.rows) {
     throw InputError(fmt::format("bins of {} x {} pixels do not fit views of {} x {}", columns,
@@ -207,9 +209,11 @@ Scan binned(const Scan& scan, Index columns, Index rows) {
     view.column_step = double(columns) * view.column_step;
     view.row_step = double(rows) * view.row_step;
   }
-  const auto source = std::make_shared<BinnedSource>(scan, bin);
-  return {
-      {size_in_bins(whole, bin), std::move(views)}, source, source->exposure, scan.assumed_lengths};
+  const auto source = std::make_shared<BinnedSource>(std::move(scan), bin);
+  return {{size_in_bins(whole, bin), std::move(views)},
+          source,
+          source->exposure,
+          source->whole.assumed_lengths};
 }
 
 std::optional<Unbinned> unbinned(const Scan& scan) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "scan/checks.hpp"
+#include "scan/memory.hpp"
 #include "views/binning.hpp"
 #include "views/flat_field.hpp"
 #include "views/stages.hpp"
@@ -31,13 +32,19 @@ StageChain::StageChain(const Scan& scan, const Corrections& corrections, const O
   validate(scan);
   check_stage_options(corrections.by_name);
   // A binned scan is read at its full size, so that the device can mend pixels before it bins them.
-  const std::optional<Unbinned> whole = unbinned(scan);
+  std::optional<Unbinned> whole = unbinned(scan);
   const Scan& stored = whole ? whole->scan : scan;
   source = stored.projections;
   const SourceLayout layout = source->layout();
   segments.push_back(plain_segment(layout.detector, layout.sample, layout.views));
 
-  const StageRequest request{corrections, stored.exposure,
+  held_bytes = held_by(scan) + image_bytes(stored.exposure);
+  std::shared_ptr<const Exposure> exposure;
+  if (stored.exposure) {
+    exposure = whole ? std::make_shared<Exposure>(std::move(*whole->scan.exposure))
+                     : std::make_shared<Exposure>(*scan.exposure);
+  }
+  const StageRequest request{corrections, exposure,
                              whole ? std::optional(whole->bin) : std::nullopt, filter_orbit,
                              scan.assumed_lengths};
   for (const StageKind* kind : stage_kinds()) kind->add(request, *this);

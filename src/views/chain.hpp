@@ -35,6 +35,7 @@ class StageChain {
   Geometry geometry;  ///< Of the views that leave the chain.
   std::vector<Segment> segments;
   std::vector<std::string> notes;  ///< What the stages decided.
+  Index held_bytes = 0;  ///< What the scan holds, with the chain's own copy of its flat and dark.
 };
 
 /// The first segments of a chain. Rows and views pass through the stages of all but the last.

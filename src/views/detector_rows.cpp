@@ -18,11 +18,11 @@ Scan turned(const Scan& scan) {
   }
   const Geometry geometry({detector.rows, detector.columns}, std::move(views));
 
-  if (const std::optional<Unbinned> whole = unbinned(scan)) {
+  if (std::optional<Unbinned> whole = unbinned(scan)) {
     // Turning the stored pixels first leaves the binning to the device.
     const auto [columns, rows] = whole->bin;
     const Scan used =
-        cropped(whole->scan, {0, detector.columns * columns}, {0, detector.rows * rows});
+        cropped(std::move(whole->scan), {0, detector.columns * columns}, {0, detector.rows * rows});
     Scan result = binned(turned(used), rows, columns);
     result.geometry = geometry;
     return result;

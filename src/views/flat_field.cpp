@@ -27,7 +27,7 @@ namespace {
 void add_flat_field(const StageRequest& request, StageChain& chain) {
   if (!request.exposure) return;
   RowProgram& program = chain.program();
-  program.exposure = std::make_shared<Exposure>(*request.exposure);
+  program.exposure = request.exposure;
   const std::vector<float>& scales = request.exposure->view_scale;
   for (std::size_t view = 0; view < scales.size(); ++view) {
     program.lights[view].gain = 1 / scales[view];

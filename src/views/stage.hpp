@@ -134,7 +134,7 @@ class Survey {
 /// What a job asks of the stages.
 struct StageRequest {
   const Corrections& corrections;
-  const std::optional<Exposure>& exposure;  ///< Of the views as they are read.
+  std::shared_ptr<const Exposure> exposure;  ///< Of the views as they are read, or null.
   std::optional<Detector> bin;
   const Orbit* filter_orbit;  ///< Null unless the views are going to FDK's ramp filter.
   AssumedLengths assumed_lengths;

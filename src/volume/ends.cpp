@@ -22,7 +22,7 @@ VolumeSource::VolumeSource(const ArrayRef<const float>& voxels, const Grid& grid
 }
 
 VolumeSource::VolumeSource(std::shared_ptr<const ImageStack> images)
-    : grid_(images->info().grid()) {
+    : working_bytes(images->info().working_bytes), grid_(images->info().grid()) {
   const auto& files = images->files();
   if (!files.empty()) name = files.size() == 1 ? files.front() : files.front().parent_path();
   read_ = [stack = std::move(images)](Index z, std::span<float> slice) {

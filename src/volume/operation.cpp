@@ -8,6 +8,7 @@
 #include "device/array_checks.hpp"
 #include "device/registry.hpp"
 #include "run/executor.hpp"
+#include "support/cancel.hpp"
 #include "support/host.hpp"
 
 namespace conebeam {
@@ -30,7 +31,10 @@ void copy_volume(const VolumeSource& from, const VolumeTarget& to, const Queues&
                     slab.outputs[0]);
   };
   const SlabTask task(sources, targets, needs, copy);
-  execute(task, queues, plan_task(task, queues, budgets), {});
+  execute(task, queues, plan_task(task, queues, budgets), [](double) {
+    check_cancelled();
+    return true;
+  });
 }
 
 }  // namespace
@@ -49,7 +53,11 @@ Processor::Processor(ProcessorOptions options) : state_(std::make_shared<State>(
 
 VolumeOperation::VolumeOperation(const Processor& processor, OperationSpec spec)
     : options_(processor.state_->options),
-      budgets_{options_.memory, options_.device_memory, options_.threads},
+      budgets_{options_.memory,
+               options_.device_memory,
+               options_.threads,
+               1,
+               {.host = options_.least_memory}},
       spec_(std::move(spec)) {
   Place card;
   const auto note_place = [&](const auto* end) {
@@ -81,8 +89,21 @@ void VolumeOperation::stream(const SlabNeeds& needs, const SlabWork& work) const
   queue().finish();
 }
 
-void VolumeOperation::require_room(Index floats) const {
-  budgets_.require(queue(), queue().use_of(floats * Index{sizeof(float)}));
+void VolumeOperation::reserve(MemoryUse use, Index output_slice) {
+  const auto staged = [](const VolumeTarget* target) { return !target->array(); };
+  Index slice = std::ranges::any_of(spec_.outputs, staged) ? output_slice : 0;
+  Index working = 0;
+  for (const VolumeSource* source : spec_.inputs) {
+    if (!source->array()) slice = std::max(slice, source->grid().slice_voxels());
+    working = std::max(working, source->working_bytes);
+  }
+  // The least that copy_volume() takes is a slice on its way in and one on its way out.
+  const Index bytes = 2 * slice * Index{sizeof(float)};
+  const MemoryUse passage = larger({.host = bytes + working}, queue().use_of(bytes));
+  budgets_.require(queue(), larger(use + passage, budgets_.least));
+  budgets_.least = {};
+  if (budgets_.host > 0) budgets_.host = std::max<Index>(budgets_.host - use.host, 1);
+  if (budgets_.device > 0) budgets_.device = std::max<Index>(budgets_.device - use.device, 1);
 }
 
 void VolumeOperation::run(const std::function<void()>& work) const {

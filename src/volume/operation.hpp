@@ -34,8 +34,9 @@ class VolumeOperation {
 
   [[nodiscard]] Queue& queue() const { return *queues_.front(); }
 
-  /// Throws InputError unless so many floats fit in the queue's memory.
-  void require_room(Index floats) const;
+  /// Sets so much aside, or throws InputError. Beside it there must be room for load() to bring in
+  /// the inputs, and for store() to take out slices of `output_slice` voxels.
+  void reserve(MemoryUse use, Index output_slice = 0);
 
   /// Does some work on the allowed threads, and waits for the queue.
   void run(const std::function<void()>& work) const;
@@ -49,7 +50,7 @@ class VolumeOperation {
 
  private:
   const ProcessorOptions& options_;
-  Budgets budgets_;
+  Budgets budgets_;  ///< What reserve() has left of them.
   OperationSpec spec_;
   std::shared_ptr<const DeviceGroup> devices_;
   Queues queues_;

@@ -12,9 +12,12 @@ namespace {
 
 Input as_input(const VolumeSource& source) {
   Input input{.layer_bytes = source.grid().slice_voxels() * Index{sizeof(float)},
-              .read = [&source](Index z, Range, std::span<std::byte> out) {
-                source.read(z, {reinterpret_cast<float*>(out.data()), out.size() / sizeof(float)});
-              }};
+              .read =
+                  [&source](Index z, Range, std::span<std::byte> out) {
+                    source.read(z,
+                                {reinterpret_cast<float*>(out.data()), out.size() / sizeof(float)});
+                  },
+              .working_bytes = source.working_bytes};
   if (const auto& array = source.array()) {
     input.is_array = true;
     input.place = array->place;

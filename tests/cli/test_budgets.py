@@ -12,6 +12,7 @@ import pytest
 import scans
 from outputs import stored
 from scans import MARKS, ORBIT
+from scipy import ndimage
 
 MIB = 2**20
 
@@ -23,7 +24,7 @@ def peak_bytes(*command, cwd):
         "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     )
     arguments = [sys.executable, "-c", script, *map(str, command)]
-    return 1024 * int(subprocess.check_output(arguments, cwd=cwd))
+    return 1024 * int(subprocess.check_output(arguments, cwd=cwd).split()[-1])
 
 
 @pytest.fixture(scope="module")
@@ -139,3 +140,59 @@ def test_a_report_that_does_not_fit_keeps_the_earlier_volume(conebeam, scan, tmp
     limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (1024, 1024))
     conebeam("fdk", scan, *job, status=1, cwd=tmp_path, preexec_fn=limit)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+
+
+def run_in_least_budget(conebeam, *job, cwd):
+    """Runs a job with the budget that its refusal names, which it must keep to."""
+    refusal = conebeam(*job, "--memory", "1k", status=2, cwd=cwd).stderr
+    (least,) = map(int, re.findall(r"at least (\d+) MiB", refusal))
+    assert peak_bytes(conebeam.path, *job, f"--memory={least}M", cwd=cwd) <= (least + 64) * MIB
+    return least
+
+
+@pytest.fixture(scope="module")
+def large_detector(tmp_path_factory):
+    """A parallel scan of a rod of 0.01 /mm, on 4096 x 4096 pixels. Only some rows are stored."""
+    folder = tmp_path_factory.mktemp("detector")
+    chords = 2 * np.sqrt(np.clip(60**2 - (0.05 * (np.arange(4096) - 2047.5)) ** 2, 0, None))
+    views = np.lib.format.open_memmap(folder / "views.npy", "w+", np.uint16, (24, 4096, 4096))
+    views[:, 2032:2064] = 100 + 50000 * np.exp(-0.01 * chords)
+    views.flush()
+    np.save(folder / "flat.npy", np.full((4096, 4096), 50100, np.uint16))
+    np.save(folder / "dark.npy", np.full((4096, 4096), 100, np.uint16))
+    yield folder
+    for file in folder.iterdir():
+        file.unlink()
+
+
+@pytest.mark.parametrize(
+    ("options", "most"), [("", 270), ("--bin 8", 270), ("--crop 0,2040,4096,16", 135)]
+)
+@pytest.mark.usefixtures("unsanitized")
+def test_large_flats_are_within_the_budget(conebeam, large_detector, options, most):
+    job = "fdk views.npy --flat flat.npy --dark dark.npy --parallel --pixel 0.05 --arc 180"
+    job += f" --size 8,8,1 --voxel 0.1 --device cpu -o v.npy {options}"
+    assert run_in_least_budget(conebeam, *job.split(), cwd=large_detector) <= most
+    assert np.load(large_detector / "v.npy").mean() == pytest.approx(0.01, rel=0.02)
+
+
+@pytest.mark.usefixtures("unsanitized")
+def test_a_fine_lattice_is_within_the_budget(conebeam, tmp_path):
+    blobs = ndimage.gaussian_filter(np.random.default_rng(0).random((24, 24, 24), "f4"), 2)
+    np.save(tmp_path / "a.npy", blobs)
+    np.save(tmp_path / "b.npy", np.roll(blobs, 1, 0))
+    job = "register a.npy b.npy -o o.npy --spacing 0.35 --device cpu"
+    run_in_least_budget(conebeam, *job.split(), cwd=tmp_path)
+
+
+@pytest.mark.usefixtures("unsanitized")
+def test_a_mask_of_millions_of_runs_is_within_the_budget(conebeam, tmp_path):
+    np.save(tmp_path / "a.npy", np.random.default_rng(0).integers(0, 255, (272,) * 3, "u1"))
+    job = "vessels a.npy -o o.npy --scales 1 --gamma 10 --mask k.npy --smallest 9 --device cpu"
+    assert run_in_least_budget(conebeam, *job.split(), cwd=tmp_path) <= 16
+    measure = np.load(tmp_path / "o.npy").astype(float)
+    labels, _ = ndimage.label(measure >= 0.1, np.ones((3, 3, 3)))
+    kept = np.bincount(labels.ravel()) >= 9
+    kept &= np.bincount(labels[measure >= 0.4], minlength=len(kept)) > 0
+    assert np.array_equal(np.load(tmp_path / "k.npy"), kept[labels])
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["a.npy", "k.npy", "o.npy"]

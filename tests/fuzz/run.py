@@ -29,8 +29,6 @@ def fuzz(name, seed, home, seconds):
         settings = {f"FUZZ_{key.upper()}": str(value) for key, value in own._asdict().items()}
         limits = [f"-max_total_time={seconds}", "-timeout=5", "-malloc_limit_mb=1024"]
         limits += [f"-dict={Path(__file__).resolve().with_name('words.txt')}"]
-        if name.endswith((".h5", ".nx")):  # HDF5 itself can hang, or allocate wildly.
-            limits += ["-fork=1", "-ignore_timeouts=1", "-ignore_ooms=1"]
         status = subprocess.call(
             [BUILD / "bin/fuzz", *limits, "-print_final_stats=1", "corpus"],
             cwd=results,

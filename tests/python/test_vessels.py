@@ -74,3 +74,14 @@ def test_hysteresis_keeps_the_components_that_reach_the_upper_threshold():
     labels, _ = ndimage.label(noise >= 1.5, np.ones((3, 3, 3)))
     expected = np.isin(labels, labels[noise >= 3])
     assert np.array_equal(cb.hysteresis(noise, 1.5, 3), expected)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_hysteresis_agrees_with_scipy_on_any_shape(seed):
+    dice = np.random.default_rng(seed)
+    noise = dice.random(dice.integers(1, 40, 3), np.float32)
+    low, smallest = dice.choice([0.5, 0.875, 0.9375]), int(dice.integers(1, 9))
+    labels, _ = ndimage.label(noise >= low, np.ones((3, 3, 3)))
+    expected = np.isin(labels, labels[noise >= 0.96875])
+    expected &= np.bincount(labels.ravel())[labels] >= smallest
+    assert np.array_equal(cb.hysteresis(noise, low, 0.96875, smallest), expected)

@@ -79,6 +79,7 @@ class Projector:
     def adjoint(self, views: Borrowed, volume: Borrowed, /) -> None: ...
 
 class Live:
+    result: tuple[_Floats, _Messages] | None
     def __init__(
         self, geometry: Geometry, grid: Grid, options: Options, exposure: Exposure | None, /
     ) -> None: ...

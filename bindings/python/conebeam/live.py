@@ -43,7 +43,12 @@ class LiveFdk:
         self._core.push(host.borrow(_arrays.floats_of(host, view, self.geometry.shape[1:], "view")))
 
     def finish(self) -> Volume:
-        """Wait for the volume, once all views are in."""
+        """Wait for the volume, once all views are in.
+
+        Ctrl-C ends only the wait: the work goes on, and another call gives the volume.
+        """
         voxels, messages = self._core.finish()
         _options.tell(*messages)
-        return placed(voxels, self.grid)
+        volume = placed(voxels, self.grid)
+        self._core.result = None
+        return volume

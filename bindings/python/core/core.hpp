@@ -14,6 +14,7 @@
 
 #include "conebeam/array.hpp"
 #include "conebeam/fdk.hpp"
+#include "threads.hpp"
 
 namespace conebeam::python {
 
@@ -38,7 +39,7 @@ namespace conebeam::python {
 
 namespace nb = nanobind;
 
-using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+using WithoutGil = nb::call_guard<ReleasedGil>;
 using Floats = nb::ndarray<const float, nb::c_contig>;
 using NumpyFloats = nb::ndarray<nb::numpy, float>;
 
@@ -68,24 +69,26 @@ inline NumpyFloats to_numpy(std::vector<float> values, Size3 size) {
 /// function or None, which must outlive the work; if it returns False, the work is cancelled.
 inline Progress progress_for(nb::handle callback) {
   return [callback](double done) {
-    const nb::gil_scoped_acquire gil;
-    if (PyErr_CheckSignals() != 0) throw nb::python_error();
-    const nb::object answer = callback.is_none() ? nb::none() : callback(done);
-    return answer.is_none() || bool(nb::bool_(answer));
+    bool goes_on = true;
+    with_gil([&] {
+      check_signals();
+      const nb::object answer = callback.is_none() ? nb::none() : callback(done);
+      goes_on = answer.is_none() || bool(nb::bool_(answer));
+    });
+    return goes_on;
   };
 }
 
 /// Calls `callback`, which is a Python function or None, with each iteration's number and residual.
 inline std::function<void(Index, double)> iteration_hook_for(nb::handle callback) {
   return [callback](Index iteration, double residual) {
-    const nb::gil_scoped_acquire gil;
-    if (!callback.is_none()) callback(iteration, residual);
+    if (!callback.is_none()) with_gil([&] { callback(iteration, residual); });
   };
 }
 
 template <class Work>
 auto without_gil(const Work& work) {
-  const nb::gil_scoped_release released;
+  const ReleasedGil released;
   return work();
 }
 

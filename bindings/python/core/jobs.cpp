@@ -16,13 +16,11 @@ JobHooks hooks_for(nb::handle progress, nb::handle on_iteration, nb::handle tell
   return {.progress = progress_for(progress),
           .on_note =
               [tell](const std::string& note) {
-                const nb::gil_scoped_acquire gil;
-                tell(std::vector{text_of(note)}, nb::list());
+                with_gil([&] { tell(std::vector{text_of(note)}, nb::list()); });
               },
           .on_diagnostic =
               [tell](const Diagnostic& diagnostic) {
-                const nb::gil_scoped_acquire gil;
-                tell(nb::list(), std::vector{diagnostic});
+                with_gil([&] { tell(nb::list(), std::vector{diagnostic}); });
               },
           .on_iteration = iteration_hook_for(on_iteration)};
 }

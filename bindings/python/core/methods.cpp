@@ -1,6 +1,3 @@
-#include <atomic>
-#include <future>
-
 #include "conebeam/live.hpp"
 #include "conebeam/options.hpp"
 #include "conebeam/projector.hpp"
@@ -58,39 +55,26 @@ Projector make_projector(const Geometry& geometry, const Grid& grid, const ScanO
   });
 }
 
-/// Its work is on another thread, which Python's signals do not reach.
 class Live {
  public:
   Live(const Geometry& geometry, const Grid& grid, const ScanOptions& options,
        const std::optional<Exposure>& exposure)
-      : fdk_(geometry, grid, cancellable(options.fdk_options()), exposure) {}
+      : fdk_(geometry, grid, options.fdk_options(), exposure) {}
 
   void push(const Borrowed& view) { fdk_.push(view.in().values); }
 
-  std::pair<NumpyFloats, Messages> finish() {
-    Volume volume = without_gil([&] {
-      auto result = std::async(std::launch::async, [&] { return fdk_.finish(); });
-      try {
-        while (result.wait_for(std::chrono::milliseconds(100)) != std::future_status::ready) {
-          progress_for(Py_None)(0);
-        }
-      } catch (...) {
-        cancelled_ = true;
-        throw;
-      }
-      return result.get();
-    });
-    return {to_numpy(std::move(volume.voxels), volume.grid.size),
-            {fdk_.plan().notes, fdk_.report().warnings}};
+  nb::object finish() {
+    if (result.is_valid() && !result.is_none()) return result;
+    Volume volume = without_gil([&] { return fdk_.finish(); });
+    return result = nb::make_tuple(to_numpy(std::move(volume.voxels), volume.grid.size),
+                                   Messages{fdk_.plan().notes, fdk_.report().warnings});
   }
+
+  /// The voxels and the messages. Ctrl-C may strike on their way to the user, so they stay here
+  /// until the package clears them.
+  nb::object result;
 
  private:
-  FdkOptions cancellable(FdkOptions options) {
-    options.progress = [this](double) { return !cancelled_; };
-    return options;
-  }
-
-  std::atomic<bool> cancelled_ = false;
   LiveFdk fdk_;
 };
 
@@ -122,7 +106,8 @@ void bind_methods(nb::module_& module) {
                     const std::optional<Exposure>&>(),
            any, any, any, or_none, WithoutGil())
       .def("push", &Live::push, WithoutGil())
-      .def("finish", &Live::finish);
+      .def("finish", &Live::finish)
+      .def_rw("result", &Live::result, nb::arg().none());
 }
 
 }  // namespace conebeam::python

@@ -7,6 +7,7 @@ NB_MODULE(_core, module) {
   using namespace conebeam;
   using namespace conebeam::python;
   module.attr("version") = CONEBEAM_VERSION;
+  watch_process();
 
   const nb::exception<Error> error(module, "Error", PyExc_RuntimeError);
   const nb::exception<InputError> input_error(module, "InputError",

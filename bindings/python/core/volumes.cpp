@@ -14,10 +14,7 @@ using Source = std::optional<VolumeSource>;
 Processor make_processor(const ScanOptions& options, nb::handle warn) {
   ProcessorOptions how = options.processor_options();
   how.progress = progress_for(Py_None);
-  how.warn = [warn](const Diagnostic& warning) {
-    const nb::gil_scoped_acquire gil;
-    warn(warning);
-  };
+  how.warn = [warn](const Diagnostic& warning) { with_gil([&] { warn(warning); }); };
   return Processor(std::move(how));
 }
 

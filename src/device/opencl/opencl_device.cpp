@@ -1,5 +1,6 @@
 #include <CL/cl_ext.h>
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <vector>
@@ -28,15 +29,27 @@ class OpenClDevice final : public Device {
     return info;
   }
 
-  void open() const override { static_cast<void>(card_->context()); }
+  void open() const override {
+    require_own_process();
+    static_cast<void>(card_->context());
+  }
 
   [[nodiscard]] std::unique_ptr<conebeam::Queue> queue(void* /*stream*/) const override {
+    require_own_process();
     return std::make_unique<OpenClQueue>(*card_, info().name);
   }
 
   [[nodiscard]] bool only_convolves() const override { return true; }
 
  private:
+  /// A forked child lacks the driver's threads, and would wait for them for ever.
+  void require_own_process() const {
+    if (getpid() == process_) return;
+    throw InputError(info().name +
+                     " was opened before this process was forked, and cannot be used after that");
+  }
+
+  pid_t process_ = getpid();
   std::unique_ptr<const Card> card_;
   std::size_t index_;
 };

@@ -3,14 +3,13 @@
 #include <cstddef>
 #include <filesystem>
 #include <map>
-#include <memory>
-#include <mutex>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "conebeam/types.hpp"
+#include "io/images/file.hpp"
 
 namespace conebeam::scanners {
 
@@ -19,11 +18,8 @@ namespace conebeam::scanners {
 class CompoundFile {
  public:
   explicit CompoundFile(std::filesystem::path path);
-  CompoundFile(const CompoundFile&) = delete;
-  CompoundFile& operator=(const CompoundFile&) = delete;
-  ~CompoundFile();
 
-  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+  [[nodiscard]] const std::filesystem::path& path() const { return file_.path(); }
   [[nodiscard]] bool has(std::string_view stream) const;
 
   /// The length of a stream, or 0 if it is absent.
@@ -37,6 +33,7 @@ class CompoundFile {
   /// The first values of a stream.
   template <class T>
   [[nodiscard]] std::vector<T> values(std::string_view stream, Index count) const {
+    require(stream, count * Index{sizeof(T)});
     std::vector<T> result(count);
     read(stream, 0, std::as_writable_bytes(std::span(result)));
     return result;
@@ -48,17 +45,30 @@ class CompoundFile {
   }
 
  private:
-  class Handle;
-  struct Entry {
-    std::vector<int> route;  ///< The child to take at each level of the directory.
+  class Parser;
+
+  /// Where the bytes of a stream lie in the file.
+  struct Stream {
+    /// The start of some bytes that lie together, up to the start of the next run.
+    struct Run {
+      Index in_stream;
+      Index in_file;
+    };
+
+    /// Lengthens the stream by so many bytes at an offset in the file.
+    void add(Index offset, Index count);
+
+    /// The place in the file of one of its bytes, and of those that follow it in the same run.
+    [[nodiscard]] Range locate(Index offset) const;
+
+    void read(const images::File& file, Index offset, std::span<std::byte> out) const;
+
+    std::vector<Run> runs;
     Index bytes = 0;
   };
 
-  std::filesystem::path path_;
-  std::map<std::string, Entry> entries_;
-  /// A libolecf handle has one file position, so each reader borrows its own.
-  mutable std::vector<std::unique_ptr<Handle>> idle_;
-  mutable std::mutex mutex_;
+  images::File file_;
+  std::map<std::string, Stream> streams_;  ///< A storage is listed as an empty one.
 };
 
 }  // namespace conebeam::scanners

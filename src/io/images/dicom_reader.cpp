@@ -122,6 +122,7 @@ Slice slice_of(const Path& path, const Header& header) {
     refuse(path, "its BitsStored and HighBit do not put the values in the lowest bits");
   }
   slice.info.reads_bands = false;
+  slice.info.working_bytes = 3 * slice.info.size[0] * slice.info.size[1] * allocated / 8;
   slice.info.unit = unit_of(fields, slice.encoding);
   place(fields, slice.info);
   return slice;

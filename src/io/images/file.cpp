@@ -8,6 +8,8 @@
 #include <cerrno>
 #include <system_error>
 
+#include "support/cancel.hpp"
+
 namespace conebeam::images {
 namespace {
 
@@ -66,6 +68,7 @@ void File::require(Index offset, Index bytes) const {
 }
 
 void File::read(Index offset, std::span<std::byte> out) const {
+  check_cancelled();
   while (!out.empty()) {
     const Index count = ::pread(descriptor_, out.data(), out.size(), offset);
     if (count < 0 && errno == EINTR) continue;

@@ -77,15 +77,19 @@ class PngFile final : public ImageFile {
     const File file(path);
     bytes_ = file.head(file.size());
     Index bits = 0;
+    Index channels = 0;
     Size3 size{};
     Decoder(path, bytes_).run([&](png_structp png, png_infop header) {
       png_read_info(png, header);
       size = {png_get_image_width(png, header), png_get_image_height(png, header), 1};
       bits = png_get_bit_depth(png, header);
+      const bool palette = png_get_color_type(png, header) == PNG_COLOR_TYPE_PALETTE;
+      channels = palette ? 4 : png_get_channels(png, header);
     });
     info.size = checked_size(path, size);
     info.type = bits == 16 ? PixelType::uint16 : PixelType::uint8;
     info.reads_bands = false;
+    info.working_bytes = 2 * file.size() + size[0] * size[1] * channels * bytes_of(info.type);
     file.require(0, size[0] * size[1] * bits / 8 / max_deflate_ratio);
     if (bytes_.rfind("IEND") == bytes_.npos) refuse(path, "is cut off: it has no end chunk");
   }

@@ -204,6 +204,9 @@ class TiffFile final : public ImageFile {
     encoding_ = description.encoding;
     info.type = description.type;
     info.reads_bands = first.plain || first.block_rows < first.size[1];
+    // A block is held both packed and unpacked.
+    const Index block = first.block_columns * first.block_rows * first.channels;
+    if (!first.plain) info.working_bytes = 2 * block * bytes_of(first.type);
   }
 
   void read(Index image, Range rows, Pixels out) const override {

@@ -159,6 +159,8 @@ std::unique_ptr<ImageFile> open_packed(const Path& path, ImageInfo info,
   file->info = std::move(info);
   file->info.type = pixels.is_signed ? PixelType::int32 : PixelType::uint32;
   file->info.reads_bands = false;
+  file->info.working_bytes =
+      2 * file->info.size[0] * file->info.size[1] * bytes_of(file->info.type);
   return file;
 }
 

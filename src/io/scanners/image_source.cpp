@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "conebeam/error.hpp"
+#include "io/scanners/view_pieces.hpp"
 
 namespace conebeam::scanners {
 namespace {
@@ -73,8 +74,13 @@ class BlankCheckingSource final : public ProjectionSource {
     const auto shifted = out.subspan(sample_bytes(layout().sample));
     if (std::memcmp(out.data(), shifted.data(), shifted.size()) != 0) return;
     // A band alone may lie in a collimator's shadow.
-    const auto [low, high] = std::ranges::minmax(read_view(*source_, view));
-    if (low != high) return;
+    std::optional<float> first;
+    bool blank = true;
+    for_each_row(*source_, view, [&](Index /*row*/, std::span<const float> pixels) {
+      if (!first) first = pixels.front();
+      blank = blank && std::ranges::count(pixels, *first) == std::ssize(pixels);
+    });
+    if (!blank) return;
     const auto& file = std::ssize(files_) == layout().views ? files_[view] : files_.front();
     throw InputError(
         fmt::format("{}: view {} is blank: all its pixels are the same", file.string(), view));
@@ -97,7 +103,8 @@ SourceLayout layout_of(const ImageInfo& info) {
   return {.detector = {info.size[0], info.size[1]},
           .views = info.size[2],
           .sample = counts ? SampleType::uint16 : SampleType::float32,
-          .reads_bands = info.reads_bands};
+          .reads_bands = info.reads_bands,
+          .working_bytes = info.working_bytes};
 }
 
 std::shared_ptr<const ProjectionSource> stack_source(std::shared_ptr<const ImageStack> stack) {

@@ -16,7 +16,10 @@ class ViewStack final : public ImageStack {
     info_ = {.format = vendor.name,
              .size = {layout_.detector.columns, layout_.detector.rows, layout_.views},
              .type = scan_.pixel_type,
-             .reads_bands = layout_.reads_bands};
+             .reads_bands = layout_.reads_bands,
+             .working_bytes =
+                 layout_.working_bytes +
+                 (layout_.sample == SampleType::uint16 ? 2 * layout_.detector.pixels() : 0)};
   }
 
   [[nodiscard]] const ImageInfo& info() const override { return info_; }

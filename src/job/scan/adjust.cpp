@@ -123,17 +123,17 @@ void reduce(Scan& scan, ScanInfo& info) {
   if (options.crop) {
     const std::array<Index, 4> crop = *options.crop;
     scan = concerning("--crop", [&] {
-      return cropped(scan, {crop[0], crop[0] + crop[2]}, {crop[1], crop[1] + crop[3]});
+      return cropped(std::move(scan), {crop[0], crop[0] + crop[2]}, {crop[1], crop[1] + crop[3]});
     });
   }
   if (options.every) {
-    scan = concerning("--every", [&] { return every_nth_view(scan, *options.every); });
+    scan = concerning("--every", [&] { return every_nth_view(std::move(scan), *options.every); });
   }
   // HistogramBins comes last, because FDK recognises a binned source and then bins on the device.
   if (options.bin) {
     // The rows are limited so that one number serves for a fan beam too.
     const Index rows = std::min(options.bin->rows, scan.geometry.detector().rows);
-    scan = concerning("--bin", [&] { return binned(scan, options.bin->columns, rows); });
+    scan = concerning("--bin", [&] { return binned(std::move(scan), options.bin->columns, rows); });
   }
   info.notes.push_back(fmt::format(
       "a quick look, from {} views of {} x {} pixels; the axis is still given in stored pixels",

@@ -3,15 +3,15 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <functional>
 #include <numeric>
 
+#include "io/scanners/view_pieces.hpp"
 #include "io/text.hpp"
 #include "job/scan/flats.hpp"
 
 namespace conebeam::job {
 
-using scanners::open_view_images, scanners::read_view, scanners::ViewImages;
+using scanners::open_view_images, scanners::sampled_rows, scanners::ViewImages;
 
 namespace {
 
@@ -25,16 +25,6 @@ void require_same_size(const ViewImages& frames, const ViewImages& views) {
   }
 }
 
-std::vector<float> mean_frame(const ViewImages& frames) {
-  const SourceLayout layout = frames.source->layout();
-  std::vector<double> sum(layout.detector.pixels());
-  for (Index frame = 0; frame < layout.views; ++frame) {
-    std::ranges::transform(sum, read_view(*frames.source, frame), sum.begin(), std::plus{});
-  }
-  for (double& value : sum) value /= double(layout.views);
-  return {sum.begin(), sum.end()};
-}
-
 float quantile(std::vector<float> values, double fraction) {
   const auto nth = values.begin() + Index(fraction * double(values.size() - 1));
   std::ranges::nth_element(values, nth);
@@ -46,15 +36,16 @@ float estimate_i0(const ProjectionSource& source) {
   constexpr Index samples = 5;
   std::vector<float> bright(samples);
   for (Index i = 0; i < samples; ++i) {
-    bright[i] = quantile(read_view(source, i * source.layout().views / samples), 0.98);
+    bright[i] = quantile(sampled_rows(source, i * source.layout().views / samples), 0.98);
   }
   return quantile(bright, 0.5);
 }
 
 /// An object raises line integrals and lowers intensities, and rarely lies at both ends of a row.
 bool looks_like_intensities(const ProjectionSource& source) {
-  const auto [columns, rows] = source.layout().detector;
-  const std::vector<float> view = read_view(source, source.layout().views / 2);
+  const std::vector<float> view = sampled_rows(source, source.layout().views / 2);
+  const Index columns = source.layout().detector.columns;
+  const Index rows = std::ssize(view) / columns;
   double left = 0;
   double right = 0;
   for (Index row = 0; row < rows; ++row) {
@@ -99,7 +90,7 @@ std::optional<Exposure> read_exposure(ViewImages& views, const ExposureImages& i
   if (images.flats) require_same_size(*images.flats, views);
   if (images.darks) {
     require_same_size(*images.darks, views);
-    exposure.dark = mean_frame(*images.darks);
+    exposure.dark = scanners::mean_frame(*images.darks->source);
   }
   if (images.flats) {
     exposure.flat = read_flat(*images.flats, images.flat_records, exposure.dark, views, info);

@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "conebeam/error.hpp"
+#include "io/scanners/view_pieces.hpp"
 
 namespace conebeam::job {
 namespace {
@@ -33,6 +34,8 @@ class SteadyBeamSource final : public ProjectionSource {
     SourceLayout layout = views_->layout();
     if (layout.sample == SampleType::uint16) layout.working_bytes += 2 * layout.detector.pixels();
     layout.sample = SampleType::float32;
+    const Index values = (std::ssize(sets_) + 1) * std::ssize(mean_) + std::ssize(dark_);
+    layout.held_bytes += values * Index{sizeof(float)};
     return layout;
   }
 
@@ -77,23 +80,45 @@ bool is_full_scale(double value) {
   return value < range && range - value <= std::max(1.0, range / 1024);
 }
 
+/// The greatest value in a frame, and how many of its pixels have it.
+struct Peak {
+  float value = -INFINITY;
+  Index count = 0;
+
+  void add(std::span<const float> pixels) {
+    for (const float pixel : pixels) {
+      if (pixel > value) *this = {pixel, 0};
+      count += pixel == value;
+    }
+  }
+};
+
 /// A saturated pixel understates the beam. That does no harm where the views are saturated too,
 /// as they are in stuck pixels and in air that the object never crosses.
-void refuse_saturated(const std::vector<float>& flat, const std::string& name,
+void refuse_saturated(const scanners::ViewImages& flats, Index frame, Peak peak,
                       const ProjectionSource& views) {
-  const float top = std::ranges::max(flat);
-  const Index tolerated = std::ssize(flat) / 100;
-  if (!is_full_scale(top) || std::ranges::count(flat, top) <= tolerated) return;
+  const Index pixels = views.layout().detector.pixels();
+  const Index tolerated = pixels / 100;
+  if (!is_full_scale(peak.value) || peak.count <= tolerated) return;
+  std::vector<bool> saturated;
+  saturated.reserve(pixels);
+  scanners::for_each_row(*flats.source, frame, [&](Index /*row*/, std::span<const float> flat) {
+    for (const float value : flat) saturated.push_back(value == peak.value);
+  });
   constexpr Index samples = 8;
   for (Index sample = 0; sample < samples; ++sample) {
-    const auto view = scanners::read_view(views, sample * views.layout().views / samples);
     Index clipped = 0;
-    for (std::size_t i = 0; i < flat.size(); ++i) clipped += flat[i] == top && view[i] != top;
+    const auto count = [&](Index row, std::span<const float> view) {
+      for (Index at = row * std::ssize(view); const float value : view) {
+        clipped += saturated[at++] && value != peak.value;
+      }
+    };
+    scanners::for_each_row(views, sample * views.layout().views / samples, count);
     if (clipped <= tolerated) continue;
     throw InputError(fmt::format(
         "{}: {:.0f}% of a flat's pixels are saturated at {:.0f}, so the open beam is unknown "
         "there; give --flat with frames that are not saturated, or the true level with --i0",
-        name, 100 * double(std::ranges::count(flat, top)) / double(flat.size()), top));
+        flats.name, 100 * double(peak.count) / double(pixels), peak.value));
   }
 }
 
@@ -114,17 +139,21 @@ std::vector<float> read_flat(const scanners::ViewImages& flats,
 
   FlatSets sets;
   for (const auto& [place, frames] : members) {
-    std::vector<double> sum(layout.detector.pixels());
+    std::vector<float>& sum = sets[place];
+    sum.resize(layout.detector.pixels());
     for (const Index frame : frames) {
-      const std::vector<float> flat = scanners::read_view(*flats.source, frame);
-      refuse_saturated(flat, flats.name, *views.source);
-      const double excess = 1 - 1 / record(frame).strength;
-      for (std::size_t i = 0; i < sum.size(); ++i) {
-        sum[i] += excess == 0 ? flat[i] : flat[i] - excess * (flat[i] - dark[i % dark.size()]);
-      }
+      const auto excess = float(1 - 1 / record(frame).strength);
+      Peak peak;
+      scanners::for_each_row(*flats.source, frame, [&](Index row, std::span<const float> flat) {
+        peak.add(flat);
+        for (Index at = row * std::ssize(flat); const float value : flat) {
+          sum[at] += excess == 0 ? value : value - excess * (value - dark[at % dark.size()]);
+          ++at;
+        }
+      });
+      refuse_saturated(flats, frame, peak, *views.source);
     }
-    for (double& value : sum) value /= double(frames.size());
-    sets[place].assign(sum.begin(), sum.end());
+    for (float& value : sum) value /= float(frames.size());
   }
   if (sets.size() == 1) return std::move(sets.begin()->second);
 

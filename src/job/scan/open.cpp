@@ -8,11 +8,13 @@
 #include "io/images/whole_volume.hpp"
 #include "io/scanners/image_source.hpp"
 #include "io/scanners/scan_geometry.hpp"
+#include "io/scanners/view_pieces.hpp"
 #include "job/options/table.hpp"
 #include "job/scan/adjust.hpp"
 #include "job/scan/exposure.hpp"
 #include "job/scan/locate.hpp"
 #include "job/scan/measure.hpp"
+#include "scan/memory.hpp"
 
 namespace conebeam {
 namespace {
@@ -68,6 +70,7 @@ class Opener {
         for (float& scale : exposure->view_scale) scale /= strength;
       }
     }
+    if (options().memory) views_.source = opened_with(views_.source, opening_bytes(exposure));
     Scan scan = adjust({*info_.geometry, views_.source, std::move(exposure), assumed_lengths_},
                        info_, facts_.files, [this](const ScanOptions& found) {
                          return find_geometry(found, facts_).geometry;
@@ -93,6 +96,24 @@ class Opener {
 
  private:
   [[nodiscard]] const ScanOptions& options() const { return info_.options; }
+
+  /// The most memory that opening takes, beyond a sample of the views. A job asks for at least this
+  /// much, even if it then keeps only a part of the flat and the dark.
+  [[nodiscard]] Index opening_bytes(const std::optional<Exposure>& exposure) const {
+    const SourceLayout layout = views_.source->layout();
+    Index reading = row_reading_bytes(layout);
+    for (const auto* frames : {&exposure_images_.flats, &exposure_images_.darks}) {
+      if (*frames) reading = std::max(reading, row_reading_bytes((*frames)->source->layout()));
+    }
+    // A search works on a copy of the flat and the dark. That for I0 may make a flat as well.
+    const bool seeks_axis =
+        info_.axis_unstated || is_auto(options().axis_column) || is_auto(options().axis_tilt);
+    const Index copies = is_auto(options().i0) ? 3 : seeks_axis ? 2 : 1;
+    const Index images = image_bytes(exposure);
+    const auto [left, top, columns, rows] = options().crop.value_or(std::array<Index, 4>{});
+    const double cropped = std::min(double(columns) * double(rows) * sizeof(float), double(images));
+    return layout.held_bytes + copies * images + std::max(reading, Index(cropped));
+  }
 
   void take_record(const Vendor& vendor) {
     vendor_ = &vendor.scan;

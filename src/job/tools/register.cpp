@@ -18,9 +18,10 @@ void append_to(OutputFile& file, const auto& bytes) {
 }
 
 /// By default, a volume has its least value beyond its edge, and a label map has 0.
-WarpOptions warp_options(const VolumeSource& moving, bool labels, std::optional<float> outside) {
+WarpOptions warp_options(const job::VolumeContext& context, const VolumeSource& moving, bool labels,
+                         std::optional<float> outside) {
   if (outside || labels) return {labels, outside.value_or(0)};
-  const Statistics values = statistics(moving);
+  const Statistics values = context.survey(moving);
   return {false, values.count > 0 ? float(values.min) : 0};
 }
 
@@ -75,9 +76,14 @@ RegisterOutcome run(const RegisterJob& job, const JobHooks& hooks) {
     });
   }
 
+  // The preview holds three volumes, and the field as much, beside a warp's own two and its slab.
+  if (preview != nullptr || field != nullptr) {
+    const Index floats = 4 * grid.voxels() + moving.grid().voxels() + 5 * grid.slice_voxels();
+    context.expect(floats * Index{sizeof(float)} + moving.working_bytes);
+  }
   result = register_volumes(fixed, moving, options, processor);
   context.monitor().add({}, result.warnings);
-  const WarpOptions how = warp_options(moving, false, {});
+  const WarpOptions how = warp_options(context, moving, false, {});
   warp(moving, result.transform, grid, output, how, processor);
   if (field != nullptr)
     write_field(*field, grid, displacement_field(result.transform, grid, processor));
@@ -98,6 +104,8 @@ Written run(const WarpJob& job, const JobHooks& hooks) {
   job::VolumeContext context(job.options, hooks);
   const Transform transform = read_transform(job.transform);
   context.protect(job.transform);
+  // Parsing holds the text, and a place and a double for each number in it.
+  context.expect(std::ssize(transform.coefficients) * 56);
   if (job.points) {
     context.protect(job.input);
     const bool commas = lower(std::filesystem::path(job.output).extension().string()) == ".csv";
@@ -119,7 +127,7 @@ Written run(const WarpJob& job, const JobHooks& hooks) {
   const VolumeOptions like = context.like(images, job.output);
   if (job.outside) check_outside(*job.outside, like);
   warp(moving, transform, grid, context.add_volume("--output", job.output, grid, like),
-       warp_options(moving, job.labels, job.outside), context.processor());
+       warp_options(context, moving, job.labels, job.outside), context.processor());
   return context.commit();
 }
 

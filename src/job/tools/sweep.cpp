@@ -31,7 +31,7 @@ std::vector<double> columns_of(std::vector<double> range, double axis) {
 }  // namespace
 
 std::vector<double> run(const SweepJob& job, const JobHooks& hooks) {
-  const OpenedScan opened = open(job.scan, job.options);
+  OpenedScan opened = open(job.scan, job.options);
   const ScanInfo& info = opened.info;
   const ScanOptions& options = info.options;
   job::Monitor monitor(hooks);
@@ -53,7 +53,8 @@ std::vector<double> run(const SweepJob& job, const JobHooks& hooks) {
       choose_grid(geometry_at((columns.front() + columns.back()) / 2), options.grid_options());
   grid.size[2] = 1;
 
-  Scan scan = static_cast<const Scan&>(opened);
+  Scan scan{opened.geometry, opened.projections, std::move(opened.exposure),
+            opened.assumed_lengths};
   std::vector<std::string> labels(columns.size());
   for (std::size_t i = 0; i < columns.size(); ++i) {
     labels[i] = fmt::format("--axis-column {:.7g}", std::round(1000 * columns[i]) / 1000);

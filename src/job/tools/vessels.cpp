@@ -36,7 +36,9 @@ Written run(const VesselsJob& job, const JobHooks& hooks) {
       thresholds.high = given.back();
     }
     if (thresholds.high > 1) throw InputError("--thresholds cannot pass 1, as no vesselness does");
-    outputs.sinks.push_back(&hysteresis.emplace(grid.size, thresholds));
+    // The system's temporary folder may be in memory, so the segmentation works beside its output.
+    const auto folder = (std::filesystem::absolute(*job.mask) / "..").lexically_normal();
+    outputs.sinks.push_back(&hysteresis.emplace(grid.size, thresholds, folder));
     mask =
         &context.add_volume("--mask", *job.mask, grid,
                             {.type = PixelType::uint8, .unit = Unit::none, .whole_numbers = true});

@@ -11,9 +11,10 @@ namespace conebeam::job {
 namespace {
 
 /// Most formats state no unit, so HU are recognised by the negative values of air or fat.
-void require_hounsfield(const VolumeSource& volume, const std::string& output) {
+void require_hounsfield(const VolumeSource& volume, const Statistics& values,
+                        const std::string& output) {
   constexpr double fat = -50;
-  if (const Statistics values = statistics(volume); values.min > fat) {
+  if (values.min > fat) {
     throw InputError(
         fmt::format("{} takes Hounsfield units, as from fdk --hu, but {} spans {:.4g} to {:.4g}",
                     output, volume.name, values.min, values.max));
@@ -24,7 +25,20 @@ void require_hounsfield(const VolumeSource& volume, const std::string& output) {
 
 VolumeContext::VolumeContext(const ScanOptions& options, const JobHooks& hooks)
     : options_(options), monitor_(hooks), outputs_(monitor_, options.processor_options().threads) {
-  ProcessorOptions how = options.processor_options();
+  expect(0);
+}
+
+Statistics VolumeContext::survey(const VolumeSource& volume) const {
+  // It never refuses a budget, because the job's own work will name one that is enough for both.
+  const Index least = volume.grid().slice_voxels() * Index{sizeof(float)} + volume.working_bytes;
+  const ProcessorOptions given = options_.processor_options();
+  const Index memory = given.memory > 0 ? std::max(given.memory, least) : 0;
+  return statistics(volume, {}, Processor({.threads = given.threads, .memory = memory}));
+}
+
+void VolumeContext::expect(Index host_bytes) {
+  ProcessorOptions how = options_.processor_options();
+  how.least_memory = host_bytes;
   how.progress = [this](double done) { return monitor_.progress(done); };
   how.warn = [this](const Diagnostic& diagnostic) { monitor_.diagnose(diagnostic); };
   processor_ = Processor(std::move(how));
@@ -61,7 +75,7 @@ VolumeOptions VolumeContext::like(const std::shared_ptr<const ImageStack>& image
     if (options.whole_numbers) options.type = info.type;
     return options;
   }
-  if (info.unit != Unit::hounsfield) require_hounsfield(images, output);
+  if (info.unit != Unit::hounsfield) require_hounsfield(images, survey(images), output);
   if (info.format == "dicom" && !options_.patient_from) {
     monitor_.note("the patient and study are not copied unless --patient-from names a file");
   }

@@ -4,7 +4,9 @@
 #include <memory>
 #include <string>
 
+#include "conebeam/cancel.hpp"
 #include "conebeam/processor.hpp"
+#include "conebeam/statistics.hpp"
 #include "conebeam/tools.hpp"
 #include "job/monitor.hpp"
 #include "job/output_guard.hpp"
@@ -21,6 +23,12 @@ class VolumeContext {
 
   [[nodiscard]] Monitor& monitor() { return monitor_; }
   [[nodiscard]] const Processor& processor() const { return processor_; }
+
+  /// From now on the processor refuses a budget of less than this, which a later step will need.
+  void expect(Index host_bytes);
+
+  /// The plain statistics of an input, ahead of the job's own work.
+  [[nodiscard]] Statistics survey(const VolumeSource& volume) const;
 
   std::shared_ptr<const ImageStack> open(const std::string& path);
 
@@ -47,6 +55,7 @@ class VolumeContext {
  private:
   const ScanOptions& options_;
   Monitor monitor_;
+  CancelScope scope_{[this] { return monitor_.cancelled(); }};
   Processor processor_;
   OutputGuard guard_;
   Outputs outputs_;

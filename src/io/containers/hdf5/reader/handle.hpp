@@ -2,45 +2,33 @@
 
 #include <hdf5.h>
 
-#include <mutex>
+#include <stdexcept>
 #include <string>
 #include <utility>
 
 namespace conebeam::scanners::hdf5 {
 
-/// Held around every call into HDF5, most builds of which are not thread-safe. Meanwhile HDF5 does
-/// not print its errors; the host program's own choice about that is put back afterwards.
-class Lock {
+/// Ends a request. The message follows the file's name in what the user sees.
+class Refusal : public std::runtime_error {
  public:
-  Lock() : guard_(mutex()) {
-    H5Eget_auto2(H5E_DEFAULT, &printer_, &printer_data_);
-    H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
-  }
-  Lock(const Lock&) = delete;
-  Lock& operator=(const Lock&) = delete;
-  ~Lock() { H5Eset_auto2(H5E_DEFAULT, printer_, printer_data_); }
-
- private:
-  static std::recursive_mutex& mutex() {
-    static std::recursive_mutex one;
-    return one;
-  }
-
-  std::scoped_lock<std::recursive_mutex> guard_;
-  H5E_auto2_t printer_ = nullptr;
-  void* printer_data_ = nullptr;
+  using std::runtime_error::runtime_error;
 };
+
+[[noreturn]] inline void refuse_damaged(const std::string& object) {
+  throw Refusal(object + " is damaged; restore the file from a copy");
+}
 
 /// Owns an identifier of any kind, or the negative number of a call that failed.
 class Handle {
  public:
   explicit Handle(hid_t id) : id_(id) {}
   Handle(Handle&& other) noexcept : id_(std::exchange(other.id_, -1)) {}
-  Handle& operator=(Handle&&) = delete;
+  Handle& operator=(Handle&& other) noexcept {
+    std::swap(id_, other.id_);
+    return *this;
+  }
   ~Handle() {
-    if (!valid()) return;
-    const Lock lock;
-    H5Idec_ref(id_);
+    if (valid()) H5Idec_ref(id_);
   }
 
   [[nodiscard]] bool valid() const { return id_ >= 0; }

@@ -1,0 +1,115 @@
+#include "threads.hpp"
+
+#include <cxxabi.h>
+#include <tbb/global_control.h>
+#include <tbb/version.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <thread>
+
+namespace conebeam::python {
+namespace {
+
+namespace nb = nanobind;
+
+// The GIL guards all of these.
+int calls_under_way = 0;
+bool exit_handlers_ran = false;
+std::thread::id exiting_thread;  ///< No thread, until the program ends.
+bool threads_stopped = true;     ///< Whether oneTBB had no threads at the last fork.
+bool threads_lost = false;       ///< Whether this process lacks threads that oneTBB counts on.
+
+void stop_if_exiting() {
+  if (exiting_thread == std::thread::id() || exiting_thread == std::this_thread::get_id()) return;
+  PyErr_SetNone(PyExc_SystemExit);  // It ends a thread in silence.
+  throw nb::python_error();
+}
+
+/// Python before 3.14 ends a thread that wants the GIL during its exit by unwinding its stack,
+/// which aborts a C++ program. Such a thread waits for the end instead, as it does in later ones.
+template <class Work>
+void surviving_exit(const Work& work) {
+  try {
+    work();
+  } catch (const abi::__forced_unwind&) {
+    for (;;) pause();
+  }
+}
+
+/// Stops the calls of daemon threads, so that none is at work while its libraries are unloaded.
+void end_calls(void* /*unused*/) noexcept {
+  if (!exit_handlers_ran) return;  // They have only been cleared, as multiprocessing does.
+  exiting_thread = std::this_thread::get_id();
+  // A call may be held up for good in the user's own callback.
+  for (int waits = 0; calls_under_way > 0 && waits < 300; ++waits) {
+    const nb::gil_scoped_release released;
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+}
+
+/// A child gets none of its parent's threads. If oneTBB ends them first, both processes start new
+/// ones when they need them. It declines while another thread uses it, and the child then does its
+/// parallel loops on one core.
+void stop_threads() {
+  threads_stopped = false;
+#if TBB_INTERFACE_VERSION >= 12060
+  if (threads_lost) return;
+  tbb::task_scheduler_handle scheduler{tbb::attach{}};
+  threads_stopped = tbb::finalize(scheduler, std::nothrow);
+#endif
+}
+
+void start_child() {
+  calls_under_way = 0;
+  threads_lost = !threads_stopped;
+}
+
+}  // namespace
+
+ReleasedGil::ReleasedGil()
+    : scope_([] {
+        with_gil(check_signals);
+        return false;
+      }) {
+  stop_if_exiting();
+  ++calls_under_way;
+  thread_ = PyEval_SaveThread();
+}
+
+ReleasedGil::~ReleasedGil() {
+  surviving_exit([&] { PyEval_RestoreThread(thread_); });
+  --calls_under_way;
+}
+
+void with_gil(const std::function<void()>& work) {
+  PyGILState_STATE state{};
+  surviving_exit([&] { state = PyGILState_Ensure(); });
+  try {
+    surviving_exit(work);
+  } catch (...) {
+    PyGILState_Release(state);
+    throw;
+  }
+  PyGILState_Release(state);
+}
+
+void check_signals() {
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+  stop_if_exiting();
+}
+
+void watch_process() {
+  // Python never frees what a daemon thread holds, and nanobind would report that as a leak.
+  nb::set_leak_warnings(false);
+  // Another exit handler may still wait for a thread's result. So the calls are ended when this
+  // handler's argument is destroyed, which is after all handlers have run.
+  nb::module_::import_("atexit").attr("register")(
+      nb::cpp_function([](nb::handle) { exit_handlers_ran = true; }),
+      nb::capsule(&exit_handlers_ran, end_calls));
+  nb::module_::import_("os").attr("register_at_fork")(
+      nb::arg("before") = nb::cpp_function(stop_threads),
+      nb::arg("after_in_child") = nb::cpp_function(start_child));
+}
+
+}  // namespace conebeam::python

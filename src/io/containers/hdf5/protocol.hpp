@@ -1,0 +1,69 @@
+#pragma once
+
+// The HDF5 library trusts the structures in a file, so one wrong bit can make it crash or loop for
+// ever. It therefore runs in a program of its own, hdf5-reader, and these are the messages that
+// pass through the socket on that program's standard input.
+
+#include <array>
+#include <cstdint>
+
+namespace conebeam::scanners::hdf5 {
+
+using Extents = std::array<std::uint64_t, 3>;  ///< Frames, rows and columns.
+
+/// What is asked about an object in the file.
+enum class Question : std::uint64_t {
+  open,      ///< It comes first, and the object is the path of the file.
+  has,       ///< One byte if there is such a link, and otherwise none.
+  children,  ///< Names, each of which ends in a zero byte.
+  text,      ///< The string of a dataset or, if one is named, of an attribute.
+  numbers,   ///< Likewise its values, as doubles.
+  storage,   ///< A Storage.
+  home,      ///< The path of the file that holds a dataset, which a link may lead to.
+  fault,     ///< Why none of a dataset's frames can be read, or nothing.
+  chunk,     ///< The bytes of the chunk at `start`, as they are stored.
+  floats,    ///< The values from `start` on, as floats.
+  counts,    ///< The same, as 16-bit unsigned integers.
+};
+
+/// It is followed by the names of the object and of its attribute.
+struct Request {
+  Question question = Question::open;
+  Extents start{};
+  Extents count{};
+  std::uint64_t object_bytes = 0;
+  std::uint64_t attribute_bytes = 0;
+};
+
+/// It is followed by the answer or, if the request is refused, the reason.
+struct Reply {
+  std::uint64_t bytes = 0;
+  std::uint32_t refused = 0;
+  std::uint32_t skipped_filters = 0;  ///< For a chunk, a bit for each that was not applied to it.
+};
+
+/// How a dataset of frames is stored.
+struct Storage {
+  enum class Layout : std::uint8_t {
+    other,       ///< Only HDF5 can read it.
+    contiguous,  ///< Plain values, from `offset` on.
+    chunks,      ///< Chunks of plain values, one frame deep, and with no filters but those below.
+  };
+
+  Extents size{1, 1, 1};
+  Extents chunk{};  ///< Zeros if there are no chunks. For a virtual dataset, its sources' largest.
+  std::uint64_t value_bytes = 0;
+  std::uint64_t offset = 0;
+  std::uint64_t cache_bytes = 0;  ///< What HDF5 keeps of the chunks that it has unpacked.
+  Layout layout = Layout::other;
+  char kind = 'f';  ///< As in NumPy: 'f', 'i' or 'u'.
+  bool big_endian = false;
+  bool shuffled = false;  ///< If so, that is the first filter.
+  bool deflated = false;
+
+  [[nodiscard]] double chunk_pixels() const {
+    return double(chunk[0]) * double(chunk[1]) * double(chunk[2]);
+  }
+};
+
+}  // namespace conebeam::scanners::hdf5

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "conebeam/types.hpp"
+
+namespace conebeam {
+
+/// Keeps one record for each slice of a volume until it is wanted. Any thread may use it.
+class Spool {
+ public:
+  /// Given a folder, it keeps all but the first few MiB in a file there, which has no name and so
+  /// never outlasts the process.
+  Spool(Index slices, std::optional<std::filesystem::path> folder);
+  Spool(const Spool&) = delete;
+  Spool& operator=(const Spool&) = delete;
+  ~Spool();
+
+  /// Throws Error if the disk is full.
+  template <class T>
+  void put(Index z, const std::vector<T>& record) {
+    store(z, std::as_bytes(std::span(record)));
+  }
+
+  /// It is empty if none was put.
+  template <class T>
+  [[nodiscard]] std::vector<T> get(Index z) const {
+    std::vector<T> record(records_[z].bytes / sizeof(T));
+    load(z, std::as_writable_bytes(std::span(record)));
+    return record;
+  }
+
+ private:
+  struct Record {
+    Index bytes = 0;
+    std::optional<Index> offset;  ///< In the file.
+    std::vector<std::byte> in_memory;
+  };
+
+  void store(Index z, std::span<const std::byte> bytes);
+  void load(Index z, std::span<std::byte> out) const;
+  void create_file();
+  [[noreturn]] void fail() const;
+
+  std::optional<std::filesystem::path> folder_;
+  std::vector<Record> records_;
+  std::mutex mutex_;
+  Index memory_bytes_ = 0;
+  Index file_bytes_ = 0;
+  int file_ = -1;
+};
+
+}  // namespace conebeam
