@@ -1,4 +1,4 @@
-"""Threads, forks, exits and Ctrl-C. Each test is a program of its own, which must end in silence."""
+"""Threads, forks, exits and Ctrl-C. Each test is a program that must end in silence."""
 
 import os
 import subprocess
@@ -116,7 +116,7 @@ def test_a_forked_child_reads_its_parents_hdf5_scan(run):
             file["exchange/data_white"] = np.full((1, 8, 16), 1000, "u2")
             file["exchange/theta"] = np.arange(20) * 9.0
             file["exchange/theta"].attrs["units"] = "degrees"
-        scan = cb.open("scan.h5", axis_column=7.5)
+        scan = cb.open("scan.h5", axis_column=7.5, pixel=1)
         def read():
             np.testing.assert_allclose(cb.line_integrals(scan), -np.log(counts / 1000), atol=1e-5)
         in_child(read)
