@@ -44,7 +44,7 @@ void print_scan(const ScanSummary& found) {
     for (const DevicePlan& lane : plan->lanes) print_row("plan", "{}", summary(lane));
   }
   for (const auto& note : scan.notes) print_row("note", "{}", note);
-  for (const auto& doubt : scan.doubts) print_row("doubt", "{}", doubt);
+  for (const auto& doubt : scan.doubts) print_row("unproven", "{}", doubt);
   for (const auto& warning : scan.warnings) print_row("warning", "{}", warning.text());
 }
 

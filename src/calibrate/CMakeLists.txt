@@ -1,2 +1,3 @@
 target_sources(conebeam PRIVATE
-  axis.cpp drift.cpp opposite_rays.cpp sampling.cpp with_axis.cpp)
+  axis.cpp drift.cpp geometry_choice.cpp opposite_rays.cpp plane_integrals.cpp sampling.cpp
+  with_axis.cpp)

@@ -6,11 +6,9 @@
 #include <cmath>
 
 #include "calibrate/sampling.hpp"
-#include "device/host_rows.hpp"
 #include "geometry/angles.hpp"
 #include "geometry/orbit_fit.hpp"
 #include "support/cancel.hpp"
-#include "views/flat_field.hpp"
 
 namespace conebeam::calibration {
 namespace {
@@ -207,24 +205,14 @@ void OppositeRays::read_images(const CalibrationLimits& limits) {
     sampled.tangent = frame.tangent;
     indices.push_back(sampled.index);
   }
-  const auto [columns, rows] = detector();
-  const Band exposure = flat_field_tables(scan_.exposure ? &*scan_.exposure : nullptr, columns,
-                                          {0, rows}, {0, columns});
   // A view's own scale only adds a constant, which contrasts do not show.
-  images_ =
-      read_views(scan_, indices, limits, [&, size = detector()](Index, std::span<float> image) {
-        const std::vector<float> samples(image.begin(), image.end());
-        for (Index at = 0; at < size.pixels(); at += size.columns) {
-          const bool counts = scan_.exposure.has_value();
-          const MeasuredRow<const float*, float> row{.samples = &samples[at],
-                                                     .dark = counts ? &exposure.dark[at] : nullptr,
-                                                     .gain = counts ? &exposure.gain[at] : nullptr,
-                                                     .columns = int(size.columns)};
-          mend_row(row, &image[at]);
-        }
-        blur(image, size.columns, 1);
-        blur(image, size.rows, size.columns);
-      });
+  images_ = read_line_integrals(scan_, indices, limits);
+  const Detector size = detector();
+  tbb::parallel_for(Index{0}, std::ssize(indices), [&](Index i) {
+    const auto image = std::span(images_).subspan(i * size.pixels(), size.pixels());
+    blur(image, size.columns, 1);
+    blur(image, size.rows, size.columns);
+  });
 }
 
 OppositeRays::RaySample OppositeRays::locate(Index view, double weight, double offset,

@@ -6,7 +6,9 @@
 #include <tbb/task_arena.h>
 
 #include "conebeam/error.hpp"
+#include "device/host_rows.hpp"
 #include "support/cancel.hpp"
+#include "views/flat_field.hpp"
 
 namespace conebeam::calibration {
 
@@ -47,6 +49,24 @@ std::vector<float> read_views(const Scan& scan, std::span<const Index> views,
     });
   });
   return images;
+}
+
+std::vector<float> read_line_integrals(const Scan& scan, std::span<const Index> views,
+                                       const CalibrationLimits& limits) {
+  const Detector size = scan.geometry.detector();
+  const bool counts = scan.exposure.has_value();
+  const Band exposure = flat_field_tables(counts ? &*scan.exposure : nullptr, size.columns,
+                                          {0, size.rows}, {0, size.columns});
+  return read_views(scan, views, limits, [&](Index, std::span<float> image) {
+    const std::vector<float> samples(image.begin(), image.end());
+    for (Index at = 0; at < size.pixels(); at += size.columns) {
+      const MeasuredRow<const float*, float> row{.samples = &samples[at],
+                                                 .dark = counts ? &exposure.dark[at] : nullptr,
+                                                 .gain = counts ? &exposure.gain[at] : nullptr,
+                                                 .columns = int(size.columns)};
+      mend_row(row, &image[at]);
+    }
+  });
 }
 
 }  // namespace conebeam::calibration

@@ -22,6 +22,10 @@ std::vector<float> read_views(const Scan& scan, std::span<const Index> views,
                               const CalibrationLimits& limits,
                               const std::function<void(Index, std::span<float>)>& finish);
 
+/// The same views as line integrals, with bad pixels mended. Exposure::view_scale is not applied.
+std::vector<float> read_line_integrals(const Scan& scan, std::span<const Index> views,
+                                       const CalibrationLimits& limits);
+
 /// Does some work with no more threads than the limits allow.
 void run_within(const CalibrationLimits& limits, const std::function<void()>& work);
 

@@ -28,7 +28,7 @@ def turn(axis, angle):
     return matrix
 
 
-def rtk_views(gantry, *, px=0.0, py=0.0, sx=0.0, out_of_plane=0.0, in_plane=0.0):
+def rtk_views(gantry, *, px=0.0, py=0.0, sx=0.0, out_of_plane=0.0, in_plane=0.0, marks=None):
     """Line integrals through the marks, which are turned, but not mirrored, into RTK's frame."""
     d, f = SOURCE_AXIS, SOURCE_DETECTOR
     matrices = []
@@ -42,7 +42,8 @@ def rtk_views(gantry, *, px=0.0, py=0.0, sx=0.0, out_of_plane=0.0, in_plane=0.0)
         matrices.append(to_pixels(PITCH, COLUMNS, ROWS) @ np.array(in_mm))
     to_rtk = np.array([[0, -1, 0], [0, 0, -1], [1, 0, 0]])
     assert np.linalg.det(to_rtk) > 0
-    return project([(to_rtk @ c, r, mu) for c, r, mu in MARKS], matrices, COLUMNS, ROWS)
+    marks = MARKS if marks is None else marks
+    return project([(to_rtk @ c, r, mu) for c, r, mu in marks], matrices, COLUMNS, ROWS)
 
 
 def write_ini(path, sections):
@@ -59,8 +60,8 @@ def write_series(folder, pattern, first, views):
         tifffile.imwrite(folder / pattern.format(number), view)
 
 
-def nikon(folder, fields, **pose):
-    gantry = -(20 + 3 * np.arange(VIEWS + 1))
+def nikon(folder, fields, jitter=0.0, **pose):
+    gantry = -(20 + 3 * np.arange(VIEWS + 1) + jitter)
     views = counts(rtk_views(gantry, **pose), 60000)
     write_series(folder / fields.get("InputFolderName", ""), "part 1_{:04}.tif", 1, views)
     usual = {
@@ -94,9 +95,10 @@ def nikon_old(folder):
     return path
 
 
-def skyscan(folder, direction="CC", count=VIEWS + 1, shift=2.3):
+def skyscan(folder, direction="CC", count=VIEWS + 1, shift=2.3, **pose):
     gantry = (3 if direction == "CC" else -3) * np.arange(count)
-    views = counts(rtk_views(gantry, px=-shift * PITCH, py=(23 - ROWS / 2) * PITCH), 58000)
+    pose = {"px": -shift * PITCH, "py": (23 - ROWS / 2) * PITCH} | pose
+    views = counts(rtk_views(gantry, **pose), 58000)
     write_series(folder, "bone_7um{:08}.tif", 0, views)
     tifffile.imwrite(folder / "bone_7um_arc.tif", views[0, :5])
     (folder / "a copy.log").write_text("120 files copied\n")
@@ -123,18 +125,26 @@ def skyscan(folder, direction="CC", count=VIEWS + 1, shift=2.3):
     return write_ini(folder / "bone_7um.log", {"System": system, "Acquisition": acquisition})
 
 
+def write_drift(log, x, y):
+    shifts = enumerate(zip(x, y, strict=True))
+    rows = [f"bone_7um{k:08}.tif, {a:.2f}, {b:.2f}" for k, (a, b) in shifts]
+    titles = ["Thermal shifts", "Scans, 2, 1", "", "Reference, none", "File, X, Y"]
+    log.with_name("bone_7um_TS.csv").write_text("\r\n".join(titles + rows))
+    return log
+
+
 def skyscan_short(folder):
     return skyscan(folder, "CW", 76, 0)
 
 
-def waygate(folder, first=0.0):
-    gantry = first + 3 * np.arange(VIEWS + 1)
-    views = counts(rtk_views(gantry, px=-(2 - 0.5) * PITCH, py=2 * PITCH), 9000)
+def waygate(folder, first=0.0, step=3, fields=None, **pose):
+    gantry = first + step * np.arange(VIEWS + 1)
+    views = counts(rtk_views(gantry, px=-(2 - 0.5) * PITCH, py=2 * PITCH, **pose), 9000)
     write_series(folder, "plug2{:05}.tif", 1, views)
     geometry = {"FDD": SOURCE_DETECTOR, "FOD": SOURCE_AXIS, "VoxelSizeX": 1.0, "VoxelSizeY": 1.0}
     geometry |= {"CalibValue": -0.5, "cx": (COLUMNS - 1) / 2 + 2, "cy": (ROWS - 1) / 2 - 2}
     sections = {
-        "Geometry": geometry,
+        "Geometry": geometry | (fields or {}),
         "CalibValue": {"NumberImages": 18},
         "CT": {"NumberImages": VIEWS, "RotationSector": 360.0},
         "VSensor": {"EnableTiles": 3, "NumTiles": 1},

@@ -35,14 +35,14 @@ def pack(image):
     return table.tobytes(), p[: width + 1].tobytes() + data.tobytes()
 
 
-def hnd(image, angle=0.0, pitch=1.0, couch=0.0):
+def hnd(image, angle=0.0, pitch=1.0, couch=0.0, chamber=0.0):
     header = bytearray(1024)
     struct.pack_into("32s", header, 0, b"VARIAN_VA_INTERNAL_HND_1.0")
     struct.pack_into("16s", header, 60, PATIENT.encode())
     struct.pack_into("<2I", header, 120, *image.shape[::-1])
     struct.pack_into("<d", header, 336, couch)
     struct.pack_into("<2d", header, 352, pitch, pitch)
-    struct.pack_into("<d", header, 432, angle)
+    struct.pack_into("<2d", header, 432, angle, chamber)
     return bytes(header) + b"".join(pack(image))
 
 
@@ -102,7 +102,8 @@ def turn(direction, views=60):
     return direction * (360 * steps / views - 178 + np.sin(steps))
 
 
-def write_obi(folder, direction):
+def write_obi(folder, direction, bowtie=None):
+    """With a `bowtie`, which is the beam in each column, the source flickers."""
     angles = turn(direction)
     settings = elements(
         CalibratedSAD=1000,
@@ -116,7 +117,9 @@ def write_obi(folder, direction):
     save(folder / "ProjectionInfo.xml", f"<Info><Geometry>{settings}</Geometry></Info>")
     views = integrals(angles, [(-66, 9)] * len(angles), 1500, 4, 48, 40)
     for i, (angle, view) in enumerate(zip(angles, views, strict=True)):
-        save(folder / f"Scan0/Proj_{i:05}.hnd", hnd(139000 * np.exp(-view), angle, 4))
+        reading = 0 if bowtie is None else 1000 + 400 * np.cos(np.radians(angle))
+        beam = 139000 if bowtie is None else reading * bowtie
+        save(folder / f"Scan0/Proj_{i:05}.hnd", hnd(beam * np.exp(-view), angle, 4, 0, reading))
     return folder
 
 
@@ -173,13 +176,13 @@ def write_truebeam(folder, direction, air_angles=8, couch_step=0.0):
     return folder
 
 
-def write_xvi(database, direction, tables=False):
+def write_xvi(database, direction, tables=False, air=65535):
     folder = database / "patient_1/IMAGES/img_1.3.46.7"
     angles = turn(direction).round(4)
     centres = np.stack([115 + 8 * np.sin(np.radians(angles)), -12 + 0 * angles], axis=1).round(4)
     frames = list(zip(angles, *centres.T, strict=True))
     for i, view in enumerate(integrals(angles, -centres, 1536, 409.6 / 80, 80, 80), 1):
-        save(folder / f"{i:05}.1.3.46.7.his", his(65536 - 65535 * np.exp(-view)))
+        save(folder / f"{i:05}.1.3.46.7.his", his(65536 - air * np.exp(-view)))
     if tables:
         scans = [(PATIENT, "1.3.46.70", "A"), (PATIENT, "1.3.46.7", "B")]
         save(database / "IMAGE.DBF", dbf(["NAME", "DICOM_UID", "DBID"], scans))

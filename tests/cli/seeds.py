@@ -121,9 +121,17 @@ def text_seeds(folder, run):
 @mock.patch.object(linac, "turn", partial(linac.turn, views=8))
 def scanner_seeds(folder):
     chunked = partial(lab.data_exchange, chunks=(1, 2, 12), compression="gzip", shuffle=True)
+
+    def nikon(home):
+        save(home / "_ctdata.txt", "Angles\n" + "".join(f"{k + 1}\t{3 * k}\n" for k in range(9)))
+        return lab.nikon_new(home)
+
+    def skyscan(home):
+        return lab.write_drift(lab.skyscan(home, count=9), range(9), range(9))
+
     writers = [
-        (lab.nikon_new, ["*.xtekct"]),
-        (partial(lab.skyscan, count=9), ["bone*.log"]),
+        (nikon, ["*.xtekct", "_ctdata.txt"]),
+        (skyscan, ["bone*.log", "*.csv"]),
         (lab.waygate_with_table, ["*.pca", "*.pcp"]),
         (lab.zeiss, ["*.txrm"]),
         (chunked, ["*.h5"]),

@@ -106,8 +106,8 @@ def test_metadata_as_it_is_really_saved(conebeam, scan, write):
     ]:
         path.write_bytes(variant)
         info = describe(conebeam, path)
-        # A warning quotes a value as it is written.
-        info["warnings"] = [re.sub(r"(\d),(\d)", r"\1.\2", text) for text in info["warnings"]]
+        # A note quotes a value as it is written.
+        info["notes"] = [re.sub(r"(\d),(\d)", r"\1.\2", text) for text in info["notes"]]
         assert info == clean
 
 

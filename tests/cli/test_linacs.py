@@ -223,6 +223,50 @@ def test_a_given_flat_has_its_own_chamber_reading(conebeam, tmp_path):
     check_marks(reconstruct(conebeam, scan, tmp_path / "v.mha", "--flat", flat), 0.01, 0.04)
 
 
+def warnings_of(conebeam, scan, *options):
+    return " ".join(json.loads(conebeam("info", scan, "--json", *options).stdout)["warnings"])
+
+
+def test_an_obi_air_scan_and_chamber(conebeam, tmp_path):
+    bowtie = 60 * np.exp(-(((np.arange(48) - 40) / 25) ** 2))
+    scan = write_obi(tmp_path / "scan", 1, bowtie)
+    assert "no air scan" in warnings_of(conebeam, scan)
+    air = save(tmp_path / "air.hnd", hnd(np.tile(2500 * bowtie, (40, 1)), chamber=2500))
+    check_marks(reconstruct(conebeam, scan, tmp_path / "v.mha", "--flat", air), 0.01, 0.04)
+    air.rename(scan / air.name)
+    assert warnings_of(conebeam, scan) == ""
+    check_marks(reconstruct(conebeam, scan, tmp_path / "v.mha"), 0.01, 0.04)
+
+
+def test_an_xvi_open_beam_is_measured_in_the_air(conebeam, tmp_path):
+    scan = write_xvi(tmp_path / "scan", 1, air=40000)
+    assert warnings_of(conebeam, scan) == ""
+    check_marks(reconstruct(conebeam, scan, tmp_path / "v.mha"), 0.01, 0.04)
+
+
+def test_a_bowtie_needs_its_air_scan(conebeam, tmp_path):
+    scan = write_truebeam(tmp_path / "scan", 1, air_angles=1)
+    flat = (scan / AIR.replace("_CW_3", "")).rename(tmp_path / "air.xim")
+    assert "bowtie would count" in warnings_of(conebeam, scan)
+    assert warnings_of(conebeam, scan, "--flat", flat) == ""
+
+
+def test_a_source_with_no_chamber_is_followed_in_the_air(conebeam, tmp_path):
+    scan = write_truebeam(tmp_path / "scan", 1, air_angles=1)
+    for path in scan.glob("Acquisitions/*/*.xim"):
+        path.write_bytes(path.read_bytes().replace(b"KVNormChamber", b"SomethingElse"))
+    assert warnings_of(conebeam, scan) == ""
+    check_marks(reconstruct(conebeam, scan, tmp_path / "v.mha"), 0.01, 0.04)
+
+
+def test_plastimatch_transmissions(conebeam, tmp_path):
+    scan = write_plastimatch(tmp_path / "scan", 1)
+    for path in scan.glob("*.pfm"):
+        data = path.read_bytes()
+        path.write_bytes(data[:12] + np.exp(-np.frombuffer(data[12:], "<f4")).tobytes())
+    check_marks(reconstruct(conebeam, scan, tmp_path / "v.mha"), 0.01, 0.04)
+
+
 def test_an_incomplete_air_scan_is_refused(conebeam, tmp_path):
     scan = write_truebeam(tmp_path / "scan", 1)
     for path in (scan / AIR).parent.glob("*_CW_[2-7].xim"):

@@ -16,7 +16,8 @@ HndHeader read_hnd_header(const File& file) {
   return {.pixels = {{size[0], size[1]}, header_bytes, data_offset, file.size() - data_offset},
           .pitch = {header.at<double>(352), header.at<double>(360)},
           .angle = header.at<double>(432),
-          .couch_longitudinal = header.at<double>(336)};
+          .couch_longitudinal = header.at<double>(336),
+          .chamber = header.at<double>(440)};
 }
 
 std::unique_ptr<ImageFile> open_hnd(const Path& path, const ImageOptions& /*options*/) {

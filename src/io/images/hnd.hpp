@@ -10,6 +10,7 @@ struct HndHeader {
   std::array<double, 2> pitch{};  ///< In mm.
   double angle = 0;
   double couch_longitudinal = 0;
+  double chamber = 0;  ///< The reference chamber's reading, if it is positive.
 };
 
 HndHeader read_hnd_header(const File& file);

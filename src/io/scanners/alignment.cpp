@@ -18,6 +18,13 @@ Geometry Alignment::apply_to(const Geometry& orbit) const {
       view.first_pixel = view.first_pixel - lever * axis_offset * tangent;
       view.source = view.source - axis_offset * tangent;
     }
+    if (!view.parallel && (slant != 0 || lean != 0)) {
+      const Vec3 pivot = dot(view.first_pixel, outward) / dot(view.source, outward) * view.source;
+      const auto turned = [&](Vec3 v) { return rotated(rotated(v, up, slant), tangent, lean); };
+      view.first_pixel = pivot + turned(view.first_pixel - pivot);
+      view.column_step = turned(view.column_step);
+      view.row_step = turned(view.row_step);
+    }
     for (Vec3* v : {&view.source, &view.first_pixel, &view.column_step, &view.row_step}) {
       *v = rotated(*v, -tangent, elevation);  // This turns `outward` towards `up`.
       if (seen_from_behind) v->y = -v->y;

@@ -14,6 +14,10 @@ struct Alignment {
   double axis_offset = 0;
   /// The source's elevation, as seen from the origin, in degrees towards row 0.
   double elevation = 0;
+  /// The detector's turns, in degrees, about its own vertical and horizontal through the image of
+  /// the origin.
+  double slant = 0;
+  double lean = 0;
 
   /// Applies these to an orbit from Geometry::circular.
   [[nodiscard]] Geometry apply_to(const Geometry& orbit) const;

@@ -45,6 +45,18 @@ bool matches(const fs::path& path, const std::string& pattern) {
 
 }  // namespace
 
+bool gives_poses(const ScanOptions& user) { return user.geometry.has_value(); }
+
+bool gives_angles(const ScanOptions& user) {
+  return user.arc || user.step || user.angles || user.geometry;
+}
+
+bool gives_distances(const ScanOptions& user) {
+  return user.parallel.value_or(false) || user.source_detector || user.geometry;
+}
+
+bool gives_open_beam(const ScanOptions& user) { return user.flat || user.i0; }
+
 std::optional<Vendor> read_vendor(const fs::path& path) {
   for (const VendorFormat* format : vendor_formats) {
     if (const auto file = format->find(path)) {

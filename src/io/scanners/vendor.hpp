@@ -7,12 +7,14 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "conebeam/diagnostic.hpp"
 #include "conebeam/options.hpp"
 #include "conebeam/scan.hpp"
 #include "io/scanners/alignment.hpp"
+#include "io/scanners/question.hpp"
 
 namespace conebeam::scanners {
 
@@ -20,6 +22,25 @@ namespace conebeam::scanners {
 struct FlatRecord {
   Index views_before = 0;
   double strength = 1;  ///< Its exposure, relative to the mean of the views'.
+};
+
+/// A reason to distrust the values, which holds unless the user's options do away with it.
+struct CurableDoubt {
+  Diagnostic diagnostic;
+  bool (*is_cured_by)(const ScanOptions& user);
+};
+
+/// The usual cures.
+bool gives_poses(const ScanOptions& user);
+bool gives_angles(const ScanOptions& user);
+bool gives_distances(const ScanOptions& user);
+bool gives_open_beam(const ScanOptions& user);
+
+/// How far the open beam in a scanner's options can be trusted.
+enum class OpenBeam {
+  stated,      ///< The files give it, if there is one.
+  nominal,     ///< It is the usual value, and yields to the level of any air in the views.
+  unfiltered,  ///< It is the usual value with no bowtie filter, and holds only if the views agree.
 };
 
 /// What a scanner's own files say. A reader fills in only what its format has.
@@ -45,6 +66,11 @@ struct VendorScan {
   bool states_axis = false;
   /// A column that may be stale or rough, from which that search starts.
   std::optional<double> axis_guess;
+  /// The columns at which the scanner's own software may have put the axis, by either sign of an
+  /// offset. One that agrees with the search settles what the search alone leaves in doubt.
+  std::vector<double> axis_hints;
+  /// The views answer these before the axis is sought.
+  std::vector<Question> questions;
   /// The pitch for a given magnification, if `options.pixel` holds only for the file's distances.
   std::function<std::array<double, 2>(double magnification)> pixel_at;
   /// Why the files cannot say whether the beam is parallel. The user then has to.
@@ -64,6 +90,7 @@ struct VendorScan {
   /// In place of flats and darks; `describe` never calls it. It yields to --flat and --i0 N.
   /// If the open beam differs from view to view, it also replaces the views with corrected ones.
   std::function<Exposure(std::shared_ptr<const ProjectionSource>& views)> exposure;
+  OpenBeam open_beam = OpenBeam::stated;
   /// As in Exposure, from a reference chamber. It applies to a user's --flat or --i0 too.
   std::vector<float> view_scale;
   /// What the chamber read for the files of a user's --flat, on the same scale.
@@ -73,8 +100,13 @@ struct VendorScan {
   std::vector<std::filesystem::path> files;
   std::vector<std::string> notes;
   std::vector<Diagnostic> warnings;
+  std::vector<CurableDoubt> curable;  ///< Those that the user does not cure become `warnings`.
   /// Why the scan can be described but not reconstructed, naming the file and the field.
   std::optional<std::string> refusal;
+
+  void doubt(std::string cause, std::string cure, bool (*is_cured_by)(const ScanOptions&)) {
+    curable.push_back({{std::move(cause), std::move(cure), Severity::doubt}, is_cured_by});
+  }
 
   /// Keeps the first reason.
   void refuse(const std::filesystem::path& file, const std::string& why) {
@@ -96,8 +128,8 @@ struct VendorFormat {
 
 struct Vendor {
   std::string name;
-  std::filesystem::path file;  ///< What VendorFormat::find gave.
-  std::vector<std::string> doubts;
+  std::filesystem::path file;       ///< What VendorFormat::find gave.
+  std::vector<std::string> doubts;  ///< What is unproven about the reader. They are only notes.
   VendorScan scan;
 };
 

@@ -1,22 +1,23 @@
 #pragma once
 
-#include <filesystem>
-#include <functional>
-#include <span>
-
 #include "conebeam/open.hpp"
+#include "io/scanners/scan_geometry.hpp"
+#include "job/scan/locate.hpp"
 
 namespace conebeam::job {
 
-/// Builds a scan's geometry from options.
-using GeometryBuilder = std::function<Geometry(const ScanOptions&)>;
+/// What a scan was made from, if it came from files.
+struct ScanFiles {
+  Location& location;
+  const scanners::ImageFacts& images;
+};
 
-/// Measures what the options leave to `auto`, in the images as they are stored. Then it crops,
-/// thins and bins the scan, as they ask. What it finds and does goes into `info`.
+/// Measures what the options leave to `auto` and what a scanner's files leave open, in the images
+/// as they are stored. Then it crops, thins and bins the scan, as the options ask. What it finds
+/// and does goes into `info`.
 ///
-/// A scan from files comes with the file of each view, if each has one, and with its `builder`. An
-/// axis that is found then gives exactly the geometry that the same values give as options.
-Scan adjust(Scan scan, ScanInfo& info, std::span<const std::filesystem::path> view_files = {},
-            const GeometryBuilder& builder = {});
+/// For a scan from `files`, an axis that is found gives exactly the geometry that the same values
+/// give as options.
+Scan adjust(Scan scan, ScanInfo& info, const std::optional<ScanFiles>& files = {});
 
 }  // namespace conebeam::job

@@ -14,7 +14,7 @@ namespace conebeam::job {
 namespace {
 
 namespace fs = std::filesystem;
-using scanners::find_file, scanners::Vendor, scanners::VendorScan;
+using scanners::find_file, scanners::gives_angles, scanners::Vendor, scanners::VendorScan;
 
 /// The options that follow from a scan's path alone.
 struct Contents {
@@ -62,54 +62,6 @@ std::optional<fs::path> toml_for(const fs::path& path) {
   std::error_code ignored;
   if (fs::exists(fs::symlink_status(beside, ignored))) return beside;
   return find_file(folder_of(path), "scan.toml");
-}
-
-/// Removes from a scanner's record whatever the user's options replace. An option that can neither
-/// replace nor adjust the record is refused, since it would otherwise be ignored.
-void yield_to(const ScanOptions& user, Vendor& vendor) {
-  VendorScan& scan = vendor.scan;
-  const auto refuse = [&](const std::string& why) {
-    throw InputError(vendor.file.string() + " " + why);
-  };
-  if (user.images) {
-    scan.views.reset();
-    scan.view_scale.clear();
-    scan.flat_strength = nullptr;
-  }
-  if (user.flat || number_of(user.i0) || (user.i0 && (user.dark || user.images))) {
-    scan.flats.reset();
-    scan.exposure = nullptr;
-  }
-  if (user.dark) scan.darks.reset();
-  if (scan.exposure && (user.dark || user.images)) {
-    refuse("has its own calibration, so --dark and --images need --flat or --i0");
-  }
-
-  if (user.arc || user.step || user.angles || user.geometry) scan.angles.clear();
-  if (user.geometry) {
-    scan.wobble.clear();
-    scan.geometry.reset();
-  }
-  if (!scan.angles.empty() && user.first_angle) {
-    const double turn = *user.first_angle - scan.angles.front();
-    for (double& angle : scan.angles) angle += turn;
-  }
-  if (scan.geometry && (user.source_axis || user.source_detector || user.parallel || user.pixel ||
-                        user.arc || user.step || user.angles || user.first_angle ||
-                        user.axis_column || user.axis_tilt || user.central_row)) {
-    refuse("gives the pose of every view, which only --geometry can replace");
-  }
-  const bool turned = (user.rotate && *user.rotate != scan.options.rotate.value_or(0)) ||
-                      user.sinogram.value_or(false);
-  if (turned && (scan.exposure || (scan.states_axis && !user.geometry))) {
-    refuse("says how its images lie, so --rotate and --sinogram do not apply");
-  }
-  if (turned) scan.axis_guess.reset();
-  if (user.images || user.sinogram.value_or(false)) scan.flat_records.clear();
-  if (scan.unknown_beam && !user.parallel && !user.source_detector && !user.geometry) {
-    scan.refuse(vendor.file,
-                *scan.unknown_beam + "; give --parallel, or --source-axis and --source-detector");
-  }
 }
 
 /// A gantry's offsets are in mm, so they span other numbers of pixels if the user's pitch differs.
@@ -171,6 +123,60 @@ fs::path place_of(const fs::path& path, const ScanToml& stored) {
 
 }  // namespace
 
+void yield_to(const ScanOptions& user, Vendor& vendor) {
+  VendorScan& scan = vendor.scan;
+  const auto refuse = [&](const std::string& why) {
+    throw InputError(vendor.file.string() + " " + why);
+  };
+  if (user.images) {
+    scan.views.reset();
+    scan.view_scale.clear();
+    scan.flat_strength = nullptr;
+  }
+  if (user.flat || number_of(user.i0) || (user.i0 && (user.dark || user.images))) {
+    scan.flats.reset();
+    scan.exposure = nullptr;
+  }
+  if (user.dark) scan.darks.reset();
+  if (user.flat || user.i0 || user.i0_factors) scan.open_beam = scanners::OpenBeam::stated;
+  if (scan.exposure && (user.dark || user.images)) {
+    refuse("has its own calibration, so --dark and --images need --flat or --i0");
+  }
+
+  if (gives_angles(user)) scan.angles.clear();
+  if (user.geometry) {
+    scan.questions.clear();
+    scan.wobble.clear();
+    scan.geometry.reset();
+  }
+  if (!scan.angles.empty() && user.first_angle) {
+    const double turn = *user.first_angle - scan.angles.front();
+    for (double& angle : scan.angles) angle += turn;
+  }
+  if (scan.geometry && (user.source_axis || user.source_detector || user.parallel || user.pixel ||
+                        user.arc || user.step || user.angles || user.first_angle ||
+                        user.axis_column || user.axis_tilt || user.central_row)) {
+    refuse("gives the pose of every view, which only --geometry can replace");
+  }
+  const bool turned = (user.rotate && *user.rotate != scan.options.rotate.value_or(0)) ||
+                      user.sinogram.value_or(false);
+  if (turned && (scan.exposure || (scan.states_axis && !user.geometry))) {
+    refuse("says how its images lie, so --rotate and --sinogram do not apply");
+  }
+  if (turned) {
+    scan.axis_guess.reset();
+    scan.axis_hints.clear();
+  }
+  if (user.images || user.sinogram.value_or(false)) scan.flat_records.clear();
+  if (scan.unknown_beam && !user.parallel && !user.source_detector && !user.geometry) {
+    scan.refuse(vendor.file,
+                *scan.unknown_beam + "; give --parallel, or --source-axis and --source-detector");
+  }
+  for (const auto& [diagnostic, is_cured_by] : std::exchange(scan.curable, {})) {
+    if (!is_cured_by(user)) scan.warnings.push_back(diagnostic);
+  }
+}
+
 Location locate(const fs::path& path, const ScanOptions& given) {
   if (path.empty()) throw InputError("the scan's name is empty");
   check_options(given);
@@ -204,7 +210,7 @@ Location locate(const fs::path& path, const ScanOptions& given) {
   concerning(location.toml.value_or(path).string(), [&] { check_options(options); });
   location.settings = {.scan = place, .options = options};
   if (vendor) {
-    const ScanOptions user = override_options(stored.options, given);
+    const ScanOptions& user = location.user = override_options(stored.options, given);
     yield_to(user, *vendor);
     follow_pitch(user, vendor->scan, options);
     follow_distances(user, vendor->scan, options);

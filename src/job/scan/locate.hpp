@@ -16,11 +16,16 @@ struct Location {
   std::optional<std::filesystem::path> own_toml;
   /// The format of the file that describes the scan. Empty if the path is images.
   std::string parameters;
-  ScanOptions options;                     ///< From all sources, in their order of precedence.
-  Settings settings;                       ///< What leads to the same `options` and `vendor` again.
+  ScanOptions options;  ///< From all sources, in their order of precedence.
+  ScanOptions user;     ///< With a `vendor`, those of the scan.toml and the command line.
+  Settings settings;    ///< What leads to the same `options` and `vendor` again.
   std::optional<scanners::Vendor> vendor;  ///< Without whatever the user's options displace.
 };
 
 Location locate(const std::filesystem::path& path, const ScanOptions& given);
+
+/// Removes from a scanner's record whatever the user's options replace. An option that can neither
+/// replace nor adjust the record is refused, since it would otherwise be ignored.
+void yield_to(const ScanOptions& user, scanners::Vendor& vendor);
 
 }  // namespace conebeam::job

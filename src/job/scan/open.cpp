@@ -72,9 +72,7 @@ class Opener {
     }
     if (options().memory) views_.source = opened_with(views_.source, opening_bytes(exposure));
     Scan scan = adjust({*info_.geometry, views_.source, std::move(exposure), assumed_lengths_},
-                       info_, facts_.files, [this](const ScanOptions& found) {
-                         return find_geometry(found, facts_).geometry;
-                       });
+                       info_, ScanFiles{location_, facts_});
     return {std::move(scan), std::move(info_)};
   }
 

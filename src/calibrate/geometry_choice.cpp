@@ -1,0 +1,204 @@
+#include "calibrate/geometry_choice.hpp"
+
+#include <tbb/parallel_for.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "calibrate/opposite_rays.hpp"
+#include "calibrate/plane_integrals.hpp"
+#include "calibrate/sampling.hpp"
+#include "conebeam/orbit.hpp"
+
+namespace conebeam::calibration {
+namespace {
+
+constexpr Index views_in_sample = 256;
+constexpr Index columns_in_sample = 512;
+
+/// The close look takes in the rays that rise by less than this, and at least so many rows on
+/// either side of the source's plane.
+constexpr double band_slope = 0.025;
+constexpr double fewest_band_rows = 16;
+
+/// A measure of how badly views agree, which is 0 if they agree and 1 if they are unrelated.
+struct Measure {
+  double (*misfit)(const Scan&, bool changes_only);
+  double usable;  ///< It says nothing unless the best candidate's misfit is below this.
+  double margin;  ///< It rules out a candidate whose misfit is this many times the best.
+};
+
+/// Misfits below this are rounding and interpolation, and their ratios mean nothing.
+constexpr double least_misfit = 3e-4;
+
+double opposite_misfit(const Scan& scan, bool changes_only) {
+  OppositeRays rays(scan, {});
+  if (rays.empty()) return 1;
+  if (changes_only) rays.remove_steady_pattern();
+  const auto width = double(rays.detector().columns);
+  auto fans = rays.fans(512, width / 2, std::max(width / 256, 1.0), OppositeRays::Heights::all);
+  std::vector<OppositeRays::Match> matches(fans.size());
+  tbb::parallel_for(std::size_t{0}, fans.size(), [&](std::size_t k) {
+    rays.trim(fans[k], rays.stated(), 2);
+    matches[k] = rays.match(fans[k], rays.stated(), 3);
+  });
+  OppositeRays::Match sum;
+  for (const OppositeRays::Match& match : matches) sum += match;
+  return sum.energy > 0 ? sum.misfit / sum.energy : 1;
+}
+
+// Beam hardening and an object that overfills the detector upset the planes, but not opposite rays.
+// So the planes have to be clearer.
+constexpr Measure by_opposite_rays{opposite_misfit, 0.6, 1.25};
+constexpr Measure by_planes{plane_misfit, 0.3, 1.5};
+
+/// The plausible candidate with the least misfit.
+std::size_t least_of(const std::vector<double>& misfits, const std::vector<bool>& plausible) {
+  std::size_t best = std::ranges::find(plausible, true) - plausible.begin();
+  for (std::size_t i = best; i < misfits.size(); ++i) {
+    if (plausible[i] && misfits[i] < misfits[best]) best = i;
+  }
+  return best;
+}
+
+/// Adds one measure's findings to a choice, and returns whether the views agree well. Measures come
+/// in order of trust, so one is passed over if it would rule out the favourite of those before it.
+bool weigh(const Measure& measure, bool changes_only, const std::vector<Scan>& scans,
+           GeometryChoice& choice) {
+  if (std::ranges::count(choice.plausible, true) < 2) return false;
+  std::vector<double> misfits(scans.size(), 1);
+  for (std::size_t i = 0; i < scans.size(); ++i) {
+    if (choice.plausible[i]) misfits[i] = measure.misfit(scans[i], changes_only) + least_misfit;
+  }
+  const std::size_t best = least_of(misfits, choice.plausible);
+  const std::size_t favourite = least_of(choice.misfit, choice.plausible);
+  if (!(misfits[best] < measure.usable)) return false;
+  const auto rules_out = [&](std::size_t i) {
+    return !(misfits[i] < measure.margin * misfits[best]);
+  };
+  if (rules_out(favourite) && choice.misfit[best] > 1.05 * choice.misfit[favourite]) return false;
+  for (std::size_t i = 0; i < scans.size(); ++i) {
+    // A pattern on the detector easily tips a close contest, so only the changes rank candidates.
+    if (changes_only) choice.misfit[i] *= misfits[i] / misfits[best];
+    if (rules_out(i)) choice.plausible[i] = false;
+  }
+  return misfits[best] < measure.usable / 3;
+}
+
+std::array<double, 2> image_of(Vec3 point, const View& view) {
+  const ProjectionMatrix matrix = view.matrix();
+  return {matrix.column(point) / matrix.depth(point), matrix.row(point) / matrix.depth(point)};
+}
+
+}  // namespace
+
+GeometryChooser::GeometryChooser(const Scan& scan, AxisSearch search)
+    : scan_(scan), search_(search) {
+  const Orbit orbit = analyse_orbit(scan_.geometry);
+  if (orbit.sideways) return;
+  const Index rows = scan_.geometry.detector().rows;
+  const View& view = scan_.geometry.views().front();
+  const double level = image_of(orbit.center, view)[1];
+  const double half =
+      std::max(band_slope * orbit.source_detector / norm(view.row_step), fewest_band_rows);
+  if (level > 0 && level < double(rows) && 3 * half < double(rows)) {
+    const Range band{Index(std::max(level - half, 0.0)), std::min(Index(level + half) + 1, rows)};
+    samples_.push_back({band, {}});
+  }
+  samples_.push_back({{0, rows}, {}});
+}
+
+Scan GeometryChooser::reduced(const Scan& scan, Range rows) const {
+  const Index whole_width = scan_.geometry.detector().columns;
+  const Index stride = (scan_.geometry.view_count() - 1) / views_in_sample + 1;
+  const Index columns = std::min(whole_width, columns_in_sample);
+  return binned_to(
+      every_nth_view(cropped(scan, {0, whole_width}, rows), stride),
+      {columns, std::min<Index>(max_sampled_pixels / (views_in_sample * columns), 128)});
+}
+
+Scan GeometryChooser::posed(Sample& sample, const Geometry& candidate) const {
+  if (sample.integrals.empty()) {
+    const Scan small = reduced(scan_, sample.rows);
+    std::vector<Index> views(small.geometry.view_count());
+    std::iota(views.begin(), views.end(), 0);
+    sample.integrals = read_line_integrals(small, views, search_.limits);
+  }
+  const Geometry geometry = reduced({candidate, scan_.projections, {}}, sample.rows).geometry;
+  return {geometry, array_source(sample.integrals, geometry.detector()), {}};
+}
+
+void GeometryChooser::fit_axes(std::vector<Scan>& scans, const std::vector<bool>& wanted,
+                               Evidence evidence) const {
+  std::optional<FoundAxis> shared;
+  for (std::size_t i = 0; i < scans.size(); ++i) {
+    if (!wanted[i]) continue;
+    const Orbit orbit = analyse_orbit(scans[i].geometry);
+    const FoundAxis found = shared ? *shared : find_axis(scans[i], search_);
+    if (!found.column && !found.tilt) continue;
+    scans[i].geometry = with_axis(scans[i].geometry, {found.column.value_or(orbit.axis_column),
+                                                      found.tilt.value_or(orbit.axis_tilt)});
+    // On a short scan, a candidate's errors in the columns pull the axis. Over a turn they cancel.
+    if (found.warnings.empty() && (orbit.arc >= 360 || evidence == Evidence::planes))
+      shared = found;
+  }
+}
+
+GeometryChoice GeometryChooser::choose(std::span<const Geometry> candidates, Evidence evidence) {
+  GeometryChoice choice{std::vector<bool>(candidates.size(), true),
+                        std::vector<double>(candidates.size(), 1)};
+  const bool planes_only = evidence == Evidence::planes;
+  run_within(search_.limits, [&] {
+    for (Sample& sample : samples_) {
+      if (std::ranges::count(choice.plausible, true) < 2) return;
+      std::vector<Scan> scans;
+      scans.reserve(candidates.size());
+      for (const Geometry& candidate : candidates) scans.push_back(posed(sample, candidate));
+      fit_axes(scans, choice.plausible, evidence);
+      // A pattern that is fixed to the detector favours the candidates that move the detector
+      // least. So what changes from view to view comes first, although a round object has none.
+      for (const bool changes_only : {true, false}) {
+        if (weigh(planes_only ? by_planes : by_opposite_rays, changes_only, scans, choice)) {
+          choice.consistent = true;
+        }
+        if (!planes_only) weigh(by_planes, changes_only, scans, choice);
+      }
+    }
+  });
+  return choice;
+}
+
+GeometryChooser::Difference GeometryChooser::difference(const Geometry& a,
+                                                        const Geometry& b) const {
+  const Orbit orbit = analyse_orbit(a);
+  const Vec3 across = unit(cross(orbit.axis, a.views().front().source - orbit.center));
+  const auto views = double(a.view_count());
+  Difference most;
+  for (const Vec3 way : {across, cross(orbit.axis, across)}) {
+    for (const double end : {-0.5, 0.5}) {
+      const Vec3 point =
+          orbit.field_center + orbit.field_radius * way + end * orbit.field_height * orbit.axis;
+      // In each view: the move in columns and in rows, and the rows by which a rise of 1 mm moves
+      // it.
+      std::vector<Vec3> moves;
+      Vec3 mean;
+      for (Index view = 0; view < a.view_count(); ++view) {
+        const auto from = image_of(point, a.views()[view]);
+        const auto to = image_of(point, b.views()[view]);
+        const auto raised = image_of(point + orbit.axis, a.views()[view]);
+        moves.push_back({to[0] - from[0], to[1] - from[1], raised[1] - from[1]});
+        mean = mean + (1 / views) * moves.back();
+      }
+      const double steady = search_.column && search_.tilt ? mean.x : 0;
+      const double rise = orbit.sideways ? 0 : mean.y / mean.z;
+      for (const Vec3 move : moves) {
+        most.shift = std::max(most.shift, std::hypot(move.x - steady, move.y));
+        most.blur = std::max(most.blur, std::hypot(move.x - steady, move.y - rise * move.z));
+      }
+    }
+  }
+  return most;
+}
+
+}  // namespace conebeam::calibration

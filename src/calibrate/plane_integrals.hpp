@@ -1,0 +1,22 @@
+#pragma once
+
+#include "conebeam/scan.hpp"
+
+namespace conebeam::calibration {
+
+/// How badly pairs of cone-beam views disagree about the planes that hold both of their sources.
+/// It is 0 if they agree, and about 1 if they are unrelated or nothing could be compared. The scan
+/// must be of line integrals, as floats.
+///
+/// Within such a plane, each view is a fan of line integrals g(γ), where γ is measured from the
+/// perpendicular to the line between the sources. The integral ∫ g(γ) / cos γ dγ is that of the
+/// object over the plane, weighted by the inverse distance from that line. So it is the same for
+/// both views (Clackdoyle, "Necessary and sufficient consistency conditions for fanbeam projections
+/// along a line", IEEE Trans. Nucl. Sci. 60, 2013).
+///
+/// Unlike opposite rays, this shows where the source's plane is, and it serves any arc. But the
+/// object must lie within the width of the detector. With `changes_only`, the mean of all views is
+/// first taken from each, and with it whatever is fixed to the detector.
+double plane_misfit(const Scan& scan, bool changes_only);
+
+}  // namespace conebeam::calibration
