@@ -54,6 +54,14 @@ void vesselness(const VolumeSource& in, const VolumeTarget& out, const VesselOpt
   OperationSpec spec{{.name = "vessel filters", .divisible = true}, {&in}, {&out}};
   if (best_scale) spec.outputs.push_back(&*best_scale);
   const VolumeOperation operation(processor, std::move(spec));
+  // On a sheared grid the blur is wider along one diagonal, so a round vessel looks flat.
+  const auto& [x, y, z] = grid.axes;
+  if (std::abs(dot(unit(x), cross(unit(y), unit(z)))) < std::cos(radians(2.5))) {
+    operation.warn(
+        {in.name + " lies on a sheared grid, on which some vessels score too low",
+         "'conebeam warp' with --like and an identity transform puts it on an upright one",
+         Severity::doubt});
+  }
   const SlabNeeds needs{
       .halo = halo, .effort = 8.0 * double(taps.size()), .convolves = true, .scratch = 1};
   operation.stream(needs, [&](const Slab& slab) {

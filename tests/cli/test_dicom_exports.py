@@ -81,6 +81,12 @@ def test_a_tilted_gantry_gives_a_sheared_grid(copy, tmp_path, tilt):
         assert found == pytest.approx(matrix, abs=1e-5)
 
 
+def test_vessels_are_not_scored_on_a_sheared_grid_in_silence(conebeam, tmp_path):
+    folder = write_ct(tmp_path / "ct", matrix_of([[1, 0, 0], [0, 0.96, -0.28], [0, 0, 1]]))
+    result = conebeam("vessels", folder, "--scales", 1, "-o", tmp_path / "v.mha", status=None)
+    assert "score too low" in result.stderr
+
+
 @pytest.mark.parametrize("digits", [3, 5])
 def test_rounded_cosines_make_no_shear(copy, tmp_path, digits):
     across, down = np.array([[0.98811, 0.02298, -0.15199], [-0.04518, 0.98851, -0.14425]])

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "support/cancel.hpp"
+
 namespace conebeam::images {
 
 Index Destination::workers(Index bytes_each) const {
@@ -33,6 +35,7 @@ void SliceWriter::write(Index z, std::span<const float> slice) {
     refuse(to_.path, "has {} slices of {} voxels, but was given slice {} with {}", grid().size[2],
            grid().slice_voxels(), z, slice.size());
   }
+  check_cancelled();
   store(z, slice);
   written_[z] = true;
 }

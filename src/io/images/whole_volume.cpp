@@ -3,6 +3,7 @@
 #include <tbb/parallel_for.h>
 
 #include "io/images/file.hpp"
+#include "support/cancel.hpp"
 #include "support/host.hpp"
 
 namespace conebeam {
@@ -20,6 +21,7 @@ void write_volume(const std::filesystem::path& path, std::span<const float> voxe
                    grid.voxels());
   }
   tbb::parallel_for(Index{0}, grid.size[2], [&](Index z) {
+    if (options.cancelled && options.cancelled()) throw Cancelled();
     file->write(z, voxels.subspan(z * grid.slice_voxels(), grid.slice_voxels()));
   });
   file->commit();
@@ -53,7 +55,13 @@ Volume images::read_whole(const ImageStack& stack) {
            grid.size[0], grid.size[1], grid.size[2], grid.voxels() / per_mib, free);
   }
   prepare_to_read(stack);
-  std::vector<float> voxels(grid.voxels());
+  // The system takes up to a second to hand over each gigabyte, so the array grows in steps.
+  std::vector<float> voxels;
+  voxels.reserve(grid.voxels());
+  while (std::ssize(voxels) < grid.voxels()) {
+    check_cancelled();
+    voxels.resize(std::min(std::ssize(voxels) + 16 * per_mib, grid.voxels()));
+  }
   tbb::parallel_for(Index{0}, grid.size[2], [&](Index z) {
     stack.read(z, {0, grid.size[1]},
                std::span(voxels).subspan(z * grid.slice_voxels(), grid.slice_voxels()));

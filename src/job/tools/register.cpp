@@ -121,7 +121,7 @@ Written run(const WarpJob& job, const JobHooks& hooks) {
     throw InputError(job.transform +
                      " does not hold the fixed volume's grid; name that with --like");
   }
-  const Grid grid = job.like ? context.open_placed(*job.like)->info().grid() : *transform.fixed;
+  const Grid grid = job.like ? context.grid_of(*job.like) : *transform.fixed;
   const auto images = context.open_placed(job.input);
   const VolumeSource moving = images;
   const VolumeOptions like = context.like(images, job.output);

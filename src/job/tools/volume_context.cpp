@@ -44,20 +44,36 @@ void VolumeContext::expect(Index host_bytes) {
   processor_ = Processor(std::move(how));
 }
 
-std::shared_ptr<const ImageStack> VolumeContext::open(const std::string& path) {
+std::shared_ptr<const ImageStack> VolumeContext::open_header(const std::string& path) {
   auto images = open_stored_images(path, {.raw = options_.raw_layout()});
   monitor_.add(images->notes(), {});
   guard_.protect(images->all_files());
   return images;
 }
 
-std::shared_ptr<const ImageStack> VolumeContext::open_placed(const std::string& path) {
-  auto images = open(path);
-  images::require_slice_spacing(*images, path);
-  if (!images->info().spacing) {
+void VolumeContext::check_spacing(const ImageStack& images, const std::string& path) {
+  images::require_slice_spacing(images, path);
+  if (!images.info().spacing) {
     monitor_.note(path + " states no voxel size, so it is taken as 1 mm");
   }
+}
+
+std::shared_ptr<const ImageStack> VolumeContext::open(const std::string& path) {
+  auto images = open_header(path);
+  images::prepare_to_read(*images);
   return images;
+}
+
+std::shared_ptr<const ImageStack> VolumeContext::open_placed(const std::string& path) {
+  auto images = open(path);
+  check_spacing(*images, path);
+  return images;
+}
+
+Grid VolumeContext::grid_of(const std::string& path) {
+  const auto images = open_header(path);
+  check_spacing(*images, path);
+  return images->info().grid();
 }
 
 VolumeOptions VolumeContext::like(const std::shared_ptr<const ImageStack>& images,

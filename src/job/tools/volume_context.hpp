@@ -35,6 +35,9 @@ class VolumeContext {
   /// The same, for work in mm: it notes a file that states no spacing.
   std::shared_ptr<const ImageStack> open_placed(const std::string& path);
 
+  /// The same, for a volume whose voxels are not needed.
+  Grid grid_of(const std::string& path);
+
   /// Names an input that is not a volume.
   void protect(const std::filesystem::path& input) { guard_.protect(input); }
 
@@ -53,6 +56,9 @@ class VolumeContext {
   Written commit();
 
  private:
+  std::shared_ptr<const ImageStack> open_header(const std::string& path);
+  void check_spacing(const ImageStack& images, const std::string& path);
+
   const ScanOptions& options_;
   Monitor monitor_;
   CancelScope scope_{[this] { return monitor_.cancelled(); }};
