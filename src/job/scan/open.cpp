@@ -59,6 +59,7 @@ class Opener {
   OpenedScan open() && {
     if (info_.refusal) throw InputError(*info_.refusal);
     open_files();
+    if (views_.stack) images::prepare_to_read(*views_.stack);
     if (vendor_ && !given_.images)
       views_.source = refusing_blank_views(views_.source, view_names());
     auto exposure = vendor_ && vendor_->exposure ? vendor_->exposure(views_.source)
