@@ -11,7 +11,7 @@ nanobind_add_module(_core STABLE_ABI NB_SUPPRESS_WARNINGS
   core/threads.cpp core/volumes.cpp)
 target_compile_options(_core PRIVATE ${warnings})
 target_compile_definitions(_core PRIVATE CONEBEAM_VERSION="${PROJECT_VERSION}")
-target_link_libraries(_core PRIVATE conebeam TBB::tbb)
+target_link_libraries(_core PRIVATE conebeam)
 
 # With build/python on its path, Python finds the package as it stands in the source tree.
 set(package ${PROJECT_BINARY_DIR}/python/conebeam)

@@ -2,6 +2,7 @@
 
 // The one meaning of --memory and --device-memory, for every job.
 
+#include <functional>
 #include <string_view>
 
 #include "device/queue.hpp"
@@ -31,5 +32,9 @@ struct Budgets {
   /// Throws InputError unless this fits.
   void require(const Queue& queue, MemoryUse use) const;
 };
+
+/// Calls `plan` with a host budget, to plan several steps of a job. If a step refuses the budget,
+/// the later ones are planned with more, so that the refusal names enough for them all.
+void plan_steps(Index budget, const std::function<void(Index budget)>& plan);
 
 }  // namespace conebeam

@@ -16,6 +16,7 @@
 #include "run/dispatcher.hpp"
 #include "run/lane.hpp"
 #include "support/channel.hpp"
+#include "support/fork.hpp"
 #include "support/host.hpp"
 #include "support/thread_group.hpp"
 
@@ -79,6 +80,7 @@ class ThreadedLane {
       const auto& [chunk, staging] = *next;
       if (chunk.starts_slab()) accumulator = free_accumulators_.pop(stop_);
       if (!accumulator) break;
+      rest_during_fork();
       lane_.add(chunk, *staging, *accumulator);
       free_staging_.push(staging);
       if (!chunk.ends_slab()) {
@@ -166,6 +168,10 @@ std::vector<LaneResult> execute(const Task& task, const Queues& queues, const Pl
   const auto report = [&](double done) {
     if (progress && !progress(done)) throw Cancelled();
   };
+  work_begins();
+  const struct Ending {
+    ~Ending() { work_ends(); }
+  } ending;
   const LanePlan& first = plan.lanes.front();
   Queue& queue = *queues[first.queue];
   if (plan.lanes.size() > 1 || task.uses_staging(queue))

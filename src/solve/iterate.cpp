@@ -85,28 +85,39 @@ Solution iterate(const Scan& scan, const Grid& grid, const SolverOptions& solver
   const Index host_floats = rays + enclosure.grid.voxels() + grid.voxels() + scan_bytes / 4;
 
   // Every step is planned before the first begins, so that a job too large is refused at once.
-  Iteration iteration(band, enclosure.grid, solver, options, {}, {}, host_floats);
-  validate(enclosure.grid);
+  std::optional<Iteration> iteration;
   std::optional<Fdk> first_estimate;
-  if (solver.start == Start::fdk) {
-    first_estimate.emplace(scan, enclosure.grid, iteration.start_options());
-  }
-  StageChain chain(scan, options.corrections, nullptr);
-  const std::vector<std::string> stage_notes = chain.notes;
+  std::optional<LineIntegralReader> reader;
+  std::vector<std::string> stage_notes;
   std::shared_ptr<TruncationWatch> watch;
-  if (enclosure.orbit && !enclosure.orbit->sideways) {
-    chain.source = watch = std::make_shared<TruncationWatch>(
-        chain.source, chain.segments.front().program, outer_ends(scan.geometry, *enclosure.orbit));
-  }
-  LineIntegralReader reader(std::move(chain), rows, iteration.queues(), iteration.budgets(),
-                            {.host = host_floats * Index{sizeof(float)}});
+  plan_steps(options.memory, [&](Index budget) {
+    FdkOptions within = options;
+    within.memory = budget;
+    iteration.emplace(band, enclosure.grid, solver, within, Place{}, Place{}, host_floats);
+    validate(enclosure.grid);
+    if (solver.start == Start::fdk) {
+      FdkOptions start = iteration->start_options();
+      start.sink_bytes -= held_by(scan);  // FDK counts the scan for itself.
+      first_estimate.emplace(scan, enclosure.grid, start);
+    }
+    StageChain chain(scan, options.corrections, nullptr);
+    stage_notes = chain.notes;
+    if (enclosure.orbit && !enclosure.orbit->sideways) {
+      chain.source = watch =
+          std::make_shared<TruncationWatch>(chain.source, chain.segments.front().program,
+                                            outer_ends(scan.geometry, *enclosure.orbit));
+    }
+    reader.emplace(std::move(chain), rows, iteration->queues(), iteration->budgets(),
+                   MemoryUse{.host = host_floats * Index{sizeof(float)}});
+  });
 
   Volume whole{enclosure.grid, std::vector<float>(enclosure.grid.voxels())};
   if (first_estimate) first_estimate->run(whole.voxels);
+  first_estimate.reset();
   std::vector<float> integrals(rays);
-  const Index bad_pixels = reader.read(
+  const Index bad_pixels = reader->read(
       integrals.data(), [&](double) { return !options.progress || options.progress(0); });
-  SolverReport report = iteration.run(integrals.data(), whole.voxels.data());
+  SolverReport report = iteration->run(integrals.data(), whole.voxels.data());
 
   report.notes.insert(report.notes.end(), stage_notes.begin(), stage_notes.end());
   report.bad_pixels = bad_pixels;

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "conebeam/error.hpp"
+#include "support/fork.hpp"
 
 namespace conebeam {
 namespace {
@@ -12,9 +13,14 @@ thread_local CancelScope* innermost_scope = nullptr;
 }  // namespace
 
 CancelScope::CancelScope(std::function<bool()> cancelled)
-    : cancelled_(std::move(cancelled)), outer_(std::exchange(innermost_scope, this)) {}
+    : cancelled_(std::move(cancelled)), outer_(std::exchange(innermost_scope, this)) {
+  work_begins();
+}
 
-CancelScope::~CancelScope() { innermost_scope = outer_; }
+CancelScope::~CancelScope() {
+  innermost_scope = outer_;
+  work_ends();
+}
 
 void check_cancelled() {
   for (CancelScope* scope = innermost_scope; scope != nullptr; scope = scope->outer_) {

@@ -89,6 +89,12 @@ void VolumeOperation::stream(const SlabNeeds& needs, const SlabWork& work) const
   queue().finish();
 }
 
+void VolumeOperation::check_budgets(const SlabNeeds& needs) const {
+  const SlabWork none;
+  static_cast<void>(
+      plan_task(SlabTask(spec_.inputs, spec_.outputs, needs, none), queues_, budgets_));
+}
+
 void VolumeOperation::reserve(MemoryUse use, Index output_slice) {
   const auto staged = [](const VolumeTarget* target) { return !target->array(); };
   Index slice = std::ranges::any_of(spec_.outputs, staged) ? output_slice : 0;

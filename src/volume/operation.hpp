@@ -30,6 +30,9 @@ class VolumeOperation {
   /// If the work is divisible, several devices may each be working on a slab at once.
   void stream(const SlabNeeds& needs, const SlabWork& work) const;
 
+  /// Throws InputError now if stream() would refuse the budgets.
+  void check_budgets(const SlabNeeds& needs) const;
+
   // The rest is for work that needs whole volumes at once, on the first device.
 
   [[nodiscard]] Queue& queue() const { return *queues_.front(); }

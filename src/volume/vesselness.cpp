@@ -46,10 +46,6 @@ void vesselness(const VolumeSource& in, const VolumeTarget& out, const VesselOpt
     taps.push_back(gaussian_taps({scale, scale, scale}, grid, "--scales"));
     halo = std::max<Index>(halo, taps.back()[2].radius + kernels::Vesselness::halo);
   }
-  const double gamma =
-      options.gamma
-          ? *options.gamma
-          : default_gamma(in, VolumeOperation(processor, {{"statistics"}, {&in}, {}, true}));
 
   OperationSpec spec{{.name = "vessel filters", .divisible = true}, {&in}, {&out}};
   if (best_scale) spec.outputs.push_back(&*best_scale);
@@ -64,6 +60,12 @@ void vesselness(const VolumeSource& in, const VolumeTarget& out, const VesselOpt
   }
   const SlabNeeds needs{
       .halo = halo, .effort = 8.0 * double(taps.size()), .convolves = true, .scratch = 1};
+  if (!options.gamma) operation.check_budgets(needs);
+  const double gamma =
+      options.gamma
+          ? *options.gamma
+          : default_gamma(in, VolumeOperation(processor, {{"statistics"}, {&in}, {}, true}));
+
   operation.stream(needs, [&](const Slab& slab) {
     Queue& queue = slab.queue;
     Layers smoothing = slab.layers;

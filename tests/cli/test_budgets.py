@@ -177,6 +177,16 @@ def test_large_flats_are_within_the_budget(conebeam, large_detector, options, mo
 
 
 @pytest.mark.usefixtures("unsanitized")
+def test_a_refusal_names_enough_for_every_step(conebeam, scan, tmp_path):
+    np.save(tmp_path / "a.npy", np.random.default_rng(0).random((8, 600, 600), "f4"))
+    for job in (
+        ["vessels", "a.npy", "--scales", 1],
+        ["iterate", scan, "--start", "fdk", "--iterations", 3, "--rings"],
+    ):
+        run_in_least_budget(conebeam, *job, "--device", "cpu", "-o", "v.npy", cwd=tmp_path)
+
+
+@pytest.mark.usefixtures("unsanitized")
 def test_a_fine_lattice_is_within_the_budget(conebeam, tmp_path):
     blobs = ndimage.gaussian_filter(np.random.default_rng(0).random((24, 24, 24), "f4"), 2)
     np.save(tmp_path / "a.npy", blobs)

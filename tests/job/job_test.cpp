@@ -5,7 +5,11 @@
 
 #include <gmock/gmock.h>
 
+#include <thread>
+
+#include "conebeam/cancel.hpp"
 #include "conebeam/phantom.hpp"
+#include "conebeam/vessels.hpp"
 #include "scanners/support.hpp"
 
 namespace conebeam {
@@ -60,6 +64,20 @@ TEST_F(Jobs, ACancelledJobLeavesNothing) {
   const ScanOptions options{.output = folder / "v.mha", .report = folder / "r.json"};
   EXPECT_THROW(run(ball_scan(), options, {.cancelled = [] { return true; }}), Cancelled);
   EXPECT_TRUE(std::filesystem::is_empty(folder));
+}
+
+TEST_F(Jobs, AScopeStopsWhatTakesNoProgress) {
+  const Scan scan = ball_scan();
+  Hysteresis hysteresis({2, 2, 1}, {});
+  std::vector<float> voxels(4, 1);
+  hysteresis.write(0, voxels);
+  const std::array<std::function<void()>, 2> calls{
+      [&] { find_axis(scan, {.limits = {.threads = 1}}); }, [&] { hysteresis.segment(voxels); }};
+  for (const auto& call : calls) {
+    const CancelScope scope([] { return true; });
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));  // It is first asked after that.
+    EXPECT_THROW(call(), Cancelled);
+  }
 }
 
 TEST_F(Jobs, AJobThatNeedsAnOutputAsksForOne) {

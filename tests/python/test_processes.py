@@ -107,6 +107,18 @@ def test_a_forked_child_works_on_the_cpu_and_leaves_an_acquisition_alone(run):
     """)
 
 
+def test_children_are_forked_while_a_thread_is_at_work(run):
+    run("""
+        def work():
+            while True: cb.fdk(y, g, cb.Grid(size=5, voxel=1), device="cpu")
+        def once():
+            check(cb.fdk(y, g, cb.Grid(size=5, voxel=1), device="cpu"))
+            os._exit(0)
+        threading.Thread(target=work, daemon=True).start()
+        for _ in range(40): in_child(once)
+    """)
+
+
 def test_a_forked_child_reads_its_parents_hdf5_scan(run):
     run("""
         import h5py

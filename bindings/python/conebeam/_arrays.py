@@ -184,7 +184,8 @@ def check_shape(array: Any, shape: Shape, name: str) -> None:
 
 def check_unmasked(array: Any, name: str) -> None:
     """Refuse masked values, which converting the array would bring back as if they were data."""
-    if np.ma.is_masked(array):
+    # NumPy imports np.ma on first use, and a child that is forked meanwhile would wait for ever.
+    if "numpy.ma" in sys.modules and np.ma.is_masked(array):
         raise _core.InputError(
             f"{name}: some values are masked; replace them with filled(), "
             "or pass the data with mask= to a function that takes one"

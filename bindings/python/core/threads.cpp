@@ -1,8 +1,6 @@
 #include "threads.hpp"
 
 #include <cxxabi.h>
-#include <tbb/global_control.h>
-#include <tbb/version.h>
 #include <unistd.h>
 
 #include <chrono>
@@ -17,8 +15,6 @@ namespace nb = nanobind;
 int calls_under_way = 0;
 bool exit_handlers_ran = false;
 std::thread::id exiting_thread;  ///< No thread, until the program ends.
-bool threads_stopped = true;     ///< Whether oneTBB had no threads at the last fork.
-bool threads_lost = false;       ///< Whether this process lacks threads that oneTBB counts on.
 
 void stop_if_exiting() {
   if (exiting_thread == std::thread::id() || exiting_thread == std::this_thread::get_id()) return;
@@ -46,23 +42,6 @@ void end_calls(void* /*unused*/) noexcept {
     const nb::gil_scoped_release released;
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
-}
-
-/// A child gets none of its parent's threads. If oneTBB ends them first, both processes start new
-/// ones when they need them. It declines while another thread uses it, and the child then does its
-/// parallel loops on one core.
-void stop_threads() {
-  threads_stopped = false;
-#if TBB_INTERFACE_VERSION >= 12060
-  if (threads_lost) return;
-  tbb::task_scheduler_handle scheduler{tbb::attach{}};
-  threads_stopped = tbb::finalize(scheduler, std::nothrow);
-#endif
-}
-
-void start_child() {
-  calls_under_way = 0;
-  threads_lost = !threads_stopped;
 }
 
 }  // namespace
@@ -108,8 +87,7 @@ void watch_process() {
       nb::cpp_function([](nb::handle) { exit_handlers_ran = true; }),
       nb::capsule(&exit_handlers_ran, end_calls));
   nb::module_::import_("os").attr("register_at_fork")(
-      nb::arg("before") = nb::cpp_function(stop_threads),
-      nb::arg("after_in_child") = nb::cpp_function(start_child));
+      nb::arg("after_in_child") = nb::cpp_function([] { calls_under_way = 0; }));
 }
 
 }  // namespace conebeam::python

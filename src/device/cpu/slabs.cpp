@@ -8,6 +8,7 @@
 #include <atomic>
 
 #include "device/cpu/cpu_queue.hpp"
+#include "support/cancel.hpp"
 
 namespace conebeam::cpu {
 namespace {
@@ -80,6 +81,7 @@ bool CpuQueue::convolve(const Layers& layers, const Convolution& taps, const flo
   const Range columns{0, layers.slice()};
   constexpr Index task_columns = 16 * Index{bundle_lines};
   tbb::parallel_for(Index{0}, divide_up(columns.size(), task_columns), [&](Index task) {
+    check_cancelled();
     const Range own = piece_of(columns, task_columns, task);
     bundlers.local().convolve(
         taps[2], {own.size(), layers.slice(), layers.depth, layers.held, layers.wanted},
@@ -87,6 +89,7 @@ bool CpuQueue::convolve(const Layers& layers, const Convolution& taps, const flo
   });
   std::atomic<bool> finite = true;
   tbb::parallel_for(Index{0}, layers.wanted.size(), [&](Index z) {
+    check_cancelled();
     float* slice = out + z * layers.slice();
     const Range rows{0, layers.height};
     Bundler& bundler = bundlers.local();

@@ -7,6 +7,8 @@
 #include <optional>
 #include <vector>
 
+#include "io/images/gzip.hpp"
+
 namespace conebeam::scanners::hdf5 {
 namespace {
 
@@ -88,6 +90,7 @@ class Frames final : public ImageFile {
       return std::span(bytes);
     });
     if (storage_.deflated && (skipped & (storage_.shuffled ? 2U : 1U)) == 0) {
+      if (std::ssize(bytes) < Index(expected) / max_deflate_ratio) damaged(frame);
       std::vector<std::byte> inflated(expected);
       uLongf size = expected;
       if (uncompress(reinterpret_cast<Bytef*>(inflated.data()), &size,
