@@ -7,6 +7,7 @@ import subprocess
 import sys
 from functools import partial
 
+import h5py
 import numpy as np
 import pytest
 import scans
@@ -184,6 +185,20 @@ def test_a_refusal_names_enough_for_every_step(conebeam, scan, tmp_path):
         ["iterate", scan, "--start", "fdk", "--iterations", 3, "--rings"],
     ):
         run_in_least_budget(conebeam, *job, "--device", "cpu", "-o", "v.npy", cwd=tmp_path)
+
+
+def test_a_virtual_dataset_does_not_keep_its_sources_open(conebeam, tmp_path):
+    layout = h5py.VirtualLayout((100, 2, 2), "u2")
+    for k in range(100):
+        with h5py.File(tmp_path / f"{k}.dat", "w") as file:
+            file["frame"] = np.full((2, 2), k + 1, "u2") + np.eye(2, dtype="u2")
+        layout[k] = h5py.VirtualSource(f"{k}.dat", "frame", (2, 2))
+    with h5py.File(tmp_path / "scan.h5", "w") as file:
+        file.create_virtual_dataset("exchange/data", layout)
+        file["exchange/theta"] = np.arange(100.0)
+    limit = partial(resource.setrlimit, resource.RLIMIT_NOFILE, (48, 48))
+    result = conebeam("stats", "scan.h5", "--json", cwd=tmp_path, preexec_fn=limit)
+    assert json.loads(result.stdout)["mean"] == pytest.approx(51)
 
 
 @pytest.mark.usefixtures("unsanitized")

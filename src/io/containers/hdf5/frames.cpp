@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <optional>
 #include <vector>
 
 #include "io/images/gzip.hpp"
+#include "support/pieces.hpp"
 
 namespace conebeam::scanners::hdf5 {
 namespace {
@@ -15,7 +17,7 @@ namespace {
 using namespace images;
 
 /// Undoes HDF5's shuffle filter, which stores the first byte of every value, then the second...
-std::vector<std::byte> unshuffled(const std::vector<std::byte>& planes, std::size_t width) {
+std::vector<std::byte> unshuffled(std::span<const std::byte> planes, std::size_t width) {
   std::vector<std::byte> values(planes.size());
   const std::size_t count = planes.size() / width;
   for (std::size_t plane = 0; plane < width; ++plane) {
@@ -49,10 +51,17 @@ class Frames final : public ImageFile {
     require_memory(name_, chunk_pixels / 2);  // They are only unpacked.
 
     info.reads_bands = storage_.chunk[1] < rows;
-    // A chunk as it is stored, the same inflated, and a copy to unshuffle it into.
-    info.working_bytes = 3 * chunk_pixels * Index(storage_.value_bytes);
-    if (storage_.layout == Storage::Layout::other) {
-      info.working_bytes += Index(storage_.cache_bytes) + frame_pixels * bytes_of(info.type);
+    if (storage_.layout == Storage::Layout::chunks) {
+      // A question takes as long as passing some 100 kB does, so small chunks come many at a time.
+      const Index across = divide_up(info.size[0], Index(storage_.chunk[2])) * chunk_bytes();
+      const Index down = divide_up(Index{1} << 20, across);
+      rows_at_once_ = down * Index(storage_.chunk[1]);
+      // Both processes hold the stored chunks. One is inflated, and copied to unshuffle it.
+      const int copies = int(storage_.deflated) + int(storage_.shuffled);
+      info.working_bytes = 2 * down * across + copies * chunk_bytes();
+    } else if (storage_.layout == Storage::Layout::other) {
+      info.working_bytes =
+          3 * chunk_bytes() + Index(storage_.cache_bytes) + frame_pixels * bytes_of(info.type);
     }
     fault_ = reader_->ask(Question::fault, dataset);
     if (storage_.layout == Storage::Layout::contiguous) {
@@ -78,53 +87,67 @@ class Frames final : public ImageFile {
     decode(next, encoding_, out);
   }
 
-  [[nodiscard]] std::vector<std::byte> load_chunk(Index frame, Index top, Index left) const {
-    const std::size_t expected = storage_.chunk[1] * storage_.chunk[2] * storage_.value_bytes;
-    std::vector<std::byte> bytes;
-    std::uint32_t skipped = 0;
-    const Extents corner{std::uint64_t(frame), std::uint64_t(top), std::uint64_t(left)};
-    reader_->ask({Question::chunk, corner}, dataset_, {}, [&](const Reply& reply) {
-      if (reply.bytes > compressBound(expected)) damaged(frame);
-      skipped = reply.skipped_filters;
-      bytes.resize(reply.bytes);
-      return std::span(bytes);
-    });
-    if (storage_.deflated && (skipped & (storage_.shuffled ? 2U : 1U)) == 0) {
-      if (std::ssize(bytes) < Index(expected) / max_deflate_ratio) damaged(frame);
-      std::vector<std::byte> inflated(expected);
-      uLongf size = expected;
-      if (uncompress(reinterpret_cast<Bytef*>(inflated.data()), &size,
+  [[nodiscard]] static Request about(Question question, Index frame, Range rows) {
+    return {question, std::uint64_t(frame), std::uint64_t(rows.begin), std::uint64_t(rows.end)};
+  }
+
+  [[nodiscard]] Index chunk_bytes() const {
+    return Index(storage_.chunk_pixels()) * Index(storage_.value_bytes);
+  }
+
+  /// Takes the next chunk off the front of an answer. The result may lie in `buffer`.
+  std::span<const std::byte> unpack(Index frame, std::span<const std::byte>& answer,
+                                    std::vector<std::byte>& buffer) const {
+    ChunkHead head;
+    if (answer.size() < sizeof head) damaged(frame);
+    std::memcpy(&head, answer.data(), sizeof head);
+    if (answer.size() - sizeof head < head.bytes) damaged(frame);
+    std::span<const std::byte> bytes = answer.subspan(sizeof head, head.bytes);
+    answer = answer.subspan(sizeof head + head.bytes);
+
+    if (storage_.deflated && (head.skipped_filters & (storage_.shuffled ? 2U : 1U)) == 0) {
+      if (std::ssize(bytes) < chunk_bytes() / max_deflate_ratio) damaged(frame);
+      buffer.resize(chunk_bytes());
+      uLongf size = buffer.size();
+      if (uncompress(reinterpret_cast<Bytef*>(buffer.data()), &size,
                      reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()) != Z_OK) {
         damaged(frame);
       }
-      inflated.resize(size);
-      bytes = std::move(inflated);
+      bytes = std::span(buffer).first(size);
     }
-    if (bytes.size() != expected) damaged(frame);
-    if (storage_.shuffled && (skipped & 1U) == 0) return unshuffled(bytes, storage_.value_bytes);
-    return bytes;
+    if (std::ssize(bytes) != chunk_bytes()) damaged(frame);
+    if (!storage_.shuffled || (head.skipped_filters & 1U) != 0) return bytes;
+    buffer = unshuffled(bytes, storage_.value_bytes);
+    return buffer;
   }
 
   void read_chunks(Index frame, Range rows, Pixels out) const {
     const auto height = Index(storage_.chunk[1]);
     const auto width = Index(storage_.chunk[2]);
-    for (Index top = rows.begin - rows.begin % height; top < rows.end; top += height) {
-      for (Index left = 0; left < info.size[0]; left += width) {
-        const std::vector<std::byte> chunk = load_chunk(frame, top, left);
-        const Index columns = std::min(width, info.size[0] - left);
-        for (Index row = std::max(rows.begin, top); row < std::min(rows.end, top + height); ++row) {
-          decode(&chunk[(row - top) * width * bytes_of(info.type)], encoding_,
-                 subspan(out, (row - rows.begin) * info.size[0] + left, columns));
-        }
-      }
-    }
+    std::vector<std::byte> stored;
+    std::vector<std::byte> buffer;
+    for_each_piece({rows.begin - rows.begin % height, rows.end}, rows_at_once_, [&](Range some) {
+      reader_->ask(about(Question::chunks, frame, some), dataset_, {}, [&](const Reply& reply) {
+        if (reply.bytes > 1024 * std::uint64_t(info.working_bytes)) damaged(frame);
+        stored.resize(reply.bytes);
+        return std::span(stored);
+      });
+      std::span<const std::byte> rest = stored;
+      for_each_piece(some, height, [&](Range down) {
+        for_each_piece({0, info.size[0]}, width, [&](Range across) {
+          const auto chunk = unpack(frame, rest, buffer);
+          for (Index row = std::max(rows.begin, down.begin); row < down.end; ++row) {
+            decode(&chunk[(row - down.begin) * width * bytes_of(info.type)], encoding_,
+                   subspan(out, (row - rows.begin) * info.size[0] + across.begin, across.size()));
+          }
+        });
+      });
+    });
   }
 
   void read_through_library(Index frame, Range rows, Pixels out) const {
     const bool floats = std::holds_alternative<std::span<float>>(out);
-    const Request request{floats ? Question::floats : Question::counts,
-                          {std::uint64_t(frame), std::uint64_t(rows.begin), 0},
-                          {1, std::uint64_t(rows.size()), storage_.size[2]}};
+    const Request request = about(floats ? Question::floats : Question::counts, frame, rows);
     reader_->ask(request, dataset_, {}, [&](const Reply& reply) {
       const auto bytes = std::visit([](auto span) { return std::as_writable_bytes(span); }, out);
       if (reply.bytes != bytes.size()) damaged(frame);
@@ -141,6 +164,7 @@ class Frames final : public ImageFile {
   Storage storage_;
   Encoding encoding_;
   std::optional<File> contiguous_;
+  Index rows_at_once_ = 0;  ///< The rows whose chunks are asked for together.
 };
 
 }  // namespace

@@ -21,16 +21,17 @@ enum class Question : std::uint64_t {
   storage,   ///< A Storage.
   home,      ///< The path of the file that holds a dataset, which a link may lead to.
   fault,     ///< Why none of a dataset's frames can be read, or nothing.
-  chunk,     ///< The bytes of the chunk at `start`, as they are stored.
-  floats,    ///< The values from `start` on, as floats.
+  chunks,    ///< For each chunk that holds some of the rows, a ChunkHead and the bytes as stored.
+  floats,    ///< The values of the rows, as floats.
   counts,    ///< The same, as 16-bit unsigned integers.
 };
 
 /// It is followed by the names of the object and of its attribute.
 struct Request {
   Question question = Question::open;
-  Extents start{};
-  Extents count{};
+  std::uint64_t frame = 0;  ///< With the next two, the rows that a question is about.
+  std::uint64_t first_row = 0;
+  std::uint64_t end_row = 0;
   std::uint64_t object_bytes = 0;
   std::uint64_t attribute_bytes = 0;
 };
@@ -38,8 +39,12 @@ struct Request {
 /// It is followed by the answer or, if the request is refused, the reason.
 struct Reply {
   std::uint64_t bytes = 0;
-  std::uint32_t refused = 0;
-  std::uint32_t skipped_filters = 0;  ///< For a chunk, a bit for each that was not applied to it.
+  std::uint64_t refused = 0;
+};
+
+struct ChunkHead {
+  std::uint64_t bytes = 0;
+  std::uint64_t skipped_filters = 0;  ///< A bit for each that was not applied to this chunk.
 };
 
 /// How a dataset of frames is stored.
@@ -54,7 +59,7 @@ struct Storage {
   Extents chunk{};  ///< Zeros if there are no chunks. For a virtual dataset, its sources' largest.
   std::uint64_t value_bytes = 0;
   std::uint64_t offset = 0;
-  std::uint64_t cache_bytes = 0;  ///< What HDF5 keeps of the chunks that it has unpacked.
+  std::uint64_t cache_bytes = 0;  ///< What HDF5 keeps of unpacked chunks and of open sources.
   Layout layout = Layout::other;
   char kind = 'f';  ///< As in NumPy: 'f', 'i' or 'u'.
   bool big_endian = false;

@@ -2,15 +2,24 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <filesystem>
 
 #include "io/containers/hdf5/reader/fields.hpp"
 #include "io/containers/hdf5/reader/watchdog.hpp"
 
 namespace conebeam::scanners::hdf5 {
+namespace {
+
+long open_files() {
+  std::error_code ignored;
+  return std::distance(std::filesystem::directory_iterator("/proc/self/fd", ignored), {});
+}
+
+}  // namespace
 
 Dataset::Dataset(const Handle& file, std::string name)
-    : name_(std::move(name)), handle_(open_object(file, name_)) {
+    : file_(file), name_(std::move(name)), handle_(open_object(file, name_)) {
   if (H5Iget_type(*handle_) != H5I_DATASET) {
     throw Refusal(name_ + " is missing, or is a link to a file that is");
   }
@@ -43,15 +52,26 @@ Dataset::Dataset(const Handle& file, std::string name)
              storage.offset != HADDR_UNDEF && plain_type) {
     storage.layout = Storage::Layout::contiguous;
   }
-  if (storage.chunk[0] <= 1) return;
 
-  // With HDF5's cache of 1 MiB, a chunk that spans many frames would be inflated for each of them.
-  const auto chunks = [&](int a) { return std::ceil(double(size[a]) / double(storage.chunk[a])); };
-  storage.cache_bytes = std::uint64_t(std::min(chunks(1) * chunks(2) * chunk_bytes(), 0x1p26));
+  if (storage.chunk[0] > 1) {
+    // With HDF5's own cache, a chunk that spans many frames would be inflated for each of them.
+    const auto along = [&](int a) { return std::ceil(double(size[a]) / double(storage.chunk[a])); };
+    chunk_cache_ = std::size_t(std::min(along(1) * along(2) * chunk_bytes(), 0x1p26));
+    reopen();
+  }
+  storage.cache_bytes = chunk_cache_;
+  if (layout != H5D_VIRTUAL) return;
+  const std::size_t each_source = chunk_cache_ + (1 << 20);
+  spare_sources_ = std::max<long>(long((32 << 20) / each_source), 1);
+  storage.cache_bytes = (spare_sources_ + 1) * each_source;
+}
+
+void Dataset::reopen() {
   const Handle access(H5Pcreate(H5P_DATASET_ACCESS));
-  H5Pset_chunk_cache(*access, 10007, storage.cache_bytes, 1);
-  handle_ = Handle(-1);  // Only a dataset that is not open takes a new cache.
-  handle_ = Handle(H5Dopen2(*file, name_.c_str(), *access));
+  H5Pset_chunk_cache(*access, 10007, chunk_cache_, 1);
+  handle_ = Handle(-1);  // HDF5 would otherwise share what it holds for the dataset.
+  handle_ = Handle(H5Dopen2(*file_, name_.c_str(), *access));
+  open_sources_ = 0;
 }
 
 /// Says whether the stored bytes are simply values of the type.
@@ -124,54 +144,71 @@ void Dataset::find_sources(const Handle& properties) {
   }
 }
 
-hsize_t Dataset::stored_bytes(std::uint64_t frame, Sizes corner) const {
-  hsize_t bytes = 0;
-  if (H5Dget_chunk_storage_size(*handle_, last(corner), &bytes) < 0 || bytes == 0) {
-    refuse_frame(frame, "is missing: it was never written");
-  }
-  // HDF5 would read past the end of a short one.
-  if (!filtered_ && double(bytes) < chunk_bytes()) refuse_frame(frame);
-  return bytes;
-}
-
-std::uint32_t Dataset::read_chunk(const Extents& corner, std::vector<char>& out) const {
-  Sizes at{corner[0], corner[1], corner[2]};
-  const hsize_t bytes = stored_bytes(corner[0], at);
-  if (double(bytes) > 2 * chunk_bytes() + 1024) refuse_frame(corner[0]);
-  allow(1e-9 * double(bytes), 2 * double(bytes));
-  out.resize(bytes);
-  std::uint32_t skipped = 0;
-  if (H5Dread_chunk(*handle_, H5P_DEFAULT, last(at), &skipped, out.data()) < 0) {
-    refuse_frame(corner[0]);
-  }
-  return skipped;
-}
-
-void Dataset::read_rows(const Extents& start, const Extents& count, hid_t type,
-                        std::vector<char>& out) const {
+void Dataset::for_each_chunk(const Request& request,
+                             const std::function<void(Sizes, hsize_t)>& use) const {
   const auto [depth, height, width] = storage.chunk;
-  double chunks = 0;
-  if (chunked_) {
-    for (hsize_t y = start[1] - start[1] % height; y < start[1] + count[1]; y += height) {
-      for (hsize_t x = 0; x < count[2]; x += width, ++chunks) {
-        static_cast<void>(stored_bytes(start[0], {start[0] - start[0] % depth, y, x}));
+  long count = 0;
+  for (hsize_t y = request.first_row / height * height; y < request.end_row; y += height) {
+    for (hsize_t x = 0; x < storage.size[2]; x += width) {
+      if (++count % 1024 == 0) allow();
+      Sizes corner{request.frame / depth * depth, y, x};
+      hsize_t bytes = 0;
+      if (H5Dget_chunk_storage_size(*handle_, last(corner), &bytes) < 0 || bytes == 0) {
+        refuse_frame(request.frame, "is missing: it was never written");
       }
-      allow();
+      // HDF5 would read past the end of a short one.
+      if (!filtered_ && double(bytes) < chunk_bytes()) refuse_frame(request.frame);
+      use(corner, bytes);
     }
   }
+}
+
+void Dataset::read_chunks(const Request& request, std::vector<char>& out) const {
+  std::vector<std::pair<Sizes, hsize_t>> chunks;
+  std::size_t total = 0;
+  for_each_chunk(request, [&](Sizes corner, hsize_t bytes) {
+    if (double(bytes) > 2 * chunk_bytes() + 1024) refuse_frame(request.frame);
+    chunks.emplace_back(corner, bytes);
+    total += sizeof(ChunkHead) + bytes;
+  });
+  allow(1e-9 * double(total), 2 * double(total));
+  out.resize(total);
+  for (char* next = out.data(); auto& [corner, bytes] : chunks) {
+    std::uint32_t skipped = 0;
+    if (H5Dread_chunk(*handle_, H5P_DEFAULT, last(corner), &skipped, next + sizeof(ChunkHead)) <
+        0) {
+      refuse_frame(request.frame);
+    }
+    const ChunkHead head{bytes, skipped};
+    std::memcpy(next, &head, sizeof head);
+    next += sizeof head + bytes;
+  }
+}
+
+void Dataset::read_rows(const Request& request, hid_t type, std::vector<char>& out) {
+  double chunks = 0;
+  if (chunked_) for_each_chunk(request, [&](Sizes, hsize_t) { ++chunks; });
+  Sizes from{request.frame, request.first_row, 0};
+  Sizes size{1, request.end_row - request.first_row, storage.size[2]};
   // The slowest filters unpack some megabytes a second, and plug-ins may start threads.
-  const std::size_t bytes = count[1] * count[2] * H5Tget_size(type);
+  const std::size_t bytes = size[1] * size[2] * H5Tget_size(type);
   allow(1 + 1e-4 * chunks + 5e-7 * (double(bytes) + chunk_bytes()),
         0x1p30 + 8192 * chunks + 4 * (double(bytes) + chunk_bytes()));
   out.resize(bytes);
-  Sizes from{start[0], start[1], start[2]};
-  Sizes size{count[0], count[1], count[2]};
+
+  // HDF5 keeps every source that it has read open, with its cache, until the dataset is closed.
+  const bool is_virtual = spare_sources_ > 0;
+  if (is_virtual && open_sources_ >= sources_of_a_read_ + spare_sources_) reopen();
+  const long before = is_virtual ? open_files() : 0;
   const Handle stored(H5Dget_space(*handle_));
   const Handle memory(H5Screate_simple(rank_, last(size), nullptr));
   if (H5Sselect_hyperslab(*stored, H5S_SELECT_SET, last(from), nullptr, last(size), nullptr) < 0 ||
       H5Dread(*handle_, type, *memory, *stored, H5P_DEFAULT, out.data()) < 0) {
-    refuse_frame(start[0]);
+    refuse_frame(request.frame);
   }
+  const long opened = is_virtual ? open_files() - before : 0;
+  open_sources_ += opened;
+  sources_of_a_read_ = std::max(sources_of_a_read_, opened);
 }
 
 double Dataset::chunk_bytes() const { return storage.chunk_pixels() * double(storage.value_bytes); }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <array>
-#include <span>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -10,17 +10,20 @@
 
 namespace conebeam::scanners::hdf5 {
 
-/// A dataset of [frame][row][column] or [row][column]. Its functions throw Refusal.
+/// A dataset of [frame][row][column] or [row][column]. Its functions throw Refusal. The file must
+/// outlive it.
 class Dataset {
  public:
   Dataset(const Handle& file, std::string name);
 
-  /// Reads a chunk as it is stored. Returns a bit for each filter that was not applied to it.
-  std::uint32_t read_chunk(const Extents& corner, std::vector<char>& out) const;
+  /// Answers Question::chunks.
+  void read_chunks(const Request& request, std::vector<char>& out) const;
 
-  /// Reads some rows of a frame as values of a type.
-  void read_rows(const Extents& start, const Extents& count, hid_t type,
-                 std::vector<char>& out) const;
+  /// Reads the rows of a request as values of a type.
+  void read_rows(const Request& request, hid_t type, std::vector<char>& out);
+
+  /// Closes and opens it, which frees what HDF5 keeps for it.
+  void reopen();
 
   Storage storage;
   std::string home;   ///< The path of the file that holds it.
@@ -36,16 +39,24 @@ class Dataset {
   bool read_filters(const Handle& properties);
   void note_chunks(const Handle& properties);
   void find_sources(const Handle& properties);
-  [[nodiscard]] hsize_t stored_bytes(std::uint64_t frame, Sizes corner) const;
+  /// Calls `use` with the corner and the stored size of each chunk that holds some of the rows.
+  void for_each_chunk(const Request& request, const std::function<void(Sizes, hsize_t)>& use) const;
   [[nodiscard]] double chunk_bytes() const;
   [[noreturn]] void refuse(const std::string& why) const;
   [[noreturn]] void refuse_frame(std::uint64_t frame, const char* why = "is damaged") const;
 
+  const Handle& file_;
   std::string name_;
   Handle handle_;
   int rank_ = 3;
   bool chunked_ = false;
   bool filtered_ = false;
+  std::size_t chunk_cache_ = 1 << 20;  ///< In bytes. Each source of a virtual dataset has its own.
+
+  /// The sources that may be open beyond those of one read, or 0 if the dataset is not virtual.
+  long spare_sources_ = 0;
+  long open_sources_ = 0;
+  long sources_of_a_read_ = 0;
 };
 
 }  // namespace conebeam::scanners::hdf5

@@ -43,8 +43,11 @@ void reply(std::string_view answer, Reply head = {}) {
 class Server {
  public:
   void answer(const Request& request, const std::string& object, const std::string& attribute) {
-    const auto dataset = [&]() -> const Dataset& {
-      return datasets_.try_emplace(object, file_, object).first->second;
+    const auto dataset = [&]() -> Dataset& {
+      Dataset& wanted = datasets_.try_emplace(object, file_, object).first->second;
+      // A job's budget has room for the caches of one dataset.
+      if (latest_ != nullptr && latest_ != &wanted) latest_->reopen();
+      return *(latest_ = &wanted);
     };
     switch (request.question) {
       case Question::open:
@@ -65,15 +68,14 @@ class Server {
         return reply(dataset().home);
       case Question::fault:
         return reply(dataset().fault);
-      case Question::chunk: {
-        const std::uint32_t skipped = dataset().read_chunk(request.start, pixels_);
-        return reply({pixels_.data(), pixels_.size()}, {.skipped_filters = skipped});
-      }
+      case Question::chunks:
+        dataset().read_chunks(request, pixels_);
+        return reply({pixels_.data(), pixels_.size()});
       case Question::floats:
       case Question::counts:
         dataset().read_rows(
-            request.start, request.count,
-            request.question == Question::floats ? H5T_NATIVE_FLOAT : H5T_NATIVE_UINT16, pixels_);
+            request, request.question == Question::floats ? H5T_NATIVE_FLOAT : H5T_NATIVE_UINT16,
+            pixels_);
         return reply({pixels_.data(), pixels_.size()});
     }
   }
@@ -81,6 +83,7 @@ class Server {
  private:
   Handle file_{-1};
   std::map<std::string, Dataset> datasets_;
+  Dataset* latest_ = nullptr;
   std::vector<char> pixels_;
 };
 
