@@ -11,6 +11,8 @@
 #include "register/lbfgs.hpp"
 #include "register/models.hpp"
 #include "register/warp.hpp"
+#include "support/cancel.hpp"
+#include "support/pieces.hpp"
 #include "volume/operation.hpp"
 #include "volume/taps.hpp"
 
@@ -132,7 +134,7 @@ class MultiresolutionRegistration {
     const bool spline = options_.model == Model::bspline;
     const Index coefficients = spline ? 3 * Grid{finest}.voxels() : 0;
 
-    Index step = 3 * fixed.voxels() + 2 * coefficients;
+    Index step = 3 * (slab_slices(fixed) + 1) * fixed.slice_voxels() + 2 * coefficients;
     for (const LevelSettings& settings : schedule) {
       if (settings.model > options_.model) break;
       // A level has a field and three values for each point. A linear one measures its result too.
@@ -276,6 +278,27 @@ class MultiresolutionRegistration {
         optimise(settings, information, cost.space(), coefficients_.get(), std::cref(cost)));
   }
 
+  [[nodiscard]] double least_jacobian() const {
+    const Grid& grid = pair_.fixed.grid;
+    const Index depth = grid.size[2];
+    float* const determinants = blurs_[0].get();
+    const Displacements displacements(queue_, result_.transform);
+    const Memory field = queue_.allocate(3 * (slab_slices(grid) + 1) * grid.slice_voxels());
+    double least = HUGE_VAL;
+    // A slab needs the next slice for its differences. The last slab counts that slice too.
+    for_each_piece({0, std::max<Index>(depth - 1, 1)}, slab_slices(grid), [&](Range slab) {
+      check_cancelled();
+      const Range held{slab.begin, std::min(slab.end + 1, depth)};
+      const Grid part{{grid.size[0], grid.size[1], held.size()}};
+      displacements.fill(grid, held, field.get());
+      queue_.for_each(part.size, kernels::Jacobian{determinants, image_of(field.get(), part),
+                                                   in_float(to_index(grid))});
+      const Index counted = (held.end == depth ? held : slab).size() * grid.slice_voxels();
+      least = std::min<double>(least, queue_.measure({determinants, counted}).min);
+    });
+    return least;
+  }
+
   void finish() {
     Transform& transform = result_.transform;
     if (coefficients_) {
@@ -284,13 +307,7 @@ class MultiresolutionRegistration {
       queue_.copy(coefficients_.get(), std::ssize(transform.coefficients),
                   transform.coefficients.data());
     }
-    const Grid& grid = pair_.fixed.grid;
-    float* const determinants = blurs_[0].get();
-    const Memory field = queue_.allocate(3 * grid.voxels());
-    Displacements(queue_, transform).fill(grid, {0, grid.size[2]}, field.get());
-    queue_.for_each(grid.size, kernels::Jacobian{determinants, image_of(field.get(), grid),
-                                                 in_float(to_index(grid))});
-    result_.least_jacobian = queue_.measure({determinants, grid.voxels()}).min;
+    result_.least_jacobian = least_jacobian();
     if (result_.least_jacobian <= 0) {
       result_.warnings.push_back(
           {fmt::format("the transform folds: its least Jacobian determinant is {:.3g}",

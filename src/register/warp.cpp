@@ -39,11 +39,6 @@ bool misses(const Grid& grid, const Transform& transform, const Grid& moving) {
   return std::ranges::count(beyond, true) > 0;
 }
 
-/// The slices whose displacements are held at once.
-Index slab_slices(const Grid& grid) {
-  return std::clamp<Index>((Index{1} << 20) / grid.slice_voxels(), 1, grid.size[2]);
-}
-
 /// What a warp takes: so many floats, a slab's field, and the transform on the host and the queue.
 MemoryUse warp_memory(const Queue& queue, const Transform& transform, const Grid& grid,
                       Index floats) {
@@ -78,6 +73,10 @@ Vec3 Transform::operator()(Vec3 point) const {
   double u[3];
   kernels::spline_at(image_of(coefficients.data(), control), {among.x, among.y, among.z}, u);
   return affine(point + Vec3{u[0], u[1], u[2]});
+}
+
+Index slab_slices(const Grid& grid) {
+  return std::clamp<Index>((Index{1} << 20) / grid.slice_voxels(), 1, grid.size[2]);
 }
 
 Displacements::Displacements(Queue& queue, const Transform& transform)

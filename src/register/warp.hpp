@@ -5,6 +5,9 @@
 
 namespace conebeam {
 
+/// The slices of a grid whose displacements are held at once.
+Index slab_slices(const Grid& grid);
+
 /// A transform in a queue's memory.
 class Displacements {
  public:

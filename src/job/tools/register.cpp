@@ -76,9 +76,10 @@ RegisterOutcome run(const RegisterJob& job, const JobHooks& hooks) {
     });
   }
 
-  // The preview holds three volumes, and the field as much, beside a warp's own two and its slab.
+  // The preview holds three volumes, and the field as much, beside a warp's own two, its slab and
+  // the transform.
   if (preview != nullptr || field != nullptr) {
-    const Index floats = 4 * grid.voxels() + moving.grid().voxels() + 5 * grid.slice_voxels();
+    const Index floats = 5 * grid.voxels() + moving.grid().voxels() + 5 * grid.slice_voxels();
     context.expect(floats * Index{sizeof(float)} + moving.working_bytes);
   }
   result = register_volumes(fixed, moving, options, processor);
