@@ -46,6 +46,9 @@ void print_scan(const ScanSummary& found) {
   for (const auto& note : scan.notes) print_row("note", "{}", note);
   for (const auto& doubt : scan.doubts) print_row("unproven", "{}", doubt);
   for (const auto& warning : scan.warnings) print_row("warning", "{}", warning.text());
+  if (!doubts_among(scan.warnings).empty() && found.plan) {
+    print_row("verdict", "the result would be in doubt, so fdk needs --force");
+  }
 }
 
 }  // namespace

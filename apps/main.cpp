@@ -94,7 +94,8 @@ void add_project(CLI::App& app) {
   add_options(command, arguments.geometry,
               [](const OptionInfo& o) { return o.group == "Geometry"; });
   add_options(command, arguments.options, [](const OptionInfo& o) {
-    constexpr std::array names{"voxel", "center", "device", "threads", "device-memory", "quiet"};
+    constexpr std::array names{"voxel",         "center", "device", "threads",
+                               "device-memory", "force",  "quiet"};
     return std::ranges::find(names, o.name) != names.end();
   });
   command.footer(
@@ -147,7 +148,8 @@ void add_geometry(CLI::App& app) {
       ->transform(CLI::IsMember({"rtk", "matrices", "astra"}, CLI::ignore_case))
       ->type_name("NAME");
   add_options(command, arguments.options, [](const OptionInfo& o) {
-    return o.group == "Images" || o.group == "Geometry" || o.group == "Exposure";
+    return o.group == "Images" || o.group == "Geometry" || o.group == "Exposure" ||
+           o.name == "force";
   });
   command.footer(R"(Examples:
   conebeam geometry scan/ -o geometry.xml

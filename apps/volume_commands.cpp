@@ -11,7 +11,7 @@ namespace {
 constexpr const char* volume_help = "A file, a folder or a pattern in quotes";
 
 bool is_for_volumes(const OptionInfo& option) {
-  constexpr std::array names{"device", "threads", "memory", "device-memory", "quiet"};
+  constexpr std::array names{"device", "threads", "memory", "device-memory", "force", "quiet"};
   return option.name.starts_with("raw-") || std::ranges::find(names, option.name) != names.end();
 }
 

@@ -103,8 +103,9 @@ int main(int argc, char** argv) {
   CheckingSink sink(phantom, grid);
 
   const auto begin = std::chrono::steady_clock::now();
-  const Fdk fdk(scan, grid,
-                {.device = argument(4, "auto"), .memory = budget, .device_memory = budget});
+  const Fdk fdk(
+      scan, grid,
+      plain_fdk({.device = argument(4, "auto"), .memory = budget, .device_memory = budget}));
   const Report report = fdk.run(sink);
   const double wall_s =
       std::chrono::duration<double>(std::chrono::steady_clock::now() - begin).count();

@@ -32,7 +32,7 @@ struct Run {
 Run run(const Scan& scan, const Grid& grid, const FdkOptions& options) {
   Run result{{grid, std::vector<float>(grid.voxels())}, {}};
   ArraySink sink(result.volume.voxels);
-  const Fdk fdk(scan, grid, options);
+  const Fdk fdk(scan, grid, plain_fdk(options));
   result.report = std::ranges::max({fdk.run(sink), fdk.run(sink)}, {}, &Report::gups);
   return result;
 }
@@ -66,7 +66,7 @@ int main(int argc, char** argv) {
       const Grid grid{{side, side, 128}, {voxel, voxel, voxel}};
       const Run chosen = run(scan, grid, {.device = device});
       const Run texture = run(scan, grid, {.device = device, .kernel = "texture"});
-      const Volume exact = fdk(scan, grid, {.device = device, .kernel = "direct"});
+      const Volume exact = fdk(scan, grid, plain_fdk({.device = device, .kernel = "direct"}));
       fmt::print("{:>5} {:>6} {:>5}  {:<12} {:>6.0f} {:>8.0f} {:>7.3f}\n", tilt, ratio, side,
                  chosen.report.devices.front().kernel, chosen.report.gups, texture.report.gups,
                  test::difference(chosen.volume.voxels, exact.voxels).rms / test::hounsfield_unit);

@@ -36,6 +36,7 @@ std::vector<Flag> list_flags(Flags& f) {
       {method, "--pad", &f.pad, "The fraction of a row by which it is continued, up to 1"},
       {method, "--nodisplaced", &f.nodisplaced, "Refuse a displaced detector"},
       {method, "--short", &f.short_gap, "The gap in degrees from which a scan must be short"},
+      {method, "--force", &f.force, "Go ahead even if the result is in doubt"},
       {volume, "--size,--dimension", &f.size, "Voxels along x, y and z (default 256)"},
       {volume, "--spacing", &f.spacing, "Of the voxels (default 1)"},
       {volume, "--origin", &f.origin, "The centre of the first voxel (default: centred)"},

@@ -29,6 +29,7 @@ struct Flags {
   bool nodisplaced = false;
   std::optional<double> short_gap;
   double pad = 0, hann = 0;
+  bool force = false;
 
   std::vector<Index> size;
   std::vector<double> spacing, origin, direction;

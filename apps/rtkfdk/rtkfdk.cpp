@@ -17,7 +17,7 @@ namespace conebeam::cli::rtkfdk {
 namespace {
 
 FdkOptions method_of(const Flags& flags) {
-  FdkOptions method;
+  FdkOptions method{.force = flags.force};
   if (flags.hann > 0) {
     method.filter = Filter::hann;
     method.cutoff = std::min(flags.hann, 1.0);

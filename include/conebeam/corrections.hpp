@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -27,8 +28,9 @@ struct Corrections {
   /// c₀, c₁, ...: a line integral p becomes c₀ + c₁p + c₂p² + ... At most 8, or none.
   std::vector<double> beam_hardening{};
 
-  /// Continues each row that ends inside the object, with a cylinder fitted to that end.
-  bool truncation = false;
+  /// Continues each row that ends inside the object, with a cylinder fitted to that end. By
+  /// default, FDK does so if a sample of the rows shows the need.
+  std::optional<bool> truncation{};
 
   /// Instead of `truncation`, continues each weighted row at both ends by this fraction of its
   /// length, with its own mirror image tapered to zero, as RTK does. From 0 to 1.

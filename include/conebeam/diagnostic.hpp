@@ -9,7 +9,7 @@ namespace conebeam {
 /// Whether the values of a result can be trusted in spite of a diagnostic.
 enum class Severity {
   warning,  ///< The values are right.
-  doubt,    ///< The values may be wrong.
+  doubt,    ///< The values may be wrong, so the job is refused unless it is forced.
 };
 
 inline std::string to_string(Severity severity) {
@@ -39,5 +39,12 @@ inline std::vector<std::string> texts_of(const std::vector<Diagnostic>& diagnost
   for (const Diagnostic& diagnostic : diagnostics) texts.push_back(diagnostic.text());
   return texts;
 }
+
+/// Those whose severity is Severity::doubt.
+std::vector<Diagnostic> doubts_among(std::vector<Diagnostic> diagnostics);
+
+/// The gate that every job passes. Unless `force` is set, any doubt among the diagnostics throws an
+/// InputError, which gives the cause and the cure of each.
+void refuse_doubts(const std::vector<Diagnostic>& diagnostics, bool force);
 
 }  // namespace conebeam

@@ -42,7 +42,13 @@ struct FdkOptions {
   /// orbit will do. Each adds bilinear(u, v) / w², where w is the depth of its View::matrix().
   bool prefiltered = false;
   Progress progress;
+  bool force = false;         ///< Goes ahead in spite of doubts, such as too short an arc.
+  bool keep_outside = false;  ///< Does not set the voxels outside the field of view to air.
 };
+
+/// The options for FDK as a step of another method, or in a benchmark. Nothing is then refused,
+/// filled with air, or corrected unasked.
+FdkOptions plain_fdk(FdkOptions options);
 
 /// How one device is going to work. Each figure is the most that it will hold.
 struct DevicePlan {
@@ -61,13 +67,15 @@ struct FdkPlan {
   Index slabs = 0;                   ///< Runs of slices, were the first device to do them all.
   std::vector<DevicePlan> lanes;     ///< One for each of `devices`.
   std::vector<std::string> notes;    ///< Choices made on the user's behalf, and why.
-  std::vector<Diagnostic> warnings;  ///< The orbit's and the grid's.
+  std::vector<Diagnostic> warnings;  ///< The scan's, the orbit's and the grid's.
+  bool extends_rows = false;  ///< Truncation is corrected, as was asked or found to be needed.
 };
 
 /// A Feldkamp-Davis-Kress reconstruction, checked and planned but not yet run.
 class Fdk {
  public:
-  /// Reads no pixels. Throws InputError if the scan, grid or options cannot be served.
+  /// Reads only a sample of the rows. Throws InputError if the scan, grid or options cannot be
+  /// served, or if the result would be in doubt and is not forced.
   Fdk(const Scan& scan, const Grid& grid, const FdkOptions& options = {});
   Fdk(Fdk&&) noexcept;
   Fdk& operator=(Fdk&&) noexcept;

@@ -29,7 +29,9 @@ class LiveFdk {
 
   /// Waits for the volume, which only one call gets. Throws InputError if views are missing; they
   /// can still be pushed. If a CancelScope ends the wait, the work goes on for the next call.
-  [[nodiscard]] Volume finish();
+  /// If the views turn out to leave a doubt, it throws too, and a call with `force` gets the
+  /// volume.
+  [[nodiscard]] Volume finish(bool force = false);
 
   /// Empty until it is finished.
   [[nodiscard]] const Report& report() const;

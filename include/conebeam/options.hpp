@@ -25,11 +25,15 @@ enum class GeometryFormat {
   astra_parallel,
 };
 
+/// What the pixels of a scan's views stand for.
+enum class PixelMeaning { intensities, line_integrals };
+
 /// Head or feet first, and supine or prone.
 enum class PatientPosition { hfs, hfp, ffs, ffp };
 
 /// The names by which options spell these, such as "shepp-logan".
 std::string to_string(GeometryFormat format);
+std::string to_string(PixelMeaning meaning);
 std::string to_string(Filter filter);
 std::string to_string(Precision precision);
 std::string to_string(Method method);
@@ -91,6 +95,7 @@ struct ScanOptions {
   std::optional<Index> views;
   std::optional<Detector> detector;
 
+  std::optional<PixelMeaning> input;
   std::optional<std::filesystem::path> flat;
   std::optional<std::filesystem::path> dark;
   std::optional<NumberChoice> i0;
@@ -116,6 +121,8 @@ struct ScanOptions {
   std::optional<Index> threads;
   std::optional<Bytes> memory;
   std::optional<Bytes> device_memory;
+  std::optional<bool> keep_outside;
+  std::optional<bool> force;
 
   std::optional<Method> method;
   std::optional<Index> iterations;

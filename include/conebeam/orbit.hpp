@@ -22,6 +22,9 @@ enum class Coverage {
 /// "full scan", "offset detector", "short scan" or "limited angle".
 std::string to_string(Coverage coverage);
 
+/// The widest gap among the directions of the rays through a point, in degrees, that FDK bridges.
+inline constexpr double widest_gap = 15;
+
 /// The circle that best explains a geometry, and what the scan covers. Means are over the views.
 struct Orbit {
   Vec3 axis;                   ///< Unit length; its largest component is positive.
@@ -37,6 +40,7 @@ struct Orbit {
   double span = 0;             ///< From `start` round to the angle before that gap.
   double arc = 0;              ///< `span` plus one step; 360 for a whole turn.
   Coverage coverage = Coverage::full;
+  bool displaced = false;  ///< The detector reaches much further on one side of the axis.
 
   /// How far every view sees on either side of the axis, in mm. The second is the side towards
   /// which angles grow.

@@ -106,7 +106,8 @@ struct ProcessorOptions {
   Index memory = 0;  ///< Budgets in bytes, as in FdkOptions.
   Index device_memory = 0;
   Progress progress;
-  std::function<void(const Diagnostic&)> warn;  ///< Takes each one, such as of an empty warp.
+  std::function<void(const Diagnostic&)> warn;  ///< Takes each one, such as of a change of device.
+  bool force = false;  ///< Goes ahead in spite of doubts, such as a warp that misses its volume.
   /// The host bytes that the caller's other steps need, so that a refusal asks for enough for all.
   Index least_memory = 0;
 };

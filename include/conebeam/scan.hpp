@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "conebeam/array.hpp"
+#include "conebeam/diagnostic.hpp"
 #include "conebeam/geometry.hpp"
 #include "conebeam/types.hpp"
 
@@ -84,6 +85,8 @@ struct Scan {
   std::shared_ptr<const ProjectionSource> projections;
   std::optional<Exposure> exposure;  ///< Absent if the projections are line integrals already.
   AssumedLengths assumed_lengths = AssumedLengths::none;
+  /// What open() had to guess. A reconstruction refuses such a scan unless it is forced.
+  std::vector<Diagnostic> doubts{};
 };
 
 }  // namespace conebeam

@@ -269,6 +269,14 @@ struct Finding {
 
 Finding find(const Scan& scan, const OppositeRays& rays, bool column, bool tilt) {
   const Orbit stated = analyse_orbit(scan.geometry);
+  // How far a tilt moves the axis in the outermost rows, in columns.
+  const auto drift_of = [&](double tilt_degrees) {
+    return scan.geometry.detector().middle_row() * std::tan(radians(std::abs(tilt_degrees)));
+  };
+  // An axis that is off by less than a pixel softens edges a little, and leaves the values right.
+  const auto severity_of = [](double columns) {
+    return columns > 1 ? Severity::doubt : Severity::warning;
+  };
   const auto unsettled = [&](const std::string& why) {
     return Finding{
         {.warnings = {
@@ -287,11 +295,14 @@ Finding find(const Scan& scan, const OppositeRays& rays, bool column, bool tilt)
   const AxisPosition error{finder.error().column * rays.bin(), finder.error().tilt};
   if (tilt && (std::abs(axis.tilt) >= widest_tilt || error.tilt > 1)) {
     Finding found = column ? find(scan, rays, true, false) : Finding{};
+    // If nothing in the views shows the tilt, a stage that is set up with usual care is assumed.
+    constexpr double usual_tilt = 1;
+    const double left_over = error.tilt > 1 ? usual_tilt : axis.tilt;
     found.axis.warnings.push_back(
         {fmt::format(
              "the axis's tilt was not found within {} degrees either way, and stays at {:.2f}",
              widest_tilt, stated.axis_tilt + 0.0),
-         "give --axis-tilt", Severity::doubt});
+         "give --axis-tilt", severity_of(drift_of(left_over))});
     return found;
   }
   if (!std::isfinite(error.column)) return unsettled(AxisFinder::no_features);
@@ -309,22 +320,26 @@ Finding find(const Scan& scan, const OppositeRays& rays, bool column, bool tilt)
     };
     found.axis.column = (axis.column + 0.5) * rays.bin() - 0.5 + at_middle(axis.tilt);
   }
-  const auto doubt = [&](const std::string& what) {
+  const auto warn = [&](const std::string& what, Severity severity) {
     found.axis.warnings.push_back(
         {what,
          "check the axis with 'conebeam sweep', and give --rotate 90 if it lies along the rows",
-         Severity::doubt});
+         severity});
   };
   found.precise =
       !finder.ambiguous() && error.column <= doubtful_column && error.tilt <= doubtful_tilt;
-  if (finder.ambiguous()) doubt("opposite rays match nearly as well about another column");
+  if (finder.ambiguous())
+    warn("opposite rays match nearly as well about another column", Severity::doubt);
   if (error.column > doubtful_column) {
-    doubt(fmt::format("the data settle the axis's column only to {:.1f} pixels", 2 * error.column));
+    warn(fmt::format("the data settle the axis's column only to {:.1f} pixels", 2 * error.column),
+         severity_of(2 * error.column));
   }
   if (error.tilt > doubtful_tilt) {
-    doubt(fmt::format("the data settle the axis's tilt only to {:.1f} degrees", 2 * error.tilt));
+    warn(fmt::format("the data settle the axis's tilt only to {:.1f} degrees", 2 * error.tilt),
+         severity_of(drift_of(2 * error.tilt)));
   } else if (tilt && scan.geometry.parallel() && stated.span < 181) {
-    doubt("from half a turn, a smooth object settles the axis's tilt only to about 0.2 degrees");
+    warn("from half a turn, a smooth object settles the axis's tilt only to about 0.2 degrees",
+         Severity::warning);
   }
   return found;
 }
@@ -364,7 +379,7 @@ FoundAxis find_axis(const Scan& scan, const AxisSearch& search) {
     found.warnings.push_back(
         {fmt::format("the axis's tilt was not sought: that takes {} rows or more",
                      fewest_rows_for_tilt),
-         "give --axis-tilt a number if the axis is tilted", Severity::doubt});
+         "give --axis-tilt a number if the axis is tilted"});
   }
   return found;
 }

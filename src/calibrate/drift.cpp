@@ -91,6 +91,33 @@ class Patches {
     return found;
   }
 
+  /// Whether the brightest patches lie on the flanks of an object that fills the view. If it is
+  /// much wider than the view, these are so gentle that they pass for level. But they still darken
+  /// inwards from every bright end of the rows, by more than a trifle of the object's contrast.
+  [[nodiscard]] bool only_flanks_are_bright() const {
+    if (size_.columns < 3) return false;
+    const double brightest = bright(means_);
+    std::vector<double> steps;
+    for (Index patch = 1; patch + 1 < count(); ++patch) {
+      steps.push_back(std::abs(means_[patch - 1] - 2 * means_[patch] + means_[patch + 1]));
+    }
+    const double noise = quantile(steps, 0.5);
+    const double trifle = flatness * (brightest - quantile(means_, 0.02));
+
+    bool falls = false;
+    for (const auto& [end, inwards] : {std::pair<Index, Index>{0, 1}, {size_.columns - 1, -1}}) {
+      steps.clear();
+      for (Index patch = end; patch < count(); patch += size_.columns) {
+        if (means_[patch] < (1 - unevenness) * brightest) continue;
+        steps.push_back(means_[patch] - means_[patch + inwards]);
+      }
+      if (steps.empty()) continue;
+      falls = quantile(steps, 0.25) > trifle + noise / std::sqrt(double(steps.size()));
+      if (!falls) break;
+    }
+    return falls;
+  }
+
   /// The beam in each view as some patches see it, as a fraction of its mean.
   [[nodiscard]] std::vector<double> drift(const std::vector<Index>& patches) const {
     std::vector<double> scales(views_);
@@ -159,7 +186,7 @@ FoundExposure find_exposure(const Scan& scan, const CalibrationLimits& limits) {
     const std::vector<double> scales = patches.drift(air);
     std::erase_if(air, [&](Index patch) { return patches.is_shadowed(patch, scales); });
   }
-  if (air.size() > 1) {
+  if (air.size() > 1 && !patches.only_flanks_are_bright()) {
     const std::vector<double> scales = patches.drift(air);
     const double level = median(air, &Patches::mean);
     found.saw_air = !patches.outshine(level, scales);

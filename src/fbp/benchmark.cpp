@@ -124,7 +124,8 @@ std::vector<BenchmarkResult> benchmark(const std::string& workload,
 
   const Grid grid{standard->size, {standard->voxel, standard->voxel, standard->voxel}};
   Scan scan = simulate(Phantom::shepp_logan(phantom_radius), geometry_of(*standard), noise);
-  for (const FdkOptions& options : variants) Fdk(scan, grid, options);  // Refuse before the wait.
+  for (const FdkOptions& options : variants)
+    Fdk(scan, grid, plain_fdk(options));  // Refuse before the wait.
 
   const Index pixels = standard->detector.pixels();
   const auto projections = make_array(standard->views, pixels);
@@ -135,7 +136,8 @@ std::vector<BenchmarkResult> benchmark(const std::string& workload,
   scan.projections = array_source(
       std::span<const float>(projections.get(), standard->views * pixels), standard->detector);
   const std::vector<Index> probes = choose_probes(grid);
-  const auto expected = reference_values(pose_problem(scan, grid, variants.front()), probes);
+  const auto expected =
+      reference_values(pose_problem(scan, grid, plain_fdk(variants.front())), probes);
   const auto voxels = make_array(grid.size[2], grid.slice_voxels());
   ArraySink sink({voxels.get(), std::size_t(grid.voxels())});
 
@@ -147,7 +149,7 @@ std::vector<BenchmarkResult> benchmark(const std::string& workload,
     std::vector<double> times;
     for (int run = 0; run < repeats; ++run) {
       const auto begin = std::chrono::steady_clock::now();
-      report = Fdk(scan, grid, options).run(sink);
+      report = Fdk(scan, grid, plain_fdk(options)).run(sink);
       times.push_back(
           std::chrono::duration<double>(std::chrono::steady_clock::now() - begin).count());
       rates.push_back(report.gups);

@@ -47,7 +47,11 @@ struct Fdk::State {
         surveys(problem.chain, band_of(problem.slice_rows, problem.slices),
                 views_along(problem.orbit)),
         input(array_under(*scan.projections)),
-        described{.orbit = problem.orbit, .notes = problem.notes, .warnings = problem.warnings} {
+        described{.orbit = problem.orbit,
+                  .notes = problem.notes,
+                  .warnings = problem.warnings,
+                  .extends_rows = problem.job.corrections.extension == cylinder_extension} {
+    refuse_doubts(problem.warnings, options.force);
     Discovery chosen =
         choose_devices(device_for(options.device, input ? input->place : Place{}), options.kernel);
     devices = make_plans(chosen.devices);
@@ -152,8 +156,20 @@ Report Fdk::run(const ArrayRef<float>& volume) const {
   const auto write = [&](Index z, std::span<const float> slice) {
     card.copy(slice.data(), std::ssize(slice), &volume.values[z * slice.size()]);
   };
-  return state_->run(
+  Report report = state_->run(
       {.write = write, .is_array = true, .place = volume.place, .array = volume.values.data()});
+  if (const auto& fill = state_->problem.fill) {
+    with_own_arena(thread_count(state_->options.threads), [&] {
+      fill->apply(state_->problem.slices, volume.values.data(), card.queue());
+    });
+  }
+  return report;
+}
+
+FdkOptions plain_fdk(FdkOptions options) {
+  options.force = options.keep_outside = true;
+  options.corrections.truncation = options.corrections.truncation.value_or(false);
+  return options;
 }
 
 Volume fdk(const Scan& scan, const Grid& grid, const FdkOptions& options) {

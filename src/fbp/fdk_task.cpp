@@ -25,6 +25,7 @@ class FdkTask::Reconstructor final : public Worker {
     filter_ = context.queue.row_filter(fdk);
     backprojector_ = context.queue.backprojector(fdk);
     for (int k = 0; k < shape.accumulators; ++k) sums_.push_back(backprojector_->make_sums());
+    first_slices_.resize(sums_.size());
   }
 
   void begin(const Tile& whole, const Operands& arrays) override {
@@ -32,6 +33,7 @@ class FdkTask::Reconstructor final : public Worker {
     rows_ = band_of(problem_.slice_rows, whole.slab);
     filter_->set_band(problem_.chain.program().band(rows_));
     sums_[arrays.accumulator]->reset(whole.slab);
+    first_slices_[arrays.accumulator] = whole.slab.begin;
   }
 
   void add(const Tile& tile, const Operands& arrays) override {
@@ -57,6 +59,10 @@ class FdkTask::Reconstructor final : public Worker {
 
   void read(int accumulator, Index layer, std::span<float> out) override {
     sums_[accumulator]->read(layer, out);
+    // An array on a card is filled there, once it is whole.
+    if (problem_.fill && !task_.outputs.front().is_array) {
+      problem_.fill->apply(first_slices_[accumulator] + layer, out);
+    }
   }
 
  private:
@@ -78,6 +84,7 @@ class FdkTask::Reconstructor final : public Worker {
   std::unique_ptr<RowFilter> filter_;
   std::unique_ptr<Backprojector> backprojector_;
   std::vector<std::unique_ptr<Sums>> sums_;
+  std::vector<Index> first_slices_;  ///< Of the slab in each of the sums.
   Range views_;
   Range rows_;                       ///< Those of the current slab, after the stages.
   std::vector<BadRows> bad_pixels_;  ///< What the stages mended for the current slab.

@@ -10,6 +10,7 @@
 #include <mutex>
 
 #include "conebeam/error.hpp"
+#include "fbp/preparation.hpp"
 #include "support/cancel.hpp"
 
 namespace conebeam {
@@ -22,7 +23,7 @@ class Arrivals final : public ProjectionSource {
       : detector_(geometry.detector()), views_(geometry.view_count()) {}
 
   [[nodiscard]] SourceLayout layout() const override {
-    return {.detector = detector_, .views = std::ssize(views_), .live = true};
+    return {.detector = detector_, .views = std::ssize(views_), .live = !complete};
   }
 
   void read(Index view, Range rows, std::span<std::byte> out) const override {
@@ -59,6 +60,9 @@ class Arrivals final : public ProjectionSource {
     changed_.notify_all();
   }
 
+  /// Set once all views have been read, after which they can be looked at like any others.
+  std::atomic<bool> complete = false;
+
   /// Once nothing reads them.
   void forget() {
     for (std::vector<float>& view : views_) view = std::vector<float>();
@@ -76,12 +80,26 @@ class Arrivals final : public ProjectionSource {
 }  // namespace live
 
 struct LiveFdk::State {
-  State(const Geometry& geometry, const Grid& grid, const FdkOptions& options,
+  State(const Geometry& geometry, const Grid& grid, FdkOptions given,
         std::optional<Exposure> exposure)
       : arrivals(std::make_shared<live::Arrivals>(geometry)),
-        fdk({geometry, arrivals, std::move(exposure)}, grid, options),
+        scan{geometry, arrivals, std::move(exposure)},
+        options(std::move(given)),
+        fdk(scan, grid, options),
         volume{grid, std::vector<float>(grid.voxels())},
-        running(std::async(std::launch::async, [this] { return fdk.run(volume.voxels); })) {}
+        running(std::async(std::launch::async, [this] { return run(); })) {}
+
+  /// Only the whole scan shows whether its rows need treatment. If so, it is reconstructed again.
+  Report run() {
+    const PreparedScan assumed = prepare_for_filter(scan, options.corrections);
+    Report first = fdk.run(volume.voxels);
+    arrivals->complete = true;
+    const PreparedScan found = prepare_for_filter(scan, options.corrections);
+    if (found.notes == assumed.notes && found.warnings == assumed.warnings) return first;
+    FdkOptions forced = options;
+    forced.force = true;  // It is finish() that refuses, so that the acquisition is not lost.
+    return repeated.emplace(scan, volume.grid, forced).run(volume.voxels);
+  }
 
   [[nodiscard]] bool forked() const { return getpid() != process; }
 
@@ -92,7 +110,10 @@ struct LiveFdk::State {
 
   pid_t process = getpid();
   std::shared_ptr<live::Arrivals> arrivals;
+  Scan scan;
+  FdkOptions options;
   Fdk fdk;
+  std::optional<Fdk> repeated;
   Volume volume;
   Report report;
   std::atomic<bool> taken = false;
@@ -115,7 +136,10 @@ LiveFdk::~LiveFdk() {
   state_->arrivals->abandon();
 }
 
-const FdkPlan& LiveFdk::plan() const { return state_->fdk.plan(); }
+const FdkPlan& LiveFdk::plan() const {
+  return (state_->taken && state_->repeated ? *state_->repeated : state_->fdk).plan();
+}
+
 const Report& LiveFdk::report() const { return state_->report; }
 
 void LiveFdk::push(std::span<const float> view) {
@@ -128,7 +152,7 @@ void LiveFdk::push(std::span<const std::uint16_t> view) {
   state_->arrivals->add({view.begin(), view.end()});
 }
 
-Volume LiveFdk::finish() {
+Volume LiveFdk::finish(bool force) {
   state_->require_own_process();
   state_->arrivals->require_all();
   const std::shared_future<Report> running = state_->running;  // Each thread needs its own copy.
@@ -136,6 +160,7 @@ Volume LiveFdk::finish() {
     check_cancelled();
   }
   const Report& report = running.get();
+  refuse_doubts(report.warnings, force || state_->options.force);
   if (state_->taken.exchange(true)) throw InputError("the volume has been taken already");
   state_->report = report;
   state_->arrivals->forget();

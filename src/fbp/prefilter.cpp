@@ -43,7 +43,7 @@ class FilteredSource final : public ProjectionSource {
 Scan prefilter(const Scan& scan, Filter filter, double cutoff) {
   // The weights do not depend on the grid, so any will do that keeps clear of the source.
   const Grid point{.size = {1, 1, 1}, .center = analyse_orbit(scan.geometry).center};
-  FdkProblem problem = pose_problem(scan, point, {.filter = filter, .cutoff = cutoff});
+  FdkProblem problem = pose_problem(scan, point, plain_fdk({.filter = filter, .cutoff = cutoff}));
   std::vector<View> views = problem.chain.geometry.views();
   for (View& view : views) view = as_filtered(view, problem.job.left_margin, problem.depth_unit);
   const auto source = std::make_shared<FilteredSource>(std::move(problem));

@@ -5,12 +5,13 @@
 #include <algorithm>
 
 #include "conebeam/error.hpp"
+#include "fbp/preparation.hpp"
 #include "fbp/ramp.hpp"
 #include "fbp/weights.hpp"
 #include "geometry/footprint.hpp"
 #include "geometry/orbit_fit.hpp"
 #include "scan/checks.hpp"
-#include "views/device_array.hpp"
+#include "views/detector_rows.hpp"
 
 namespace conebeam {
 namespace {
@@ -128,29 +129,25 @@ FdkProblem pose_problem(const Scan& scan, const Grid& grid, const FdkOptions& op
   }
   if (options.prefiltered) return pose_backprojection(scan, grid, slices, options);
 
-  const Orbit orbit = analyse_orbit(scan.geometry);
-  if (orbit.refusal) throw InputError(*orbit.refusal);
+  auto [changed, orbit, corrections, notes, warnings, truncated] =
+      prepare_for_filter(scan, options.corrections);
+  const Scan& upright = changed ? *changed : scan;
+  StageChain chain(upright, corrections, &orbit);
+  notes.insert(notes.end(), chain.notes.begin(), chain.notes.end());
+  warnings.insert(warnings.begin(), scan.doubts.begin(), scan.doubts.end());
 
-  const std::optional<Scan> turned_scan =
-      orbit.sideways ? std::optional(turned(scan)) : std::nullopt;
-  const Scan& upright = turned_scan ? *turned_scan : scan;
-  StageChain chain(upright, options.corrections, &orbit);
-  std::vector<std::string> notes = chain.notes;
-  if (orbit.sideways) {
-    notes.emplace(notes.begin(),
-                  "the source moves along the image's columns, so each view is turned");
-  }
-  std::shared_ptr<const TruncationWatch> watch;
-  // Watching views on a card would mean copying them from it.
-  if (chain.program().corrections.extension == no_extension &&
-      dynamic_cast<const DeviceSource*>(chain.source.get()) == nullptr) {
-    chain.source = watch = std::make_shared<TruncationWatch>(
-        chain.source, chain.segments.front().program, outer_ends(upright.geometry, orbit));
-  }
-  std::vector<Diagnostic> warnings = orbit.warnings;
+  // An orbit that is in doubt defines no field, and whoever forces it wants to see what there is.
+  std::optional<OutsideFill> fill;
   if (!meets_field(grid, orbit)) {
     warnings.push_back({"the grid lies outside the field of view",
                         "check --center, --size and --voxel", Severity::doubt});
+  } else if (!options.keep_outside && doubts_among(orbit.warnings).empty()) {
+    const FieldOfView field(upright.geometry, orbit);
+    if (!field.contains(grid)) {
+      fill = {field, grid};
+      notes.emplace_back(
+          "voxels outside the field of view are set to air; --keep-outside keeps them");
+    }
   }
 
   const Geometry& geometry = chain.geometry;
@@ -175,7 +172,7 @@ FdkProblem pose_problem(const Scan& scan, const Grid& grid, const FdkOptions& op
           std::move(slice_rows),
           std::move(notes),
           std::move(warnings),
-          std::move(watch)};
+          fill};
 }
 
 }  // namespace conebeam

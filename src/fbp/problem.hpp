@@ -7,8 +7,8 @@
 
 #include "conebeam/diagnostic.hpp"
 #include "conebeam/fdk.hpp"
+#include "fbp/fill.hpp"
 #include "views/chain.hpp"
-#include "views/truncation_watch.hpp"
 
 namespace conebeam {
 
@@ -23,7 +23,7 @@ struct FdkProblem {
   std::vector<Range> slice_rows;  ///< The rows of those views that each slice needs.
   std::vector<std::string> notes;
   std::vector<Diagnostic> warnings;
-  std::shared_ptr<const TruncationWatch> watch;  ///< Null if rows are extended.
+  std::optional<OutsideFill> fill;  ///< Absent if every voxel keeps its value.
 };
 
 /// The pose of a view's filtered image, with the scale that a job's weights assume.

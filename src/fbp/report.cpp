@@ -33,12 +33,6 @@ Report summarise(const FinishedRun& run) {
   if (report.bad_pixels > 0) {
     report.warnings.push_back(bad_pixel_warning(report.bad_pixels, run.corrections));
   }
-  if (problem.watch && problem.watch->saw_truncation()) {
-    report.warnings.push_back(
-        {"the views are truncated: the object reaches past the detector's edge, which raises "
-         "values and leaves a bright rim",
-         "--truncation corrects this", Severity::doubt});
-  }
   return report;
 }
 

@@ -20,6 +20,9 @@ constexpr double displaced_fraction = 0.1;
 /// A displaced detector cannot use short-scan weights, so it bridges gaps up to this, in degrees.
 constexpr double bridged_gap = 20;
 
+/// An arc may fall so many degrees short of half a turn plus the fan, and still give right values.
+constexpr double narrow_shortfall = 5;
+
 /// The angle in degrees between a line of the detector and the way the source moves across it.
 double roll_of(Vec3 step, const View& view, Vec3 axis) {
   const Vec3 level = cross(axis, view.normal());
@@ -104,31 +107,53 @@ bool is_displaced(const Orbit& orbit) {
   return std::abs(a - b) >= displaced_fraction * 0.5 * (a + b);
 }
 
-void classify(bool parallel, Orbit& orbit) {
-  const AngleSpread spread = spread_of(orbit.angles);
-  orbit.start = spread.start;
-  orbit.span = 360 - spread.largest_gap;
-  const bool displaced = is_displaced(orbit);
-  if (!spread.is_open() || (displaced && spread.largest_gap < bridged_gap)) {
-    orbit.arc = 360;
-    orbit.coverage = displaced ? Coverage::offset : Coverage::full;
-  } else {
-    orbit.arc = orbit.span + spread.step;
-    // Opposite parallel views are mirror images, so half a turn closes on itself.
-    const bool enough = orbit.span >= 180 || (parallel && !spread_of(orbit.angles, 180).is_open());
-    orbit.coverage = enough ? Coverage::partial : Coverage::limited;
-  }
-  const auto [near, far] = std::ranges::minmax(orbit.reach);
-  orbit.field_radius = (orbit.coverage == Coverage::offset ? far : near) + 0.5 * orbit.resolution;
-
-  const double hole = orbit.arc == 360 ? spread.largest_gap : spread.second_gap;
-  if (hole > 5 && hole > 10 * spread.step) {
+/// Lost views leave streaks, and a wide gap leaves wrong values too.
+void judge_steps(bool parallel, Orbit& orbit) {
+  // Opposite parallel views measure the same rays, so each fills the other's gap.
+  const bool folded = parallel && orbit.coverage != Coverage::offset;
+  const AngleSpread spread = spread_of(orbit.angles, folded ? 180 : 360);
+  const bool has_ends = orbit.coverage == Coverage::limited || (!folded && orbit.arc < 360);
+  const double hole = has_ends ? spread.second_gap : spread.largest_gap;
+  const double missing = hole - spread.step;
+  if (spread.step > 2 * widest_gap + 1e-6) {
+    orbit.warnings.push_back(
+        {fmt::format("the views are {:.3g} degrees apart, which is too few for FDK", spread.step),
+         "use 'conebeam iterate --method tv'", Severity::doubt});
+  } else if (missing > widest_gap) {
+    orbit.warnings.push_back(
+        {fmt::format("the angles have a gap of {:.1f} degrees among steps of {:.2g}, which FDK "
+                     "cannot bridge",
+                     hole, spread.step),
+         "check for lost views, or use 'conebeam iterate'", Severity::doubt});
+  } else if (hole > 5 && hole > 10 * spread.step) {
     orbit.warnings.push_back(
         {fmt::format(
              "the angles have a gap of {:.1f} degrees among steps of {:.2g}: expect streaks", hole,
              spread.step),
-         "check for lost views, or use 'conebeam iterate'", Severity::doubt});
+         "check for lost views, or use 'conebeam iterate'"});
   }
+}
+
+void classify(bool parallel, Orbit& orbit) {
+  const AngleSpread spread = spread_of(orbit.angles);
+  orbit.start = spread.start;
+  orbit.span = 360 - spread.largest_gap;
+  orbit.displaced = is_displaced(orbit);
+  if (!spread.is_open() || (orbit.displaced && spread.largest_gap < bridged_gap)) {
+    orbit.arc = 360;
+    orbit.coverage = orbit.displaced ? Coverage::offset : Coverage::full;
+  } else {
+    orbit.arc = orbit.span + spread.step;
+    // Opposite parallel views are mirror images, so half a turn closes on itself.
+    const bool enough =
+        orbit.span >= 180 || (parallel && orbit.span + std::max(spread.step, spread.second_gap) >=
+                                              180 - narrow_shortfall);
+    orbit.coverage = enough ? Coverage::partial : Coverage::limited;
+  }
+  const auto [near, far] = std::ranges::minmax(orbit.reach);
+  orbit.field_radius = (orbit.coverage == Coverage::offset ? far : near) + 0.5 * orbit.resolution;
+  // A parallel beam's axis is seldom centred, and its half turn is the usual scan.
+  if (parallel && orbit.coverage != Coverage::offset) orbit.displaced = far > 2 * near;
 }
 
 void judge_coverage(bool parallel, Orbit& orbit) {
@@ -145,9 +170,8 @@ void judge_coverage(bool parallel, Orbit& orbit) {
     if (orbit.coverage == Coverage::offset) {
       orbit.warnings.push_back(
           {"the rotation axis leaves the displaced detector in its outer rows: their slices will "
-           "be "
-           "wrong near the axis",
-           "leave those slices out with --size and --center", Severity::doubt});
+           "be wrong near the axis",
+           "leave those rows out with --crop", Severity::doubt});
     }
   }
   if (orbit.coverage == Coverage::offset && near < 2 * orbit.resolution) {
@@ -159,31 +183,20 @@ void judge_coverage(bool parallel, Orbit& orbit) {
          "check --axis-column, or scan with more overlap", Severity::doubt});
   }
   const double needed = parallel ? 180 : 180 + 2 * degrees(std::asin(near / orbit.source_axis));
-  if (orbit.coverage == Coverage::limited) {
-    orbit.warnings.push_back({fmt::format("the arc of {:.1f} degrees is too short: FDK needs "
-                                          "{:.1f}, so edges will be missing and "
-                                          "values wrong",
-                                          orbit.arc, needed),
-                              "scan a longer arc, or use 'conebeam iterate --method tv'",
-                              Severity::doubt});
-  } else if (orbit.coverage == Coverage::partial) {
-    if (!parallel && orbit.arc < needed) {
-      orbit.warnings.push_back(
-          {fmt::format("the arc of {:.1f} degrees is short of the {:.1f} that the whole field "
-                       "needs: some rays "
-                       "are missing further than {:.3g} mm from the axis",
-                       orbit.arc, needed,
-                       orbit.source_axis * std::sin(radians(orbit.arc - 180) / 2)),
-           "keep the object within that distance, or use 'conebeam iterate'", Severity::doubt});
-    }
-    // A parallel beam's axis is seldom centred, and its half turn is the usual scan.
-    if (parallel ? std::ranges::max(orbit.reach) > 2 * near : is_displaced(orbit)) {
-      orbit.warnings.push_back({fmt::format("a displaced detector needs a whole turn, and this arc "
-                                            "is {:.1f} degrees: the result is "
-                                            "right only for an object within {:.3g} mm of the axis",
-                                            orbit.arc, near),
-                                "scan a whole turn, or use 'conebeam iterate'", Severity::doubt});
-    }
+  if (orbit.coverage == Coverage::limited ||
+      (orbit.coverage == Coverage::partial && orbit.arc < needed - narrow_shortfall)) {
+    orbit.warnings.push_back(
+        {fmt::format("the arc of {:.1f} degrees is too short: FDK needs {:.1f}, so edges will be "
+                     "missing and values wrong",
+                     orbit.arc, needed),
+         "scan a longer arc, or use 'conebeam iterate --method tv'", Severity::doubt});
+  } else if (orbit.coverage == Coverage::partial && !parallel && orbit.arc < needed) {
+    orbit.warnings.push_back(
+        {fmt::format(
+             "the arc of {:.1f} degrees is a little short of the {:.1f} that the whole field "
+             "needs: expect faint streaks further than {:.3g} mm from the axis",
+             orbit.arc, needed, orbit.source_axis * std::sin(radians(orbit.arc - 180) / 2)),
+         "a longer arc avoids them"});
   }
 }
 
@@ -206,7 +219,8 @@ void judge_rows(const Geometry& geometry, Orbit& orbit) {
                      "so values will "
                      "be too low: the detector has too few rows for its tilt or its height",
                      stray - middle),
-         "check --axis-tilt and --central-row, and crop fewer rows", Severity::doubt});
+         "check --axis-tilt and --central-row, crop fewer rows, or use 'conebeam iterate'",
+         Severity::doubt});
   }
 }
 
@@ -237,20 +251,22 @@ void judge_path(const Geometry& geometry, Orbit& orbit) {
       "the views stray {:.3g} mm along the axis from a circle, in a field {:.3g} mm high", rise,
       orbit.field_height);
   if (rise > 0.25 * orbit.field_height) {
-    orbit.refusal = straying + ": FDK cannot reconstruct a helix or another orbit that is not flat";
+    orbit.refusal = straying +
+                    ": FDK cannot reconstruct a helix or another orbit that is not flat; " +
+                    use_a_solver;
   } else if (lean > 60) {
     orbit.refusal = fmt::format(
         "the detector leans {:.0f} degrees from the rotation axis: FDK cannot reconstruct "
-        "laminography",
-        lean);
+        "laminography; {}",
+        lean, use_a_solver);
   } else if (rise > 0.05 * orbit.field_height) {
     orbit.warnings.push_back(
         {straying + ": FDK assumes a flat orbit, not a helix", use_a_solver, Severity::doubt});
   } else if (lean > 15) {
     orbit.warnings.push_back(
         {fmt::format(
-             "the detector leans {:.0f} degrees from the rotation axis: if the beam does too, flat "
-             "features will be smeared along the axis",
+             "the detector leans {:.0f} degrees from the rotation axis, so FDK's values would be "
+             "wrong, and flat features smeared along the axis",
              lean),
          use_a_solver, Severity::doubt});
   }
@@ -285,6 +301,7 @@ Orbit analyse_orbit(const Geometry& geometry) {
   measure_fan(upright, orbit);
   classify(upright.parallel(), orbit);
   judge_coverage(upright.parallel(), orbit);
+  judge_steps(upright.parallel(), orbit);
   judge_rows(upright, orbit);
   judge_path(upright, orbit);  // Last, because a helix also explains any other refusal.
   return orbit;

@@ -41,8 +41,9 @@ void plan(const std::optional<OpenedScan>& scan, ScanSummary& summary) {
     if (orbit.refusal) throw InputError(*orbit.refusal);
     summary.grid = choose_grid(*info.geometry, info.options.grid_options());
     if (!scan) return;
-    const FdkPlan& plan =
-        summary.plan.emplace(Fdk(*scan, *summary.grid, info.options.fdk_options()).plan());
+    FdkOptions method = info.options.fdk_options();
+    method.force = true;  // Doubts are listed here, and not refused.
+    const FdkPlan& plan = summary.plan.emplace(Fdk(*scan, *summary.grid, method).plan());
     info.notes.insert(info.notes.end(), plan.notes.begin(), plan.notes.end());
     warnings.insert(warnings.end(), plan.warnings.begin(), plan.warnings.end());
   } catch (const InputError& refusal) {

@@ -71,8 +71,19 @@ class Reconstruction {
     monitor_.on_options(options_);
     // These come before planning, because they may explain why it fails.
     monitor_.add(info.doubts, {});
-    monitor_.add(info.notes, info.warnings);
+    monitor_.add(info.notes, opening_diagnostics());
     note_unused_options();
+  }
+
+  /// A refusal names the orbit's faults too, so that one attempt shows all that is wrong.
+  [[nodiscard]] std::vector<Diagnostic> opening_diagnostics() const {
+    std::vector<Diagnostic> found = report_.scan.warnings;
+    std::ranges::copy(scan_->doubts, std::back_inserter(found));
+    if (algorithm_ == Algorithm::fdk && !doubts_among(found).empty()) {
+      std::ranges::copy(doubts_among(analyse_orbit(scan_->geometry).warnings),
+                        std::back_inserter(found));
+    }
+    return found;
   }
 
   void note_unused_options() {

@@ -11,17 +11,19 @@ void Monitor::note(const std::string& text) {
   if (hooks_.on_note) hooks_.on_note(text);
 }
 
-void Monitor::diagnose(const Diagnostic& diagnostic) {
-  // Several steps may find the same thing, and so may several ranks.
-  if (std::ranges::count(diagnostics_, diagnostic) > 0) return;
-  diagnostics_.push_back(diagnostic);
-  if (hooks_.on_diagnostic) hooks_.on_diagnostic(diagnostic);
-}
+void Monitor::diagnose(const Diagnostic& diagnostic) { add({}, {diagnostic}); }
 
 void Monitor::add(const std::vector<std::string>& notes,
                   const std::vector<Diagnostic>& diagnostics) {
   for (const std::string& text : notes) note(text);
-  for (const Diagnostic& diagnostic : diagnostics) diagnose(diagnostic);
+  for (const Diagnostic& diagnostic : diagnostics) {
+    // Several steps may find the same thing, and so may several ranks.
+    if (std::ranges::count(diagnostics_, diagnostic) > 0) continue;
+    diagnostics_.push_back(diagnostic);
+    const bool refused = diagnostic.severity == Severity::doubt && !force_;
+    if (hooks_.on_diagnostic && !refused) hooks_.on_diagnostic(diagnostic);
+  }
+  refuse_doubts(diagnostics_, force_);
 }
 
 bool Monitor::progress(double fraction) {

@@ -15,9 +15,11 @@ namespace conebeam::job {
 class Monitor {
  public:
   /// The hooks must outlive it. It belongs to the thread that makes it.
-  explicit Monitor(const JobHooks& hooks) : hooks_(hooks) {}
+  explicit Monitor(const JobHooks& hooks, bool force = false) : hooks_(hooks), force_(force) {}
 
-  void on_options(const ScanOptions& options) const {
+  /// Takes the options in force, which may also force the job.
+  void on_options(const ScanOptions& options) {
+    force_ = force_ || options.force.value_or(false);
     if (hooks_.on_options) hooks_.on_options(options);
   }
 
@@ -35,7 +37,8 @@ class Monitor {
 
   void note(const std::string& text);
 
-  /// The gate that every diagnostic of every job passes, before any output replaces a file.
+  /// Every diagnostic of a job comes here before any output replaces a file. A doubt throws
+  /// InputError, unless the job is forced.
   void diagnose(const Diagnostic& diagnostic);
 
   /// Passes on what one step has said.
@@ -60,6 +63,7 @@ class Monitor {
   [[nodiscard]] bool on_own_thread() const { return std::this_thread::get_id() == thread_; }
 
   const JobHooks& hooks_;
+  bool force_;
   std::thread::id thread_ = std::this_thread::get_id();
   std::vector<std::string> notes_;
   std::vector<Diagnostic> diagnostics_;

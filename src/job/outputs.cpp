@@ -23,7 +23,7 @@ std::optional<Diagnostic> clipping(const Quantisation& scale, const VolumeOption
       options.range
           ? "--range auto keeps it all"
           : "an output such as .mha keeps it all, as does --dtype uint16 in a reconstruction",
-      Severity::doubt};
+      options.range ? Severity::warning : Severity::doubt};
 }
 
 }  // namespace

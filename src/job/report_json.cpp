@@ -120,6 +120,7 @@ void add_messages(Json& json, const std::vector<std::string>& notes,
                   const std::vector<Diagnostic>& diagnostics) {
   json["notes"] = notes;
   json["warnings"] = texts_of(diagnostics);
+  json["doubts"] = texts_of(doubts_among(diagnostics));
   json["diagnostics"] = Json::array();
   for (const auto& [cause, cure, severity] : diagnostics) {
     json["diagnostics"].push_back(
@@ -180,9 +181,9 @@ std::string to_json(const ScanSummary& summary) {
   json["devices"] = summary.plan ? Json(summary.plan->devices) : Json::array();
   json["plan"] = summary.plan ? json_of(*summary.plan) : Json();
   json["scanner"] = scan.scanner.empty() ? Json() : Json(scan.scanner);
-  json["doubts"] = scan.doubts;
-  json["notes"] = scan.notes;
-  json["warnings"] = texts_of(scan.warnings);
+  const Json unproven = scan.doubts;
+  add_messages(json, scan.notes, scan.warnings);
+  json["doubts"].insert(json["doubts"].end(), unproven.begin(), unproven.end());
   return text_of(json);
 }
 

@@ -43,6 +43,7 @@ void state_method(ScanOptions& options, const JobReport& report, Algorithm algor
     if (report.solver) options.iterations = std::ssize(report.solver->residuals);
     if (solver.start != Start::fdk) return;
   }
+  if (report.plan && report.plan->extends_rows) options.truncation = true;
   options.filter = method.filter;
   options.cutoff = method.cutoff;
   options.precision = method.precision;

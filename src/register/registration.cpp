@@ -351,6 +351,7 @@ Registration register_volumes(const VolumeSource& fixed, const VolumeSource& mov
   Registration result;
   operation.run(
       [&] { result = MultiresolutionRegistration(operation, fixed, moving, options).run(); });
+  operation.refuse_doubts_among(result.warnings);
   return result;
 }
 

@@ -21,7 +21,8 @@ namespace {
 void check_start(const SolverOptions& solver, const FdkOptions& options) {
   const Corrections& asked = options.corrections;
   const bool shapes_fdk = options.filter != Filter::ramp || options.cutoff != 1 ||
-                          !options.kernel.empty() || asked.truncation || asked.mirror_pad > 0;
+                          !options.kernel.empty() || asked.truncation.value_or(false) ||
+                          asked.mirror_pad > 0;
   if (shapes_fdk && solver.start != Start::fdk) {
     throw InputError("--filter, --cutoff, --kernel and --truncation need --start fdk");
   }
@@ -75,6 +76,7 @@ Solution iterate(const Scan& scan, const Grid& grid, const SolverOptions& solver
   validate(scan);
   validate(grid);
   check_start(solver, options);
+  refuse_doubts(scan.doubts, options.force);
   if (solver.start == Start::given) throw InputError("a given start needs the arrays' iterate()");
   const Enclosure enclosure = enclose(scan.geometry, grid, solver.confine);
   const Range rows = enclosure.rows;
@@ -134,6 +136,7 @@ Solution iterate(const Scan& scan, const Grid& grid, const SolverOptions& solver
         {"the views are truncated: unless the grid holds the whole object, values will be too high",
          "enlarge the grid with --size or --voxel", Severity::doubt});
   }
+  refuse_doubts(report.warnings, options.force);
   return {cut_out(whole, grid, enclosure.corner), std::move(report)};
 }
 

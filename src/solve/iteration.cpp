@@ -70,7 +70,7 @@ Iteration::Iteration(Geometry geometry, const Grid& grid, const SolverOptions& s
 }
 
 FdkOptions Iteration::start_options() const {
-  FdkOptions options = options_;
+  FdkOptions options = plain_fdk(options_);
   options.device = device_.name;
   options.sink_bytes += host_bytes_;
   if (options.progress) options.progress = [this](double) { return options_.progress(0); };
@@ -95,6 +95,7 @@ SolverReport Iteration::run(const float* y, float* x) {
                      100 * report_.residuals.back()),
          "give more --iterations, or check the geometry and the grid", Severity::doubt});
   }
+  refuse_doubts(report_.warnings, options_.force);
   return report_;
 }
 

@@ -213,7 +213,8 @@ Scan binned(Scan scan, Index columns, Index rows) {
   return {{size_in_bins(whole, bin), std::move(views)},
           source,
           source->exposure,
-          source->whole.assumed_lengths};
+          source->whole.assumed_lengths,
+          source->whole.doubts};
 }
 
 std::optional<Unbinned> unbinned(const Scan& scan) {

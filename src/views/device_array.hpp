@@ -20,6 +20,7 @@ class CardAccess {
   explicit CardAccess(const Place& place);
 
   void copy(const float* from, Index count, float* to) const { queue_->copy(from, count, to); }
+  [[nodiscard]] Queue& queue() const { return *queue_; }
 
  private:
   std::shared_ptr<const Device> device_;

@@ -46,7 +46,7 @@ void plan_mirrors(RowProgram& program, double fraction, const Geometry& geometry
 }
 
 void add_truncation(const StageRequest& request, StageChain& chain) {
-  const bool fitted = request.corrections.truncation;
+  const bool fitted = request.corrections.truncation.value_or(false);
   const double mirror_pad = request.corrections.mirror_pad;
   if (request.filter_orbit == nullptr || (!fitted && mirror_pad == 0)) return;
   const Orbit& orbit = *request.filter_orbit;
@@ -69,7 +69,8 @@ void add_truncation(const StageRequest& request, StageChain& chain) {
 }
 
 constexpr Option truncation_options[]{
-    {{"Corrections", "truncation", "", "Extend rows that end inside the object"},
+    {{"Corrections", "truncation", "",
+      "Extend rows that end inside the object (default: if the views need it)"},
      &ScanOptions::truncation}};
 
 }  // namespace

@@ -22,7 +22,12 @@ class VolumeOperation {
  public:
   VolumeOperation(const Processor& processor, OperationSpec spec);
 
+  void refuse_doubts_among(const std::vector<Diagnostic>& found) const {
+    refuse_doubts(found, options_.force);
+  }
+
   void warn(const Diagnostic& warning) const {
+    refuse_doubts({warning}, options_.force);
     if (options_.warn) options_.warn(warning);
   }
 

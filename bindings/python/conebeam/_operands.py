@@ -18,7 +18,7 @@ def _warn(text: str) -> None:
 
 @functools.lru_cache(maxsize=4)
 def _kept(options: tuple[tuple[str, Any], ...]) -> _core.Processor:
-    allowed = {"device", "threads", "memory", "device_memory"}
+    allowed = {"device", "threads", "memory", "device_memory", "force"}
     return _core.Processor(_options.parse(dict(options), allowed), _warn)
 
 

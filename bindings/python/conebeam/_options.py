@@ -18,7 +18,7 @@ _GROUPS = {name.replace("-", "_"): group for name, group in _core.option_groups(
 
 
 class ScanWarning(UserWarning):
-    """Something about a scan or a job that may make the result wrong."""
+    """Something to know about a result. Unless `force=True` was given, its values are right."""
 
 
 def names_in(*groups: str) -> set[str]:

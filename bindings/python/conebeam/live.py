@@ -42,12 +42,13 @@ class LiveFdk:
         require_flat(host.dtype_name(view), self._exposure)
         self._core.push(host.borrow(_arrays.floats_of(host, view, self.geometry.shape[1:], "view")))
 
-    def finish(self) -> Volume:
+    def finish(self, *, force: bool = False) -> Volume:
         """Wait for the volume, once all views are in.
 
-        Ctrl-C ends only the wait: the work goes on, and another call gives the volume.
+        Ctrl-C ends only the wait: the work goes on, and another call gives the volume. If the
+        views leave a doubt, it raises `InputError`, and a call with `force=True` gives the volume.
         """
-        voxels, messages = self._core.finish()
+        voxels, messages = self._core.finish(force)
         _options.tell(*messages)
         volume = placed(voxels, self.grid)
         self._core.result = None

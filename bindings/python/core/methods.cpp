@@ -63,9 +63,9 @@ class Live {
 
   void push(const Borrowed& view) { fdk_.push(view.in().values); }
 
-  nb::object finish() {
+  nb::object finish(bool force) {
     if (result.is_valid() && !result.is_none()) return result;
-    Volume volume = without_gil([&] { return fdk_.finish(); });
+    Volume volume = without_gil([&] { return fdk_.finish(force); });
     return result = nb::make_tuple(to_numpy(std::move(volume.voxels), volume.grid.size),
                                    Messages{fdk_.plan().notes, fdk_.report().warnings});
   }

@@ -15,14 +15,16 @@ FdkOptions ScanOptions::fdk_options() const {
                           .scatter = scatter.value_or(0),
                           .rings = rings.value_or(false),
                           .beam_hardening = beam_hardening.value_or(std::vector<double>()),
-                          .truncation = truncation.value_or(false),
+                          .truncation = truncation,
                           .by_name = by_name},
           .precision = precision.value_or(defaults.precision),
           .device = device.value_or(defaults.device),
           .kernel = kernel.value_or(defaults.kernel),
           .threads = int(threads.value_or(defaults.threads)),
           .memory = memory.value_or(Bytes()).count,
-          .device_memory = device_memory.value_or(Bytes()).count};
+          .device_memory = device_memory.value_or(Bytes()).count,
+          .force = force.value_or(false),
+          .keep_outside = keep_outside.value_or(false)};
 }
 
 SolverOptions ScanOptions::solver_options() const {
@@ -38,7 +40,11 @@ SolverOptions ScanOptions::solver_options() const {
 
 ProcessorOptions ScanOptions::processor_options() const {
   const FdkOptions given = fdk_options();
-  return {given.device, given.threads, given.memory, given.device_memory};
+  return {.device = given.device,
+          .threads = given.threads,
+          .memory = given.memory,
+          .device_memory = given.device_memory,
+          .force = given.force};
 }
 
 std::optional<Smoothing> ScanOptions::smoothing() const {

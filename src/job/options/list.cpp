@@ -50,6 +50,7 @@ constexpr auto own_options = std::to_array<Option>({
   {{"Geometry", "views", "N", "The number of views; images must agree"}, &S::views, view_count},
   {{"Geometry", "detector", "COLUMNS,ROWS", "The size of a view; images must agree"}, &S::detector, side},
 
+  {{"Exposure", "input", "KIND", "intensities or line-integrals (default: integers are the first, and floats the second)"}, &S::input},
   {{"Exposure", "flat", "PATTERN", "Images of the open beam, which are averaged"}, &S::flat, any, "i0"},
   {{"Exposure", "dark", "PATTERN", "Images with no beam, which are averaged"}, &S::dark},
   {{"Exposure", "i0", "VALUE|auto", "The open beam's intensity, in place of --flat; auto follows it view by view"}, &S::i0, intensity, "flat"},
@@ -68,6 +69,8 @@ constexpr auto own_options = std::to_array<Option>({
   {{"Method", "threads", "N", "Use at most N CPU threads (default: every core)"}, &S::threads, thread_count},
   {{"Method", "memory", "SIZE", "The host's budget, such as 512M or 8G (default: half of what is free)"}, &S::memory, positive},
   {{"Method", "device-memory", "SIZE", "Each GPU's budget (default: 90% of what is free)"}, &S::device_memory, positive},
+  {{"Method", "keep-outside", "", "Do not set the voxels outside the field of view to air"}, &S::keep_outside},
+  {{"Method", "force", "", "Go ahead even if the result is in doubt"}, &S::force},
 
   {{"Solver", "method", "NAME", "sirt (default), sart, cgls or tv"}, &S::method},
   {{"Solver", "iterations", "N", "Default: 100 for sirt and tv, 10 for sart, 20 for cgls"}, &S::iterations, positive},
@@ -87,7 +90,7 @@ constexpr auto own_options = std::to_array<Option>({
   {{"Output", "range", "LO,HI|auto", "The values that uint16's 0 and 65535 stand for (default: the least and greatest)"}, &S::range},
   {{"Output", "compress", "", "Compress the chunks of an OME-Zarr"}, &S::compress},
   {{"Output", "hu", "WATER", "Write Hounsfield units, given water's attenuation in 1/mm, such as 0.02"}, &S::hu, positive},
-  {{"Output", "mask", "", "Set voxels outside the field of view to air"}, &S::mask},
+  {{"Output", "mask", "", "Set voxels to air unless every view sees them"}, &S::mask},
   {{"Output", "patient-from", "FILE", "Copy the patient and study of this DICOM file or series into a DICOM output"}, &S::patient_from},
   {{"Output", "preview", "FILE.png", "A picture of the three middle planes"}, &S::preview},
   {{"Output", "report", "FILE.json", "What was done and how long it took"}, &S::report},

@@ -103,6 +103,10 @@ void assign(ScanOptions& options, const Option& option, std::string_view text) {
   check_limit(options, option);
 }
 
+bool has_exposure(const ScanOptions& options) {
+  return options.flat || options.dark || options.i0 || options.i0_factors;
+}
+
 template <class Enum>
 std::string choice_name(Enum value) {
   return std::string(split(choices<Enum>, "|").at(std::size_t(value)));
@@ -129,6 +133,9 @@ void set_stored_option(ScanOptions& options, std::string_view key, std::string_v
 
 void check_options(const ScanOptions& options) {
   check_stage_options(options.by_name);
+  if (options.input == PixelMeaning::line_integrals && has_exposure(options)) {
+    throw InputError("--input line-integrals takes no --flat, --dark, --i0 or --i0-factors");
+  }
   if (options.i0_factors && is_auto(options.i0)) {
     throw InputError("--i0 auto and --i0-factors contradict each other; give only one of them");
   }
@@ -145,6 +152,12 @@ void check_options(const ScanOptions& options) {
 }
 
 ScanOptions override_options(ScanOptions base, const ScanOptions& upper) {
+  // Only one of the values of --input has rivals.
+  if (has_exposure(upper) && base.input == PixelMeaning::line_integrals) base.input.reset();
+  if (upper.input == PixelMeaning::line_integrals) {
+    base.flat = base.dark = base.i0_factors = std::nullopt;
+    base.i0.reset();
+  }
   for (const Option& option : all_options()) {
     if (!in_force(upper, option)) continue;
     for (const auto rival : split(option.rivals, " ")) reset(base, find_option(rival));
@@ -197,6 +210,7 @@ std::vector<std::pair<std::string_view, std::string>> toml_values(const ScanOpti
 
 using namespace job;
 
+std::string to_string(PixelMeaning meaning) { return choice_name(meaning); }
 std::string to_string(Filter filter) { return choice_name(filter); }
 std::string to_string(Precision precision) { return choice_name(precision); }
 std::string to_string(Method method) { return choice_name(method); }

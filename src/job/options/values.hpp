@@ -35,6 +35,8 @@ inline constexpr std::string_view choices<Start> = "zero|fdk|given";
 template <>
 inline constexpr std::string_view choices<PatientPosition> = "hfs|hfp|ffs|ffp";
 template <>
+inline constexpr std::string_view choices<PixelMeaning> = "intensities|line-integrals";
+template <>
 inline constexpr std::string_view choices<GeometryFormat> = scanners::geometry_format_names;
 
 /// N numbers, or one that stands for all.

@@ -3,15 +3,17 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <numeric>
 
+#include "conebeam/calibration.hpp"
 #include "io/scanners/view_pieces.hpp"
 #include "io/text.hpp"
 #include "job/scan/flats.hpp"
+#include "job/scan/pixel_meaning.hpp"
+#include "support/pieces.hpp"
 
 namespace conebeam::job {
 
-using scanners::open_view_images, scanners::sampled_rows, scanners::ViewImages;
+using scanners::open_view_images, scanners::ViewImages;
 
 namespace {
 
@@ -25,35 +27,41 @@ void require_same_size(const ViewImages& frames, const ViewImages& views) {
   }
 }
 
-float quantile(std::vector<float> values, double fraction) {
-  const auto nth = values.begin() + Index(fraction * double(values.size() - 1));
-  std::ranges::nth_element(values, nth);
-  return *nth;
-}
-
-/// The brightest pixels of a few views, short of the very brightest, which are hot or noisy.
-float estimate_i0(const ProjectionSource& source) {
-  constexpr Index samples = 5;
-  std::vector<float> bright(samples);
-  for (Index i = 0; i < samples; ++i) {
-    bright[i] = quantile(sampled_rows(source, i * source.layout().views / samples), 0.98);
+/// The open beam's level, from the pixels that see only air in a few of the views.
+float estimate_i0(const ViewImages& views, const Exposure& exposure, AssumedLengths assumed,
+                  ScanInfo& info) {
+  constexpr Index samples = 13;
+  Scan scan{*info.geometry, views.source, exposure};
+  const FdkOptions method = info.options.fdk_options();
+  const FoundExposure found = concerning(views.name, [&] {
+    const Index step = divide_up(scan.geometry.view_count(), samples);
+    return find_exposure(every_nth_view(std::move(scan), step), {method.threads, method.memory});
+  });
+  const float i0 = found.exposure.flat.front();
+  if (assumed == AssumedLengths::all) {
+    info.warnings.push_back(
+        {fmt::format("the scan has neither true distances nor a flat, so its values only compare "
+                     "with each other; I0 is taken as {:.6g}",
+                     i0),
+         "give the distances, and --flat or --i0, to have them in 1/mm"});
+  } else if (info.options.input != PixelMeaning::intensities && !views.intensities &&
+             looks_like_line_integrals(*views.source)) {
+    info.warnings.push_back(
+        {"the integer images of " + views.name +
+             " would be read as intensities, but are dark at the edges, as line integrals are",
+         "say which they are with --input line-integrals or --input intensities", Severity::doubt});
+  } else if (found.saw_air) {
+    info.notes.push_back(fmt::format(
+        "no --flat or --i0 was given, so I0 is taken as {:.6g} from the pixels that see air", i0));
+  } else {
+    info.warnings.push_back(
+        {fmt::format("no --flat or --i0 was given, and no pixels see air in every view, so the "
+                     "brightest ones, at {:.6g}, may lie behind the object",
+                     i0),
+         "give --flat or --i0, or else --input line-integrals if that is what the images hold",
+         Severity::doubt});
   }
-  return quantile(bright, 0.5);
-}
-
-/// An object raises line integrals and lowers intensities, and rarely lies at both ends of a row.
-bool looks_like_intensities(const ProjectionSource& source) {
-  const std::vector<float> view = sampled_rows(source, source.layout().views / 2);
-  const Index columns = source.layout().detector.columns;
-  const Index rows = std::ssize(view) / columns;
-  double left = 0;
-  double right = 0;
-  for (Index row = 0; row < rows; ++row) {
-    left += view[row * columns];
-    right += view[(row + 1) * columns - 1];
-  }
-  const double mean_column = std::accumulate(view.begin(), view.end(), 0.0) / double(columns);
-  return std::min(left, right) > 1.01 * mean_column && quantile(view, 0.02) > 0;
+  return i0;
 }
 
 /// A few dead pixels are mended later. When most are dead, the files are the wrong ones.
@@ -83,7 +91,7 @@ ExposureImages open_exposure_images(ScanInfo& info) {
 }
 
 std::optional<Exposure> read_exposure(ViewImages& views, const ExposureImages& images,
-                                      ScanInfo& info) {
+                                      AssumedLengths assumed, ScanInfo& info) {
   const PixelType type = views.type;
   Exposure exposure;
   std::string flat_name = "--i0";
@@ -100,25 +108,21 @@ std::optional<Exposure> read_exposure(ViewImages& views, const ExposureImages& i
     return exposure;
   } else if (const auto i0 = number_of(info.options.i0)) {
     exposure.flat = {float(*i0)};
-  } else if (views.intensities || (type != PixelType::float32 && type != PixelType::float64)) {
-    exposure.flat = {estimate_i0(*views.source)};
+  } else if (views.intensities || info.options.input == PixelMeaning::intensities ||
+             (type != PixelType::float32 && type != PixelType::float64)) {
+    exposure.flat = {estimate_i0(views, exposure, assumed, info)};
     info.settings.options.i0 = exposure.flat.front();
     flat_name = views.name;
-    info.warnings.push_back(
-        {fmt::format(
-             "no --flat or --i0 was given, so I0 is taken as {:.6g} from the brightest pixels",
-             exposure.flat.front()),
-         "give one of them unless those pixels show the open beam, or values will be offset",
-         Severity::doubt});
   } else if (images.darks) {
     throw InputError("--dark needs --flat or --i0: without them, the floating-point images of " +
                      views.name + " are line integrals");
   } else {
     if (looks_like_intensities(*views.source)) {
-      info.warnings.push_back(
-          {"the floating-point images of " + views.name +
-               " are read as line integrals, but are bright at the edges as intensities are",
-           "give --flat or --i0 (1 for transmission) if that is what they hold", Severity::doubt});
+      info.warnings.push_back({"the floating-point images of " + views.name +
+                                   " would be read as line integrals, but look like intensities",
+                               "give --flat, --i0 (1 for transmission) or --input intensities, or "
+                               "else --input line-integrals",
+                               Severity::doubt});
     }
     return {};
   }

@@ -62,8 +62,12 @@ class Opener {
     if (views_.stack) images::prepare_to_read(*views_.stack);
     if (vendor_ && !given_.images)
       views_.source = refusing_blank_views(views_.source, view_names());
-    auto exposure = vendor_ && vendor_->exposure ? vendor_->exposure(views_.source)
-                                                 : read_exposure(views_, exposure_images_, info_);
+    std::optional<Exposure> exposure;
+    if (options().input != PixelMeaning::line_integrals) {
+      exposure = vendor_ && vendor_->exposure
+                     ? vendor_->exposure(views_.source)
+                     : read_exposure(views_, exposure_images_, assumed_lengths_, info_);
+    }
     if (vendor_ && exposure && exposure->view_scale.empty()) {
       exposure->view_scale = vendor_->view_scale;
       if (vendor_->flat_strength && options().flat) {
@@ -74,6 +78,7 @@ class Opener {
     if (options().memory) views_.source = opened_with(views_.source, opening_bytes(exposure));
     Scan scan = adjust({*info_.geometry, views_.source, std::move(exposure), assumed_lengths_},
                        info_, ScanFiles{location_, facts_});
+    if (!options().force.value_or(false)) scan.doubts = doubts_among(info_.warnings);
     return {std::move(scan), std::move(info_)};
   }
 

@@ -59,7 +59,7 @@ Geometry run(const GeometryJob& job, const JobHooks& hooks) {
   const std::string format = format_of(job);
   const ScanInfo info = examine_geometry(job);
   check_output(job.output, info.files);
-  job::Monitor monitor(hooks);
+  job::Monitor monitor(hooks, info.options.force.value_or(false));
   monitor.add({}, info.warnings);
 
   const Geometry& geometry = info.geometry.value();

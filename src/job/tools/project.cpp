@@ -23,7 +23,7 @@ Volume volume_to_project(const std::string& path, const ImageStack& stack,
   Volume volume = images::read_whole(stack);
   Grid& grid = volume.grid;
   if (!header.spacing && !options.voxel) {
-    monitor.diagnose({path + " states no voxel size, so it is taken as 1 mm", "--voxel gives it",
+    monitor.diagnose({path + " states no voxel size, and 1 mm would be a guess", "--voxel gives it",
                       Severity::doubt});
   }
   grid.voxel = options.voxel.value_or(grid.voxel);
@@ -35,8 +35,8 @@ Volume volume_to_project(const std::string& path, const ImageStack& stack,
   if (!options.hu) {
     constexpr double lung = -500;
     if (header.unit == Unit::hounsfield || values.min < lung) {
-      monitor.diagnose({path + " looks like HU, but is taken as 1/mm", "--hu 0.02 converts it",
-                        Severity::doubt});
+      monitor.diagnose({path + " looks like Hounsfield units, and not 1/mm",
+                        "--hu 0.02 converts it", Severity::doubt});
     }
     return volume;
   }
@@ -59,7 +59,7 @@ Grid stack_of(const Geometry& geometry) {
 
 ProjectOutcome run(const ProjectJob& job, const JobHooks& hooks) {
   const ScanOptions& options = job.options;
-  job::Monitor monitor(hooks);
+  job::Monitor monitor(hooks, options.force.value_or(false));
   ScanOptions stated = job::with_default_geometry(job.geometry);
   const Geometry geometry = make_geometry(stated);
   const Detector detector = geometry.detector();

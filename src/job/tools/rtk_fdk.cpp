@@ -6,6 +6,7 @@
 
 #include "conebeam/error.hpp"
 #include "conebeam/tools.hpp"
+#include "fbp/preparation.hpp"
 #include "job/outputs.hpp"
 
 namespace conebeam {
@@ -65,18 +66,28 @@ void Reslicer::write_to(VolumeSink& sink) const {
                     [&](Index z) { sink.write(z, {&voxels_[z * area], std::size_t(area)}); });
 }
 
+/// Truncated rows are left as RTK leaves them, since its numbers are what was asked for.
+void check_scan(const RtkFdkJob& job, job::Monitor& monitor) {
+  const PreparedScan prepared = prepare_for_filter(job.scan, {.truncation = true});
+  monitor.add({}, prepared.warnings);
+  if (!prepared.truncated || job.method.corrections.mirror_pad > 0) return;
+  monitor.diagnose({"the views are truncated, so the volume has RTK's bright rim",
+                    "give --pad, or use 'conebeam fdk', which continues the rows"});
+}
+
 }  // namespace
 
 FdkPlan run(const RtkFdkJob& job, const JobHooks& hooks) {
-  job::Monitor monitor(hooks);
+  job::Monitor monitor(hooks, job.method.force);
   monitor.add({}, job.diagnostics);
   const Orbit orbit = analyse_orbit(job.scan.geometry);
-  if (orbit.refusal) throw InputError(*orbit.refusal);
+  check_scan(job, monitor);
 
   job::Outputs outputs(monitor);
   VolumeFile& file = outputs.add_volume(job.output, job.grid);
   Reslicer reslicer(job.grid, orbit.axis);
-  FdkOptions method = job.method;
+  // RTK's numbers are wanted, so nothing is filled or corrected unasked.
+  FdkOptions method = plain_fdk(job.method);
   method.progress = [&](double fraction) { return monitor.progress(fraction); };
   const Fdk fdk(job.scan, reslicer.working_grid(), method);
   monitor.on_plan(job.scan.geometry, job.grid, fdk.plan());

@@ -34,7 +34,8 @@ std::vector<double> run(const SweepJob& job, const JobHooks& hooks) {
   OpenedScan opened = open(job.scan, job.options);
   const ScanInfo& info = opened.info;
   const ScanOptions& options = info.options;
-  job::Monitor monitor(hooks);
+  // A sweep is how a user looks into a doubt, so it is never refused for one.
+  job::Monitor monitor(hooks, true);
   monitor.on_options(options);
   check_output(job.output, info.files);
   monitor.add(info.notes, info.warnings);
@@ -69,7 +70,7 @@ std::vector<double> run(const SweepJob& job, const JobHooks& hooks) {
   }
   monitor.before_writing();
   write_slice_sheet(job.output, labels, [&](Index i) {
-    FdkOptions method = options.fdk_options();
+    FdkOptions method = plain_fdk(options.fdk_options());
     method.progress = [&](double done) {
       return monitor.progress((double(i) + done) / double(columns.size()));
     };

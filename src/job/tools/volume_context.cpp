@@ -24,7 +24,9 @@ void require_hounsfield(const VolumeSource& volume, const Statistics& values,
 }  // namespace
 
 VolumeContext::VolumeContext(const ScanOptions& options, const JobHooks& hooks)
-    : options_(options), monitor_(hooks), outputs_(monitor_, options.processor_options().threads) {
+    : options_(options),
+      monitor_(hooks, options.force.value_or(false)),
+      outputs_(monitor_, options.processor_options().threads) {
   expect(0);
 }
 

@@ -1,0 +1,85 @@
+#include "fbp/preparation.hpp"
+
+#include <fmt/format.h>
+
+#include "conebeam/calibration.hpp"
+#include "conebeam/error.hpp"
+#include "views/row_ends.hpp"
+
+namespace conebeam {
+namespace {
+
+Orbit servable_orbit(const Geometry& geometry) {
+  Orbit orbit = analyse_orbit(geometry);
+  if (orbit.refusal) throw InputError(*orbit.refusal);
+  return orbit;
+}
+
+/// A shadow at the edge would be reconstructed as a ring around the field, and lower all within it.
+void leave_out_shadows(PreparedScan& prepared, const Scan& scan, Range unshaded) {
+  const Detector detector = scan.geometry.detector();
+  if (unshaded.size() == detector.columns) return;
+  prepared.notes.push_back(fmt::format(
+      "the first {} and the last {} columns are shaded in every view, as by a collimator, and are "
+      "left out",
+      unshaded.begin, detector.columns - unshaded.end));
+  prepared.changed = cropped(scan, unshaded, {0, detector.rows});
+  const bool sideways = prepared.orbit.sideways;
+  prepared.orbit = servable_orbit(prepared.changed->geometry);
+  prepared.orbit.sideways = sideways;
+}
+
+void treat_truncation(PreparedScan& prepared, const RowEnds& ends) {
+  const Orbit& orbit = prepared.orbit;
+  const auto doubt = [&](const std::string& cause, const std::string& cure) {
+    prepared.warnings.push_back({cause, cure, Severity::doubt});
+  };
+  if (orbit.coverage == Coverage::partial && orbit.displaced) {
+    doubt(
+        fmt::format("a displaced detector needs a whole turn, but this arc is {:.1f} degrees, and "
+                    "the object reaches past the detector's edge",
+                    orbit.arc),
+        "scan a whole turn, or use 'conebeam iterate'");
+    return;
+  }
+  Corrections& corrections = prepared.corrections;
+  if (corrections.truncation || corrections.mirror_pad > 0) return;
+  if (orbit.roll > max_filtered_roll) {
+    doubt(fmt::format("the views are truncated, which raises values and leaves a bright rim, and "
+                      "rows that are rolled by {:.1f} degrees cannot be continued",
+                      orbit.roll),
+          "use 'conebeam iterate' with a grid that holds the whole object");
+  } else if (ends.unbounded) {
+    doubt(
+        "the views do not fall towards their edges: either they are intensities and not line "
+        "integrals, or they are truncated so far that the level of the values is unknown",
+        "give --flat or --i0 for intensities, or --truncation to accept an estimate of the level");
+  } else {
+    corrections.truncation = true;
+    prepared.notes.emplace_back(
+        "the views are truncated, so their rows are continued as with --truncation");
+  }
+}
+
+}  // namespace
+
+PreparedScan prepare_for_filter(const Scan& scan, const Corrections& corrections) {
+  PreparedScan prepared{{}, servable_orbit(scan.geometry), corrections};
+  if (prepared.orbit.sideways) {
+    prepared.changed = turned(scan);
+    prepared.notes.emplace_back(
+        "the source moves along the image's columns, so each view is turned");
+  }
+  if (corrections.truncation != false && !scan.projections->layout().live) {
+    const Scan& upright = prepared.changed ? *prepared.changed : scan;
+    const RowEnds ends = inspect_row_ends(upright, outer_ends(upright.geometry, prepared.orbit));
+    leave_out_shadows(prepared, upright, ends.unshaded);
+    prepared.truncated = ends.truncated;
+    if (ends.truncated) treat_truncation(prepared, ends);
+  }
+  const std::vector<Diagnostic>& of_orbit = prepared.orbit.warnings;
+  prepared.warnings.insert(prepared.warnings.begin(), of_orbit.begin(), of_orbit.end());
+  return prepared;
+}
+
+}  // namespace conebeam

@@ -1,0 +1,220 @@
+#include "geometry/field_of_view.hpp"
+
+#include <tbb/parallel_for.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "geometry/angles.hpp"
+#include "geometry/orbit_fit.hpp"
+
+namespace conebeam {
+namespace field {
+
+using Heights = FieldOfView::Heights;
+constexpr Heights nowhere{HUGE_VAL, -HUGE_VAL};
+
+/// Views that are closer than this, in degrees, add nothing to the boundary but its cost.
+constexpr double view_spacing = 2.5;
+
+/// The rays of one view. They fill a pyramid, or a prism, between four walls.
+struct Beam {
+  View view;
+  std::array<LinearForm, 4> walls;  ///< None is negative for a point that falls on the detector.
+
+  Beam(View pose, Detector detector) : view(pose) {
+    pose.scale = 1;
+    const auto [column, row, depth] = pose.matrix();
+    walls = {column + 0.5 * depth, (double(detector.columns) - 0.5) * depth + -1 * column,
+             row + 0.5 * depth, (double(detector.rows) - 0.5) * depth + -1 * row};
+  }
+
+  /// The part that it sees of the line through `foot` along `axis`.
+  [[nodiscard]] Heights seen_along(Vec3 foot, Vec3 axis) const {
+    Heights seen{-HUGE_VAL, HUGE_VAL};
+    for (const LinearForm& wall : walls) {
+      // For a wall that runs along the axis this is an infinity, which keeps all or nothing.
+      const double slope = dot(wall.gradient, axis) + 0.0;
+      const double crossing = -wall(foot) / slope;
+      if (slope >= 0) seen.bottom = std::max(seen.bottom, crossing);
+      if (slope < 0) seen.top = std::min(seen.top, crossing);
+    }
+    return seen.bottom <= seen.top ? seen : nowhere;
+  }
+};
+
+/// The beams of views that are spread along the orbit, with those at both ends of every gap.
+std::vector<Beam> spread_beams(const Geometry& geometry, const Orbit& orbit) {
+  std::vector<std::size_t> order(orbit.angles.size());
+  std::iota(order.begin(), order.end(), 0);
+  const auto along = [&](std::size_t view) { return wrap(orbit.angles[view] - orbit.start); };
+  std::ranges::sort(order, {}, along);
+
+  std::vector<Beam> beams;
+  double last = -HUGE_VAL;
+  for (std::size_t k = 0; k < order.size(); ++k) {
+    if (k + 1 < order.size() && along(order[k + 1]) - last <= view_spacing) continue;
+    beams.emplace_back(geometry.views()[order[k]], geometry.detector());
+    last = along(order[k]);
+  }
+  return beams;
+}
+
+/// The part of the line through `foot` along the axis that lies in the field. Every window of
+/// directions that is as wide as a gap may be must hold a view that sees a point. So the top is the
+/// least, over the windows, of the highest point that a view in the window sees.
+Heights field_along(Vec3 foot, std::span<const Beam> beams, const std::array<Vec3, 3>& frame) {
+  struct Ray {
+    double direction;
+    Heights seen;
+  };
+  std::vector<Ray> rays;
+  rays.reserve(2 * beams.size());
+  for (const Beam& beam : beams) {
+    const Vec3 way = beam.view.parallel ? beam.view.source : foot - beam.view.source;
+    const double direction = degrees(std::atan2(dot(way, frame[1]), dot(way, frame[0])));
+    rays.push_back({wrap(direction, 180), beam.seen_along(foot, frame[2])});
+  }
+  std::ranges::sort(rays, {}, &Ray::direction);
+  for (std::size_t k = 0; k < beams.size(); ++k) {
+    rays.push_back({rays[k].direction + 180, rays[k].seen});
+  }
+
+  // A gap among the views themselves is the orbit's to answer for, and no point's.
+  double window = widest_gap + view_spacing;
+  for (std::size_t k = 0; k < beams.size(); ++k) {
+    window = std::max(window, rays[k + 1].direction - rays[k].direction);
+  }
+  Heights inside{-HUGE_VAL, HUGE_VAL};
+  for (std::size_t first = 0; first < beams.size(); ++first) {
+    Heights seen = nowhere;
+    for (std::size_t k = first + 1;
+         k < rays.size() && rays[k].direction - rays[first].direction <= window; ++k) {
+      seen = {std::min(seen.bottom, rays[k].seen.bottom), std::max(seen.top, rays[k].seen.top)};
+    }
+    inside = {std::max(inside.bottom, seen.bottom), std::min(inside.top, seen.top)};
+  }
+  return inside;
+}
+
+/// The greatest number below `end` for which `holds` is true, given that it is true from 0 up to
+/// that number and for no others. A good guess makes it quick.
+template <class Predicate>
+Index last_that(const Predicate& holds, Index end, Index guess) {
+  Index last = 0;
+  for (Index stride = 1; end - last > 1; stride *= 2) {
+    if (guess <= last || guess >= end) guess = std::midpoint(last, end);
+    const bool held = holds(guess);
+    (held ? last : end) = guess;
+    guess += held ? stride : -stride;
+  }
+  return last;
+}
+
+}  // namespace field
+
+FieldOfView::FieldOfView(const Geometry& geometry, const Orbit& orbit)
+    : center_(orbit.field_center),
+      inner_radius_(HUGE_VAL),
+      inner_heights_{-HUGE_VAL, HUGE_VAL},
+      outer_heights_(field::nowhere) {
+  const Vec3 across = unit(cross(axes_around(orbit.axis)[1], orbit.axis));
+  frame_ = {across, cross(orbit.axis, across), orbit.axis};
+  const std::vector<field::Beam> beams = field::spread_beams(geometry, orbit);
+
+  tbb::parallel_for(0, spokes, [&](int k) {
+    const double angle = radians(360.0 * k / spokes);
+    const Vec3 outward = std::cos(angle) * frame_[0] + std::sin(angle) * frame_[1];
+    const auto heights_at = [&](double radius) {
+      return field::field_along(center_ + radius * outward, beams, frame_);
+    };
+    constexpr Index divisions = 2048;
+    const double division = (1.25 * std::ranges::max(orbit.reach) + orbit.resolution) / divisions;
+    const auto is_inside = [&](Index n) {
+      const Heights heights = heights_at(double(n) * division);
+      return heights.bottom <= heights.top;
+    };
+    Spoke& spoke = spokes_[k];
+    spoke.radius = division * double(field::last_that(is_inside, divisions,
+                                                      Index(orbit.field_radius / division)));
+    for (int step = 0; step <= steps; ++step) {
+      spoke.heights[step] = heights_at(spoke.radius * step / steps);
+    }
+  });
+
+  for (const Spoke& spoke : spokes_) {
+    inner_radius_ = std::min(inner_radius_, spoke.radius);
+    outer_radius_ = std::max(outer_radius_, spoke.radius);
+    for (const auto [bottom, top] : spoke.heights) {
+      inner_heights_ = {std::max(inner_heights_.bottom, bottom), std::min(inner_heights_.top, top)};
+      outer_heights_ = {std::min(outer_heights_.bottom, bottom), std::max(outer_heights_.top, top)};
+    }
+  }
+}
+
+Vec3 FieldOfView::in_frame(Vec3 vector) const {
+  return {dot(vector, frame_[0]), dot(vector, frame_[1]), dot(vector, frame_[2])};
+}
+
+bool FieldOfView::contains(Vec3 point) const {
+  return contains_in_frame(in_frame(point - center_));
+}
+
+bool FieldOfView::contains_in_frame(Vec3 point) const {
+  const auto spans = [&](Heights heights) {
+    return point.z >= heights.bottom && point.z <= heights.top;
+  };
+  const double radius = std::sqrt(point.x * point.x + point.y * point.y);
+  if (radius > outer_radius_ || !spans(outer_heights_)) return false;
+  if (radius <= inner_radius_ && spans(inner_heights_)) return true;
+
+  const double place = wrap(degrees(std::atan2(point.y, point.x))) * spokes / 360;
+  const Spoke& before = spokes_[int(place) % spokes];
+  const Spoke& after = spokes_[(int(place) + 1) % spokes];
+  const double turn = place - std::floor(place);
+  const double out = steps * radius / std::lerp(before.radius, after.radius, turn);
+  if (!(out < steps)) return false;
+
+  const auto between = [](Heights a, Heights b, double part) {
+    return Heights{a.bottom + part * (b.bottom - a.bottom), a.top + part * (b.top - a.top)};
+  };
+  const auto along = [&, step = int(out)](const Spoke& spoke) {
+    return between(spoke.heights[step], spoke.heights[step + 1], out - step);
+  };
+  return spans(between(along(before), along(after), turn));
+}
+
+bool FieldOfView::contains(const Grid& grid) const {
+  const auto is_whole = [&](Range run) { return run.size() == grid.size[0]; };
+  return std::ranges::all_of(runs(grid, 0), is_whole) &&
+         std::ranges::all_of(runs(grid, grid.size[2] - 1), is_whole);
+}
+
+std::vector<Range> FieldOfView::runs(const Grid& grid, Index z) const {
+  const Vec3 step = in_frame(grid.voxel.x * grid.axes[0]);
+  const Vec3 next_row = in_frame(grid.voxel.y * grid.axes[1]);
+  const Vec3 corner = in_frame(grid.origin() + double(z) * grid.voxel.z * grid.axes[2] - center_);
+  // With heights stretched by this, the field is about as tall as it is wide.
+  const double stretch = 2 * outer_radius_ / (outer_heights_.top - outer_heights_.bottom);
+  const Vec3 weighted_step{step.x, step.y, step.z * stretch * stretch};
+
+  std::vector<Range> runs(grid.size[1]);
+  Range previous{0, grid.size[0]};
+  for (Index y = 0; y < grid.size[1]; ++y) {
+    // The run grows both ways from the voxel that is nearest to the field's middle.
+    const Vec3 first = corner + double(y) * next_row;
+    const double nearest = -dot(first, weighted_step) / dot(step, weighted_step);
+    const Index seed = std::lround(std::fmin(std::fmax(nearest, 0), double(grid.size[0] - 1)));
+    const auto inside = [&](Index x) { return contains_in_frame(first + double(x) * step); };
+    if (!inside(seed)) continue;
+    const Index left = field::last_that([&](Index n) { return inside(seed - n); }, seed + 1,
+                                        seed - previous.begin);
+    const Index right = field::last_that([&](Index n) { return inside(seed + n); },
+                                         grid.size[0] - seed, previous.end - 1 - seed);
+    runs[y] = previous = {seed - left, seed + right + 1};
+  }
+  return runs;
+}
+
+}  // namespace conebeam

@@ -1,0 +1,99 @@
+#include "views/row_ends.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "device/host_rows.hpp"
+#include "scan/sampled_rows.hpp"
+#include "views/flat_field.hpp"
+
+namespace conebeam {
+namespace row_ends {
+
+using Rows = std::vector<std::vector<float>>;
+
+/// With one I0 for a whole detector, air reads up to 0.2 at its edges. This is surely not air.
+constexpr float opaque = 0.3F;
+
+/// All of so many columns must be dark, so that neither noise nor one dim column counts.
+constexpr Index end_columns = 4;
+
+Rows sampled_integrals(const Scan& scan) {
+  const Exposure* exposure = scan.exposure ? &*scan.exposure : nullptr;
+  const Index columns = scan.geometry.detector().columns;
+  Rows rows;
+  for (const auto& [view, row, values] : sample_rows(*scan.projections)) {
+    const Band tables = flat_field_tables(exposure, columns, {row, row + 1}, {0, columns});
+    MeasuredRow<const float*, float> measured{values.data(), nullptr, nullptr, int(columns)};
+    if (exposure != nullptr) {
+      measured.dark = tables.dark.data();
+      measured.gain = tables.gain.data();
+      if (!exposure->view_scale.empty()) measured.light.gain = 1 / exposure->view_scale[view];
+    }
+    mend_row(measured, rows.emplace_back(columns).data());
+  }
+  return rows;
+}
+
+/// The value below which a fraction of the rows lie, by some measure of a row.
+template <class Measure>
+float quantile_of(const Rows& rows, double fraction, const Measure& measure) {
+  std::vector<float> values(rows.size());
+  std::ranges::transform(rows, values.begin(), measure);
+  const auto nth = values.begin() + Index(fraction * double(values.size() - 1));
+  std::ranges::nth_element(values, nth);
+  return *nth;
+}
+
+/// How many of the first columns are dark in every view, if air follows them.
+Index shaded_columns(const Rows& rows) {
+  const auto lightest = [&](Index column) {
+    return quantile_of(rows, 0.1, [=](const auto& row) { return row[column]; });
+  };
+  const Index most = std::ssize(rows.front()) / 5;
+  Index count = 0;
+  while (count < most && lightest(count) > opaque) ++count;
+  if (count == 0) return 0;
+  // The shadow's soft edge belongs to it.
+  while (count < most && lightest(count) > lightest(count + 1) + 0.1F * opaque) ++count;
+  // Within the wall of a tube, the line integrals would stay well above 0.
+  return count < most && lightest(count) < 0.1F * lightest(0) ? count : 0;
+}
+
+/// Judges the first end of each row, and drops any shaded columns there. Returns their number.
+Index inspect_first_end(Rows& rows, bool outer, RowEnds& found) {
+  const Index shaded = shaded_columns(rows);
+  for (std::vector<float>& row : rows) row.erase(row.begin(), row.begin() + shaded);
+  if (!outer) return shaded;
+
+  // A faint object counts as cut off where it still has this share of its greatest thickness.
+  const float peak = quantile_of(rows, 0.9, [](const auto& row) { return std::ranges::max(row); });
+  const float least_cut = std::clamp(0.15F * peak, 1e-6F, opaque);
+  double cut = 0;
+  double level = 0;
+  for (const std::vector<float>& row : rows) {
+    const auto width = std::min(end_columns, divide_up(std::ssize(row), 16));
+    const float end = *std::min_element(row.begin(), row.begin() + width);
+    const double mean = std::accumulate(row.begin(), row.end(), 0.0) / double(row.size());
+    const auto [low, high] = std::ranges::minmax(row);
+    cut += end > least_cut ? 1 : 0;
+    // A cylinder twice as wide as the field, the widest that is fitted, ends at 0.9 of its mean.
+    level += end > opaque && end > 0.9 * mean && low < high ? 1 : 0;
+  }
+  found.truncated |= cut > 0.1 * double(rows.size());
+  found.unbounded |= level > 0.5 * double(rows.size());
+  return shaded;
+}
+
+}  // namespace row_ends
+
+RowEnds inspect_row_ends(const Scan& scan, OuterEnds outer) {
+  row_ends::Rows rows = row_ends::sampled_integrals(scan);
+  RowEnds found{.unshaded = {0, scan.geometry.detector().columns}};
+  found.unshaded.begin += row_ends::inspect_first_end(rows, outer.first, found);
+  for (std::vector<float>& row : rows) std::ranges::reverse(row);
+  found.unshaded.end -= row_ends::inspect_first_end(rows, outer.last, found);
+  return found;
+}
+
+}  // namespace conebeam
