@@ -29,6 +29,15 @@ void leave_out_shadows(PreparedScan& prepared, const Scan& scan, Range unshaded)
   prepared.orbit.sideways = sideways;
 }
 
+/// The outer rows of a rolled detector may end in the length of an object that is narrow enough. So
+/// only its middle row is asked.
+RowEnds ends_of(const Scan& scan, const Orbit& orbit) {
+  const OuterEnds outer = outer_ends(scan.geometry, orbit);
+  if (orbit.roll <= max_filtered_roll) return inspect_row_ends(scan, outer);
+  const auto [columns, rows] = scan.geometry.detector();
+  return inspect_row_ends(cropped(scan, {0, columns}, {rows / 2, rows / 2 + 1}), outer);
+}
+
 void treat_truncation(PreparedScan& prepared, const RowEnds& ends) {
   const Orbit& orbit = prepared.orbit;
   const auto doubt = [&](const std::string& cause, const std::string& cure) {
@@ -72,7 +81,7 @@ PreparedScan prepare_for_filter(const Scan& scan, const Corrections& corrections
   }
   if (corrections.truncation != false && !scan.projections->layout().live) {
     const Scan& upright = prepared.changed ? *prepared.changed : scan;
-    const RowEnds ends = inspect_row_ends(upright, outer_ends(upright.geometry, prepared.orbit));
+    const RowEnds ends = ends_of(upright, prepared.orbit);
     leave_out_shadows(prepared, upright, ends.unshaded);
     prepared.truncated = ends.truncated;
     if (ends.truncated) treat_truncation(prepared, ends);

@@ -199,15 +199,23 @@ std::vector<Range> FieldOfView::runs(const Grid& grid, Index z) const {
   const double stretch = 2 * outer_radius_ / (outer_heights_.top - outer_heights_.bottom);
   const Vec3 weighted_step{step.x, step.y, step.z * stretch * stretch};
 
+  const bool slants = std::abs(step.z) * stretch > 0.02 * norm(step);
+
   std::vector<Range> runs(grid.size[1]);
   Range previous{0, grid.size[0]};
   for (Index y = 0; y < grid.size[1]; ++y) {
     // The run grows both ways from the voxel that is nearest to the field's middle.
     const Vec3 first = corner + double(y) * next_row;
     const double nearest = -dot(first, weighted_step) / dot(step, weighted_step);
-    const Index seed = std::lround(std::fmin(std::fmax(nearest, 0), double(grid.size[0] - 1)));
+    Index seed = std::lround(std::fmin(std::fmax(nearest, 0), double(grid.size[0] - 1)));
     const auto inside = [&](Index x) { return contains_in_frame(first + double(x) * step); };
-    if (!inside(seed)) continue;
+    if (!inside(seed)) {
+      // A row that slants to the axis may still cut the field's rim.
+      if (!slants) continue;
+      seed = 0;
+      while (seed < grid.size[0] && !inside(seed)) ++seed;
+      if (seed == grid.size[0]) continue;
+    }
     const Index left = field::last_that([&](Index n) { return inside(seed - n); }, seed + 1,
                                         seed - previous.begin);
     const Index right = field::last_that([&](Index n) { return inside(seed + n); },

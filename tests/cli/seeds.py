@@ -92,7 +92,7 @@ def text_seeds(folder, run):
         seeds += [Seed("scan", other.with_name(name), other)]
 
     zarr = folder / "v.zarr"
-    run("fdk", settings, "--size", 4, "--compress", "-o", zarr)
+    run("fdk", settings, "--size", 4, "--force", "--compress", "-o", zarr)
     seeds += [Seed("images", zarr / name, zarr) for name in [".zattrs", "0/.zarray", "0/0/0/0"]]
 
     lattice = "4 4 4 -9 -9 -9 9 9 9 1 0 0 0 1 0 0 0 1"

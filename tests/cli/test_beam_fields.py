@@ -159,7 +159,7 @@ def test_placeholder_distances_are_not_used(conebeam, volume, tmp_path):
 
 def test_a_real_microscope_gives_its_energy_but_no_distance(conebeam, refusal, data):
     path = data / "zeiss-txrm"
-    assert "needs --propagation" in refusal(path)
+    assert "needs --propagation" in refusal(path, "--force")
     assert "at 9.2 keV" in conebeam("info", path, "--paganin", 100, "--propagation", 1).stdout
 
 

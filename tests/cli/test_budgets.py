@@ -129,7 +129,18 @@ def test_the_times_add_up(conebeam, scan, tmp_path):
 
 @pytest.mark.usefixtures("unsanitized")
 def test_hounsfield_units_and_the_mask_are_within_the_budget(conebeam, scan, tmp_path):
-    job = ["--size", "4096,4096,4", "--every", 30, "--hu", 0.02, "--mask", "--memory", "400M"]
+    job = [
+        "--size",
+        "4096,4096,4",
+        "--every",
+        30,
+        "--hu",
+        0.02,
+        "--mask",
+        "--memory",
+        "400M",
+        "--force",
+    ]
     peak = peak_bytes(conebeam.path, "fdk", scan, *job, "--device=cpu", "-o", "v.mha", cwd=tmp_path)
     assert peak <= (400 + 64) * MIB
     (tmp_path / "v.mha").unlink()

@@ -143,7 +143,7 @@ def test_a_split_job_gives_the_same_series(fdk, tmp_path):
 
 def test_values_beyond_16_bits(fdk, made, tmp_path):
     job = [*GRID, "--hu", 0.0002, "-o", tmp_path / "ct.dcm"]
-    assert "clipped" in fdk(*job).stderr
+    assert "clipped" in fdk(*job, "--force").stderr
     assert "clipped" not in fdk(*job, "--dtype", "uint16").stderr
     slices = slices_of(tmp_path / "ct.dcm")
     expected = 100 * (scans.read_mha(made / "ct.mha").values + 1000) - 1000
@@ -261,7 +261,19 @@ def test_slices_are_ordered_by_position(conebeam, tmp_path, syntax):
 
     def as_views(name):
         """Any misplaced pixel changes this."""
-        conebeam("fdk", name, *ORBIT, "--pixel", 1, "--device", "cpu", "-o", "v.npy", cwd=tmp_path)
+        conebeam(
+            "fdk",
+            name,
+            *ORBIT,
+            "--force",
+            "--pixel",
+            1,
+            "--device",
+            "cpu",
+            "-o",
+            "v.npy",
+            cwd=tmp_path,
+        )
         return np.load(tmp_path / "v.npy")
 
     assert np.allclose(as_views("ct"), as_views("plain.npy"), atol=0.01)

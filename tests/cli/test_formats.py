@@ -32,7 +32,7 @@ def check(conebeam, tmp_path_factory):
     def reconstruct(path, integers):
         out = tmp_path_factory.mktemp("out") / "volume.npy"
         i0 = ("--i0", 65535) if integers else ()
-        conebeam("fdk", path, *GEOMETRY, *i0, "--size", 24, "--device", "cpu", "-o", out)
+        conebeam("fdk", path, *GEOMETRY, *i0, "--force", "--size", 24, "--device", "cpu", "-o", out)
         return np.load(out)
 
     def run(path, views):

@@ -82,7 +82,9 @@ def test_tv_finds_more_of_the_disc_than_fdk_in_sixty_degrees(conebeam, data, tmp
         )
         return np.corrcoef(np.load(tmp_path / "v.npy")[0, ::-1].ravel(), np.ravel(truth))[0, 1]
 
-    assert likeness("iterate", "--method", "tv", "--nonnegative") > max(likeness("fdk") + 0.1, 0.75)
+    assert likeness("iterate", "--method", "tv", "--nonnegative") > max(
+        likeness("fdk", "--force") + 0.1, 0.75
+    )
 
 
 @pytest.fixture(scope="module")
@@ -125,13 +127,6 @@ def test_radiographs_are_the_analytic_ones(conebeam, voxels, device, tmp_path):
     conebeam("fdk", tmp_path / "scan", *GRID, "-o", tmp_path / "v.mha")
     for centre, _, attenuation in balls:
         assert read_mha(tmp_path / "v.mha").mean(centre, 5) == pytest.approx(attenuation, rel=0.03)
-
-
-def test_project_warns_of_hounsfield_units(conebeam, tmp_path):
-    np.save(tmp_path / "ct.npy", np.full((4, 4, 4), -1000, np.int16))
-    job = ["project", "ct.npy", "--views", 4, "--detector", 8, "-o", "views.npy"]
-    assert "--hu" in conebeam(*job, cwd=tmp_path).stderr
-    assert "--hu" not in conebeam(*job, "--hu", 0.02, cwd=tmp_path).stderr
 
 
 def test_project_spares_its_input(conebeam, voxels):

@@ -179,7 +179,7 @@ def test_refusal(capped, case):
 
 
 def test_a_volume_larger_than_the_cap_is_streamed(capped, tmp_path):
-    capped("simulate", "-o", "scan", "--views", 4, "--detector", 32)
+    capped("simulate", "-o", "scan", "--views", 12, "--detector", 32)
     options = "--size 700 --threads 2 --device cpu --dtype uint16 --range 0,1 -o v.npy"
     capped("fdk", "scan", *options.split())
     assert np.load(tmp_path / "v.npy", mmap_mode="r")[350].any()
@@ -191,6 +191,6 @@ def test_a_volume_larger_than_the_cap_is_streamed(capped, tmp_path):
 )
 def test_absurd_lengths(conebeam, tmp_path, option):
     np.save(tmp_path / "v.npy", np.ones((2, 2, 2), np.float32))
-    job = ["project", "v.npy", "-o", "views.npy", option]
+    job = ["project", "v.npy", "--force", "-o", "views.npy", option]
     assert re.search(r"1e\+?12", conebeam(*job, cwd=tmp_path, status=2).stderr)
     assert "--hu" in conebeam(*job[:-1], "--hu=nan", cwd=tmp_path, status=2).stderr

@@ -74,7 +74,7 @@ def test_angles_that_are_missing_or_for_other_files(conebeam, folder, tmp_path, 
 def test_intensities_stored_as_floats(info, views):
     orbit = [*DISTANCES, "--arc", 360]
     for intensities in np.exp(-views), 30000 * np.exp(-views):
-        assert "--flat or --i0" in info(intensities, *orbit)["warnings"][0]
+        assert "--input" in info(intensities, *orbit)["warnings"][0]
     assert info(np.exp(-views), *orbit, "--i0", 1)["warnings"] == []
     for integrals in views, views + 0.5, 1e6 * views, views[..., 16:32]:
         assert info(integrals, *orbit)["warnings"] == []
@@ -96,7 +96,7 @@ def test_default_grid_holds_a_field_that_is_off_the_central_plane(info, views):
         (8, [*DISTANCES, "--arc", 360, "--axis-tilt", 1], None),
         (8, [*DISTANCES, "--arc", 360, "--axis-column", 0.4], "0.4 pixels from"),
         (8, ["--parallel", "--pixel", 2, "--arc", 180, "--axis-column", 21], None),
-        (8, ["--parallel", "--pixel", 2, "--arc", 180, "--axis-column", 8], "whole turn"),
+        (8, ["--parallel", "--pixel", 2, "--arc", 180, "--axis-column", 8], None),
     ],
 )
 def test_detectors_that_miss_part_of_the_field(info, views, rows, options, cause):

@@ -192,12 +192,15 @@ def test_one_scan_toml_serves_fdk_and_iterate(conebeam, scan):
 
 
 def test_the_report_has_each_diagnostic_once(conebeam, scan, tmp_path):
-    job = "scan --parallel --pixel 2 --arc 100 --dtype uint16 --range 0,0.001".split()
+    job = "scan --parallel --pixel 2 --arc 100 --dtype uint16 --range 0,0.001 --force".split()
     said = conebeam("fdk", *job, *SMALL, "-o", "v.npy", "--report", "r.json").stderr
     report = json.loads((tmp_path / "r.json").read_text())
     found = report["diagnostics"]
     assert report["warnings"] == [f"{item['cause']}; {item['cure']}" for item in found]
-    for cause, cure in [("is too short", "iterate"), ("was clipped", "--range")]:
+    for cause, cure, severity in [
+        ("is too short", "iterate", "doubt"),
+        ("was clipped", "--range", "warning"),
+    ]:
         (item,) = [item for item in found if cause in item["cause"]]
-        assert (item["severity"], cure in item["cure"]) == ("doubt", True)
+        assert (item["severity"], cure in item["cure"]) == (severity, True)
         assert said.count(cause) == 1

@@ -159,15 +159,15 @@ def test_itks_own_spline_holds_on_the_faces_of_its_domain(conebeam, tmp_path):
 )
 def test_bad_warps_are_refused(conebeam, registered, tmp_path, voxels, options, message):
     path = write_mha(tmp_path / "in.mha", voxels.reshape(1, 1, 2))
-    job = ["warp", path, "--transform", registered / "t.tfm", *options]
+    job = ["warp", path, "--transform", registered / "t.tfm", "--force", *options]
     job += [] if "-o" in options else ["-o", "w.mha"]
     assert message in conebeam(*job, cwd=tmp_path, status=2).stderr
 
 
-def test_a_warp_that_misses_its_volume_says_so(conebeam, registered, tmp_path):
+def test_a_warp_that_misses_its_volume_is_refused(conebeam, registered, tmp_path):
     far = write_mha(tmp_path / "far.mha", VOXELS[:4, :4, :4], origin=(0, 0, -600))
     job = ["--transform", registered / "t.tfm", "-o", tmp_path / "w.mha"]
-    assert "misses" in conebeam("warp", far, *job).stderr
+    assert "misses" in conebeam("warp", far, *job, status=2).stderr
     assert "warning" not in conebeam("warp", registered / "moving.mha", *job).stderr
 
 
@@ -217,10 +217,12 @@ def test_a_series_with_no_air_is_in_hu_if_it_says_so(
         )
 
 
-def test_clipping_to_dicom_gets_a_warning(conebeam, tmp_path):
+def test_clipping_to_dicom_is_refused(conebeam, tmp_path):
     for top, clipped in [(57343, False), (57345, True)]:
         np.save(tmp_path / "v.npy", np.linspace(-1000, top, 64, dtype="f4").reshape(4, 4, 4))
-        result = conebeam("smooth", "v.npy", "--mean", 1, "-o", "v.dicom", cwd=tmp_path)
+        result = conebeam(
+            "smooth", "v.npy", "--mean", 1, "-o", "v.dicom", cwd=tmp_path, status=2 * clipped
+        )
         assert ("clipped" in result.stderr) == clipped
 
 
@@ -230,8 +232,8 @@ def test_a_comparison_warns_of_gaps_and_of_swapped_axes(conebeam, tmp_path):
     cube[1, 2, 3] = np.nan
     other = write_mha(tmp_path / "b.mha", cube)
     other.write_bytes(b"TransformMatrix = 0 1 0 1 0 0 0 0 1\n" + other.read_bytes())
-    result = conebeam("stats", plain, "--against", other)
-    assert "lies elsewhere" in result.stderr
+    assert "lies elsewhere" in conebeam("stats", plain, "--against", other, status=2).stderr
+    result = conebeam("stats", plain, "--against", other, "--force")
     assert "1 non-finite" in result.stderr
     assert "max error 0\n" in result.stdout
 

@@ -9,7 +9,7 @@ namespace {
 class Accuracy : public EveryDevice {
  protected:
   static Volume reference(const Scan& scan, const Grid& into) {
-    return fdk(scan, into, {.device = "reference"});
+    return fdk(scan, into, plain_fdk({.device = "reference"}));
   }
 
   static double allowed_hu() { return GetParam().approximate() ? 0.25 : 0.02; }

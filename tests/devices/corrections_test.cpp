@@ -57,11 +57,8 @@ class Correcting : public EveryDevice {
            difference(with({}, spoiled.scan()).voxels, clean.voxels).rms;
   }
 
-  static bool warns(const Scan& scan, const Corrections& corrections = {}) {
-    const Report report = run(scan, {.size = {9, 9, 1}}, {.corrections = corrections}).report;
-    return std::ranges::any_of(texts_of(report.warnings), [](const std::string& warning) {
-      return warning.find("truncated") != std::string::npos;
-    });
+  static bool is_found_truncated(const Scan& scan) {
+    return Fdk(scan, middle_slice, {.device = GetParam().device}).plan().extends_rows;
   }
 
   static void expect_water(const Volume& volume, double edge) {
@@ -95,11 +92,10 @@ TEST_P(Correcting, ADriftingSourceIsFollowedOnAnyMounting) {
   }
 }
 
-TEST_P(Correcting, TruncationIsReportedAndFitted) {
+TEST_P(Correcting, TruncationIsFoundAndFitted) {
   const Scan scan = simulate(big_ball(), Geometry::circular(thin_orbit(128)));
   EXPECT_NEAR(blob_at(with({}, scan), {}, 1.5).mean, 1.07 * water, 0.01 * water);
-  EXPECT_TRUE(warns(scan));
-  EXPECT_FALSE(warns(scan, {.truncation = true}));
+  EXPECT_TRUE(is_found_truncated(scan));
   expect_water(with({.truncation = true}, scan), 28);
 }
 
@@ -118,8 +114,8 @@ TEST_P(Correcting, OnlyTheLongSideOfAnOffsetDetectorCanBeTruncated) {
       orbit.axis_column = mirrored ? double(columns) - 16.5 : 15.5;
       return simulate(big_ball(), Geometry::circular(orbit));
     };
-    EXPECT_FALSE(warns(scan_with(128)));
-    EXPECT_TRUE(warns(scan_with(80)));
+    EXPECT_FALSE(is_found_truncated(scan_with(128)));
+    EXPECT_TRUE(is_found_truncated(scan_with(80)));
     expect_water(with({.truncation = true}, scan_with(80)), 28);
   }
 }

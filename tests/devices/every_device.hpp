@@ -83,9 +83,11 @@ class EveryDevice : public testing::TestWithParam<Target> {
     if (!GetParam().present) GTEST_SKIP() << "this machine has no " << GetParam().device;
   }
 
-  /// Where a forced kernel cannot serve a geometry, the device's choice stands in for it.
+  /// Every voxel is computed and kept, whatever the scan. Where a forced kernel cannot serve a
+  /// geometry, the device's choice stands in for it.
   static Result run(const Scan& scan, const Grid& grid, FdkOptions options = {}) {
     const Target& target = GetParam();
+    options = plain_fdk(options);
     options.device = target.device;
     options.kernel = target.kernel;
     options.precision = target.approximate() ? Precision::fast : Precision::exact;

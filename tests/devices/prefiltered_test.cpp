@@ -90,7 +90,8 @@ TEST_P(Prefiltered, PrefilterIsTheOtherHalfOfFdk) {
                                                               .source_detector = 600,
                                                               .axis_column = axis_column,
                                                               .axis_tilt = roll}));
-    const Volume expected = fdk(scan, grid, {.filter = Filter::hann, .device = "reference"});
+    const Volume expected =
+        fdk(scan, grid, plain_fdk({.filter = Filter::hann, .device = "reference"}));
     const Volume volume = run(prefilter(scan, Filter::hann), grid, {.prefiltered = true}).volume;
     EXPECT_LT(difference(volume.voxels, expected.voxels).largest, allowed(expected)) << axis_column;
   }

@@ -6,6 +6,7 @@
 #include "conebeam/smoothing.hpp"
 #include "conebeam/statistics.hpp"
 #include "conebeam/vessels.hpp"
+#include "device/device_group.hpp"
 #include "solve/scenes.hpp"
 
 namespace conebeam::test {
@@ -28,7 +29,8 @@ class SmallFdk : public EveryDevice {
     Scan scan = simulate(bead, Geometry::circular(orbit));
     if (bin.pixels() > 1) scan = binned(scan, bin.columns, bin.rows);
     const Grid tile{{20, 11, 8}, {0.7, 0.7, 0.7}};
-    const Volume expected = fdk(scan, tile, {.corrections = corrections, .device = "reference"});
+    const Volume expected =
+        fdk(scan, tile, plain_fdk({.corrections = corrections, .device = "reference"}));
     const Volume volume = run(scan, tile, {.corrections = corrections}).volume;
     EXPECT_LT(difference(volume.voxels, expected.voxels).largest,
               (GetParam().approximate() ? 5e-3 : 1e-4) * peak_of(expected));
@@ -39,6 +41,21 @@ class SmallFdk : public EveryDevice {
 TEST_P(SmallFdk, AWholeBatchAndARest) { expect_reference(small_orbit(259)); }
 
 TEST_P(SmallFdk, ATiltedDetector) { expect_reference(small_orbit(41, 0.86)); }
+
+TEST_P(SmallFdk, AnArrayOnTheCardIsFilledThere) {
+  const DeviceGroup card(GetParam().device, {});
+  const Queues queues = card.queues();
+  if (queues.front()->traits().in_host_memory) GTEST_SKIP() << "its arrays are the host's";
+  const Scan scan = simulate(bead, Geometry::circular(small_orbit(24)));
+  const Grid wide{{30, 27, 11}};
+  const QueueArray<float> voxels(*queues.front(), wide.voxels());
+  Fdk(scan, wide, {.precision = Precision::exact, .device = GetParam().device})
+      .run({std::span(voxels.get(), wide.voxels()), Place{GetParam().device}});
+  const Volume expected = fdk(scan, wide, {.device = "reference"});
+  EXPECT_EQ(expected(0, 0, 5), 0);
+  EXPECT_LT(difference(voxels.read(wide.voxels()), expected.voxels).largest,
+            1e-4 * peak_of(expected));
+}
 
 TEST_P(SmallFdk, TruncatedRows) {
   CircularOrbit orbit = small_orbit(6);

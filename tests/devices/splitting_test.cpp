@@ -77,8 +77,10 @@ TEST_P(Splitting, RandomJobsInRandomBudgetsGiveTheReferenceVolume) {
     FdkOptions options = exact();
     options.filter = dice.one_of({Filter::ramp, Filter::cosine, Filter::hann});
     options.cutoff = dice.between(0.5, 1);
-    const Volume expected =
-        fdk(noise, region, {options.filter, options.cutoff, {}, Precision::exact, "reference"});
+    options.force = true;
+    FdkOptions reference = options;
+    reference.device = "reference";
+    const Volume expected = fdk(noise, region, reference);
 
     if (dice.one_in(4)) options.device += ",cpu";
     options.threads = int(dice.whole(0, 3));

@@ -64,18 +64,20 @@ TEST(Fdk, RefusesWhatItCannotServeByName) {
 
 TEST(Fdk, AScanOfBadPixelsIsAnErrorAndNotAnEmptyVolume) {
   for (const double roll : {0, 30}) {
-    CircularOrbit orbit = bench_orbit(even_angles(9));
+    CircularOrbit orbit = bench_orbit(even_angles(12));
     orbit.axis_tilt = roll;
-    const std::vector<float> pixels(9 * orbit.detector.pixels(), NAN);
+    const std::vector<float> pixels(12 * orbit.detector.pixels(), NAN);
     EXPECT_THAT([&] { fdk(pixels, Geometry::circular(orbit), small_grid); },
                 ThrowsMessage<InputError>(HasSubstr("100% of the projections' pixels")));
   }
 }
 
-TEST(Fdk, WarnsOfAGridOutsideTheField) {
-  EXPECT_THAT(
-      texts_of(Fdk(small_scan(), {.size = {4, 4, 4}, .center = {0, 0, 90}}).plan().warnings),
-      testing::ElementsAre(HasSubstr("outside the field")));
+TEST(Fdk, RefusesAGridOutsideTheField) {
+  const Grid above{.size = {4, 4, 4}, .center = {0, 0, 90}};
+  EXPECT_THAT([&] { fdk(small_scan(), above); },
+              ThrowsMessage<InputError>(HasSubstr("outside the field")));
+  EXPECT_THAT(texts_of(Fdk(small_scan(), above, {.force = true}).plan().warnings),
+              testing::ElementsAre(HasSubstr("outside the field")));
 }
 
 TEST(Fdk, ProgressRisesToOneAndCanCancel) {

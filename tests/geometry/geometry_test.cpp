@@ -108,7 +108,7 @@ TEST(Orbit, SparseShuffledAndWrappedTurnsAreFull) {
   std::ranges::shuffle(shuffled, random);
   std::vector<double> jittered = even_angles(24);
   for (double& angle : jittered) angle += double(random() % 1000) / 100 - 5;
-  for (const auto& angles : {shuffled, jittered, even_angles(720, 720), even_angles(5)}) {
+  for (const auto& angles : {shuffled, jittered, even_angles(720, 720), even_angles(12)}) {
     const Orbit orbit = analyse(bench_orbit(angles));
     EXPECT_EQ(orbit.coverage, Coverage::full);
     EXPECT_THAT(orbit.warnings, IsEmpty());
@@ -117,7 +117,7 @@ TEST(Orbit, SparseShuffledAndWrappedTurnsAreFull) {
 
 TEST(Orbit, SaysWhatFdkCannotDo) {
   EXPECT_THAT(texts_of(analyse(bench_orbit(even_angles(200, 200))).warnings),
-              ElementsAre(HasSubstr("short of the 215.4")));
+              ElementsAre(HasSubstr("too short: FDK needs 215.4")));
 
   std::vector<double> holed = even_angles(360);
   std::erase_if(holed, [](double angle) { return int(angle) % 180 < 25; });
@@ -126,7 +126,7 @@ TEST(Orbit, SaysWhatFdkCannotDo) {
 
   CircularOrbit displaced = bench_orbit(even_angles(240, 240));
   displaced.axis_column = 40;
-  EXPECT_THAT(texts_of(analyse(displaced).warnings), ElementsAre(HasSubstr("needs a whole turn")));
+  EXPECT_TRUE(analyse(displaced).displaced);
   displaced.axis_column = 300;
   EXPECT_THAT(analyse(displaced).refusal.value_or(""), HasSubstr("does not cross the detector"));
 

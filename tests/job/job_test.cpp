@@ -54,7 +54,8 @@ TEST_F(Jobs, AMethodSelectsASolver) {
 TEST_F(Jobs, EachDiagnosticIsToldOnceAndReported) {
   std::vector<Diagnostic> told;
   const JobHooks hooks{.on_diagnostic = [&](const Diagnostic& found) { told.push_back(found); }};
-  EXPECT_EQ(run(ball_scan(120), {}, hooks).report.diagnostics, told);
+  EXPECT_THROW(run(ball_scan(120), {}, hooks), InputError);
+  EXPECT_EQ(run(ball_scan(120), {.force = true}, hooks).report.diagnostics, told);
   ASSERT_THAT(texts_of(told), ElementsAre(HasSubstr("too short")));
   EXPECT_EQ(told[0].severity, Severity::doubt);
   EXPECT_EQ(info(ball_scan(120)).scan.warnings, told);

@@ -33,7 +33,8 @@ class SmallOpenClDevice : public testing::Test {
                                                   .source_axis = 5e4,
                                                   .source_detector = 6e4});
     const auto on = [&](const char* device) {
-      return fdk(pixels, geometry, grid, {.precision = Precision::exact, .device = device});
+      return fdk(pixels, geometry, grid,
+                 plain_fdk({.precision = Precision::exact, .device = device}));
     };
     const Volume expected = on("cpu");
     EXPECT_LT(difference(on("opencl:0").voxels, expected.voxels).largest, 1e-4 * peak_of(expected));

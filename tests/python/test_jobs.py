@@ -101,7 +101,7 @@ def test_info_is_the_commands():
 
 def test_diagnostics_are_warnings_and_are_in_the_report():
     with pytest.warns(cb.ScanWarning, match="too short") as caught:
-        report = cb.run("scan", arc=100).report
+        report = cb.run("scan", arc=100, force=True).report
     assert [str(warning.message) for warning in caught] == report["warnings"]
     assert (caught[0].filename, report["diagnostics"][0]["severity"]) == (__file__, "doubt")
 

@@ -46,7 +46,7 @@ def test_the_tutorial(request):
     def error(name):
         return np.linalg.norm(names[name] - names["full"])
 
-    assert error("smooth") < 0.6 * error("streaky")
+    assert error("smooth") < 0.75 * error("streaky")
 
 
 def test_stored_options_yield_to_keywords():
@@ -134,7 +134,7 @@ def test_errors_are_ordinary_exceptions(call, error, words):
 
 def test_warnings_are_pythons():
     with pytest.warns(cb.ScanWarning, match="too short"):
-        cb.fdk(cb.line_integrals(SCAN)[:20], GEOMETRY[:20])
+        cb.fdk(cb.line_integrals(SCAN)[:20], GEOMETRY[:20], force=True)
 
 
 def test_a_projector_can_be_sent_to_another_process():

@@ -127,7 +127,7 @@ def test_masked_values_are_never_taken_for_data():
     geometry = cb.Geometry.circular(views=8, detector=8, pixel=1, parallel=True)
     counts = np.arange(512, dtype=np.uint16).reshape(8, 8, 8)
     with pytest.raises(cb.InputError, match="projections.*masked"):
-        cb.Scan(geometry, np.ma.masked_equal(counts, 0), flat=600)
+        cb.Scan(np.ma.masked_equal(counts, 0), geometry, flat=600)
     with pytest.raises(cb.InputError, match="flat.*masked"):
-        cb.Scan(geometry, counts, flat=np.ma.masked_equal(counts[0], 0))
+        cb.Scan(counts, geometry, flat=np.ma.masked_equal(counts[0], 0))
     assert cb.statistics(np.ma.array(VOXELS)).mean == pytest.approx(VOXELS.mean())

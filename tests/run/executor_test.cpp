@@ -104,7 +104,7 @@ TEST_F(OnAStandIn, VolumeFiltersGiveTheSameInAnySlabsAndOnSeveralCards) {
 
 TEST_F(OnAStandIn, ArraysOnTheCardAreUsedWhereTheyAre) {
   const Scan scan = simulate(marks(), Geometry::circular(bench_orbit(even_angles(20))));
-  const Grid region{{20, 20, 9}, {3, 3, 3}};
+  const Grid region{{20, 20, 9}, {6, 6, 4.5}};  // It reaches past the field, where it is filled.
   const std::vector<float> pixels = pixels_of(scan);
   const DeviceGroup card("standin", {});
   const Queues queues = card.queues();
@@ -138,7 +138,7 @@ TEST_F(OnAStandIn, SurveysAndStagesKeepToTheBudget) {
 }
 
 TEST_F(OnAStandIn, EveryKindOfJobRefusesASmallBudgetAlikeAndBeforeItStarts) {
-  const Scan scan = simulate(marks(), Geometry::circular(bench_orbit(even_angles(8))));
+  const Scan scan = simulate(marks(), Geometry::circular(bench_orbit(even_angles(12))));
   const auto expect_refusal = [](const auto& job) {
     EXPECT_THAT(job, testing::ThrowsMessage<InputError>(testing::ContainsRegex(
                          "the budget .--device-memory. of .* MiB is too small: this job needs at "

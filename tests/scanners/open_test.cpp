@@ -80,7 +80,8 @@ TEST_F(Open, OptionsDisplaceTheirStoredRivals) {
 
 TEST_F(Open, ReconstructsAsTheSettingsAsk) {
   store("arc = 360\ni0 = 1000\nsize = '4,3,1'\nvoxel = 0.125\ndevice = 'reference'");
-  const Volume volume = fdk(open(folder));
+  EXPECT_THROW(fdk(open(folder)), InputError);  // It has too few views.
+  const Volume volume = fdk(open(folder, {.force = true}));
   EXPECT_EQ(volume.grid.size, (Size3{4, 3, 1}));
   EXPECT_EQ(volume.grid.voxel, (Vec3{0.125, 0.125, 0.125}));
 }
