@@ -139,7 +139,7 @@ FieldOfView::FieldOfView(const Geometry& geometry, const Orbit& orbit)
     spoke.radius = division * double(field::last_that(is_inside, divisions,
                                                       Index(orbit.field_radius / division)));
     for (int step = 0; step <= steps; ++step) {
-      spoke.heights[step] = heights_at(spoke.radius * step / steps);
+      spoke.heights[step] = heights_at(spoke.radius * std::sin(radians(90.0 * step / steps)));
     }
   });
 
@@ -173,8 +173,9 @@ bool FieldOfView::contains_in_frame(Vec3 point) const {
   const Spoke& before = spokes_[int(place) % spokes];
   const Spoke& after = spokes_[(int(place) + 1) % spokes];
   const double turn = place - std::floor(place);
-  const double out = steps * radius / std::lerp(before.radius, after.radius, turn);
-  if (!(out < steps)) return false;
+  const double out =
+      steps / 90.0 * degrees(std::asin(radius / std::lerp(before.radius, after.radius, turn)));
+  if (!(out < steps)) return false;  // Beyond the rim, the arcsine is not a number.
 
   const auto between = [](Heights a, Heights b, double part) {
     return Heights{a.bottom + part * (b.bottom - a.bottom), a.top + part * (b.top - a.top)};

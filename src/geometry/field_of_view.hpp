@@ -35,12 +35,13 @@ class FieldOfView {
 
  private:
   static constexpr int spokes = 32;
-  static constexpr int steps = 12;
+  static constexpr int steps = 20;
 
   /// The boundary in one half-plane through the axis.
   struct Spoke {
     double radius;
-    std::array<Heights, steps + 1> heights;  ///< At even steps from the axis to `radius`.
+    /// Step k is at radius · sin(90° k / steps), so that they crowd towards the field's rim.
+    std::array<Heights, steps + 1> heights;
   };
 
   /// A vector's components across the axis and, as z, along it.

@@ -122,3 +122,18 @@ def test_a_sinogram_of_sixty_degrees_gets_a_warning(conebeam, data):
     assert (info["views"], info["columns"], info["rows"]) == (121, 560, 1)
     assert info["coverage"] == "limited angle"
     assert info["warnings"]
+
+
+@pytest.mark.parametrize(
+    "scan",
+    [
+        "zeiss-txrm",
+        "htc2022-fan-limited/sinogram.tif --sinogram --source-axis 410.66 "
+        "--source-detector 553.74 --pixel 0.2 --step 0.5",
+    ],
+)
+def test_an_incomplete_scan_is_refused_by_fdk_and_taken_by_a_solver(conebeam, data, tmp_path, scan):
+    job = [*scan.split(), "--bin", 4, "-o", tmp_path / "volume.npy"]
+    assert "conebeam iterate" in conebeam("fdk", *job, cwd=data, status=2).stderr
+    conebeam("iterate", *job, "--iterations", 10, cwd=data)
+    assert np.load(tmp_path / "volume.npy").max() > 0.01

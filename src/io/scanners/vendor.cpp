@@ -55,7 +55,9 @@ bool gives_distances(const ScanOptions& user) {
   return user.parallel.value_or(false) || user.source_detector || user.geometry;
 }
 
-bool gives_open_beam(const ScanOptions& user) { return user.flat || user.i0; }
+bool gives_open_beam(const ScanOptions& user) {
+  return user.flat || user.i0 || user.input == PixelMeaning::line_integrals;
+}
 
 std::optional<Vendor> read_vendor(const fs::path& path) {
   for (const VendorFormat* format : vendor_formats) {

@@ -9,6 +9,7 @@
 #include "conebeam/orbit.hpp"
 #include "io/scanners/i0_factors.hpp"
 #include "io/text.hpp"
+#include "job/scan/measure.hpp"
 #include "job/scan/questions.hpp"
 
 namespace conebeam::job {
@@ -122,6 +123,12 @@ void centre(Scan& scan, ScanInfo& info, const std::optional<ScanFiles>& files) {
   FoundAxis found = find_axis(scan, search);
   if (files && info.axis_unstated) {
     settle_by_hints(found, files->images.vendor->axis_hints, info);
+  }
+  if (!found.column && info.axis_unstated && has_limited_angle(scan.geometry)) {
+    found.warnings = {
+        {"the files state no axis, and so short an arc holds no opposite rays to find it "
+         "by. It stays where it was, and an error in it mostly moves the volume",
+         "give --axis-column if it is known"}};
   }
   info.warnings.insert(info.warnings.end(), found.warnings.begin(), found.warnings.end());
 

@@ -8,6 +8,7 @@
 #include "io/scanners/view_pieces.hpp"
 #include "io/text.hpp"
 #include "job/scan/flats.hpp"
+#include "job/scan/measure.hpp"
 #include "job/scan/pixel_meaning.hpp"
 #include "support/pieces.hpp"
 
@@ -28,8 +29,7 @@ void require_same_size(const ViewImages& frames, const ViewImages& views) {
 }
 
 /// The open beam's level, from the pixels that see only air in a few of the views.
-float estimate_i0(const ViewImages& views, const Exposure& exposure, AssumedLengths assumed,
-                  ScanInfo& info) {
+float estimate_i0(const ViewImages& views, const Exposure& exposure, ScanInfo& info) {
   constexpr Index samples = 13;
   Scan scan{*info.geometry, views.source, exposure};
   const FdkOptions method = info.options.fdk_options();
@@ -38,14 +38,8 @@ float estimate_i0(const ViewImages& views, const Exposure& exposure, AssumedLeng
     return find_exposure(every_nth_view(std::move(scan), step), {method.threads, method.memory});
   });
   const float i0 = found.exposure.flat.front();
-  if (assumed == AssumedLengths::all) {
-    info.warnings.push_back(
-        {fmt::format("the scan has neither true distances nor a flat, so its values only compare "
-                     "with each other; I0 is taken as {:.6g}",
-                     i0),
-         "give the distances, and --flat or --i0, to have them in 1/mm"});
-  } else if (info.options.input != PixelMeaning::intensities && !views.intensities &&
-             looks_like_line_integrals(*views.source)) {
+  if (info.options.input != PixelMeaning::intensities && !views.intensities &&
+      looks_like_line_integrals(*views.source)) {
     info.warnings.push_back(
         {"the integer images of " + views.name +
              " would be read as intensities, but are dark at the edges, as line integrals are",
@@ -53,6 +47,13 @@ float estimate_i0(const ViewImages& views, const Exposure& exposure, AssumedLeng
   } else if (found.saw_air) {
     info.notes.push_back(fmt::format(
         "no --flat or --i0 was given, so I0 is taken as {:.6g} from the pixels that see air", i0));
+  } else if (has_limited_angle(*info.geometry)) {
+    info.warnings.push_back(
+        {fmt::format(
+             "no pixels see air, so I0 is taken as {:.6g} from the brightest. From so short "
+             "an arc, the values only compare with each other in any case",
+             i0),
+         "give --flat or --i0 if the open beam is known"});
   } else {
     info.warnings.push_back(
         {fmt::format("no --flat or --i0 was given, and no pixels see air in every view, so the "
@@ -91,7 +92,7 @@ ExposureImages open_exposure_images(ScanInfo& info) {
 }
 
 std::optional<Exposure> read_exposure(ViewImages& views, const ExposureImages& images,
-                                      AssumedLengths assumed, ScanInfo& info) {
+                                      ScanInfo& info) {
   const PixelType type = views.type;
   Exposure exposure;
   std::string flat_name = "--i0";
@@ -110,7 +111,7 @@ std::optional<Exposure> read_exposure(ViewImages& views, const ExposureImages& i
     exposure.flat = {float(*i0)};
   } else if (views.intensities || info.options.input == PixelMeaning::intensities ||
              (type != PixelType::float32 && type != PixelType::float64)) {
-    exposure.flat = {estimate_i0(views, exposure, assumed, info)};
+    exposure.flat = {estimate_i0(views, exposure, info)};
     info.settings.options.i0 = exposure.flat.front();
     flat_name = views.name;
   } else if (images.darks) {

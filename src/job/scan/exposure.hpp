@@ -22,6 +22,6 @@ ExposureImages open_exposure_images(ScanInfo& info);
 /// How to turn the views into line integrals; nothing if they are already. If flats were taken at
 /// several times in the scan, the views are replaced with ones that suit the mean flat.
 std::optional<Exposure> read_exposure(scanners::ViewImages& views, const ExposureImages& images,
-                                      AssumedLengths assumed, ScanInfo& info);
+                                      ScanInfo& info);
 
 }  // namespace conebeam::job

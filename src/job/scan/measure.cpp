@@ -18,6 +18,14 @@ void measure(const Geometry& geometry, ScanInfo& info) {
   }
 }
 
+bool has_limited_angle(const Geometry& geometry) {
+  try {
+    return analyse_orbit(geometry).coverage == Coverage::limited;
+  } catch (const InputError&) {
+    return false;  // The views define no axis, and so no arc.
+  }
+}
+
 std::array<double, 2> pitch_in(const Geometry& geometry) {
   const View& view = geometry.views().front();
   return {norm(view.column_step), norm(view.row_step)};

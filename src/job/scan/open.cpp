@@ -64,9 +64,8 @@ class Opener {
       views_.source = refusing_blank_views(views_.source, view_names());
     std::optional<Exposure> exposure;
     if (options().input != PixelMeaning::line_integrals) {
-      exposure = vendor_ && vendor_->exposure
-                     ? vendor_->exposure(views_.source)
-                     : read_exposure(views_, exposure_images_, assumed_lengths_, info_);
+      exposure = vendor_ && vendor_->exposure ? vendor_->exposure(views_.source)
+                                              : read_exposure(views_, exposure_images_, info_);
     }
     if (vendor_ && exposure && exposure->view_scale.empty()) {
       exposure->view_scale = vendor_->view_scale;
