@@ -102,7 +102,7 @@ class Patches {
       steps.push_back(std::abs(means_[patch - 1] - 2 * means_[patch] + means_[patch + 1]));
     }
     const double noise = quantile(steps, 0.5);
-    const double trifle = flatness * (brightest - quantile(means_, 0.02));
+    const double trifle = 0.5 * flatness * (brightest - quantile(means_, 0.02));
 
     bool falls = false;
     for (const auto& [end, inwards] : {std::pair<Index, Index>{0, 1}, {size_.columns - 1, -1}}) {
@@ -112,7 +112,7 @@ class Patches {
         steps.push_back(means_[patch] - means_[patch + inwards]);
       }
       if (steps.empty()) continue;
-      falls = quantile(steps, 0.25) > trifle + noise / std::sqrt(double(steps.size()));
+      falls = quantile(steps, 0.5) > trifle + noise / std::sqrt(double(steps.size()));
       if (!falls) break;
     }
     return falls;

@@ -183,19 +183,21 @@ void judge_coverage(bool parallel, Orbit& orbit) {
          "check --axis-column, or scan with more overlap", Severity::doubt});
   }
   const double needed = parallel ? 180 : 180 + 2 * degrees(std::asin(near / orbit.source_axis));
-  if (orbit.coverage == Coverage::limited ||
-      (orbit.coverage == Coverage::partial && orbit.arc < needed - narrow_shortfall)) {
+  // Well under half a turn, the views' weights no longer add up to the whole.
+  const bool too_light = orbit.coverage == Coverage::limited && orbit.arc < 179;
+  if (too_light || (!parallel && orbit.arc < needed - narrow_shortfall)) {
     orbit.warnings.push_back(
         {fmt::format("the arc of {:.1f} degrees is too short: FDK needs {:.1f}, so edges will be "
                      "missing and values wrong",
                      orbit.arc, needed),
          "scan a longer arc, or use 'conebeam iterate --method tv'", Severity::doubt});
-  } else if (orbit.coverage == Coverage::partial && !parallel && orbit.arc < needed) {
+  } else if (!parallel && orbit.arc < needed) {
     orbit.warnings.push_back(
         {fmt::format(
              "the arc of {:.1f} degrees is a little short of the {:.1f} that the whole field "
              "needs: expect faint streaks further than {:.3g} mm from the axis",
-             orbit.arc, needed, orbit.source_axis * std::sin(radians(orbit.arc - 180) / 2)),
+             orbit.arc, needed,
+             orbit.source_axis * std::sin(radians(std::max(orbit.arc - 180, 0.0)) / 2)),
          "a longer arc avoids them"});
   }
 }

@@ -27,7 +27,18 @@ def seeds(conebeam, tmp_path):
 @pytest.fixture
 def volume(conebeam, tmp_path):
     def reconstruct(path, **keywords):
-        conebeam("fdk", path, "--size", 6, "--device", "cpu", "-o", tmp_path / "V.NPY", **keywords)
+        conebeam(
+            "fdk",
+            path,
+            "--size",
+            6,
+            "--force",
+            "--device",
+            "cpu",
+            "-o",
+            tmp_path / "V.NPY",
+            **keywords,
+        )
         return np.load(tmp_path / "V.NPY")
 
     return reconstruct
@@ -216,9 +227,9 @@ def test_a_name_stays_text(conebeam, seeds, tmp_path):
     scan = shutil.copytree(seeds["angles.csv"].file.parent, tmp_path / name)
     (scan / "angles.csv").write_text("\n".join(map(str, range(6))))
     outputs = ["-o", scan / f"{name}.mhd", "--report", scan / "r.json", "--trace", scan / "t.json"]
-    conebeam("fdk", scan, "--size", 4, *outputs)
+    conebeam("fdk", scan, "--size", 4, "--force", *outputs)
     assert name[:-1] in json.loads((scan / "r.json").read_text())["warnings"][0]
     assert json.loads((scan / "t.json").read_text())
     assert json.loads(conebeam("stats", scan / f"{name}.mhd", "--json").stdout)["count"] == 64
     forged = tmp_path / "a\nElementType = MET_CHAR.mhd"
-    assert "header" in conebeam("fdk", scan, "--size", 4, "-o", forged, status=2).stderr
+    assert "header" in conebeam("fdk", scan, "--size", 4, "--force", "-o", forged, status=2).stderr

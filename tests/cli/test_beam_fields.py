@@ -152,7 +152,7 @@ def test_placeholder_distances_are_not_used(conebeam, volume, tmp_path):
     ones = {f"ImageInfo/{end}toRADistance": np.float32([1]) for end in "SD"}
     path = lab.zeiss(tmp_path, ones | {"ImageInfo/pixelsize": np.float32(0.2)})
     job = ["fdk", path, "-o", tmp_path / "refused.mha", *PAGANIN, *options, *DISTANCE]
-    assert "placeholders" in conebeam(*job, status=2).stderr
+    assert "placeholders" in conebeam(*job, "--force", status=2).stderr
     true = ["--source-axis", 200, "--source-detector", 400, "--pixel", 2]
     assert same(volume(path, *PAGANIN, *options, *true), right)
 

@@ -28,7 +28,7 @@ def test_damage_never_crashes(conebeam, seeds, tmp_path, reader):
     like = [seeds["v.mha"].path, "--like", seeds["v.mha"].path]
     job = {
         "images": ["stats"],
-        "scan": ["fdk", "--size", 4, "--device", "cpu", "-o", "v.npy"],
+        "scan": ["fdk", "--force", "--size", 4, "--device", "cpu", "-o", "v.npy"],
         "transform": ["warp", *like, "--device", "cpu", "-o", "v.npy", "--transform"],
         "points": ["warp", "--points", *transform, "-o", "moved.txt"],
     }[reader]

@@ -76,7 +76,7 @@ def test_intensities_stored_as_floats(info, views):
     for intensities in np.exp(-views), 30000 * np.exp(-views):
         assert "--input" in info(intensities, *orbit)["warnings"][0]
     assert info(np.exp(-views), *orbit, "--i0", 1)["warnings"] == []
-    for integrals in views, views + 0.5, 1e6 * views, views[..., 16:32]:
+    for integrals in views, views + 0.5, 1e6 * views, views[..., 8:40]:
         assert info(integrals, *orbit)["warnings"] == []
 
 
