@@ -19,10 +19,7 @@ Orbit servable_orbit(const Geometry& geometry) {
 void leave_out_shadows(PreparedScan& prepared, const Scan& scan, Range unshaded) {
   const Detector detector = scan.geometry.detector();
   if (unshaded.size() == detector.columns) return;
-  prepared.notes.push_back(fmt::format(
-      "the first {} and the last {} columns are shaded in every view, as by a collimator, and are "
-      "left out",
-      unshaded.begin, detector.columns - unshaded.end));
+  prepared.notes.push_back(shadow_note(unshaded, detector.columns));
   prepared.changed = cropped(scan, unshaded, {0, detector.rows});
   const bool sideways = prepared.orbit.sideways;
   prepared.orbit = servable_orbit(prepared.changed->geometry);

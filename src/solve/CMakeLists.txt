@@ -1,2 +1,3 @@
 target_sources(conebeam PRIVATE
-  enclosure.cpp iterate.cpp iteration.cpp projector.cpp solvers.cpp supersampling.cpp system.cpp)
+  continuation.cpp enclosure.cpp iterate.cpp iteration.cpp projector.cpp solvers.cpp
+  supersampling.cpp system.cpp)

@@ -14,6 +14,12 @@ namespace {
 
 constexpr ValueRange no_values{HUGE_VAL, -HUGE_VAL};
 
+/// The sine of the angle from which rays count as crossing a plane, and not as running along it.
+constexpr double least_climb = 0.25;
+
+/// Along each axis of a grid, in voxels from its middle.
+using Box = std::array<ValueRange, 3>;
+
 void widen(ValueRange& range, double value) {
   range = {std::min(range.low, value), std::max(range.high, value)};
 }
@@ -55,18 +61,9 @@ Range rows_that_see(const Geometry& geometry, const Grid& grid, Spill spill) {
   return {Index(rows.low), Index(rows.high) + 1};
 }
 
-std::optional<Orbit> level_orbit(const Geometry& geometry) try {
-  Orbit orbit = unwound_orbit(geometry);
-  const bool level = std::abs(dot(geometry.views().front().normal(), orbit.axis)) < 0.25;
-  if (orbit.refusal || !level) return {};
-  return orbit;
-} catch (const InputError&) {
-  return {};  // The views have no axis, as in linear tomosynthesis.
-}
-
-/// The box, in voxels from the grid's middle, in which some rows' rays cross the field of view.
-std::array<ValueRange, 3> box_crossed(const Geometry& geometry, const Orbit& orbit, Range rows,
-                                      Spill spill, const Grid& grid) {
+/// The box in which some rows' rays cross the field of view.
+Box box_crossed(const Geometry& geometry, const Orbit& orbit, Range rows, Spill spill,
+                const Grid& grid) {
   const double radius = std::ranges::max(orbit.reach) + 0.5 * orbit.resolution;
   ValueRange heights = no_values;
   for (const View& view : geometry.views()) {
@@ -84,7 +81,7 @@ std::array<ValueRange, 3> box_crossed(const Geometry& geometry, const Orbit& orb
   }
 
   const Vec3 middle = orbit.center + 0.5 * (heights.low + heights.high) * orbit.axis;
-  std::array<ValueRange, 3> box{};
+  Box box{};
   for (int a = 0; a < 3; ++a) {
     const double along = std::abs(dot(orbit.axis, grid.axes[a]));
     const double across = norm(cross(orbit.axis, grid.axes[a]));
@@ -97,12 +94,51 @@ std::array<ValueRange, 3> box_crossed(const Geometry& geometry, const Orbit& orb
   return box;
 }
 
-Enclosure enclose_rays(const Geometry& geometry, const Grid& wanted, Spill spill,
-                       const std::optional<Orbit>& orbit) {
-  Enclosure enclosure{rows_that_see(geometry, wanted, spill), wanted, {}, orbit};
-  if (!enclosure.orbit) return enclosure;
+/// The outermost corners of a detector, as a column and a row.
+std::array<std::array<double, 2>, 4> outer_corners(Detector detector) {
+  const double right = double(detector.columns) - 0.5;
+  const double bottom = double(detector.rows) - 0.5;
+  return {{{-0.5, -0.5}, {right, -0.5}, {-0.5, bottom}, {right, bottom}}};
+}
 
-  const auto box = box_crossed(geometry, *enclosure.orbit, enclosure.rows, spill, wanted);
+/// The axis of a grid along which every ray climbs, or every ray falls, most steeply.
+std::optional<int> layer_axis(const Geometry& geometry, const Grid& grid) {
+  std::optional<int> found;
+  double steepest = least_climb;
+  for (int a = 0; a < 3; ++a) {
+    ValueRange climbs = no_values;
+    for (const View& view : geometry.views()) {
+      for (const auto [column, row] : outer_corners(geometry.detector())) {
+        widen(climbs, dot(unit(view.ray(column, row)), grid.axes[a]));
+      }
+    }
+    if (const double least = std::max(climbs.low, -climbs.high); least > steepest) {
+      steepest = least;
+      found = a;
+    }
+  }
+  return found;
+}
+
+/// The box in which one view's rays lie between the grid's two faces across an axis.
+Box box_between_faces(const View& in_mm, Detector detector, const Grid& grid, int axis) {
+  const View view = among_voxels(in_mm, grid);
+  Box box{no_values, no_values, no_values};
+  for (const auto [column, row] : outer_corners(detector)) {
+    const Vec3 pixel = view.pixel(column, row);
+    const Vec3 ray = view.ray(column, row);
+    for (const double side : {-0.5, 0.5}) {
+      const double t = (side * double(grid.size[axis]) - pixel[axis]) / ray[axis];
+      const Vec3 point = pixel + (view.parallel ? t : std::max(t, -1.0)) * ray;  // From the source.
+      for (int a = 0; a < 3; ++a) widen(box[a], a == axis ? 0 : point[a]);
+    }
+  }
+  return box;
+}
+
+/// Adds whole voxels to a grid until it holds a box.
+Enclosure grown(Range rows, const Grid& wanted, const Box& box) {
+  Enclosure enclosure{rows, wanted};
   for (int a = 0; a < 3; ++a) {
     const auto beyond = [&](double distance) {
       const double voxels = std::ceil(distance - 0.5 * double(wanted.size[a] - 1) - 0.01);
@@ -120,11 +156,67 @@ Enclosure enclose_rays(const Geometry& geometry, const Grid& wanted, Spill spill
 
 }  // namespace
 
-Enclosure enclose(const Geometry& geometry, const Grid& wanted, bool confined) {
-  const std::optional<Orbit> orbit = confined ? std::nullopt : level_orbit(geometry);
+std::optional<Orbit> orbit_around(const Geometry& geometry, const Grid& grid) try {
+  Orbit orbit = unwound_orbit(geometry);
+  double climb = 0;
+  for (const View& view : geometry.views()) {
+    climb = std::max(climb, std::abs(dot(view.normal(), orbit.axis)));
+  }
+  // A wide cone may have level rays although it climbs, up to 45 degrees.
+  const bool across = climb < least_climb || (climb < 0.7 && !layer_axis(geometry, grid));
+  // What FDK refuses may still have a field, unless the views do not see the axis that was fitted.
+  if (!across || std::ranges::min(orbit.reach) < -2 * orbit.resolution) return {};
+  return orbit;
+} catch (const InputError&) {
+  return {};  // The views have no axis, as in linear tomosynthesis.
+}
+
+Enclosure confined_to(const Geometry& geometry, const Grid& wanted) {
+  return {rows_that_see(geometry, wanted, spill_of(geometry, wanted)), wanted};
+}
+
+Enclosure enclose_in_cylinder(const Geometry& geometry, const Grid& wanted, const Orbit& orbit) {
+  const auto with_rays_of = [&](const Grid& grid) {
+    const Spill spill = spill_of(geometry, grid);
+    const Range rows = rows_that_see(geometry, wanted, spill);
+    return grown(rows, wanted, box_crossed(geometry, orbit, rows, spill, wanted));
+  };
   // The rays are those of the grid that is solved for, which a first try finds nearly enough.
-  const Grid first = enclose_rays(geometry, wanted, spill_of(geometry, wanted), orbit).grid;
-  return enclose_rays(geometry, wanted, spill_of(geometry, first), orbit);
+  return with_rays_of(with_rays_of(wanted).grid);
+}
+
+Enclosure trimmed(Enclosure enclosure, const Orbit& orbit) {
+  Grid& grid = enclosure.grid;
+  for (int a = 0; a < 3; ++a) {
+    if (std::abs(dot(orbit.axis, grid.axes[a])) > 1e-3) continue;
+    const double radius = 1.05 * std::ranges::max(orbit.reach) / grid.voxel[a] + 2;
+    const double axis = dot(orbit.center - grid.origin(), grid.axes[a]) / grid.voxel[a];
+    const auto size = double(grid.size[a]);
+    const double first = std::clamp(std::floor(axis - radius), 0.0, size - 1);
+    const double last = std::clamp(std::ceil(axis + radius), first, size - 1);
+    grid.center = grid.center + 0.5 * (first + last - (size - 1)) * grid.voxel[a] * grid.axes[a];
+    grid.size[a] = Index(last - first) + 1;
+    enclosure.corner[a] -= Index(first);
+  }
+  return enclosure;
+}
+
+Enclosure enclose_in_layer(const Geometry& geometry, const Grid& wanted, bool truncated) {
+  const Enclosure confined = confined_to(geometry, wanted);
+  const std::optional<int> axis = layer_axis(geometry, wanted);
+  if (!axis) return confined;
+
+  const Detector detector = geometry.detector();
+  Box all = box_between_faces(geometry.views().front(), detector, wanted, *axis);
+  for (const View& view : geometry.views()) {
+    const Box own = box_between_faces(view, detector, wanted, *axis);
+    for (int a = 0; a < 3; ++a) {
+      const auto [least, highest_low] = std::minmax(all[a].low, own[a].low);
+      const auto [lowest_high, most] = std::minmax(all[a].high, own[a].high);
+      all[a] = truncated ? ValueRange{least, most} : ValueRange{highest_low, lowest_high};
+    }
+  }
+  return grown({0, detector.rows}, wanted, all);
 }
 
 }  // namespace conebeam

@@ -2,10 +2,13 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "conebeam/error.hpp"
-#include "device/arithmetic_kernels.hpp"
 #include "device/registry.hpp"
+#include "solve/solver_kernels.hpp"
 #include "solve/solvers.hpp"
+#include "solve/supersampling.hpp"
 #include "support/host.hpp"
 
 namespace conebeam {
@@ -16,7 +19,23 @@ constexpr double suspect_residual = 0.3;
 
 constexpr Index bytes_of(Index floats) { return floats * Index{sizeof(float)}; }
 
+/// The columns over which no volume on the grid could explain a view's detail: the few that share
+/// their noise through the detector's blur, or else the shadow of one voxel.
+int detail_width(const Geometry& geometry, Grid grid) {
+  grid.size = {1, 1, 1};
+  const ValueRange tent = shadow_of(grid, geometry.views().front())[0];  // It is two voxels wide.
+  const double voxel = std::isfinite(tent.high - tent.low) ? 0.5 * (tent.high - tent.low) : 0;
+  const auto columns = double(geometry.detector().columns);
+  return int(std::clamp(voxel, std::min(columns / 16, 4.0), columns / 2));
+}
+
 }  // namespace
+
+FdkOptions as_a_start(const FdkOptions& options) {
+  FdkOptions start = plain_fdk(options);
+  if (options.progress) start.progress = [tell = options.progress](double) { return tell(0); };
+  return start;
+}
 
 Iteration::Iteration(Geometry geometry, const Grid& grid, const SolverOptions& solver,
                      FdkOptions options, const Place& y, const Place& x, Index host_floats)
@@ -70,10 +89,9 @@ Iteration::Iteration(Geometry geometry, const Grid& grid, const SolverOptions& s
 }
 
 FdkOptions Iteration::start_options() const {
-  FdkOptions options = plain_fdk(options_);
+  FdkOptions options = as_a_start(options_);
   options.device = device_.name;
   options.sink_bytes += host_bytes_;
-  if (options.progress) options.progress = [this](double) { return options_.progress(0); };
   return options;
 }
 
@@ -89,12 +107,6 @@ SolverReport Iteration::run(const float* y, float* x) {
     solve(host ? *host : queue_, own_y ? own_y.get() : y, own_x ? own_x.get() : x);
   });
   if (own_x) queue_.copy(own_x.get(), grid_.voxels(), x);
-  if (report_.residuals.back() > suspect_residual) {
-    report_.warnings.push_back(
-        {fmt::format("the volume leaves {:.0f}% of the projections unexplained",
-                     100 * report_.residuals.back()),
-         "give more --iterations, or check the geometry and the grid", Severity::doubt});
-  }
   refuse_doubts(report_.warnings, options_.force);
   return report_;
 }
@@ -128,6 +140,27 @@ void Iteration::solve(Queue& arrays, const float* y, float* x) {
   system_.forward(x, r.get());
   arrays.for_each(system_.view_box(), kernels::Combine{r.get(), 1, y, -1, r.get()});
   record(arrays.for_each(system_.view_box(), kernels::Dot{r.get(), r.get()}));
+
+  const int lag = detail_width(geometry_, grid_);
+  const double structure = arrays.for_each(system_.view_box(), kernels::Correlate{r.get(), lag});
+  if (measured > 0) judge(std::sqrt(std::max(structure, 0.0) / measured));
+}
+
+void Iteration::judge(double unexplained) {
+  if (unexplained <= suspect_residual) return;
+  const std::string cause =
+      fmt::format("the volume leaves {:.0f}% of the projections unexplained", 100 * unexplained);
+  const std::vector<double>& residuals = report_.residuals;
+  const bool falling = residuals.size() < 2 || residuals.back() < 0.99 * residuals.end()[-2];
+  if (falling && *solver_.iterations < usual_iterations(solver_.method)) {
+    // An early estimate is what was asked for.
+    report_.warnings.push_back({cause + ", since the solver was stopped early",
+                                "give more --iterations, or leave the default"});
+    return;
+  }
+  report_.warnings.push_back(
+      {cause, "check the geometry, and that the grid holds all of the object that the rays cross",
+       Severity::doubt});
 }
 
 }  // namespace conebeam

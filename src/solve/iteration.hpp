@@ -5,6 +5,9 @@
 
 namespace conebeam {
 
+/// The options for making a first estimate, which is never refused, and counts as no progress.
+FdkOptions as_a_start(const FdkOptions& options);
+
 /// Runs a solver where its arrays fit best. It is constructed before anything large exists, and
 /// throws InputError if that would not fit.
 class Iteration {
@@ -24,6 +27,10 @@ class Iteration {
 
  private:
   void solve(Queue& arrays, const float* y, float* x);
+
+  /// Takes the share of the projections that the volume does not explain, apart from noise and
+  /// detail.
+  void judge(double unexplained);
 
   Geometry geometry_;
   Grid grid_;

@@ -79,6 +79,17 @@ struct Precondition {
   }
 };
 
+/// Sums the products of pixels that lie `lag` apart in a row. That is about their sum of squares if
+/// they vary slowly, and about 0 for noise.
+struct Correlate {
+  const float* x;
+  int lag;
+
+  CONEBEAM_HOST_DEVICE double operator()(Element e) const {
+    return e.x >= lag ? double(x[e.at]) * x[e.at - lag] : 0;
+  }
+};
+
 /// A vector for each voxel, and the forward differences ∇ that it is dual to.
 struct DualField {
   float* parts[3];  ///< Each stays 0 in the last plane of its axis.
@@ -127,6 +138,6 @@ struct AddGradient {
 };
 
 using solver_list = KernelList<Raise, ResidualPerLength, AddMean, MarkFree, Multiply, Precondition,
-                               AddDivergence, AddGradient>;
+                               Correlate, AddDivergence, AddGradient>;
 
 }  // namespace conebeam::kernels

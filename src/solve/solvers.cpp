@@ -221,6 +221,10 @@ class TotalVariation final : public SolverBase {
 
 }  // namespace
 
+Index usual_iterations(Method method) {
+  return std::array<Index, 4>{100, 10, 20, 100}.at(std::size_t(method));
+}
+
 SolverOptions completed(SolverOptions options, Index views) {
   const Method method = options.method;
   const auto only_for = [](bool given, bool applies, const char* name, const char* methods) {
@@ -230,8 +234,7 @@ SolverOptions completed(SolverOptions options, Index views) {
   only_for(options.relaxation.has_value(), method <= Method::sart, "--relaxation", "sirt and sart");
   only_for(options.tv_weight.has_value(), method == Method::tv, "--tv-weight", "tv");
 
-  constexpr std::array<Index, 4> usual_iterations{100, 10, 20, 100};
-  options.iterations = options.iterations.value_or(usual_iterations.at(std::size_t(method)));
+  options.iterations = options.iterations.value_or(usual_iterations(method));
   options.subsets =
       options.subsets.value_or(method == Method::sart ? std::clamp<Index>(views / 4, 1, 32) : 1);
   options.relaxation = options.relaxation.value_or(1);

@@ -25,6 +25,8 @@ class Solver {
   virtual double step() = 0;
 };
 
+Index usual_iterations(Method method);
+
 /// The options with every default filled in. Throws InputError, naming one that is wrong.
 SolverOptions completed(SolverOptions options, Index views);
 

@@ -1,5 +1,7 @@
 #include "views/row_ends.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <numeric>
 
@@ -94,6 +96,13 @@ RowEnds inspect_row_ends(const Scan& scan, OuterEnds outer) {
   for (std::vector<float>& row : rows) std::ranges::reverse(row);
   found.unshaded.end -= row_ends::inspect_first_end(rows, outer.last, found);
   return found;
+}
+
+std::string shadow_note(Range unshaded, Index columns) {
+  return fmt::format(
+      "the first {} and the last {} columns are shaded in every view, as by a collimator, and are "
+      "left out",
+      unshaded.begin, columns - unshaded.end);
 }
 
 }  // namespace conebeam

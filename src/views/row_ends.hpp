@@ -1,5 +1,8 @@
 #pragma once
 
+#include <string>
+#include <vector>
+
 #include "conebeam/scan.hpp"
 #include "views/detector_rows.hpp"
 
@@ -21,5 +24,15 @@ struct RowEnds {
 
 /// Looks at a sample of the rows. Only the `outer` ends can be truncated.
 RowEnds inspect_row_ends(const Scan& scan, OuterEnds outer);
+
+/// Tells the user that only the `unshaded` of so many columns are used.
+std::string shadow_note(Range unshaded, Index columns);
+
+namespace row_ends {
+
+/// The line integrals of that sample.
+std::vector<std::vector<float>> sampled_integrals(const Scan& scan);
+
+}  // namespace row_ends
 
 }  // namespace conebeam

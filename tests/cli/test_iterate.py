@@ -87,6 +87,11 @@ def test_tv_finds_more_of_the_disc_than_fdk_in_sixty_degrees(conebeam, data, tmp
     )
 
 
+def test_a_truncated_scan_of_seven_views_needs_no_force(conebeam, data, tmp_path):
+    scan = data / "zeiss-txrm/txrm_test_chip_tomo.txrm"
+    conebeam("iterate", scan, "--bin", 8, "-o", tmp_path / "v.npy")
+
+
 @pytest.fixture(scope="module")
 def voxels(tmp_path_factory):
     """Two balls in voxels of 0.5 mm, as a file with no header."""

@@ -108,8 +108,7 @@ TEST_P(Solvers, ARegionOfALargerObjectIsRight) {
   const Solution solution = solve(scan, region, {.method = Method::cgls, .iterations = 12});
   EXPECT_NEAR(blob_at(solution.volume, {14, 0, 0}, 3).mean, 0.04, 0.002);
   EXPECT_TRUE(solution.report.warnings.empty());
-  EXPECT_FALSE(
-      solve(scan, region, {.method = Method::cgls, .confine = true}).report.warnings.empty());
+  EXPECT_THROW(solve(scan, region, {.method = Method::cgls, .confine = true}), InputError);
 }
 
 TEST_P(Solvers, EveryThinSliceHoldsTheObject) {
@@ -173,6 +172,72 @@ TEST(Solver, EnclosesAnyGridOnAnyCircle) {
     EXPECT_NEAR(blob_at(solution.volume, cube.center, 12).mean, water, 0.02 * water);
     EXPECT_LT(solution.report.residuals.back(), 0.02);
   }
+}
+
+TEST(Solver, AGridFarWiderThanTheFieldKeepsTheValues) {
+  const Phantom rod{{{{3, -2, 0}, {28, 28, 4000}, water}, ball({14, 6, 0}, 6, 0.02)}};
+  const Scan scan = simulate(rod, Geometry::circular({even_angles(48), {36, 3}, {3, 3}, 300, 450}));
+  const Grid grid{.size = {101, 90, 1}, .voxel = {2, 2, 2}, .center = {20, -8, 0}};
+  const Volume volume = iterate(scan, grid, {.method = Method::sart}, {.device = "cpu"}).volume;
+  EXPECT_NEAR(blob_at(volume, {-8, -8, 0}, 9).mean, water, 0.02 * water);
+  EXPECT_NEAR(blob_at(volume, {14, 6, 0}, 3).mean, 0.04, 0.002);
+  EXPECT_EQ(blob_at(volume, {80, 0, 0}, 20).mean, 0);
+}
+
+TEST(Solver, TruncatedViewsKeepTheLevelOfTheValues) {
+  const Phantom wide{{{{1, -2, 0}, {44, 42, 4000}, water}, ball({10, 0, 0}, 7, 0.02)}};
+  CircularOrbit circle{even_angles(48), {30, 8}, {3, 3}, 300, 450};
+  std::vector geometries{Geometry::circular(circle), helix(circle, 12)};
+  circle.detector.columns = 19;
+  circle.axis_column = 4;
+  geometries.push_back(Geometry::circular(circle));
+  for (const Geometry& geometry : geometries) {
+    // A grid that is much wider than the object must not dilute it.
+    for (const auto& [width, solver] : {std::pair<Index, SolverOptions>{20, {Method::cgls, 10}},
+                                        {64, {Method::sirt, 10}},
+                                        {20, {Method::tv, 40}}}) {
+      const Grid grid{.size = {width, width, 2}, .voxel = {2, 2, 2}};
+      const auto [volume, report] =
+          iterate(simulate(wide, geometry), grid, solver, {.device = "cpu"});
+      EXPECT_NEAR(blob_at(volume, {-8, -4, 0}, 7).mean, water, 0.04 * water) << width;
+      EXPECT_TRUE(report.warnings.empty());
+    }
+  }
+}
+
+TEST(Solver, RefusesViewsThatDoNotShowWhereTheObjectEnds) {
+  const Phantom vast{{{{}, {200, 200, 4000}, water}, ball({10, 0, 0}, 7, 0.02)}};
+  const Geometry geometry = Geometry::circular({even_angles(24), {20, 2}, {3, 3}, 600, 900});
+  const Grid grid{.size = {20, 20, 2}, .voxel = {2, 2, 2}};
+  EXPECT_THROW(iterate(simulate(vast, geometry), grid, {}, {.device = "cpu"}), InputError);
+}
+
+TEST(Solver, ARegionOfAPlateIsRight) {
+  const Grid whole{.size = {100, 100, 4}, .voxel = {2, 2, 2}};
+  const Grid region{.size = {10, 10, 4}, .voxel = {2, 2, 2}};
+  const Geometry geometry = laminography({even_angles(24), {28, 28}, {3, 3}, 300, 450}, 50);
+  // The narrow plate is in every view, and the wide one fills them.
+  for (const double radius : {22, 400}) {
+    const std::vector plate = sampled({{{{}, {radius, radius, 4000}, water}}}, whole);
+    const std::vector views = Projector(geometry, whole, {.device = "cpu"})(plate);
+    const Scan scan{geometry, source_over(views, geometry.detector())};
+    const Volume volume = iterate(scan, region, {.method = Method::sart}, {.device = "cpu"}).volume;
+    const auto [least, most] = std::ranges::minmax(volume.voxels);
+    EXPECT_NEAR(least, water, 0.1 * water) << radius;
+    EXPECT_NEAR(most, water, 0.1 * water) << radius;
+  }
+}
+
+TEST(Solver, NeitherNoiseNorAnEarlyStopIsADoubt) {
+  const Scan noisy = simulate({{ball({}, 20, 0.002)}}, circle_of(40), {.photons = 400});
+  const SolverReport report = iterate(noisy, coarse, {Method::sirt, 20}, {.device = "cpu"}).report;
+  EXPECT_GT(report.residuals.back(), 0.5);
+  EXPECT_TRUE(report.warnings.empty());
+
+  const Scan scan = simulate(marked, circle_of(8));
+  const Solution first =
+      iterate(scan, coarse, {.iterations = 1, .relaxation = 0.2}, {.device = "cpu"});
+  EXPECT_EQ(first.report.warnings.at(0).severity, Severity::warning);
 }
 
 TEST(Solver, NothingMeasuredGivesZeros) {
