@@ -69,11 +69,7 @@ class Patches {
   static double bright(std::vector<double> values) { return quantile(std::move(values), 0.99); }
 
   /// The usual value of the brightest patches of a view.
-  [[nodiscard]] double brightest() const {
-    std::vector<double> peaks(views_);
-    for (Index view = 0; view < views_; ++view) peaks[view] = peak(view);
-    return quantile(peaks, 0.5);
-  }
+  [[nodiscard]] double brightest() const { return peak_quantile(0.5); }
 
   /// The patches that are bright and level over the scan as a whole.
   [[nodiscard]] std::vector<Index> bright_and_level() const {
@@ -142,6 +138,16 @@ class Patches {
     return quantile(excess, 0.5) - std::ranges::min(excess) > flatness + 6 * quantile(jumps, 0.5);
   }
 
+  /// Whether the brightest patches are as bright in nearly all views, to within a tenth.
+  [[nodiscard]] bool is_steady() const { return peak_quantile(0.9) < 1.1 * peak_quantile(0.1); }
+
+  /// A patch's value while nothing passes over it, if it is clear in over half of the views.
+  [[nodiscard]] double when_clear(Index patch) const {
+    std::vector<double> values(views_);
+    for (Index view = 0; view < views_; ++view) values[view] = at(view, patch);
+    return quantile(values, 0.7);
+  }
+
   /// Whether other patches outshine the beam in some views, so that it is not the open beam.
   [[nodiscard]] bool outshine(double level, const std::vector<double>& scales) const {
     std::vector<double> ratios;
@@ -156,6 +162,12 @@ class Patches {
   [[nodiscard]] double peak(Index view) const {
     const auto first = values_.begin() + view * count();
     return bright({first, first + count()});
+  }
+
+  [[nodiscard]] double peak_quantile(double fraction) const {
+    std::vector<double> peaks(views_);
+    for (Index view = 0; view < views_; ++view) peaks[view] = peak(view);
+    return quantile(peaks, fraction);
   }
 
   Index views_;
@@ -181,12 +193,14 @@ FoundExposure find_exposure(const Scan& scan, const CalibrationLimits& limits) {
 
   const bool relative = has_flat_image(scan);
   FoundExposure found{scan.exposure.value_or(Exposure{})};
-  std::vector<Index> air = patches.bright_and_level();
+  const std::vector<Index> mostly_air =
+      patches.only_flanks_are_bright() ? std::vector<Index>() : patches.bright_and_level();
+  std::vector<Index> air = mostly_air;
   if (!air.empty()) {
     const std::vector<double> scales = patches.drift(air);
     std::erase_if(air, [&](Index patch) { return patches.is_shadowed(patch, scales); });
   }
-  if (air.size() > 1 && !patches.only_flanks_are_bright()) {
+  if (air.size() > 1) {
     const std::vector<double> scales = patches.drift(air);
     const double level = median(air, &Patches::mean);
     found.saw_air = !patches.outshine(level, scales);
@@ -203,7 +217,11 @@ FoundExposure find_exposure(const Scan& scan, const CalibrationLimits& limits) {
   }
   if (relative) return found;
   found.exposure.view_scale.clear();
-  found.exposure.flat = {float(patches.brightest() + quantile(found.exposure.dark, 0.5))};
+  // A holder's rods may pass over every patch. The beam's level then still shows, if it is steady.
+  found.saw_air = mostly_air.size() > 1 && patches.is_steady();
+  const double level =
+      found.saw_air ? median(mostly_air, &Patches::when_clear) : patches.brightest();
+  found.exposure.flat = {float(level + quantile(found.exposure.dark, 0.5))};
   return found;
 }
 

@@ -70,7 +70,7 @@ Index inspect_first_end(Rows& rows, bool outer, RowEnds& found) {
 
   // A faint object counts as cut off where it still has this share of its greatest thickness.
   const float peak = quantile_of(rows, 0.9, [](const auto& row) { return std::ranges::max(row); });
-  const float least_cut = std::clamp(0.15F * peak, 1e-6F, opaque);
+  const float least_cut = std::clamp(0.25F * peak, 1e-6F, opaque);
   double cut = 0;
   double level = 0;
   for (const std::vector<float>& row : rows) {

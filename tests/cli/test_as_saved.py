@@ -108,7 +108,7 @@ def test_a_german_locale(seeds, volume, tmp_path):
 import locale, sys, conebeam as cb
 locale.setlocale(locale.LC_ALL, "")
 assert locale.str(0.5) == "0,5"
-volume = cb.fdk(cb.open(sys.argv[1], size=6, device="cpu"))
+volume = cb.fdk(cb.open(sys.argv[1], size=6, device="cpu", force=True))
 for name in sys.argv[2:]:
     cb.write_volume(name, volume)
     if name != "v.npy":  # It has no header.

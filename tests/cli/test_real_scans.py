@@ -137,3 +137,11 @@ def test_an_incomplete_scan_is_refused_by_fdk_and_taken_by_a_solver(conebeam, da
     assert "conebeam iterate" in conebeam("fdk", *job, cwd=data, status=2).stderr
     conebeam("iterate", *job, "--iterations", 10, cwd=data)
     assert np.load(tmp_path / "volume.npy").max() > 0.01
+
+
+def test_the_cylinders_open_beam_is_found_between_the_rods_of_its_holder(conebeam, data):
+    options = CYLINDER[1].replace("--i0 50000", "").split()
+    found = json.loads(conebeam("info", data / CYLINDER[0], *options, "--json").stdout)
+    (note,) = [note for note in found["notes"] if "I0 is taken as" in note]
+    assert 49000 < float(note.split("taken as ")[1].split()[0]) < 52000
+    assert not found["doubts"]

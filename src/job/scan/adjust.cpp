@@ -28,13 +28,16 @@ void follow_source(Scan& scan, ScanInfo& info, FoundExposure found) {
   auto& [exposure, saw_air] = found;
   const std::string i0 = exposure.flat.size() > 1 ? "the scanner's flat"
                                                   : fmt::format("{:.6g}", exposure.flat.front());
-  if (saw_air) {
+  if (saw_air && exposure.view_scale.empty()) {
+    info.notes.push_back(fmt::format(
+        "I0 is {} throughout, since no pixels stay clear for long enough to follow it", i0));
+  } else if (saw_air) {
     const auto [least, most] = std::ranges::minmax(exposure.view_scale);
     info.notes.push_back(fmt::format("I0 is {}, times {:.1f}% to {:.1f}% view by view", i0,
                                      100 * least, 100 * most));
   } else {
     info.warnings.push_back(
-        {fmt::format("--i0 auto: no pixels see air in every view, so I0 is taken as {} throughout: "
+        {fmt::format("--i0 auto: no pixels see air steadily, so I0 is taken as {} throughout: "
                      "values may be offset, and any drift remains",
                      i0),
          "give --flat or a number for --i0", Severity::doubt});

@@ -56,7 +56,7 @@ float estimate_i0(const ViewImages& views, const Exposure& exposure, ScanInfo& i
          "give --flat or --i0 if the open beam is known"});
   } else {
     info.warnings.push_back(
-        {fmt::format("no --flat or --i0 was given, and no pixels see air in every view, so the "
+        {fmt::format("no --flat or --i0 was given, and no pixels see air steadily, so the "
                      "brightest ones, at {:.6g}, may lie behind the object",
                      i0),
          "give --flat or --i0, or else --input line-integrals if that is what the images hold",
