@@ -72,6 +72,14 @@ def test_a_simulation_keeps_a_users_list_of_angles(run, tmp_path):
         run(line)
 
 
+def test_a_simulation_takes_the_place_of_another_in_one_step(run, tmp_path):
+    earlier = (tmp_path / "s").stat().st_ino
+    run("simulate -o s --views 13 --detector 16")
+    assert (tmp_path / "s").stat().st_ino != earlier
+    assert len(list((tmp_path / "s").iterdir())) == 14
+    assert not list(tmp_path.rglob(".conebeam-*"))
+
+
 def test_half_a_simulation_is_no_scan_and_can_be_redone(run, tmp_path):
     # A folder in the place of a view stops the job among its renames, as a kill would.
     (tmp_path / "s/view_0005.tif").unlink()

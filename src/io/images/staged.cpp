@@ -32,16 +32,6 @@ void remove_tree(const Path& path) {
   fs::remove_all(path, error);
 }
 
-/// Whether renaming a folder would fail, or pull it from under the user's shell.
-bool is_pinned(const Path& folder) {
-  struct stat self{};
-  struct stat parent{};
-  std::error_code ignored;
-  return fs::equivalent(folder, ".", ignored) ||
-         (::stat(folder.c_str(), &self) == 0 &&
-          ::stat(folder.parent_path().c_str(), &parent) == 0 && self.st_dev != parent.st_dev);
-}
-
 /// Gives an output the owner, group and permissions of the one that it replaces, as far as the user
 /// and the file system may.
 void copy_permissions(const Path& earlier, const Path& output) {
@@ -64,6 +54,15 @@ void copy_permissions(const Path& earlier, const Path& output) {
 }
 
 }  // namespace
+
+bool is_pinned(const Path& folder) {
+  struct stat self{};
+  struct stat parent{};
+  std::error_code ignored;
+  return fs::equivalent(folder, ".", ignored) ||
+         (::stat(folder.c_str(), &self) == 0 &&
+          ::stat(folder.parent_path().c_str(), &parent) == 0 && self.st_dev != parent.st_dev);
+}
 
 Path resolve_output(const Path& path) {
   std::error_code error;

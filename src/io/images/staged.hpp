@@ -12,6 +12,9 @@ namespace conebeam::images {
 /// Where an output really goes: an absolute path with links followed, so that a link stays one.
 Path resolve_output(const Path& path);
 
+/// Whether renaming a folder would fail, or pull it from under the user's shell.
+bool is_pinned(const Path& folder);
+
 /// The number in a name such as slice_0012.tif, which has from four to nine digits.
 std::optional<Index> number_in_name(std::string_view name, std::string_view prefix,
                                     std::string_view extension);

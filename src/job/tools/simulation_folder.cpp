@@ -99,15 +99,18 @@ ScanOptions with_default_geometry(ScanOptions options) {
 }
 
 SimulationFolder::SimulationFolder(fs::path path)
-    : path_(std::move(path)),
-      staging_(path_ / fmt::format(".conebeam-{}.partial", images::Ticket::random_id())) {
+    : path_(std::move(path)), beside_(path_), staging_(beside_.path()) {
   std::error_code error;
   if (fs::exists(path_, error)) {
     const images::FolderLock lock(path_);
     earlier_simulation(path_);
   }
   created_ = fs::create_directories(path_, error);
-  if (!error) fs::create_directory(staging_, error);
+  std::error_code ignored;
+  if (!error && (images::is_pinned(beside_.target()) || !fs::create_directory(staging_, ignored))) {
+    staging_ = path_ / fmt::format(".conebeam-{}.partial", images::Ticket::random_id());
+    fs::create_directory(staging_, error);
+  }
   if (error) throw InputError(path_.string() + " cannot be written: " + error.message());
 }
 
@@ -138,6 +141,16 @@ void SimulationFolder::commit(ScanOptions options) {
   bring(options.geometry, "scan_geometry");
   bring(options.angles, "scan_angles");
   const std::string text = fmt::format("{}\n{}", marker, to_toml(options));
+  const auto is_ours = [&](const fs::path& file) {
+    const bool named = view_number(file) || is_copy_named_in(earlier, file) ||
+                       file.filename() == "scan.toml" || file.filename() == ".conebeam-lock";
+    return named && fs::is_regular_file(fs::symlink_status(file));
+  };
+  if (staging_ == beside_.path() && std::ranges::all_of(files_in(path_), is_ours)) {
+    OutputFile(staging_ / "scan.toml").commit(text);
+    return beside_.publish();
+  }
+
   OutputFile toml(path_ / "scan.toml");
   toml.draft(text);
 

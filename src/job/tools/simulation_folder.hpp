@@ -3,14 +3,16 @@
 #include <filesystem>
 
 #include "conebeam/options.hpp"
+#include "io/images/staged.hpp"
 
 namespace conebeam::job {
 
 /// Fills in a simulated scan's circle. A geometry file leaves only the detector to the user.
 ScanOptions with_default_geometry(ScanOptions options);
 
-/// The folder of a simulated scan. New files wait in a hidden folder within it until all are
-/// whole. They then replace an earlier simulation's, and any other file stays.
+/// The folder of a simulated scan. New files wait in a hidden folder until all are whole. That then
+/// takes the place of an earlier simulation in one step. If the folder holds other files too, which
+/// must stay, or cannot be renamed, the files are moved into it one by one.
 class SimulationFolder {
  public:
   /// Throws InputError unless the folder is new, empty or an earlier simulation.
@@ -27,7 +29,8 @@ class SimulationFolder {
 
  private:
   std::filesystem::path path_;
-  std::filesystem::path staging_;
+  images::Temporary beside_;
+  std::filesystem::path staging_;  ///< That, or else a folder within `path_`.
   bool created_ = false;
 };
 
