@@ -92,7 +92,10 @@ Grid choose_grid(const Geometry& geometry, const GridOptions& options) {
     if (!given) throw;
     return {*options.size, *options.voxel, options.center.value_or(Vec3{})};  // There is no axis.
   }
-  if (orbit.refusal && !given) throw InputError(*orbit.refusal);
+  if (orbit.refusal && !given) {
+    throw InputError(*orbit.refusal +
+                     ". Such an orbit has no default grid, so give --size and --voxel");
+  }
 
   const Vec3 voxel = options.voxel ? *options.voxel : default_voxel(geometry, orbit, options);
   const auto count = [](double length, double spacing) {

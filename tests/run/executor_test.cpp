@@ -43,7 +43,7 @@ class OnAStandIn : public testing::Test {
   }
 
   static inline const Geometry geometry =
-      laminography({even_angles(21), {30, 24}, {2, 2}, 200, 300}, 30);
+      laminography({even_angles(21), {30, 24}, {1.5, 1.5}, 200, 300}, 30);
   static inline const Grid grid{.size = {24, 20, 37}, .center = {1, 2, 3}};
   static inline const Volume speckles{grid, noise(grid.voxels(), 1)};
 };

@@ -27,10 +27,10 @@ class Volume(np.ndarray[tuple[int, ...], np.dtype[Any]]):
     def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
         return placed, (np.asarray(self), self.grid)
 
-    def __copy__(self) -> "Volume":
+    def __copy__(self) -> Volume:
         return placed(np.array(self), self.grid)
 
-    def __deepcopy__(self, memo: object) -> "Volume":
+    def __deepcopy__(self, memo: object) -> Volume:
         return self.__copy__()
 
 

@@ -40,7 +40,11 @@ std::string IniSection::text(std::string_view key) const {
 std::string IniSection::word(std::string_view key) const { return lower(text(key)); }
 
 double IniSection::number(std::string_view key) const {
-  const auto value = parse_number(text(key));
+  // Someone who edits the file by hand may add quotes or a comment.
+  std::string digits = text(key);
+  digits = digits.substr(0, digits.find_first_of("#;"));
+  std::erase(digits, '"');
+  const auto value = parse_number(trim(digits));
   if (!value || !std::isfinite(*value)) throw InputError(about(key, "it should be a number"));
   return *value;
 }

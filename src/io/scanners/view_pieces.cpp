@@ -44,17 +44,6 @@ Index row_reading_bytes(const SourceLayout& layout) {
   return layout.working_bytes + (layout.reads_bands ? 0 : view_bytes);
 }
 
-std::vector<float> sampled_rows(const ProjectionSource& source, Index view) {
-  const Detector detector = source.layout().detector;
-  const Index step = std::min(divide_up(detector.pixels(), piece_pixels), detector.rows);
-  std::vector<float> sample;
-  sample.reserve(divide_up(detector.rows, step) * detector.columns);
-  for_each_row(source, view, [&](Index row, std::span<const float> pixels) {
-    if (row % step == step / 2) sample.insert(sample.end(), pixels.begin(), pixels.end());
-  });
-  return sample;
-}
-
 std::vector<float> mean_frame(const ProjectionSource& source) {
   const SourceLayout layout = source.layout();
   std::vector<float> sum(layout.detector.pixels());

@@ -17,10 +17,6 @@ void for_each_row(const ProjectionSource& source, Index view,
 /// The memory that this takes, beyond a few MiB.
 Index row_reading_bytes(const SourceLayout& layout);
 
-/// Whole rows of a view, for statistics. These are all its rows if it has up to 2²¹ pixels, and
-/// otherwise evenly spaced ones with about that many.
-std::vector<float> sampled_rows(const ProjectionSource& source, Index view);
-
 /// The mean of all of a source's frames.
 std::vector<float> mean_frame(const ProjectionSource& source);
 
