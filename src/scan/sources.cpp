@@ -148,4 +148,13 @@ std::vector<float> turned_image(std::span<const float> image, Detector size, int
   return turned;
 }
 
+void read_floats(const ProjectionSource& source, Index view, Range rows, std::span<float> out) {
+  if (source.layout().sample == SampleType::float32) {
+    return source.read(view, rows, std::as_writable_bytes(out));
+  }
+  std::vector<std::uint16_t> counts(out.size());
+  source.read(view, rows, std::as_writable_bytes(std::span(counts)));
+  std::ranges::copy(counts, out.begin());
+}
+
 }  // namespace conebeam

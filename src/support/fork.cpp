@@ -50,8 +50,9 @@ void before_fork() {
   if (tbb_stopped) return;
   // One look is not enough, since a thread may wake another that has been looked at already.
   const auto deadline = std::chrono::steady_clock::now() + (works_under_way > 0 ? 1000ms : 20ms);
-  while (!(others_sleep() && others_sleep()) && std::chrono::steady_clock::now() < deadline) {
-    std::this_thread::sleep_for(1ms);
+  for (int quiet_looks = 0; quiet_looks < 2 && std::chrono::steady_clock::now() < deadline;) {
+    quiet_looks = others_sleep() ? quiet_looks + 1 : 0;
+    if (quiet_looks == 0) std::this_thread::sleep_for(1ms);
   }
 }
 

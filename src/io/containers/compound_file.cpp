@@ -117,8 +117,8 @@ class CompoundFile::Parser {
   void read_table(const images::Record& header) {
     const auto count = header.at<std::uint32_t>(44);
     require(count <= sectors_.used.size());
-    std::vector<Link> places;
-    for (Index k = 0; k < 109; ++k) places.push_back(header.at<Link>(76 + 4 * k));
+    std::vector<Link> places(109);
+    for (Index k = 0; k < std::ssize(places); ++k) places[k] = header.at<Link>(76 + 4 * k);
     for (Link sector = header.at<Link>(68); places.size() < count; places.pop_back()) {
       claim(sectors_, sector);
       const images::Record list(file_, offset_of(sector), sectors_.bytes);

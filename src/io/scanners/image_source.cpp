@@ -8,6 +8,7 @@
 
 #include "conebeam/error.hpp"
 #include "io/scanners/view_pieces.hpp"
+#include "scan/sources.hpp"
 
 namespace conebeam::scanners {
 namespace {
@@ -138,16 +139,10 @@ ViewImages open_view_images(const std::filesystem::path& path, const ScanOptions
 }
 
 std::vector<float> read_view(const ProjectionSource& source, Index view) {
-  const SourceLayout layout = source.layout();
-  const auto read = [&]<class Sample>(std::vector<Sample> pixels) {
-    source.read(view, {0, layout.detector.rows}, std::as_writable_bytes(std::span(pixels)));
-    return pixels;
-  };
-  if (layout.sample == SampleType::float32) {
-    return read(std::vector<float>(layout.detector.pixels()));
-  }
-  const auto counts = read(std::vector<std::uint16_t>(layout.detector.pixels()));
-  return {counts.begin(), counts.end()};
+  const Detector detector = source.layout().detector;
+  std::vector<float> pixels(detector.pixels());
+  read_floats(source, view, {0, detector.rows}, pixels);
+  return pixels;
 }
 
 }  // namespace conebeam::scanners

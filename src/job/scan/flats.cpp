@@ -13,6 +13,7 @@
 
 #include "conebeam/error.hpp"
 #include "io/scanners/view_pieces.hpp"
+#include "scan/sources.hpp"
 
 namespace conebeam::job {
 namespace {
@@ -42,13 +43,7 @@ class SteadyBeamSource final : public ProjectionSource {
   void read(Index view, Range rows, std::span<std::byte> out) const override {
     const SourceLayout stored = views_->layout();
     const auto pixels = scanners::as_samples<float>(out);
-    if (stored.sample == SampleType::float32) {
-      views_->read(view, rows, out);
-    } else {
-      std::vector<std::uint16_t> counts(pixels.size());
-      views_->read(view, rows, std::as_writable_bytes(std::span(counts)));
-      std::ranges::copy(counts, pixels.begin());
-    }
+    read_floats(*views_, view, rows, pixels);
 
     // A view before the first set or after the last has only that set.
     const auto next = sets_.upper_bound(view);
