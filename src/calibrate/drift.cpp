@@ -73,14 +73,18 @@ class Patches {
 
   /// The patches that are bright and level over the scan as a whole.
   [[nodiscard]] std::vector<Index> bright_and_level() const {
-    const double least = (1 - unevenness) * bright(means_);
+    // A faint object lies within the beam's usual unevenness, so its own contrast sets the limit.
+    const double brightest = bright(means_);
+    const double least =
+        brightest - std::min(unevenness * brightest, std::max(0.1 * contrast(), 2.5 * noise()));
     std::vector<Index> found;
     for (Index patch = 0; patch < count(); ++patch) {
       const auto level_with = [&](Index other) {
         return other >= 0 && other / size_.columns == patch / size_.columns &&
                std::abs(means_[other] - means_[patch]) < flatness * means_[patch];
       };
-      if (means_[patch] >= least && (level_with(patch - 1) || level_with(patch + 1))) {
+      if (means_[patch] >= least && !lies_between_walls(patch) &&
+          (level_with(patch - 1) || level_with(patch + 1))) {
         found.push_back(patch);
       }
     }
@@ -94,11 +98,7 @@ class Patches {
     if (size_.columns < 3) return false;
     const double brightest = bright(means_);
     std::vector<double> steps;
-    for (Index patch = 1; patch + 1 < count(); ++patch) {
-      steps.push_back(std::abs(means_[patch - 1] - 2 * means_[patch] + means_[patch + 1]));
-    }
-    const double noise = quantile(steps, 0.5);
-    const double trifle = 0.5 * flatness * (brightest - quantile(means_, 0.02));
+    const double trifle = 0.5 * flatness * contrast();
 
     bool falls = false;
     for (const auto& [end, inwards] : {std::pair<Index, Index>{0, 1}, {size_.columns - 1, -1}}) {
@@ -108,7 +108,7 @@ class Patches {
         steps.push_back(means_[patch] - means_[patch + inwards]);
       }
       if (steps.empty()) continue;
-      falls = quantile(steps, 0.5) > trifle + noise / std::sqrt(double(steps.size()));
+      falls = quantile(steps, 0.5) > trifle + noise() / std::sqrt(double(steps.size()));
       if (!falls) break;
     }
     return falls;
@@ -158,6 +158,27 @@ class Patches {
   }
 
  private:
+  [[nodiscard]] double contrast() const { return bright(means_) - quantile(means_, 0.02); }
+
+  /// The median second difference of the patches' means, which is 1.65 standard deviations.
+  [[nodiscard]] double noise() const {
+    std::vector<double> bends{0};
+    for (Index patch = 1; patch + 1 < count(); ++patch) {
+      bends.push_back(std::abs(means_[patch - 1] - 2 * means_[patch] + means_[patch + 1]));
+    }
+    return quantile(bends, 0.5);
+  }
+
+  /// The bore of a pipe that fills the view is bright and level too. But both ends of its row are
+  /// then darker, though not as dark as behind a collimator.
+  [[nodiscard]] bool lies_between_walls(Index patch) const {
+    const auto is_wall = [&](Index end) {
+      return means_[end] > 0.15 * means_[patch] && means_[end] < 0.87 * means_[patch];
+    };
+    const Index first = patch - patch % size_.columns;
+    return is_wall(first) && is_wall(first + size_.columns - 1);
+  }
+
   [[nodiscard]] double at(Index view, Index patch) const { return values_[view * count() + patch]; }
   [[nodiscard]] double peak(Index view) const {
     const auto first = values_.begin() + view * count();

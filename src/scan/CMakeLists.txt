@@ -1,1 +1,1 @@
-target_sources(conebeam PRIVATE checks.cpp memory.cpp sampled_rows.cpp sources.cpp subsets.cpp)
+target_sources(conebeam PRIVATE checks.cpp memory.cpp pixel_meaning.cpp sampled_rows.cpp sources.cpp subsets.cpp)

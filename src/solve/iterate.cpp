@@ -10,6 +10,7 @@
 #include "device/array_checks.hpp"
 #include "scan/checks.hpp"
 #include "scan/memory.hpp"
+#include "scan/pixel_meaning.hpp"
 #include "solve/continuation.hpp"
 #include "solve/enclosure.hpp"
 #include "solve/iteration.hpp"
@@ -88,10 +89,9 @@ SolverReport iterate(const ArrayRef<const float>& projections, const Geometry& g
   require_apart(projections, volume);
   confined_to(geometry, grid);
   Iteration iteration(geometry, grid, solver, options, projections.place, volume.place, 0);
-  if (solver.start == Start::fdk) {
-    const Scan scan{geometry, source_over(projections, geometry.detector())};
-    Fdk(scan, grid, iteration.start_options()).run(volume);
-  }
+  const Scan scan{geometry, source_over(projections, geometry.detector())};
+  if (!options.force) refuse_doubts(doubts_as_line_integrals(*scan.projections), false);
+  if (solver.start == Start::fdk) Fdk(scan, grid, iteration.start_options()).run(volume);
   return iteration.run(projections.values.data(), volume.values.data());
 }
 

@@ -76,11 +76,19 @@ Index inspect_first_end(Rows& rows, bool outer, RowEnds& found) {
   for (const std::vector<float>& row : rows) {
     const auto width = std::min(end_columns, divide_up(std::ssize(row), 16));
     const float end = *std::min_element(row.begin(), row.begin() + width);
-    const double mean = std::accumulate(row.begin(), row.end(), 0.0) / double(row.size());
-    const auto [low, high] = std::ranges::minmax(row);
-    cut += end > least_cut ? 1 : 0;
+    // An object that only touches the edge falls steeply there, and would end within a pixel or
+    // two.
+    const float inside = *std::max_element(row.begin(), row.begin() + std::min<Index>(width, 3));
+    if (end <= least_cut || row.front() < 0.75F * inside) continue;
+    ++cut;
+
     // A cylinder twice as wide as the field, the widest that is fitted, ends at 0.9 of its mean.
-    level += end > opaque && end > 0.9 * mean && low < high ? 1 : 0;
+    // The median passes over a dense core, but counts only where the end is surely not air.
+    std::vector<float> sorted = row;
+    std::ranges::sort(sorted);
+    const double mean = std::accumulate(row.begin(), row.end(), 0.0) / double(row.size());
+    const double middle = end > opaque ? std::min<double>(mean, sorted[row.size() / 2]) : mean;
+    if (end > 0.9 * middle && sorted.front() < sorted.back()) ++level;
   }
   found.truncated |= cut > 0.1 * double(rows.size());
   found.unbounded |= level > 0.5 * double(rows.size());

@@ -216,3 +216,42 @@ def test_project_refuses_hounsfield_units_and_an_unknown_voxel(conebeam, tmp_pat
     assert "--voxel" in conebeam(*line, "--hu", 0.02, status=2).stderr
     assert not (tmp_path / "views.npy").exists()
     conebeam(*line, "--voxel", 5, "--force")
+
+
+def with_dead_borders(views):
+    views[..., :2] = views[..., -2:] = 0
+    return views
+
+
+@pytest.mark.parametrize(
+    ("views", "cause"),
+    [
+        (with_dead_borders(np.exp(-trace(TURN))), "look like intensities"),
+        (with_dead_borders(20000 * np.exp(-trace(TURN))), "look like intensities"),
+        (np.round(np.exp(-6 * trace(TURN)), 3), "look like intensities"),
+        (-trace(TURN), "are negative"),
+        (np.minimum(9e4 * np.exp(-trace(TURN)), 65535).astype("u2"), "saturated"),
+        (counts(trace(TURN, rods=[(0, 0, 70, 0.05), (0, 0, 66, -0.05), *RODS[1:]])), "see air"),
+        (trace(TURN, rods=[(0, 0, 250, 0.0004)]), "do not fall"),
+        (trace(TURN, rods=[(0, 0, 250, 0.005), (5, 0, 25, 0.05)]), "do not fall"),
+    ],
+    ids=["dead", "dead counts", "starved", "negated", "saturated", "pipe", "faint", "cored"],
+)
+def test_views_whose_level_is_unknown_are_refused(job, views, cause):
+    assert cause in job.refusal(views, TURN)
+
+
+def test_counts_with_a_dead_border_are_still_intensities(job):
+    assert error_of(job.run(with_dead_borders(counts(trace(TURN))), TURN)) < 0.03
+
+
+def test_the_open_beam_is_not_measured_within_a_faint_object(job):
+    mean = counts(trace(TURN, rods=[(0, 0, 55, 0.0002)]))
+    job.run(np.random.default_rng(0).poisson(mean).astype("u2"), TURN)
+    assert job.report["settings"]["i0"] == pytest.approx(50000, rel=0.001)
+
+
+def test_a_shell_that_just_fits_the_field_is_not_continued(job):
+    views = trace(TURN, rods=[(0, 0, 62.3, 0.2), (0, 0, 60.3, -0.18)])
+    assert job.run(views, TURN).mean((0, 0, 0), 40) == pytest.approx(0.02, rel=0.1)
+    assert "truncation" not in job.report["settings"]

@@ -76,3 +76,9 @@ def test_a_doubt_does_not_lose_a_live_scan():
         acquisition.finish()
     with pytest.warns(cb.ScanWarning, match="intensities"):
         assert acquisition.finish(force=True).shape == (1, 48, 48)
+
+
+def test_a_solver_does_not_take_an_array_of_intensities_for_line_integrals():
+    views, geometry = scan_over(360)
+    with pytest.raises(cb.InputError, match="intensities"):
+        cb.iterate(np.exp(-views), geometry, cb.Grid(size=(48, 48, 4), voxel=1.3))

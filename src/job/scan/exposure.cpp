@@ -9,7 +9,7 @@
 #include "io/text.hpp"
 #include "job/scan/flats.hpp"
 #include "job/scan/measure.hpp"
-#include "job/scan/pixel_meaning.hpp"
+#include "scan/pixel_meaning.hpp"
 #include "support/pieces.hpp"
 
 namespace conebeam::job {
@@ -39,11 +39,18 @@ float estimate_i0(const ViewImages& views, const Exposure& exposure, ScanInfo& i
   });
   const float i0 = found.exposure.flat.front();
   if (info.options.input != PixelMeaning::intensities && !views.intensities &&
-      looks_like_line_integrals(*views.source)) {
+      PixelLevels(*views.source).look_like_line_integrals()) {
     info.warnings.push_back(
         {"the integer images of " + views.name +
              " would be read as intensities, but are dark at the edges, as line integrals are",
          "say which they are with --input line-integrals or --input intensities", Severity::doubt});
+  } else if (is_full_scale(std::round(i0))) {
+    info.warnings.push_back(
+        {fmt::format(
+             "no --flat or --i0 was given, and the open beam reads {:.0f}, as if it saturated "
+             "the detector",
+             i0),
+         "give its true level with --i0", Severity::doubt});
   } else if (found.saw_air) {
     info.notes.push_back(fmt::format(
         "no --flat or --i0 was given, so I0 is taken as {:.6g} from the pixels that see air", i0));
@@ -118,7 +125,12 @@ std::optional<Exposure> read_exposure(ViewImages& views, const ExposureImages& i
     throw InputError("--dark needs --flat or --i0: without them, the floating-point images of " +
                      views.name + " are line integrals");
   } else {
-    if (looks_like_intensities(*views.source)) {
+    const PixelLevels levels(*views.source);
+    if (levels.look_negated()) {
+      info.warnings.push_back(
+          {"the floating-point images of " + views.name + " are negative, as ln(I / I0) is",
+           "negate them or, if they are meant so, give --input line-integrals", Severity::doubt});
+    } else if (levels.look_like_intensities()) {
       info.warnings.push_back({"the floating-point images of " + views.name +
                                    " would be read as line integrals, but look like intensities",
                                "give --flat, --i0 (1 for transmission) or --input intensities, or "

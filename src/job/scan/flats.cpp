@@ -67,14 +67,6 @@ class SteadyBeamSource final : public ProjectionSource {
   std::vector<float> dark_;
 };
 
-/// Whether a value is the highest that a converter of 8 bits or more gives. Some cameras shift
-/// their bits up, so that 12 bits end at 65520.
-bool is_full_scale(double value) {
-  if (!(value >= 255) || !std::isfinite(value) || value != std::trunc(value)) return false;
-  const double range = std::exp2(std::ceil(std::log2(value)));
-  return value < range && range - value <= std::max(1.0, range / 1024);
-}
-
 /// The greatest value in a frame, and how many of its pixels have it.
 struct Peak {
   float value = -INFINITY;
@@ -118,6 +110,12 @@ void refuse_saturated(const scanners::ViewImages& flats, Index frame, Peak peak,
 }
 
 }  // namespace
+
+bool is_full_scale(double value) {
+  if (!(value >= 255) || !std::isfinite(value) || value != std::trunc(value)) return false;
+  const double range = std::exp2(std::ceil(std::log2(value)));
+  return value < range && range - value <= std::max(1.0, range / 1024);
+}
 
 std::vector<float> read_flat(const scanners::ViewImages& flats,
                              std::span<const scanners::FlatRecord> records,

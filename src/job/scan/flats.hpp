@@ -17,4 +17,8 @@ std::vector<float> read_flat(const scanners::ViewImages& flats,
                              const std::vector<float>& dark, scanners::ViewImages& views,
                              ScanInfo& info);
 
+/// Whether a value is the highest that a converter of 8 bits or more gives. Some cameras shift
+/// their bits up, so that 12 bits end at 65520.
+bool is_full_scale(double value);
+
 }  // namespace conebeam::job

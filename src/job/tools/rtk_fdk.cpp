@@ -8,6 +8,7 @@
 #include "conebeam/tools.hpp"
 #include "fbp/preparation.hpp"
 #include "job/outputs.hpp"
+#include "scan/pixel_meaning.hpp"
 
 namespace conebeam {
 namespace {
@@ -70,6 +71,7 @@ void Reslicer::write_to(VolumeSink& sink) const {
 void check_scan(const RtkFdkJob& job, job::Monitor& monitor) {
   const PreparedScan prepared = prepare_for_filter(job.scan, {.truncation = true});
   monitor.add({}, prepared.warnings);
+  if (!job.scan.exposure) monitor.add({}, doubts_as_line_integrals(*job.scan.projections));
   if (!prepared.truncated || job.method.corrections.mirror_pad > 0) return;
   monitor.diagnose({"the views are truncated, so the volume has RTK's bright rim",
                     "give --pad, or use 'conebeam fdk', which continues the rows"});

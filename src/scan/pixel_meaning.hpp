@@ -1,0 +1,45 @@
+#pragma once
+
+// What a scan's own values say about whether they are intensities or line integrals. An object
+// lowers the first and raises the second, and rarely lies at both ends of the rows.
+
+#include <vector>
+
+#include "conebeam/scan.hpp"
+
+namespace conebeam {
+
+/// The typical values in a sample of a scan's rows.
+class PixelLevels {
+ public:
+  explicit PixelLevels(const ProjectionSource& source);
+
+  /// Whether both ends of the rows stand above their middle, as in a view of intensities.
+  [[nodiscard]] bool are_bright_at_the_edges() const;
+
+  /// That, or else the values have the size of counts or of a transmission.
+  [[nodiscard]] bool look_like_intensities() const;
+
+  [[nodiscard]] bool look_like_line_integrals() const;
+
+  /// Whether air is near 0 and the object below it, as in ln(I / I0).
+  [[nodiscard]] bool look_negated() const;
+
+ private:
+  /// A value for each end of the rows.
+  struct Ends {
+    double darker = 0;
+    double brighter = 0;
+  };
+
+  Ends outermost_;
+  Ends margins_;  ///< The medians of the outer fifths, which a dead or shaded border does not move.
+  double mean_ = 0;
+  double low_ = 0;   ///< Only 2% of the values lie below it.
+  double high_ = 0;  ///< Only 2% lie above it.
+};
+
+/// A doubt if views that the caller gives as line integrals are plainly intensities.
+std::vector<Diagnostic> doubts_as_line_integrals(const ProjectionSource& source);
+
+}  // namespace conebeam
