@@ -51,10 +51,10 @@ TEST_P(Endurance, AThousandCallsLeakNothing) {
     GTEST_SKIP() << "it would compile kernels for minutes";
 
   const Scan scan =
-      simulate(big_ball(), Geometry::circular({even_angles(8), {16, 8}, {16, 16}, 200, 400}));
+      simulate(big_ball(), Geometry::circular({even_angles(12), {16, 8}, {16, 16}, 200, 400}));
   const Grid grid{{12, 12, 6}, {8, 8, 8}};
   const auto call = [&](int count) {
-    const FdkOptions options{.device = device};
+    const FdkOptions options{.device = device, .force = true};
     const Volume volume = fdk(scan, grid, options);
     if (count % 10 != 0) return;
     std::vector<float> smoothed(grid.voxels());

@@ -196,8 +196,8 @@ TEST_P(Splitting, GridsPassThirtyTwoBits) {
                      {200.0 / double(size[0]), 200.0 / double(size[1]), 200.0 / double(size[2])}};
     const Grid top{{size[0], size[1], 2}, whole.voxel, {0, 0, 100 - whole.voxel.z}};
     LastSlices last(whole, 2);
-    Fdk(ball_scan, whole, exact()).run(last);
-    const Volume region = fdk(ball_scan, top, exact());
+    Fdk(ball_scan, whole, plain_fdk(exact())).run(last);
+    const Volume region = fdk(ball_scan, top, plain_fdk(exact()));
     EXPECT_GT(peak_of(region), 0.5 * water);
     EXPECT_LT(difference(last.voxels, region.voxels).largest, 1e-4 * peak_of(region)) << size[0];
   }
