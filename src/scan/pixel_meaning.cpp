@@ -25,7 +25,7 @@ PixelLevels::PixelLevels(const ProjectionSource& source) {
   mean_ = std::accumulate(all.begin(), all.end(), 0.0) / double(all.size());
 
   const auto ends_over = [&](Index width) {
-    const auto median = [=](auto first) {
+    const auto median = [=](const auto& first) {
       std::vector<double> part(first, first + width);
       std::ranges::sort(part);
       return part[width / 2];
