@@ -134,7 +134,7 @@ Solution iterate(const Scan& scan, const Grid& grid, const SolverOptions& solver
     FdkOptions within = options;
     within.memory = budget;
     iteration.emplace(fits_added ? wider : band, enclosure.grid, own, within, Place{}, Place{},
-                      host_floats);
+                      host_floats, /*of_a_scan=*/true);
     validate(enclosure.grid);
     if (own.start == Start::given) {
       rough.emplace(wider, enclosure.grid, rough_solver(band.view_count(), solver.start),

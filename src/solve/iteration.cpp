@@ -38,7 +38,8 @@ FdkOptions as_a_start(const FdkOptions& options) {
 }
 
 Iteration::Iteration(Geometry geometry, const Grid& grid, const SolverOptions& solver,
-                     FdkOptions options, const Place& y, const Place& x, Index host_floats)
+                     FdkOptions options, const Place& y, const Place& x, Index host_floats,
+                     bool of_a_scan)
     : geometry_(std::move(geometry)),
       grid_(grid),
       solver_(completed(solver, geometry_.view_count())),
@@ -60,6 +61,7 @@ Iteration::Iteration(Geometry geometry, const Grid& grid, const SolverOptions& s
               .notes = device_.notes,
               .warnings = device_.warnings} {
   budgets_.validate();
+  system_.preconditioned = of_a_scan || system_.supersampled();
   const Index pixels = geometry_.detector().pixels();
   const Index views = geometry_.view_count();
   const Index own = bytes_of(solver_floats(solver_, system_));

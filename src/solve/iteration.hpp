@@ -12,9 +12,10 @@ FdkOptions as_a_start(const FdkOptions& options);
 /// throws InputError if that would not fit.
 class Iteration {
  public:
-  /// `host_floats` are what the caller is going to allocate besides.
+  /// `host_floats` are what the caller is going to allocate besides. A caller's own system of
+  /// equations gets the textbook's CGLS where it can, and one that is `of_a_scan` never does.
   Iteration(Geometry geometry, const Grid& grid, const SolverOptions& solver, FdkOptions options,
-            const Place& y, const Place& x, Index host_floats);
+            const Place& y, const Place& x, Index host_floats, bool of_a_scan = false);
 
   /// `x` holds the first estimate, unless that is zero.
   SolverReport run(const float* y, float* x);

@@ -94,14 +94,15 @@ class OrderedSubsets final : public SolverBase {
 /// Conjugate gradients on AᵀA x = Aᵀ y. To keep x from being negative, it starts afresh every few
 /// steps from max(x, 0), and holds still the voxels that would fall below.
 ///
-/// Many volumes fit the data equally if voxels are finer than pixels. Plain CGLS picks the one of
-/// least norm, which has stripes wherever rays cross some voxels more than others. So it is then
-/// preconditioned by the sums of A's columns, as SIRT is, and a uniform object stays uniform.
+/// Many volumes fit the data equally if voxels are finer than pixels, or slices lie between rows.
+/// Plain CGLS picks the one of least norm, which has stripes wherever rays cross some voxels more
+/// than others. So it can be preconditioned by the sums of A's columns, as SIRT is, and a uniform
+/// object stays uniform.
 class Cgls final : public SolverBase {
  public:
   Cgls(const LinearProblem& problem, const SolverOptions& options)
       : SolverBase(problem, options), free_(options.nonnegative ? volumes.make() : nullptr) {
-    if (!A.supersampled()) return;
+    if (!A.preconditioned) return;
     weights_ = volumes.make();
     views.each(Fill{q_.get(), 1});
     A.adjoint(q_.get(), weights_.get());
@@ -260,7 +261,7 @@ Index solver_floats(const SolverOptions& options, const System& A) {
   const Index views = std::ssize(A.views);
   if (options.method == Method::tv) return 5 * voxels + pixels * views;
   if (options.method == Method::cgls) {
-    return (2 + Index{options.nonnegative} + Index{A.supersampled()}) * voxels + 2 * pixels * views;
+    return (2 + Index{options.nonnegative} + Index{A.preconditioned}) * voxels + 2 * pixels * views;
   }
   return 2 * voxels + pixels * (views + divide_up(views, *options.subsets));
 }

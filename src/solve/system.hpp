@@ -24,6 +24,9 @@ struct System {
     return {detector.columns, detector.rows, std::ssize(views)};
   }
 
+  /// Whether CGLS scales its steps by the sums of A's columns, which keeps stripes out of a volume.
+  bool preconditioned = false;
+
   /// Whether the voxels are so fine that some pixels take several rays.
   [[nodiscard]] bool supersampled() const;
 

@@ -184,6 +184,15 @@ TEST(Solver, AGridFarWiderThanTheFieldKeepsTheValues) {
   EXPECT_EQ(blob_at(volume, {80, 0, 0}, 20).mean, 0);
 }
 
+TEST(Solver, SlicesBetweenTheRowsHaveNoStripes) {
+  const Phantom rod{{{{1, -2, 0}, {20, 20, 4000}, water}}};
+  const Scan scan =
+      simulate(rod, Geometry::circular({even_angles(48), {32, 8}, {3, 3}, 1000, 1500}));
+  const Grid grid{.size = {32, 32, 3}, .voxel = {2, 2, 2}};
+  const Volume volume = iterate(scan, grid, {.method = Method::cgls}, {.device = "cpu"}).volume;
+  for (const Index z : {0, 1, 2}) EXPECT_NEAR(volume(16, 16, z), water, 0.05 * water) << z;
+}
+
 TEST(Solver, TruncatedViewsKeepTheLevelOfTheValues) {
   const Phantom wide{{{{1, -2, 0}, {44, 42, 4000}, water}, ball({10, 0, 0}, 7, 0.02)}};
   CircularOrbit circle{even_angles(48), {30, 8}, {3, 3}, 300, 450};
