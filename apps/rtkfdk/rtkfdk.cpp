@@ -63,7 +63,8 @@ void run(const Flags& flags) {
   // As in RTK, a job is silent unless it is told to be verbose.
   Console console({.quiet = !flags.verbose, .verbose = flags.verbose});
   const FdkPlan plan = conebeam::run(
-      RtkFdkJob{scan, grid, method_of(flags), flags.output, warnings}, console.hooks());
+      RtkFdkJob{scan, grid, method_of(flags), flags.output, warnings, flags.nolineint},
+      console.hooks());
   console.say(fmt::format("wrote {}: {}, on {}", flags.output, summary(grid),
                           fmt::join(plan.devices, ", ")));
 }

@@ -122,6 +122,7 @@ struct RtkFdkJob {
   FdkOptions method;
   std::filesystem::path output;         ///< See check_output().
   std::vector<Diagnostic> diagnostics;  ///< Those that the flags gave.
+  bool no_logarithm = false;  ///< The user wants the values as they are, even if they are counts.
 };
 FdkPlan run(const RtkFdkJob& job, const JobHooks& hooks = {});
 

@@ -71,7 +71,9 @@ void Reslicer::write_to(VolumeSink& sink) const {
 void check_scan(const RtkFdkJob& job, job::Monitor& monitor) {
   const PreparedScan prepared = prepare_for_filter(job.scan, {.truncation = true});
   monitor.add({}, prepared.warnings);
-  if (!job.scan.exposure) monitor.add({}, doubts_as_line_integrals(*job.scan.projections));
+  if (!job.scan.exposure && !job.no_logarithm) {
+    monitor.add({}, doubts_as_line_integrals(*job.scan.projections));
+  }
   if (!prepared.truncated || job.method.corrections.mirror_pad > 0) return;
   monitor.diagnose({"the views are truncated, so the volume has RTK's bright rim",
                     "give --pad, or use 'conebeam fdk', which continues the rows"});
