@@ -27,7 +27,7 @@ class VolumeOperation {
   }
 
   void warn(const Diagnostic& warning) const {
-    refuse_doubts({warning}, options_.force);
+    refuse_doubts_among({warning});
     if (options_.warn) options_.warn(warning);
   }
 

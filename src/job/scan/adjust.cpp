@@ -111,8 +111,7 @@ void settle_by_hints(FoundAxis& found, const std::vector<double>& hints, ScanInf
   info.notes.push_back(fmt::format(
       "the views agree with the scanner's software, which put the axis at column {:.2f}",
       *nearest));
-  const bool unsure =
-      std::ranges::count(found.warnings, Severity::doubt, &Diagnostic::severity) > 0;
+  const bool unsure = !doubts_among(found.warnings).empty();
   if (unsure && !info.options.axis_tilt && std::abs(found.tilt.value_or(0)) < 0.3) {
     found = {.column = *nearest};
   }
