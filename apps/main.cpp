@@ -94,8 +94,8 @@ void add_project(CLI::App& app) {
   add_options(command, arguments.geometry,
               [](const OptionInfo& o) { return o.group == "Geometry"; });
   add_options(command, arguments.options, [](const OptionInfo& o) {
-    constexpr std::array names{"voxel",         "center", "device", "threads",
-                               "device-memory", "force",  "quiet"};
+    constexpr std::array names{"voxel",   "center",        "device", "precision",
+                               "threads", "device-memory", "force",  "quiet"};
     return std::ranges::find(names, o.name) != names.end();
   });
   command.footer(

@@ -20,7 +20,8 @@ struct ProjectorOptions {
   int threads = 0;          ///< 0 uses every core.
   Index device_memory = 0;  ///< A GPU's budget in bytes, besides arrays that are there already.
   Progress progress;
-  Index memory = 0;  ///< The host's budget in bytes, besides the two arrays.
+  Index memory = 0;                       ///< The host's budget in bytes, besides the two arrays.
+  Precision precision = Precision::fast;  ///< Fast lets a GPU hold its copies in half floats.
 };
 
 /// Joseph's forward projector A, and its exact transpose, in float32.

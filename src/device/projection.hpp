@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "conebeam/execution.hpp"
 #include "conebeam/geometry.hpp"
 #include "conebeam/grid.hpp"
 
@@ -13,6 +14,7 @@ struct Projection {
   Detector detector;
   std::span<const View> views;
   Index scratch_bytes = 0;  ///< What the device may take besides; at least least_scratch_bytes().
+  Precision precision = Precision::fast;
 };
 
 }  // namespace conebeam

@@ -15,6 +15,7 @@
 #include "device/fdk_operations.hpp"
 #include "device/fourier.hpp"
 #include "device/joint_samples.hpp"
+#include "device/planar.hpp"
 #include "device/projection.hpp"
 #include "device/slabs.hpp"
 #include "support/pieces.hpp"
@@ -115,6 +116,26 @@ class Queue {
   virtual void project_back(const Projection& part, const float* views, float* volume) = 0;
 
   [[nodiscard]] virtual Index least_scratch_bytes(Size3 /*size*/, Detector /*detector*/) const {
+    return 0;
+  }
+
+  /// The same pair for planar problems, which all come here. These versions apply the general pair
+  /// to each member. A device leaves to them what its planar kernels do not suit, such as a few
+  /// slices, or too little scratch memory.
+  virtual void project_planar(const PlanarProjection& planar, const float* volume, float* views) {
+    planar.for_each_member(
+        [&](Index voxel, Index pixel) { project(planar.part, volume + voxel, views + pixel); });
+  }
+  virtual void project_back_planar(const PlanarProjection& planar, const float* views,
+                                   float* volume) {
+    planar.for_each_member([&](Index voxel, Index pixel) {
+      project_back(planar.part, views + pixel, volume + voxel);
+    });
+  }
+
+  /// The scratch memory with which the planar pair is fastest, for a box of {x, y, slices} and one
+  /// of {columns, rows, views}. It gets that if the budget allows, and else as little as the least.
+  [[nodiscard]] virtual Index useful_planar_bytes(Size3 /*volume*/, Size3 /*views*/) const {
     return 0;
   }
 

@@ -61,6 +61,7 @@ Iteration::Iteration(Geometry geometry, const Grid& grid, const SolverOptions& s
               .notes = device_.notes,
               .warnings = device_.warnings} {
   budgets_.validate();
+  system_.precision = options_.precision;
   system_.preconditioned = of_a_scan || system_.supersampled();
   const Index pixels = geometry_.detector().pixels();
   const Index views = geometry_.view_count();

@@ -25,7 +25,8 @@ struct Projector::State {
                   .views = geometry.views(),
                   .volume_place = forward ? in.place : out.place,
                   .views_place = forward ? out.place : in.place,
-                  .progress = options.progress};
+                  .progress = options.progress,
+                  .precision = options.precision};
     system.plan(direction, {options.memory, options.device_memory, options.threads});
     if (forward) return system.forward(in.values.data(), out.values.data());
     system.adjoint(in.values.data(), out.values.data());

@@ -149,13 +149,13 @@ Supersampler::Supersampler(Queue& queue, FineViews fine, const Projection& part,
 
 Projection Supersampler::rays_of(Range run) const {
   return {part_.grid, fine_.detector, std::span(fine_.views).subspan(run.begin, run.size()),
-          part_.scratch_bytes};
+          part_.scratch_bytes, part_.precision};
 }
 
 void Supersampler::project(Range run, const float* volume, float* pixels) const {
   const auto [columns, rows] = fine_.detector;
   queue_.for_each({columns, rows, run.size()}, kernels::Fill{rays_.get(), 0});
-  queue_.project(rays_of(run), volume, rays_.get());
+  project_part(queue_, rays_of(run), volume, rays_.get());
   queue_.for_each({part_.detector.columns, part_.detector.rows, run.size()},
                   kernels::AddMeanOfRays{pixels, rays_.get(), lattices_.get() + run.begin,
                                          int(columns), int(rows)});
@@ -166,7 +166,7 @@ void Supersampler::project_back(Range run, const float* pixels, float* volume) c
   queue_.for_each({fine_.detector.columns, fine_.detector.rows, run.size()},
                   kernels::ShareAmongRays{rays_.get(), pixels, lattices_.get() + run.begin,
                                           int(columns), int(rows)});
-  queue_.project_back(rays_of(run), rays_.get(), volume);
+  project_part_back(queue_, rays_of(run), rays_.get(), volume);
 }
 
 }  // namespace conebeam

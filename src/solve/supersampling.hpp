@@ -16,6 +16,18 @@
 
 namespace conebeam {
 
+/// Applies J with a queue's planar pair if the part is planar, and else with its general pair.
+inline void project_part(Queue& queue, const Projection& part, const float* volume, float* views) {
+  if (const auto planar = as_planar(part)) return queue.project_planar(*planar, volume, views);
+  queue.project(part, volume, views);
+}
+
+inline void project_part_back(Queue& queue, const Projection& part, const float* views,
+                              float* volume) {
+  if (const auto planar = as_planar(part)) return queue.project_back_planar(*planar, views, volume);
+  queue.project_back(part, views, volume);
+}
+
 /// The rays that each pixel of a view needs, along its columns and along its rows. It is exactly 1
 /// where voxels are about as large as pixels, or larger. It depends on no other view, so the rows
 /// of A are the same in any subset of the views.

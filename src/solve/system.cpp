@@ -57,10 +57,12 @@ class ProjectionTask final : public Task {
     const MemoryUse scratch = queue.use_of(kernel_bytes(queue) + ray_bytes());
     const double samples = samples_per_view(grid, fine_.value_or(system_.detector)) *
                            double(views) / double(layers.size());
+    const Index general = scratch.device > 0 || fine_ ? Index{384} << 20 : 0;
+    const Index planar = planar_ ? queue.useful_planar_bytes(grid.size, system_.view_box()) : 0;
     return {.slab = forward_ ? views : slices,
             .batch = forward_ ? slices : views,
             .layers_per_s = 10 * queue.traits().samples_per_piece / samples,
-            .useful_spare_bytes = scratch.device > 0 || fine_ ? Index{384} << 20 : 0,
+            .useful_spare_bytes = std::max(general, planar),
             .memory = [scratch](const TileShape&) { return scratch; }};
   }
 
@@ -88,15 +90,15 @@ class ProjectionTask final : public Task {
       const Index for_rays = task_.fine_ ? spare / (least > 0 ? 2 : 1) : 0;
       const Projection part{slab_of(system.grid, task_.forward_ ? tile.region.layers : tile.slab),
                             system.detector, system.views.subspan(views.begin, views.size()),
-                            least + spare - for_rays};
+                            least + spare - for_rays, system.precision};
       const auto* in = reinterpret_cast<const float*>(arrays.inputs[0]);
       float* out = arrays.outputs[0];
       if (!task_.fine_) {
         return in_pieces(part, views_per_piece(part, part.detector), [&](Range run, Index pixel) {
           Projection piece = part;
           piece.views = part.views.subspan(run.begin, run.size());
-          task_.forward_ ? queue.project(piece, in, out + pixel)
-                         : queue.project_back(piece, in + pixel, out);
+          task_.forward_ ? project_part(queue, piece, in, out + pixel)
+                         : project_part_back(queue, piece, in + pixel, out);
         });
       }
       FineViews fine(system.grid, part);
@@ -147,6 +149,7 @@ class ProjectionTask final : public Task {
 
   const System& system_;
   bool forward_;
+  bool planar_ = as_planar({system_.grid, system_.detector, system_.views}).has_value();
   Index input_layers_;
   Size3 output_box_;
   std::optional<Detector> fine_;  ///< Holds the rays of any tile, if pixels need several.

@@ -19,6 +19,7 @@ struct System {
   Place views_place;
   Progress progress;            ///< Told of the share of an application that is done.
   std::array<Plan, 2> plans{};  ///< For each Direction. They serve any fewer views too.
+  Precision precision = Precision::fast;
 
   [[nodiscard]] Size3 view_box() const {
     return {detector.columns, detector.rows, std::ssize(views)};

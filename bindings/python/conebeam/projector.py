@@ -16,7 +16,7 @@ class Projector:
 
     An array of NumPy, PyTorch, CuPy or JAX gives the same kind in float32, on the same device. One
     on a GPU is used in place, in the caller's stream. The options are `device`, `threads`,
-    `memory`, `device_memory` and `precision`, though both precisions are float32.
+    `memory`, `device_memory` and `precision`.
 
     >>> geometry = cb.Geometry.circular(views=4, detector=(5, 3), pixel=1, parallel=True)
     >>> A = cb.Projector(geometry, cb.Grid(size=(8, 8, 4), voxel=2))

@@ -49,9 +49,9 @@ std::pair<NumpyFloats, Messages> solve_scan(const Scan& scan, const Grid& grid,
 Projector make_projector(const Geometry& geometry, const Grid& grid, const ScanOptions& options) {
   const FdkOptions method = method_of(options, Py_None);
   return without_gil([&] {
-    return Projector(
-        geometry, grid,
-        {method.device, method.threads, method.device_memory, method.progress, method.memory});
+    return Projector(geometry, grid,
+                     {method.device, method.threads, method.device_memory, method.progress,
+                      method.memory, method.precision});
   });
 }
 

@@ -92,9 +92,14 @@ ProjectOutcome run(const ProjectJob& job, const JobHooks& hooks) {
     const auto some = geometry.views().begin() + first;
     const Projector projector(
         {detector, {some, some + count}}, volume.grid,
-        {method.device, method.threads, method.device_memory, [&](double done) {
-           return monitor.progress((double(first) + done * double(count)) / double(views));
-         }});
+        {.device = method.device,
+         .threads = method.threads,
+         .device_memory = method.device_memory,
+         .progress =
+             [&](double done) {
+               return monitor.progress((double(first) + done * double(count)) / double(views));
+             },
+         .precision = method.precision});
     monitor.add({}, projector.warnings());
     device = projector.device();
     const auto integrals = std::span(pixels).first(count * detector.pixels());

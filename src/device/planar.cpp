@@ -1,0 +1,112 @@
+#include "device/planar.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "geometry/footprint.hpp"
+
+namespace conebeam {
+namespace {
+
+/// How far an index can be from the middle of its array.
+double reach_of(Index size) { return 0.5 * double(size - 1); }
+
+std::optional<PlanarView> planar_view(const ProjectionMatrix& matrix, Size3 size) {
+  const Vec3 middle{reach_of(size[0]), reach_of(size[1]), reach_of(size[2])};
+  const double depth = matrix.depth(middle);
+  const Vec3 across = matrix.column.gradient / depth;
+  const double down = matrix.row.gradient.z / depth;
+  const PlanarView view{.per_x = across.x,
+                        .per_y = across.y,
+                        .first_column = matrix.column({0, 0, middle.z}) / depth,
+                        .row = {matrix.row({middle.x, middle.y, 0}) / depth, down},
+                        .weight = 1 / (depth * depth)};
+  // With a constant depth the errors are linear, so they are largest at a corner.
+  for (int corner = 0; corner < 8; ++corner) {
+    const auto at = [&](int a) { return corner >> a & 1 ? double(size[a] - 1) : 0; };
+    const Vec3 voxel{at(0), at(1), at(2)};
+    const double here = matrix.depth(voxel);
+    const double column = view.per_x * voxel.x + view.per_y * voxel.y + view.first_column;
+    const bool agrees =
+        std::abs(here / depth - 1) <= 1e-6 &&
+        std::abs(matrix.column(voxel) / here - column) <= planar_tolerance &&
+        std::abs(matrix.row(voxel) / here - view.row(Index(voxel.z))) <= planar_tolerance;
+    if (!agrees) return {};
+  }
+  return view;
+}
+
+/// Where a view's rows lie among the slices, if each row's rays keep to one height and all rows
+/// have the same rays within their planes.
+std::optional<IndexMap> slices_seen(const View& in_mm, const Projection& part) {
+  const View view = among_voxels(in_mm, part.grid);
+  const Detector detector = part.detector;
+  if (!view.parallel && detector.rows > 1) return {};
+
+  // A ray starts abreast of the grid's middle, and has left the grid within this distance.
+  const double radius = 1 + 0.5 * std::hypot(double(part.grid.size[0]), double(part.grid.size[1]));
+  const auto ray = [&](double column, double row) {
+    const Vec3 d =
+        view.ray(column, row) / std::hypot(view.ray(column, row).x, view.ray(column, row).y);
+    const Vec3 pixel = view.pixel(column, row);
+    return std::pair{pixel - (pixel.x * d.x + pixel.y * d.y) * d, d};
+  };
+  const double middle_row = detector.middle_row();
+  const double height = ray(detector.middle_column(), middle_row).first.z;
+  const double step = detector.rows > 1 ? view.row_step.z : 0;
+  for (const double column : {0.0, detector.middle_column(), double(detector.columns - 1)}) {
+    const Vec3 level = ray(column, middle_row).first;
+    for (const double row : {0.0, double(detector.rows - 1)}) {
+      const auto [start, d] = ray(column, row);
+      const Vec3 planar{level.x, level.y, height + (row - middle_row) * step};
+      if (!(norm(start - planar) + radius * std::abs(d.z) <= planar_tolerance)) return {};
+    }
+  }
+  return IndexMap{height - middle_row * step + reach_of(part.grid.size[2]), step};
+}
+
+}  // namespace
+
+std::vector<PlanarView> planar_views(const FdkJob& job) {
+  std::vector<PlanarView> views;
+  for (const ProjectionMatrix& matrix : job.matrices) {
+    const auto view = planar_view(matrix, job.size);
+    if (!view) return {};
+    views.push_back(*view);
+  }
+  return views;
+}
+
+std::optional<PlanarProjection> as_planar(const Projection& part) {
+  PlanarProjection planar{.part = part,
+                          .slices = part.grid.size[2],
+                          .rows = part.detector.rows,
+                          .view_stride = part.detector.pixels(),
+                          .row_stride = part.detector.columns};
+  for (const View& view : part.views) {
+    const auto map = slices_seen(view, part);
+    if (!map) return {};
+    planar.slice_of_row.push_back(*map);
+  }
+  return planar;
+}
+
+bool is_2d(const Projection& part) {
+  if (part.grid.size[2] > 1 || part.detector.rows > 1) return false;
+  return std::ranges::all_of(part.views, [&](const View& view) {
+    const auto map = slices_seen(view, part);
+    return map && std::abs(map->first) <= planar_tolerance;
+  });
+}
+
+PlanarProjection as_batch(const Projection& part, Index members, Index member_stride) {
+  return {.part = part,
+          .members = members,
+          .slices = members,
+          .rows = members,
+          .view_stride = part.detector.columns,
+          .row_stride = member_stride,
+          .slice_of_row = std::vector<IndexMap>(part.views.size())};
+}
+
+}  // namespace conebeam
