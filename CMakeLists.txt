@@ -54,8 +54,8 @@ set_target_properties(conebeam PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
 include(cmake/Kernels.cmake)
-foreach(part support geometry scan phantom io device run run/cluster views fbp solve volume register
-             calibrate job)
+foreach(part support geometry scan phantom io device run run/cluster views fbp solve bench volume
+             register calibrate job)
   add_subdirectory(src/${part})
 endforeach()
 add_subdirectory(apps)

@@ -7,6 +7,7 @@
 #include "conebeam/benchmark.hpp"
 #include "conebeam/devices.hpp"
 #include "conebeam/error.hpp"
+#include "figures.hpp"
 #include "json.hpp"
 
 namespace conebeam::cli {
@@ -39,7 +40,7 @@ bool runs_on_cpu(const FdkOptions& variant) {
 /// Names are checked here, so that a slip in the last does not wait for the others to run.
 std::vector<std::string> workloads_of(const BenchArguments& arguments,
                                       const std::vector<FdkOptions>& variants) {
-  auto known = workload_names();
+  const auto known = workload_names();
   for (const auto& name : arguments.workloads) {
     if (std::ranges::count(known, name) == 0) {
       throw InputError(
@@ -48,8 +49,26 @@ std::vector<std::string> workloads_of(const BenchArguments& arguments,
   }
   if (!arguments.workloads.empty()) return arguments.workloads;
   if (std::ranges::any_of(variants, runs_on_cpu)) return {"small"};
-  std::erase(known, "small");
-  return known;
+  return {"micro", "clinical", "rabbit-1024", "rabbit-512"};
+}
+
+/// Prints a result's row of the table, or else the headings above it.
+void print_row(const BenchmarkResult& result, bool headings) {
+  const auto label = [&](std::string_view heading, std::string_view text, int width) {
+    fmt::print("{:<{}}", headings ? heading : text, width);
+  };
+  label("workload", result.workload + (result.reduced ? "*" : ""), 14);
+  label("device", result.device, 11);
+  if (!result.kernel.empty()) label("kernel", result.kernel, 20);
+  label("precision", to_string(result.precision), 9);
+  for (const Figure& figure : figures) {
+    if (figure.kind != result.kind) continue;
+    const std::string number = fmt::format(fmt::runtime(figure.format), result.*figure.value);
+    fmt::print("  {:>{}}", headings ? figure.heading : number,
+               std::max<std::size_t>(figure.heading.size(), 8));
+  }
+  fmt::print("\n");
+  std::fflush(stdout);
 }
 
 }  // namespace
@@ -59,19 +78,18 @@ void run_bench(const BenchArguments& arguments) {
   std::vector<BenchmarkResult> results;
   for (const auto& workload : workloads_of(arguments, variants)) {
     for (const BenchmarkResult& result : benchmark(workload, variants, arguments.repeats)) {
-      results.push_back(result);
-      if (arguments.json) continue;
-      if (results.size() == 1) {
-        fmt::print("{:<13}{:<11}{:<20}{:<10}{:>9}{:>10}{:>17}\n", "workload", "device", "kernel",
-                   "precision", "GUPS", "RMSE/HU", "host to host/s");
+      if (!arguments.json) {
+        if (results.empty() || results.back().kind != result.kind) print_row(result, true);
+        print_row(result, false);
       }
-      fmt::print("{:<13}{:<11}{:<20}{:<10}{:9.2f}{:10.4f}{:17.3f}\n", result.workload,
-                 result.device, result.kernel, to_string(result.precision), result.gups,
-                 result.rmse_hu, result.host_to_host_s);
-      std::fflush(stdout);
+      results.push_back(result);
     }
   }
-  if (arguments.json) fmt::print("{}", bench_json(results));
+  if (arguments.json) {
+    fmt::print("{}", bench_json(results));
+  } else if (std::ranges::any_of(results, &BenchmarkResult::reduced)) {
+    fmt::print("* At the reduced size for CPUs.\n");
+  }
 }
 
 }  // namespace conebeam::cli

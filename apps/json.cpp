@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "conebeam/options.hpp"
+#include "figures.hpp"
 
 namespace conebeam::cli {
 
@@ -36,13 +37,14 @@ std::string stats_json(const Statistics& statistics, const std::vector<double>& 
 std::string bench_json(const std::vector<BenchmarkResult>& results) {
   Json json = Json::array();
   for (const BenchmarkResult& result : results) {
-    json.push_back({{"workload", result.workload},
-                    {"device", result.device},
-                    {"kernel", result.kernel},
-                    {"precision", to_string(result.precision)},
-                    {"gups", result.gups},
-                    {"rmse_hu", result.rmse_hu},
-                    {"host_to_host_s", result.host_to_host_s}});
+    Json item{{"workload", result.workload}, {"device", result.device}};
+    if (!result.kernel.empty()) item["kernel"] = result.kernel;
+    item["precision"] = to_string(result.precision);
+    for (const Figure& figure : figures) {
+      if (figure.kind == result.kind) item[figure.key] = result.*figure.value;
+    }
+    item["reduced"] = result.reduced;
+    json.push_back(std::move(item));
   }
   return json.dump(2) + '\n';
 }

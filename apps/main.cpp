@@ -215,8 +215,10 @@ void add_bench(CLI::App& app) {
   auto [command, arguments] =
       add_command(app, "bench", "Measure speed and error on standard workloads", run_bench);
   command
-      .add_option("WORKLOAD", arguments.workloads,
-                  "Default: small on a CPU, and all the others on a GPU")
+      .add_option(
+          "WORKLOAD", arguments.workloads,
+          "micro, clinical, rabbit-1024, rabbit-512 (the default on a GPU), small (on a CPU), "
+          "parallel, pair, pair-tilted or pair-rolled")
       ->type_name("");
   const auto add_list = [&on = command](const char* name, auto& list, const char* help) {
     on.add_option(name, list, help)->delimiter(',')->allow_extra_args(false)->type_name("LIST");
@@ -231,7 +233,8 @@ void add_bench(CLI::App& app) {
   command.add_flag("--json", arguments.json, "Print JSON");
   command.footer(R"(Examples:
   conebeam bench
-  conebeam bench micro clinical --device cuda --precision fast,exact --json)");
+  conebeam bench micro clinical --device cuda --precision fast,exact --json
+  conebeam bench parallel pair)");
 }
 
 void add_rabbitct(CLI::App& app) {

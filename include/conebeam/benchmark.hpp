@@ -10,18 +10,39 @@ namespace conebeam {
 /// The names of the standard workloads. docs/performance.md defines them.
 std::vector<std::string> workload_names();
 
+/// What a workload times.
+enum class WorkloadKind {
+  fdk,   ///< Filtered back-projection.
+  pair,  ///< The forward projector and its adjoint, with their arrays on the device.
+};
+
+/// The figures that belong to another kind of workload are 0.
 struct BenchmarkResult {
   std::string workload;
   std::string device;
-  std::string kernel;
+  std::string kernel;  ///< FDK's back-projector. It is empty for the pair.
   Precision precision = Precision::fast;
+
+  // FDK's figures.
   double gups = 0;            ///< Of the back-projection kernel, with every voxel computed.
   double rmse_hu = 0;         ///< Against FDK in double at 65,536 random voxels.
   double host_to_host_s = 0;  ///< From a float32 array to an existing array, planning included.
+
+  // The pair's figures. An error is the RMS difference from the projector in double, at 4096 random
+  // rays or voxels, over the RMS of the values there.
+  double forward_s = 0;
+  double adjoint_s = 0;
+  double forward_error = 0;
+  double adjoint_error = 0;
+  double dot_mismatch = 0;  ///< |⟨x, Aᵀy⟩ / ⟨Ax, y⟩ − 1|, over the whole arrays.
+
+  WorkloadKind kind = WorkloadKind::fdk;
+  bool reduced = false;  ///< The workload ran at the smaller size that it has for CPUs.
 };
 
-/// Simulates a workload's noisy scan once, and reconstructs it `repeats` times with each set of
-/// options. Times are medians. The sets must agree on the filter.
+/// Simulates a workload's noisy scan once, and runs it `repeats` times with each set of options.
+/// Times are medians. The sets must agree on the filter. If any of them works on a CPU, all take
+/// the workload's reduced size, where it has one.
 std::vector<BenchmarkResult> benchmark(const std::string& workload,
                                        const std::vector<FdkOptions>& variants, int repeats = 3);
 

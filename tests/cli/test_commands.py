@@ -205,6 +205,30 @@ def test_bench(conebeam):
     assert "micro" in conebeam("bench", "small", "mikro", status=2).stderr
 
 
+def test_bench_checks_a_parallel_beam_and_the_pair(conebeam):
+    parallel, pair = json.loads(
+        conebeam("bench", "parallel", "pair", "--device", "cpu", "--repeats", 1, "--json").stdout
+    )
+    assert (parallel["workload"], pair["workload"]) == ("parallel", "pair")
+    assert parallel["reduced"]
+    assert 0 < parallel["rmse_hu"] < 0.02
+    assert min(parallel["gups"], pair["forward_s"], pair["adjoint_s"]) > 0
+    for key in ["forward_error", "adjoint_error", "dot_mismatch"]:
+        assert 0 < pair[key] < 1e-5
+    assert "gups" not in pair
+    refusal = conebeam("bench", "pair", "--device", "reference", "--kernel", "double", status=2)
+    assert "cannot be forced" in refusal.stderr
+
+
+def test_bench_prints_a_table_for_arrays_on_a_card(conebeam):
+    printed = conebeam("bench", "pair-rolled", "--device", "standin", "--repeats", 1).stdout
+    headings, row, footnote = printed.splitlines()
+    assert headings.split()[3:] == ["forward/s", "error", "adjoint/s", "error", "mismatch"]
+    assert row.split()[:3] == ["pair-rolled*", "standin:0", "fast"]
+    assert all(float(row.split()[column]) < 1e-5 for column in [4, 6, 7])
+    assert "reduced size" in footnote
+
+
 def test_the_progress_bar_is_only_for_terminals(conebeam, scan, tmp_path):
     assert "\r" not in conebeam("fdk", scan, "-o", tmp_path / "v.mha").stderr
     ours, theirs = pty.openpty()

@@ -1,0 +1,1 @@
+target_sources(conebeam PRIVATE benchmark.cpp fdk_benchmark.cpp pair_benchmark.cpp workload.cpp)

@@ -1,0 +1,89 @@
+#include "conebeam/benchmark.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <optional>
+#include <string_view>
+
+#include "bench/workload.hpp"
+#include "conebeam/error.hpp"
+#include "device/device_group.hpp"
+
+namespace conebeam {
+namespace {
+
+using bench::Workload;
+
+struct Standard {
+  std::string_view name;
+  WorkloadKind kind;
+  Workload whole;
+  std::optional<Workload> reduced{};  ///< For CPUs, on which the whole one would take minutes.
+};
+
+constexpr Standard pair_standard(std::string_view name, double roll, double lean) {
+  return {name, WorkloadKind::pair,
+          Workload{512, {512, 512}, 0.75, {512, 512, 512}, 0.5, roll, lean},
+          Workload{64, {256, 256}, 1.5, {256, 256, 256}, 1, roll, lean}};
+}
+
+constexpr Standard standards[]{
+    {"micro", WorkloadKind::fdk, {1440, {1024, 1024}, 0.4, {1024, 1024, 1024}, 0.25}},
+    {"clinical", WorkloadKind::fdk, {360, {1024, 768}, 0.388, {600, 700, 800}, 0.3}},
+    {"rabbit-1024",
+     WorkloadKind::fdk,
+     {496, {1248, 960}, 0.32, {1024, 1024, 1024}, 0.25, 0.86, 0.86}},
+    {"rabbit-512", WorkloadKind::fdk, {496, {1248, 960}, 0.32, {512, 512, 512}, 0.5, 0.86, 0.86}},
+    {"small", WorkloadKind::fdk, {360, {256, 256}, 1.6, {256, 256, 256}, 1}},
+    {"parallel",
+     WorkloadKind::fdk,
+     {1800, {2048, 256}, 0.125, {2048, 2048, 256}, 0.125, 0, 0, true},
+     Workload{480, {736, 64}, 0.5, {512, 512, 64}, 0.5, 0, 0, true}},
+    pair_standard("pair", 0, 0),
+    pair_standard("pair-tilted", 0.86, 0.86),
+    pair_standard("pair-rolled", 30, 0),
+};
+
+bool works_on_cpu(const FdkOptions& options, WorkloadKind kind) {
+  // OpenCL has FDK's kernels, and leaves the projectors to the CPU.
+  const DeviceGroup group(options.device,
+                          {.name = "workloads", .only_convolves = kind == WorkloadKind::fdk});
+  return !group.devices.front()->info().gpu;
+}
+
+}  // namespace
+
+std::vector<std::string> workload_names() {
+  std::vector<std::string> names;
+  names.reserve(std::size(standards));
+  for (const Standard& standard : standards) names.emplace_back(standard.name);
+  return names;
+}
+
+std::vector<BenchmarkResult> benchmark(const std::string& workload,
+                                       const std::vector<FdkOptions>& variants, int repeats) {
+  const auto* standard = std::ranges::find(standards, workload, &Standard::name);
+  if (standard == std::end(standards)) {
+    throw InputError(fmt::format("there is no workload '{}': choose from {}", workload,
+                                 fmt::join(workload_names(), ", ")));
+  }
+  if (repeats < 1) throw InputError(fmt::format("repeats must be at least 1, not {}", repeats));
+  if (variants.empty()) return {};
+
+  const bool reduced = standard->reduced && std::ranges::any_of(variants, [&](const auto& options) {
+                         return works_on_cpu(options, standard->kind);
+                       });
+  const auto measure = standard->kind == WorkloadKind::fdk ? bench::time_fdk : bench::time_pair;
+  auto results = measure(reduced ? *standard->reduced : standard->whole, variants, repeats);
+  for (std::size_t k = 0; k < results.size(); ++k) {
+    results[k].workload = workload;
+    results[k].precision = variants[k].precision;
+    results[k].kind = standard->kind;
+    results[k].reduced = reduced;
+  }
+  return results;
+}
+
+}  // namespace conebeam

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "conebeam/benchmark.hpp"
+
+namespace conebeam::bench {
+
+/// A circular scan, and the grid that it is reconstructed on.
+struct Workload {
+  Index views;
+  Detector detector;
+  double pitch;
+  Size3 size;
+  double voxel;
+  double roll = 0;        ///< The detector's turn within its plane, in degrees.
+  double lean = 0;        ///< Its turn about its middle row, in degrees.
+  bool parallel = false;  ///< Half a turn of a parallel beam, and not a whole turn of a cone.
+
+  [[nodiscard]] Grid grid() const { return {size, {voxel, voxel, voxel}}; }
+
+  /// Noisy views of a Shepp-Logan head, which are computed as they are read.
+  [[nodiscard]] Scan scan() const;
+};
+
+/// A stack of views or slices on the host. All threads touch its pages, since one would take
+/// seconds.
+class HostArray {
+ public:
+  HostArray(Index layers, Index layer_floats);
+
+  /// Reads all the views of a scan, which then takes them from this array.
+  explicit HostArray(Scan& scan);
+
+  [[nodiscard]] std::span<float> values() const { return {values_.get(), size_}; }
+
+ private:
+  std::size_t size_;
+  std::unique_ptr<float[]> values_;
+};
+
+/// Some random indices below `end`, in rising order. They are the same in every run.
+std::vector<Index> choose_probes(Index count, Index end);
+
+double median_of(std::vector<double> values);
+
+/// The median time of some runs of `work`, in seconds.
+double median_seconds(int repeats, const auto& work) {
+  std::vector<double> times(repeats);
+  for (double& time : times) {
+    const auto begin = std::chrono::steady_clock::now();
+    work();
+    time = std::chrono::duration<double>(std::chrono::steady_clock::now() - begin).count();
+  }
+  return median_of(std::move(times));
+}
+
+// One function for each WorkloadKind. Each gives the device and the figures of every variant.
+
+std::vector<BenchmarkResult> time_fdk(const Workload& workload,
+                                      std::span<const FdkOptions> variants, int repeats);
+std::vector<BenchmarkResult> time_pair(const Workload& workload,
+                                       std::span<const FdkOptions> variants, int repeats);
+
+}  // namespace conebeam::bench
