@@ -40,10 +40,16 @@ class Projector {
   Projector(const Geometry& geometry, const Grid& grid, const ProjectorOptions& options = {});
 
   /// views = A volume. The arrays must not overlap.
-  void forward(const ArrayRef<const float>& volume, const ArrayRef<float>& views) const;
+  ///
+  /// With a `batch`, each array holds that many volumes or sets of views, one after the other. For
+  /// a 2D problem, which has one slice and one detector row, that is several times faster than a
+  /// loop.
+  void forward(const ArrayRef<const float>& volume, const ArrayRef<float>& views,
+               Index batch = 1) const;
 
   /// volume = Aᵀ views.
-  void adjoint(const ArrayRef<const float>& views, const ArrayRef<float>& volume) const;
+  void adjoint(const ArrayRef<const float>& views, const ArrayRef<float>& volume,
+               Index batch = 1) const;
 
   /// The same, into new arrays: y = A(x) and x = A.T(y).
   [[nodiscard]] std::vector<float> operator()(std::span<const float> volume) const;

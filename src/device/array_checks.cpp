@@ -7,19 +7,30 @@
 #include "conebeam/error.hpp"
 
 namespace conebeam {
+namespace {
 
-void require_size(std::size_t values, const Grid& grid) {
-  if (Index(values) == grid.voxels()) return;
-  throw InputError(fmt::format("the volume's array has {} values, but the grid has {} x {} x {}",
-                               values, grid.size[0], grid.size[1], grid.size[2]));
+bool holds_batch(std::size_t values, Index each, Index batch) {
+  return each == 0 ? values == 0 : Index(values) % each == 0 && Index(values) / each == batch;
 }
 
-void require_size(std::size_t values, const Geometry& geometry) {
+std::string for_batch(Index batch) {
+  return batch == 1 ? "" : fmt::format(", for each of a batch of {}", batch);
+}
+
+}  // namespace
+
+void require_size(std::size_t values, const Grid& grid, Index batch) {
+  if (holds_batch(values, grid.voxels(), batch)) return;
+  throw InputError(fmt::format("the volume's array has {} values, but the grid has {} x {} x {}{}",
+                               values, grid.size[0], grid.size[1], grid.size[2], for_batch(batch)));
+}
+
+void require_size(std::size_t values, const Geometry& geometry, Index batch) {
   const Detector detector = geometry.detector();
-  if (Index(values) == geometry.view_count() * detector.pixels()) return;
-  throw InputError(
-      fmt::format("the views' array has {} values, but the geometry has {} views of {} x {}",
-                  values, geometry.view_count(), detector.columns, detector.rows));
+  if (holds_batch(values, geometry.view_count() * detector.pixels(), batch)) return;
+  throw InputError(fmt::format(
+      "the views' array has {} values, but the geometry has {} views of {} x {}{}", values,
+      geometry.view_count(), detector.columns, detector.rows, for_batch(batch)));
 }
 
 void require_apart(const ArrayRef<const float>& input, const ArrayRef<float>& output) {

@@ -1,5 +1,7 @@
 #include "conebeam/projector.hpp"
 
+#include <fmt/format.h>
+
 #include "device/array_checks.hpp"
 #include "solve/system.hpp"
 #include "support/host.hpp"
@@ -12,11 +14,13 @@ struct Projector::State {
   ProjectorOptions options;
   DeviceGroup devices;
 
-  void apply(Direction direction, const ArrayRef<const float>& in,
-             const ArrayRef<float>& out) const {
+  void apply(Direction direction, const ArrayRef<const float>& in, const ArrayRef<float>& out,
+             Index batch) const {
     const bool forward = direction == Direction::forward;
-    require_size((forward ? in.values.size() : out.values.size()), grid);
-    require_size((forward ? out.values.size() : in.values.size()), geometry);
+    if (batch < 0) throw InputError(fmt::format("a batch cannot have {} members", batch));
+    require_size((forward ? in.values.size() : out.values.size()), grid, batch);
+    require_size((forward ? out.values.size() : in.values.size()), geometry, batch);
+    if (batch == 0) return;
     require_apart(in, out);
     const Queues queues = devices.queues(in.place, out.place);
     System system{.queues = queues,
@@ -25,11 +29,34 @@ struct Projector::State {
                   .views = geometry.views(),
                   .volume_place = forward ? in.place : out.place,
                   .views_place = forward ? out.place : in.place,
-                  .progress = options.progress,
                   .precision = options.precision};
-    system.plan(direction, {options.memory, options.device_memory, options.threads});
-    if (forward) return system.forward(in.values.data(), out.values.data());
-    system.adjoint(in.values.data(), out.values.data());
+    plan(system, direction, batch);
+
+    const Index calls = batch / system.members;
+    for (Index call = 0; call < calls; ++call) {
+      if (options.progress) {
+        system.progress = [&](double done) {
+          return options.progress((double(call) + done) / double(calls));
+        };
+      }
+      const float* from = in.values.data() + call * (std::ssize(in.values) / calls);
+      float* to = out.values.data() + call * (std::ssize(out.values) / calls);
+      forward ? system.forward(from, to) : system.adjoint(from, to);
+    }
+  }
+
+  /// The system takes the whole batch at once if it can, and else one member.
+  void plan(System& system, Direction direction, Index batch) const {
+    const Budgets budgets{options.memory, options.device_memory, options.threads};
+    if (batch > 1 && system.is_2d()) {
+      try {
+        system.members = batch;
+        return system.plan(direction, budgets);
+      } catch (const InputError&) {
+        system.members = 1;  // A budget that cannot hold a whole member may still hold its tiles.
+      }
+    }
+    system.plan(direction, budgets);
   }
 };
 
@@ -40,12 +67,14 @@ Projector::Projector(const Geometry& geometry, const Grid& grid, const Projector
       State{geometry, grid, options, {options.device, {.name = "projectors", .divisible = true}}});
 }
 
-void Projector::forward(const ArrayRef<const float>& volume, const ArrayRef<float>& views) const {
-  state_->apply(Direction::forward, volume, views);
+void Projector::forward(const ArrayRef<const float>& volume, const ArrayRef<float>& views,
+                        Index batch) const {
+  state_->apply(Direction::forward, volume, views, batch);
 }
 
-void Projector::adjoint(const ArrayRef<const float>& views, const ArrayRef<float>& volume) const {
-  state_->apply(Direction::adjoint, views, volume);
+void Projector::adjoint(const ArrayRef<const float>& views, const ArrayRef<float>& volume,
+                        Index batch) const {
+  state_->apply(Direction::adjoint, views, volume, batch);
 }
 
 std::vector<float> Projector::operator()(std::span<const float> volume) const {

@@ -137,36 +137,54 @@ FineViews::FineViews(const Grid& whole, const Projection& part) {
   detector = {Index(columns), Index(rows)};
 }
 
-Supersampler::Supersampler(Queue& queue, FineViews fine, const Projection& part, Index most_views,
+Supersampler::Supersampler(Queue& queue, FineViews fine, const Part& part, Index most_views,
                            Index ray_bytes)
     : queue_(queue),
       fine_(std::move(fine)),
       part_(part),
-      batch_(std::clamp<Index>(ray_bytes / (fine_.detector.pixels() * Index{sizeof(float)}), 1,
-                               most_views)),
+      batch_(std::clamp<Index>(
+          ray_bytes / (part.members * fine_.detector.pixels() * Index{sizeof(float)}), 1,
+          most_views)),
       lattices_(queue, fine_.lattices),
-      rays_(queue.allocate(batch_ * fine_.detector.pixels())) {}
+      rays_(queue.allocate(part.members * batch_ * fine_.detector.pixels())) {}
 
-Projection Supersampler::rays_of(Range run) const {
-  return {part_.grid, fine_.detector, std::span(fine_.views).subspan(run.begin, run.size()),
-          part_.scratch_bytes, part_.precision};
+Part Supersampler::rays_of(Range run) const {
+  Part rays = part_;
+  rays.detector = fine_.detector;
+  rays.views = std::span(fine_.views).subspan(run.begin, run.size());
+  rays.member_stride = run.size() * fine_.detector.pixels();
+  return rays;
 }
 
 void Supersampler::project(Range run, const float* volume, float* pixels) const {
   const auto [columns, rows] = fine_.detector;
-  queue_.for_each({columns, rows, run.size()}, kernels::Fill{rays_.get(), 0});
-  project_part(queue_, rays_of(run), volume, rays_.get());
+  const kernels::RayLattice* lattices = lattices_.get() + run.begin;
+  queue_.for_each({columns, rows, run.size() * part_.members}, kernels::Fill{rays_.get(), 0});
+  rays_of(run).project(queue_, volume, rays_.get());
+  if (part_.members > 1) {
+    queue_.for_each(
+        {part_.detector.columns, run.size(), part_.members},
+        kernels::AddMeanOfRaysInBatch{pixels, rays_.get(), lattices, part_.member_stride,
+                                      int(columns), int(part_.detector.columns), int(run.size())});
+    return;
+  }
   queue_.for_each({part_.detector.columns, part_.detector.rows, run.size()},
-                  kernels::AddMeanOfRays{pixels, rays_.get(), lattices_.get() + run.begin,
-                                         int(columns), int(rows)});
+                  kernels::AddMeanOfRays{pixels, rays_.get(), lattices, int(columns), int(rows)});
 }
 
 void Supersampler::project_back(Range run, const float* pixels, float* volume) const {
   const auto [columns, rows] = part_.detector;
-  queue_.for_each({fine_.detector.columns, fine_.detector.rows, run.size()},
-                  kernels::ShareAmongRays{rays_.get(), pixels, lattices_.get() + run.begin,
-                                          int(columns), int(rows)});
-  project_part_back(queue_, rays_of(run), rays_.get(), volume);
+  const kernels::RayLattice* lattices = lattices_.get() + run.begin;
+  if (part_.members > 1) {
+    queue_.for_each({fine_.detector.columns, run.size(), part_.members},
+                    kernels::ShareAmongRaysInBatch{rays_.get(), pixels, lattices,
+                                                   part_.member_stride, int(columns)});
+  } else {
+    queue_.for_each(
+        {fine_.detector.columns, fine_.detector.rows, run.size()},
+        kernels::ShareAmongRays{rays_.get(), pixels, lattices, int(columns), int(rows)});
+  }
+  rays_of(run).project_back(queue_, rays_.get(), volume);
 }
 
 }  // namespace conebeam

@@ -10,23 +10,11 @@
 #include <array>
 #include <vector>
 
-#include "device/queue.hpp"
 #include "geometry/footprint.hpp"
+#include "solve/part.hpp"
 #include "solve/supersampling_kernels.hpp"
 
 namespace conebeam {
-
-/// Applies J with a queue's planar pair if the part is planar, and else with its general pair.
-inline void project_part(Queue& queue, const Projection& part, const float* volume, float* views) {
-  if (const auto planar = as_planar(part)) return queue.project_planar(*planar, volume, views);
-  queue.project(part, volume, views);
-}
-
-inline void project_part_back(Queue& queue, const Projection& part, const float* views,
-                              float* volume) {
-  if (const auto planar = as_planar(part)) return queue.project_back_planar(*planar, views, volume);
-  queue.project_back(part, views, volume);
-}
 
 /// The rays that each pixel of a view needs, along its columns and along its rows. It is exactly 1
 /// where voxels are about as large as pixels, or larger. It depends on no other view, so the rows
@@ -47,12 +35,11 @@ struct FineViews {
   std::vector<kernels::RayLattice> lattices;
 };
 
-/// Applies M J′ and its transpose to runs of a Projection's views.
+/// Applies M J′ and its transpose to runs of a Part's views.
 class Supersampler {
  public:
   /// It holds the rays of up to `most_views` views at once, within `ray_bytes` if one fits there.
-  Supersampler(Queue& queue, FineViews fine, const Projection& part, Index most_views,
-               Index ray_bytes);
+  Supersampler(Queue& queue, FineViews fine, const Part& part, Index most_views, Index ray_bytes);
 
   /// The longest run that it takes.
   [[nodiscard]] Index batch() const { return batch_; }
@@ -62,11 +49,11 @@ class Supersampler {
   void project_back(Range run, const float* pixels, float* volume) const;
 
  private:
-  [[nodiscard]] Projection rays_of(Range run) const;
+  [[nodiscard]] Part rays_of(Range run) const;
 
   Queue& queue_;
   FineViews fine_;
-  Projection part_;
+  Part part_;
   Index batch_;
   QueueArray<kernels::RayLattice> lattices_;
   Memory rays_;

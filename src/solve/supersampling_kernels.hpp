@@ -44,6 +44,29 @@ struct Cells {
   }
 };
 
+/// The pixels whose cells meet a ray's.
+CONEBEAM_HOST_DEVICE inline Cells pixels_under(int ray, RaySpacing spacing, int pixels) {
+  return {(ray - spacing.start) / spacing.density, (ray + 1 - spacing.start) / spacing.density,
+          pixels};
+}
+
+/// Σ inside · ray, for one pixel and one line of rays.
+CONEBEAM_HOST_DEVICE inline double sum_of_rays(const float* line, int rays, RaySpacing spacing,
+                                               int pixel) {
+  const Cells across(spacing.edge(pixel), spacing.edge(pixel + 1), rays);
+  double sum = 0;
+  for (int x = across.begin; x < across.end; ++x) sum += spacing.inside(pixel, x) * line[x];
+  return sum;
+}
+
+/// Σ inside · pixel, for one ray and the pixels under it in one row.
+CONEBEAM_HOST_DEVICE inline double sum_of_pixels(const float* row, Cells across, RaySpacing spacing,
+                                                 int ray) {
+  double sum = 0;
+  for (int x = across.begin; x < across.end; ++x) sum += spacing.inside(x, ray) * row[x];
+  return sum;
+}
+
 /// pixel += Σ share · ray, where a share is the part of the pixel's area that the ray's cell
 /// covers.
 struct AddMeanOfRays {
@@ -55,14 +78,11 @@ struct AddMeanOfRays {
 
   CONEBEAM_HOST_DEVICE void operator()(Element e) const {
     const auto [columns, rows] = lattices[e.z];
-    const Cells across(columns.edge(e.x), columns.edge(e.x + 1), ray_columns);
     const Cells down(rows.edge(e.y), rows.edge(e.y + 1), ray_rows);
     double total = 0;
     for (int y = down.begin; y < down.end; ++y) {
       const float* line = rays + (Index{e.z} * ray_rows + y) * ray_columns;
-      double sum = 0;
-      for (int x = across.begin; x < across.end; ++x) sum += columns.inside(e.x, x) * line[x];
-      total += rows.inside(e.y, y) * sum;
+      total += rows.inside(e.y, y) * sum_of_rays(line, ray_columns, columns, e.x);
     }
     pixels[e.at] += float(total / (columns.density * rows.density));
   }
@@ -83,19 +103,46 @@ struct ShareAmongRays {
     double total = 0;
     for (int y = down.begin; y < down.end; ++y) {
       const float* line = pixels + (Index{e.z} * pixel_rows + y) * pixel_columns;
-      double sum = 0;
-      for (int x = across.begin; x < across.end; ++x) sum += columns.inside(x, e.x) * line[x];
-      total += rows.inside(y, e.y) * sum;
+      total += rows.inside(y, e.y) * sum_of_pixels(line, across, columns, e.x);
     }
     rays[e.at] = float(total / (columns.density * rows.density));
   }
+};
 
-  CONEBEAM_HOST_DEVICE static Cells pixels_under(int ray, RaySpacing spacing, int pixels) {
-    return {(ray - spacing.start) / spacing.density, (ray + 1 - spacing.start) / spacing.density,
-            pixels};
+/// The same pair for a batch of 2D problems, over a box of {columns, views, members}.
+struct AddMeanOfRaysInBatch {
+  float* pixels;
+  const float* rays;
+  const RayLattice* lattices;
+  Index member_stride;  ///< Of the pixels.
+  int ray_columns;
+  int pixel_columns;
+  int views;
+
+  CONEBEAM_HOST_DEVICE void operator()(Element e) const {
+    const RaySpacing columns = lattices[e.y].columns;
+    const float* line = rays + (Index{e.z} * views + e.y) * ray_columns;
+    pixels[e.z * member_stride + Index{e.y} * pixel_columns + e.x] +=
+        float(sum_of_rays(line, ray_columns, columns, e.x) / columns.density);
   }
 };
 
-using supersampling_list = KernelList<AddMeanOfRays, ShareAmongRays>;
+struct ShareAmongRaysInBatch {
+  float* rays;
+  const float* pixels;
+  const RayLattice* lattices;
+  Index member_stride;
+  int pixel_columns;
+
+  CONEBEAM_HOST_DEVICE void operator()(Element e) const {
+    const RaySpacing columns = lattices[e.y].columns;
+    const float* row = pixels + e.z * member_stride + Index{e.y} * pixel_columns;
+    const Cells across = pixels_under(e.x, columns, pixel_columns);
+    rays[e.at] = float(sum_of_pixels(row, across, columns, e.x) / columns.density);
+  }
+};
+
+using supersampling_list =
+    KernelList<AddMeanOfRays, ShareAmongRays, AddMeanOfRaysInBatch, ShareAmongRaysInBatch>;
 
 }  // namespace conebeam::kernels

@@ -20,18 +20,24 @@ Grid slab_of(Grid grid, Range slices) {
 }
 
 /// Going forward, a slab of the output is a run of views, summed over batches of slices. The
-/// adjoint is the other way round.
+/// adjoint is the other way round. For a batch, the layers of both arrays are its members, and a
+/// slab is made from the same ones.
 class ProjectionTask final : public Task {
  public:
   ProjectionTask(const System& system, Direction direction, const float* in, float* out)
       : system_(system), forward_(direction == Direction::forward) {
-    const Size3 from = forward_ ? system.grid.size : system.view_box();
-    const Size3 to = forward_ ? system.view_box() : system.grid.size;
+    const auto [width, height, slices] = system.grid.size;
+    const Size3 volume{width, height, slices * system.members};
+    const Size3 views =
+        batched() ? Size3{system.detector.columns, std::ssize(system.views), system.members}
+                  : system.view_box();
+    const Size3 from = forward_ ? volume : views;
+    const Size3 to = forward_ ? views : volume;
     input_layers_ = from[2];
     output_box_ = to;
     layers = {0, to[2]};
-    layer_name = forward_ ? "view" : "slice";
-    sums = true;
+    layer_name = forward_ && !batched() ? "view" : "slice";
+    sums = !batched();
     inputs = {{.layer_bytes = from[0] * from[1] * Index{sizeof(float)},
                .is_array = true,
                .place = forward_ ? system.volume_place : system.views_place,
@@ -40,30 +46,38 @@ class ProjectionTask final : public Task {
                 .is_array = true,
                 .place = forward_ ? system.views_place : system.volume_place,
                 .array = out}};
+    const Projection whole{system.grid, system.detector, system.views};
+    planar_ = as_planar(whole).has_value();
     if (system.supersampled()) {
-      const Detector whole =
-          FineViews(system.grid, {system.grid, system.detector, system.views}).detector;
-      fine_ = {whole.columns + 2, whole.rows + 2};  // A slab's shadow may round the other way.
+      const Detector rays = FineViews(system.grid, whole).detector;
+      // A slab's shadow may round the other way, but a batch's members are never cut into slabs.
+      fine_ = batched() ? rays : Detector{rays.columns + 2, rays.rows + 2};
     }
   }
 
-  [[nodiscard]] Region region_of(Range /*slab*/) const override { return {{0, input_layers_}}; }
+  [[nodiscard]] Region region_of(Range slab) const override {
+    return {batched() ? slab : Range{0, input_layers_}};
+  }
 
   [[nodiscard]] Needs needs(const Queue& queue) const override {
     const Grid& grid = system_.grid;
     const Index views = std::ssize(system_.views);
     // Kernels index a tile's voxels with 32 bits.
     const Index slices = std::numeric_limits<std::int32_t>::max() / grid.slice_voxels();
-    const MemoryUse scratch = queue.use_of(kernel_bytes(queue) + ray_bytes());
+    const Index kernel = kernel_bytes(queue);
     const double samples = samples_per_view(grid, fine_.value_or(system_.detector)) *
-                           double(views) / double(layers.size());
-    const Index general = scratch.device > 0 || fine_ ? Index{384} << 20 : 0;
-    const Index planar = planar_ ? queue.useful_planar_bytes(grid.size, system_.view_box()) : 0;
-    return {.slab = forward_ ? views : slices,
+                           double(views * system_.members) / double(layers.size());
+    const Index general = queue.use_of(kernel).device > 0 || fine_ ? Index{384} << 20 : 0;
+    return {.slab = batched()  ? std::min(slices, most_members)
+                    : forward_ ? views
+                               : slices,
             .batch = forward_ ? slices : views,
             .layers_per_s = 10 * queue.traits().samples_per_piece / samples,
-            .useful_spare_bytes = std::max(general, planar),
-            .memory = [scratch](const TileShape&) { return scratch; }};
+            // Finer rays take half of what is spare.
+            .useful_spare_bytes = std::max(general, (fine_ ? 2 : 1) * planar_bytes(queue)),
+            .memory = [this, &queue, kernel](const TileShape& shape) {
+              return queue.use_of(kernel + ray_bytes(batched() ? shape.slab : 1));
+            }};
   }
 
   [[nodiscard]] std::unique_ptr<Worker> start(const WorkerContext& context) const override {
@@ -71,10 +85,13 @@ class ProjectionTask final : public Task {
   }
 
  private:
+  /// More at once would be no faster, and would leave fewer views to each call of a kernel.
+  static constexpr Index most_members = 256;
+
   class TileProjector final : public Worker {
    public:
     TileProjector(const ProjectionTask& task, const WorkerContext& context)
-        : Worker(context), task_(task) {}
+        : Worker(context), task_(task), has_planar_pair_(task.planar_bytes(context.queue) > 0) {}
 
     void begin(const Tile& whole, const Operands& arrays) override {
       context_.queue.for_each({task_.output_box_[0], task_.output_box_[1], whole.slab.size()},
@@ -84,21 +101,19 @@ class ProjectionTask final : public Task {
     void add(const Tile& tile, const Operands& arrays) override {
       const System& system = task_.system_;
       Queue& queue = context_.queue;
-      const Range views = task_.forward_ ? tile.slab : tile.region.layers;
       const Index least = task_.kernel_bytes(queue);
       const Index spare = context_.shape.spare_bytes;
-      const Index for_rays = task_.fine_ ? spare / (least > 0 ? 2 : 1) : 0;
-      const Projection part{slab_of(system.grid, task_.forward_ ? tile.region.layers : tile.slab),
-                            system.detector, system.views.subspan(views.begin, views.size()),
-                            least + spare - for_rays, system.precision};
+      const Index for_rays = task_.fine_ ? spare / (least > 0 || has_planar_pair_ ? 2 : 1) : 0;
+      Part part = task_.part_of(tile);
+      part.scratch_bytes = least + spare - for_rays;
       const auto* in = reinterpret_cast<const float*>(arrays.inputs[0]);
       float* out = arrays.outputs[0];
       if (!task_.fine_) {
         return in_pieces(part, views_per_piece(part, part.detector), [&](Range run, Index pixel) {
-          Projection piece = part;
+          Part piece = part;
           piece.views = part.views.subspan(run.begin, run.size());
-          task_.forward_ ? project_part(queue, piece, in, out + pixel)
-                         : project_part_back(queue, piece, in + pixel, out);
+          task_.forward_ ? piece.project(queue, in, out + pixel)
+                         : piece.project_back(queue, in + pixel, out);
         });
       }
       FineViews fine(system.grid, part);
@@ -112,9 +127,11 @@ class ProjectionTask final : public Task {
 
    private:
     /// A tile's views are cut into pieces that are short enough to report between.
-    [[nodiscard]] Index views_per_piece(const Projection& part, Detector rays) const {
-      const double views =
-          context_.queue.traits().samples_per_piece / samples_per_view(part.grid, rays);
+    [[nodiscard]] Index views_per_piece(const Part& part, Detector rays) const {
+      constexpr double planar_speedup = 8;
+      const double samples =
+          context_.queue.traits().samples_per_piece * (has_planar_pair_ ? planar_speedup : 1);
+      const double views = samples / (samples_per_view(part.grid, rays) * double(part.members));
       return Index(std::clamp(views, 1.0, double(part.views.size())));
     }
 
@@ -128,7 +145,23 @@ class ProjectionTask final : public Task {
     }
 
     const ProjectionTask& task_;
+    bool has_planar_pair_;
   };
+
+  [[nodiscard]] bool batched() const { return system_.members > 1; }
+
+  [[nodiscard]] Part part_of(const Tile& tile) const {
+    Part part{{system_.grid, system_.detector, system_.views, 0, system_.precision}};
+    if (batched()) {
+      part.members = tile.slab.size();
+      part.member_stride = std::ssize(part.views) * part.detector.pixels();
+    } else {
+      const Range views = forward_ ? tile.slab : tile.region.layers;
+      part.grid = slab_of(part.grid, forward_ ? tile.region.layers : tile.slab);
+      part.views = part.views.subspan(views.begin, views.size());
+    }
+    return part;
+  }
 
   static double samples_per_view(const Grid& grid, Detector rays) {
     return double(rays.pixels()) * double(std::ranges::max(grid.size));
@@ -140,16 +173,27 @@ class ProjectionTask final : public Task {
                     fine_ ? queue.least_scratch_bytes(system_.grid.size, *fine_) : 0);
   }
 
+  /// What a device's planar pair can use. It is 0 if the general pair does the work.
+  [[nodiscard]] Index planar_bytes(const Queue& queue) const {
+    if (!planar_) return 0;
+    const Detector rays = fine_.value_or(system_.detector);
+    const Index members = std::min(system_.members, most_members);
+    const Size3 volume = system_.grid.size;
+    return queue.useful_planar_bytes(
+        {volume[0], volume[1], volume[2] * members},
+        {rays.columns, rays.rows * members, std::ssize(system_.views)});
+  }
+
   /// The least that a Supersampler takes: the rays of one view, and a lattice for each.
-  [[nodiscard]] Index ray_bytes() const {
+  [[nodiscard]] Index ray_bytes(Index members) const {
     if (!fine_) return 0;
-    return fine_->pixels() * Index{sizeof(float)} +
+    return members * fine_->pixels() * Index{sizeof(float)} +
            std::ssize(system_.views) * Index{sizeof(kernels::RayLattice)};
   }
 
   const System& system_;
   bool forward_;
-  bool planar_ = as_planar({system_.grid, system_.detector, system_.views}).has_value();
+  bool planar_;
   Index input_layers_;
   Size3 output_box_;
   std::optional<Detector> fine_;  ///< Holds the rays of any tile, if pixels need several.
@@ -161,6 +205,12 @@ bool System::supersampled() const {
   return std::ranges::any_of(views, [&](const View& view) {
     return std::ranges::max(rays_per_pixel(view, detector, grid)) > 1;
   });
+}
+
+bool System::is_2d() const {
+  return conebeam::is_2d({grid, detector, views}) &&
+         std::ranges::all_of(
+             views, [&](const View& view) { return rays_per_pixel(view, detector, grid)[1] == 1; });
 }
 
 MemoryUse System::least_memory() const {

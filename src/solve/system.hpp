@@ -21,6 +21,10 @@ struct System {
   std::array<Plan, 2> plans{};  ///< For each Direction. They serve any fewer views too.
   Precision precision = Precision::fast;
 
+  /// The volumes that it is applied to at once. Each array has them one after the other. Several
+  /// need a system that is_2d().
+  Index members = 1;
+
   [[nodiscard]] Size3 view_box() const {
     return {detector.columns, detector.rows, std::ssize(views)};
   }
@@ -30,6 +34,9 @@ struct System {
 
   /// Whether the voxels are so fine that some pixels take several rays.
   [[nodiscard]] bool supersampled() const;
+
+  /// Whether it is a problem in one plane, so that the members of a batch can be a stack of slices.
+  [[nodiscard]] bool is_2d() const;
 
   /// The least memory in which the first device can apply it both ways.
   [[nodiscard]] MemoryUse least_memory() const;

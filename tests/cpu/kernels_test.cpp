@@ -134,9 +134,16 @@ std::vector<Case> cases() {
       {.name = "counts", .path = "upright", .sample = SampleType::uint16},
       {.name = "filter_of_3", .path = "upright", .odd_factor = 3},
       {.name = "filter_of_5", .path = "upright", .detector{20, 90}, .odd_factor = 5},
-      {.name = "parallel", .path = "upright", .source_axis = 0},
+      {.name = "parallel", .path = "planar", .source_axis = 0},
+      {.name = "parallel_small_detector", .path = "planar", .detector{5, 3}, .source_axis = 0},
+      {.name = "parallel_coarse",
+       .path = "planar",
+       .detector{300, 300},
+       .columns_per_voxel = 20,
+       .rows_per_voxel = 5,
+       .source_axis = 0},
       {.name = "on_pixel_centres",
-       .path = "upright",
+       .path = "planar",
        .detector{41, 91},
        .source_axis = 0,
        .shift = -1e-7},
@@ -144,7 +151,12 @@ std::vector<Case> cases() {
        .path = "tilted",
        .detector{41, 91},
        .source_axis = 0,
-       .roll = 1e-4},
+       .roll = 1e-3},
+      {.name = "on_pixel_centres_far_source",
+       .path = "upright",
+       .detector{41, 91},
+       .source_axis = 1e6,
+       .shift = -1e-7},
       {.name = "parallel_rolled", .path = "tilted", .source_axis = 0, .roll = -3},
       {.name = "barely_rolled", .path = "tilted", .roll = 0.001},
       {.name = "barely_nodding", .path = "tilted", .nod = 0.001},
@@ -155,7 +167,7 @@ std::vector<Case> cases() {
       {.name = "small_detector", .path = "upright", .detector{5, 3}},
       {.name = "small_detector_tilted", .path = "tilted", .detector{5, 3}, .roll = 10},
       {.name = "one_row", .path = "general", .size{35, 19, 1}, .detector{40, 1}},
-      {.name = "one_pillar", .path = "upright", .size{1, 1, 75}},
+      {.name = "two_pillars", .path = "upright", .size{1, 2, 75}},
       {.name = "tall", .path = "upright", .size{3, 2, 700}, .detector{8, 720}},
       {.name = "coarse",
        .path = "general",
@@ -197,7 +209,8 @@ TEST_P(CpuKernels, MatchTheReferenceInEveryVoxel) {
     SCOPED_TRACE(kernel);
     job.kernel = kernel;
     const Result result = reconstruct(*cpu, job);
-    const bool general = kernel == "scalar" || kernel.ends_with("-general");
+    const bool general =
+        (kernel == "scalar" && GetParam().path != "planar") || kernel.ends_with("-general");
     EXPECT_TRUE(result.kernel.starts_with(kernel)) << result.kernel;
     EXPECT_TRUE(result.kernel.ends_with(general ? "general" : GetParam().path)) << result.kernel;
     EXPECT_EQ(result.bad_pixels, expected.bad_pixels);
@@ -217,8 +230,8 @@ bool all_zero(const Result& result) {
 TEST(CpuDevice, VoxelsFarOutsideTheDetectorAreZero) {
   const auto cpu = make_cpu_device();
   for (const double shift : {-1e12, -3e9, -500.0, 500.0, 3e9, 1e12}) {
-    for (const double roll : {0, 2}) {
-      FdkJob job = job_of({.roll = roll, .shift = shift});
+    for (const auto& [source, roll] : {std::pair{100.0, 0.0}, {100, 2}, {0, 0}}) {
+      FdkJob job = job_of({.source_axis = source, .roll = roll, .shift = shift});
       for (const std::string& kernel : cpu->info().kernels) {
         job.kernel = kernel;
         EXPECT_TRUE(all_zero(reconstruct(*cpu, job))) << kernel << " " << shift << " " << roll;

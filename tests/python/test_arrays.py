@@ -145,3 +145,20 @@ def test_an_output_cannot_be_its_input():
     for operation in (adjoint, fdk, solve):
         with pytest.raises(cb.InputError, match="overlaps"):
             operation(both.reshape(VIEWS.shape), out=volume)
+
+
+@pytest.mark.parametrize("rows", [1, 3])
+def test_leading_dimensions_are_a_batch(library, rows):
+    geometry = cb.Geometry.circular(
+        views=9, detector=(20, rows), pixel=3, source_axis=300, source_detector=450
+    )
+    grid = cb.Grid(size=(17, 14, rows), voxel=1.5)
+    A = cb.Projector(geometry, grid, precision="exact")
+    reference = cb.Projector(geometry, grid, device="reference")
+    for own, right, shape in [(A, reference, grid.shape), (A.T, reference.T, geometry.shape)]:
+        batch = np.random.default_rng(1).random((2, 5, *shape), np.float32)
+        expected = np.array([[right(member) for member in row] for row in batch])
+        assert_same(library, own(library.make(batch)), expected)
+        assert own(library.make(batch[:0])).shape == (0, *expected.shape[1:])
+        with pytest.raises(cb.InputError, match="shape"):
+            own(library.make(batch[..., 1:]))

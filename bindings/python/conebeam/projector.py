@@ -1,7 +1,10 @@
 """The forward projector and its transpose."""
 
+import math
 from collections.abc import Callable
 from typing import Any, TypeVar
+
+import numpy as np
 
 from . import _arrays, _core, _options
 from .geometry import Geometry, Grid
@@ -13,6 +16,9 @@ class Projector:
     """Joseph's projector A: `A(x)` gives line integrals, and `A.T(y)` is its exact transpose.
 
     Where the voxels are finer than the pixels, each pixel is the mean of rays one voxel apart.
+
+    Any leading dimensions are a batch. For a 2D problem, which has one slice and one detector row,
+    a batch is several times faster than a loop over its members.
 
     An array of NumPy, PyTorch, CuPy or JAX gives the same kind in float32, on the same device. One
     on a GPU is used in place, in the caller's stream. The options are `device`, `threads`,
@@ -35,12 +41,12 @@ class Projector:
         self._parse("")
 
     def __call__(self, volume: Array, out: Array | None = None) -> Array:
-        """Return A x, as [view][row][column]."""
+        """Return A x, as [...][view][row][column]."""
         shapes = self.grid.shape, self.geometry.shape
         return self._apply(_core.Projector.forward, volume, "volume", shapes, out)
 
     def T(self, projections: Array, out: Array | None = None) -> Array:
-        """Return the transpose of A times y, as [z][y][x]."""
+        """Return the transpose of A times y, as [...][z][y][x]."""
         shapes = self.geometry.shape, self.grid.shape
         return self._apply(_core.Projector.adjoint, projections, "projections", shapes, out)
 
@@ -64,17 +70,18 @@ class Projector:
 
     def _apply(
         self,
-        direction: Callable[[_core.Projector, _core.Borrowed, _core.Borrowed], None],
-        array: Array,
+        direction: Callable[[_core.Projector, _core.Borrowed, _core.Borrowed, int], None],
+        array: Any,
         name: str,
         shapes: tuple[_arrays.Shape, _arrays.Shape],
         out: Array | None,
     ) -> Array:
         kind = _arrays.kind_of(array)
-        floats = _arrays.floats_of(kind, array, shapes[0], name)
+        batch = tuple(np.shape(array))[:-3]
+        floats = _arrays.floats_of(kind, array, (*batch, *shapes[0]), name)
 
         def fill(target: _core.Borrowed) -> None:
-            direction(self._core_for(kind.device), kind.borrow(floats), target)
+            direction(self._core_for(kind.device), kind.borrow(floats), target, math.prod(batch))
 
-        result: Array = _arrays.produce(kind, shapes[1], out, fill)[0]
+        result: Array = _arrays.produce(kind, (*batch, *shapes[1]), out, fill)[0]
         return result

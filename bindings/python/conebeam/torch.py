@@ -17,13 +17,10 @@ class _Linear(torch.autograd.Function):
     def forward(x: torch.Tensor, A: projector.Projector, transposed: bool) -> torch.Tensor:
         if not isinstance(x, torch.Tensor):
             raise TypeError(f"this takes a tensor, not {type(x).__name__}; see conebeam.Projector")
-        shapes = [A.grid.shape, A.geometry.shape]
-        given, made = reversed(shapes) if transposed else shapes
+        given = A.geometry.shape if transposed else A.grid.shape
         if x.shape[-3:] != given:
             raise _core.InputError(f"the shape is {tuple(x.shape)}, and does not end in {given}")
-        y = x.new_empty((*x.shape[:-3], *made), dtype=torch.float32)
-        for one, out in zip(x.reshape(-1, *given), y.view(-1, *made), strict=True):
-            (A.T if transposed else A)(one, out=out)
+        y = A.T(x) if transposed else A(x)
         return y.to(x.dtype) if x.dtype == torch.float64 else y
 
     @staticmethod

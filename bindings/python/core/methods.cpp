@@ -91,14 +91,14 @@ void bind_methods(nb::module_& module) {
       .def("warnings", &Projector::warnings)
       .def(
           "forward",
-          [](const Projector& A, const Borrowed& x, const Borrowed& y) {
-            A.forward(x.in(), y.out());
+          [](const Projector& A, const Borrowed& x, const Borrowed& y, Index batch) {
+            A.forward(x.in(), y.out(), batch);
           },
           WithoutGil())
       .def(
           "adjoint",
-          [](const Projector& A, const Borrowed& y, const Borrowed& x) {
-            A.adjoint(y.in(), x.out());
+          [](const Projector& A, const Borrowed& y, const Borrowed& x, Index batch) {
+            A.adjoint(y.in(), x.out(), batch);
           },
           WithoutGil());
   nb::class_<Live>(module, "Live")

@@ -22,6 +22,10 @@ class CpuQueue : public HostQueue {
 
   void project(const Projection& part, const float* volume, float* views) override;
   void project_back(const Projection& part, const float* views, float* volume) override;
+  void project_planar(const PlanarProjection& planar, const float* volume, float* views) override;
+  void project_back_planar(const PlanarProjection& planar, const float* views,
+                           float* volume) override;
+  [[nodiscard]] Index useful_planar_bytes(Size3 volume, Size3 views) const override;
 
   bool convolve(const Layers& layers, const Convolution& taps, const float* in,
                 float* out) override;

@@ -9,6 +9,7 @@
 
 #include "conebeam/error.hpp"
 #include "device/cpu/cpu_queue.hpp"
+#include "device/cpu/planar_fdk.hpp"
 #include "device/cpu/tiled_slab.hpp"
 
 namespace conebeam::cpu {
@@ -19,6 +20,7 @@ constexpr Index float_bytes = sizeof(float);
 struct Kernel {
   Target target;
   Path path;
+  bool planar = false;  ///< The planar back-projector runs. It reads the general path's views.
 
   [[nodiscard]] std::string name() const {
     return fmt::format("{}-{}", target.name, to_string(path));
@@ -30,16 +32,13 @@ struct Kernel {
 Kernel choose_kernel(const FdkJob& job) {
   for (const Target& target : supported_targets()) {
     if (job.kernel.empty() || job.kernel == target.name) {
+      if (suits_planar(job)) return {target, Path::general, true};
       return {target, choose_path(job, target.window_rows)};
     }
     if (const Kernel general{target, Path::general}; job.kernel == general.name()) return general;
   }
   throw InputError(fmt::format("the cpu device has no kernel \"{}\"", job.kernel));
 }
-
-struct CpuFiltered : Filtered {
-  FilteredBatch pixels;
-};
 
 class CpuRowFilter final : public RowFilter {
  public:
@@ -154,14 +153,16 @@ FdkNeeds CpuQueue::fdk_needs(const FdkJob& job) const {
   const Index batch_views = std::clamp<Index>((4 << 20) / (gap_bytes + 1), 16, 64);
   const Index thread_bytes =
       kernel_stack_bytes + float_bytes * Filtering::scratch_floats(job) + 2 * page_bytes;
-  return {.batch_views = batch_views,
-          .updates_per_s = 2e9 * tbb::this_task_arena::max_concurrency(),
-          .fixed_bytes = gap_bytes * batch_views + float_bytes * kernel.gap() + 6 * page_bytes +
-                         FilterTables::bytes(std::ssize(job.response)) +
-                         thread_bytes * tbb::this_task_arena::max_concurrency(),
-          .bytes_per_band_row = 3 * Index{sizeof(Index)},
-          .bytes_per_batch_row = float_bytes * columns,
-          .bytes_per_slice = float_bytes * TiledSlab::slice_floats(job.size)};
+  const FdkNeeds needs{.batch_views = batch_views,
+                       .updates_per_s = 2e9 * tbb::this_task_arena::max_concurrency(),
+                       .fixed_bytes = gap_bytes * batch_views + float_bytes * kernel.gap() +
+                                      6 * page_bytes +
+                                      FilterTables::bytes(std::ssize(job.response)) +
+                                      thread_bytes * tbb::this_task_arena::max_concurrency(),
+                       .bytes_per_band_row = 3 * Index{sizeof(Index)},
+                       .bytes_per_batch_row = float_bytes * columns,
+                       .bytes_per_slice = float_bytes * TiledSlab::slice_floats(job.size)};
+  return kernel.planar ? with_planar_needs(needs, job, kernel.target) : needs;
 }
 
 std::unique_ptr<RowFilter> CpuQueue::row_filter(const FdkContext& context) {
@@ -169,6 +170,9 @@ std::unique_ptr<RowFilter> CpuQueue::row_filter(const FdkContext& context) {
 }
 
 std::unique_ptr<Backprojector> CpuQueue::backprojector(const FdkContext& context) {
+  if (const Kernel kernel = choose_kernel(context.job); kernel.planar) {
+    return make_planar_backprojector(context, kernel.target);
+  }
   return std::make_unique<CpuBackprojector>(context);
 }
 

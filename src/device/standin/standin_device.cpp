@@ -207,6 +207,19 @@ class StandinQueue final : public cpu::CpuQueue {
     });
   }
 
+  void project_planar(const PlanarProjection& planar, const float* volume, float* views) override {
+    queue_planar(planar, volume, views, [=, this](const PlanarProjection& kept) {
+      CpuQueue::project_planar(kept, volume, views);
+    });
+  }
+
+  void project_back_planar(const PlanarProjection& planar, const float* views,
+                           float* volume) override {
+    queue_planar(planar, volume, views, [=, this](const PlanarProjection& kept) {
+      CpuQueue::project_back_planar(kept, views, volume);
+    });
+  }
+
   bool convolve(const Layers& layers, const Convolution& taps, const float* in,
                 float* out) override {
     require_slabs(layers, in, out);
@@ -255,6 +268,18 @@ class StandinQueue final : public cpu::CpuQueue {
     stream_.push([part, work, poses = std::vector(part.views.begin(), part.views.end())]() mutable {
       part.views = poses;
       work(part);
+    });
+  }
+
+  void queue_planar(PlanarProjection planar, const float* volume, const float* views,
+                    const std::function<void(const PlanarProjection&)>& work) {
+    const Projection& part = planar.part;
+    require_floats(volume, planar.members * part.grid.voxels());
+    require_floats(views, (planar.members - 1) * planar.row_stride +
+                              std::ssize(part.views) * part.detector.pixels());
+    queue_projection(part, volume, views, [planar, work](const Projection& kept) mutable {
+      planar.part = kept;
+      work(planar);
     });
   }
 

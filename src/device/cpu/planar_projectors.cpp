@@ -1,0 +1,204 @@
+// The projector pair for planar problems on the CPU. It takes a block of slices and a chunk of
+// passes at a time. Each ray of the chunk has a cell, and the volume is turned into cells a run of
+// planes at a time. Each pixel and each voxel has one writer, which adds to it in a fixed order.
+
+#include <tbb/parallel_for.h>
+#include <tbb/task_arena.h>
+
+#include <algorithm>
+#include <atomic>
+#include <optional>
+
+#include "device/cpu/cpu_queue.hpp"
+#include "device/cpu/ray_cells.hpp"
+
+namespace conebeam::cpu {
+namespace {
+
+/// The general kernels are as fast for fewer.
+constexpr Index fewest_planar_slices = 3;
+
+/// The volume is turned into cells once for each chunk, which is little beside so many passes.
+constexpr Index most_chunk_passes = 192;
+
+/// How much is taken at once.
+struct Blocking {
+  Index width;   ///< Of a cell.
+  Index passes;  ///< In a chunk.
+
+  /// The adjoint has a run of planes for each thread.
+  [[nodiscard]] Index bytes(Size3 volume, Index columns) const {
+    const Index side = std::max(volume[0], volume[1]);
+    const Index runs = std::min<Index>(tbb::this_task_arena::max_concurrency(),
+                                       divide_up(side, planar_run_planes));
+    const Index run_floats = planar_run_planes * CellLines::pitch_of(side) * width;
+    return runs * (run_floats * Index{sizeof(float)} + page_bytes) +
+           RayCells::bytes(passes, columns, width);
+  }
+};
+
+Blocking best_blocking(const PlanarKernels& kernels, Index slices, Index views) {
+  // Blocks are about equally wide, since a narrow one at the end would be slow.
+  return {round_up(divide_up(slices, divide_up(slices, kernels.widest)), kernels.lanes),
+          std::min(views, most_chunk_passes)};
+}
+
+/// Nothing if the general kernels should do the work.
+std::optional<Blocking> blocking_for(const PlanarKernels& kernels, const PlanarProjection& planar) {
+  if (planar.slices < fewest_planar_slices) return {};
+  const Projection& part = planar.part;
+  Blocking blocking = best_blocking(kernels, planar.slices, std::ssize(part.views));
+  while (blocking.bytes(part.grid.size, part.detector.columns) > part.scratch_bytes) {
+    if (blocking.passes > 4 * planar_group_passes) {
+      blocking.passes = divide_up(blocking.passes, 2);
+    } else if (blocking.width > kernels.lanes) {
+      blocking.width -= kernels.lanes;
+    } else {
+      return {};
+    }
+  }
+  return blocking;
+}
+
+/// A run of a volume's planes across the x or y axis, as cells.
+class VoxelCells {
+ public:
+  VoxelCells(const PlanarKernels& kernels, Size3 size, int axis, Index widest)
+      : kernels_(kernels),
+        size_(size),
+        axis_(axis),
+        floats_(allocate_floats(planar_run_planes * CellLines::pitch_of(size[1 - axis]) * widest)) {
+  }
+
+  /// Makes room for some planes of a block of slices, all zero.
+  void clear(Range slices) {
+    slices_ = slices;
+    run_.voxels = {floats_.get(), size_[1 - axis_], round_up(slices.size(), kernels_.lanes)};
+    std::fill_n(floats_.get(), planar_run_planes * run_.voxels.line_floats(), 0.0F);
+  }
+
+  void hold(Range planes) {
+    run_.planes = planes;
+    run_.first = first_of(size_[axis_]) + float(planes.begin);
+  }
+
+  [[nodiscard]] const PlaneRun& run() const { return run_; }
+
+  void load(const float* volume) const {
+    tbb::parallel_for(ys().begin, ys().end, [&](Index y) {
+      kernels_.transpose(volume + first_voxel(y), size_[0] * size_[1], slices_.size(), xs().size(),
+                         first_cell(y), floats_along_x());
+    });
+  }
+
+  void add_to(float* volume) const {
+    for (Index y = ys().begin; y < ys().end; ++y) {
+      kernels_.add_transposed(first_cell(y), floats_along_x(), xs().size(), slices_.size(),
+                              volume + first_voxel(y), size_[0] * size_[1]);
+    }
+  }
+
+ private:
+  [[nodiscard]] Range xs() const { return axis_ == 0 ? run_.planes : Range{0, size_[0]}; }
+  [[nodiscard]] Range ys() const { return axis_ == 1 ? run_.planes : Range{0, size_[1]}; }
+
+  [[nodiscard]] Index first_voxel(Index y) const {
+    return (slices_.begin * size_[1] + y) * size_[0] + xs().begin;
+  }
+  [[nodiscard]] float* first_cell(Index y) const {
+    const CellLines& cells = run_.voxels;
+    return axis_ == 0 ? cells.line(0) + y * cells.width : cells.line(y - run_.planes.begin);
+  }
+  [[nodiscard]] Index floats_along_x() const {
+    return axis_ == 0 ? run_.voxels.line_floats() : run_.voxels.width;
+  }
+
+  const PlanarKernels& kernels_;
+  Size3 size_;
+  int axis_;
+  Buffer floats_;
+  Range slices_;
+  PlaneRun run_{};
+};
+
+/// Calls work(slices) for each block, after `rays` has taken each chunk of an axis's passes.
+void for_each_chunk(const PlanarProjection& planar, int axis, Blocking blocking, RayCells& rays,
+                    const auto& work) {
+  const std::vector<RayPass> passes = passes_along(axis, planar.part);
+  const Index count = std::ssize(passes);
+  if (count == 0) return;
+  for_each_piece({0, count}, divide_up(count, divide_up(count, blocking.passes)), [&](Range chunk) {
+    rays.trace(std::span(passes).subspan(chunk.begin, chunk.size()));
+    for_each_piece({0, planar.slices}, blocking.width, work);
+  });
+}
+
+}  // namespace
+
+Index CpuQueue::useful_planar_bytes(Size3 volume, Size3 views) const {
+  if (volume[2] < fewest_planar_slices) return 0;
+  return best_blocking(planar_kernels(target_.name), volume[2], views[2]).bytes(volume, views[0]);
+}
+
+void CpuQueue::project_planar(const PlanarProjection& planar, const float* volume, float* views) {
+  const PlanarKernels kernels = planar_kernels(target_.name);
+  const auto blocking = blocking_for(kernels, planar);
+  if (!blocking) {
+    return planar.for_each_member([&](Index voxel, Index pixel) {
+      CpuQueue::project(planar.part, volume + voxel, views + pixel);
+    });
+  }
+  const Size3 size = planar.part.grid.size;
+  RayCells rays(kernels, planar, blocking->passes, blocking->width);
+  for (const int axis : {0, 1}) {
+    VoxelCells voxels(kernels, size, axis, blocking->width);
+    for_each_chunk(planar, axis, *blocking, rays, [&](Range slices) {
+      rays.clear(slices);
+      voxels.clear(slices);
+      for_each_piece({0, size[axis]}, planar_run_planes, [&](Range planes) {
+        voxels.hold(planes);
+        voxels.load(volume);
+        tbb::parallel_for(Index{0}, rays.groups(),
+                          [&](Index group) { kernels.project(rays.group(group), voxels.run()); });
+      });
+      rays.add_to(views);
+    });
+  }
+}
+
+void CpuQueue::project_back_planar(const PlanarProjection& planar, const float* views,
+                                   float* volume) {
+  const PlanarKernels kernels = planar_kernels(target_.name);
+  const auto blocking = blocking_for(kernels, planar);
+  if (!blocking) {
+    return planar.for_each_member([&](Index voxel, Index pixel) {
+      CpuQueue::project_back(planar.part, views + pixel, volume + voxel);
+    });
+  }
+  const Size3 size = planar.part.grid.size;
+  RayCells rays(kernels, planar, blocking->passes, blocking->width);
+  for (const int axis : {0, 1}) {
+    // Each worker has its own cells, and takes runs until none is left.
+    const Index runs = divide_up(size[axis], planar_run_planes);
+    const Index workers = std::min<Index>(tbb::this_task_arena::max_concurrency(), runs);
+    std::vector<VoxelCells> copies;
+    for (Index k = 0; k < workers; ++k) copies.emplace_back(kernels, size, axis, blocking->width);
+    for_each_chunk(planar, axis, *blocking, rays, [&](Range slices) {
+      rays.load(slices, views);
+      std::atomic<Index> next = 0;
+      tbb::parallel_for(Index{0}, workers, [&](Index worker) {
+        VoxelCells& voxels = copies[worker];
+        for (Index run = next++; run < runs; run = next++) {
+          voxels.clear(slices);
+          voxels.hold(piece_of({0, size[axis]}, planar_run_planes, run));
+          for (Index group = 0; group < rays.groups(); ++group) {
+            kernels.project_back(rays.group(group), voxels.run());
+          }
+          voxels.add_to(volume);
+        }
+      });
+    });
+  }
+}
+
+}  // namespace conebeam::cpu
