@@ -84,12 +84,14 @@ struct FdkNeeds {
   Index fixed_bytes = 0;
   Index bytes_per_band_row = 0;
   Index bytes_per_batch_row = 0;  ///< For each row of each view, with a border row on either side.
+  Index bytes_per_batch_view = 0;
   Index bytes_per_slice = 0;      ///< For each slice of each Sums.
 
   /// An upper bound on what they allocate, with so many Sums.
   [[nodiscard]] Index bytes(const Capacity& capacity, int sums) const {
     return fixed_bytes + bytes_per_band_row * capacity.band_rows +
            bytes_per_batch_row * capacity.batch_views * (capacity.band_rows + 2) +
+           bytes_per_batch_view * capacity.batch_views +
            bytes_per_slice * capacity.slab_slices * sums;
   }
 };

@@ -135,7 +135,7 @@ Index FdkTask::preferred_slab(Index multiple) const {
   const Input& views = inputs.front();
   if (views.live) return layers.size();  // Later slabs could only start after the last view.
   const auto one_of = [&](Index slabs) {
-    constexpr Index thinnest = 192;
+    const Index thinnest = 192 / multiple * multiple;
     return std::min(round_up(std::max(divide_up(layers.size(), slabs), thinnest), multiple),
                     layers.size());
   };

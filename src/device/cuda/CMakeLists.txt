@@ -24,6 +24,7 @@ conebeam_kernel_source(element_kernels.cu device/cuda/element_kernels.cuh cuda::
 conebeam_add_module(cuda
   cuda_device.cpp cuda_queue.cpp fdk.cpp fft.cpp kernel_choice.cpp pinned.cpp runtime.cpp
   convolve.cu direct.cu filter.cu image_filter.cu joseph_back.cu joseph_forward.cu tallies.cu
+  planar_fdk.cu planar_joseph.cu planar_peaks.cu planar_projectors.cpp
   texture.cu tiled.cu ${CMAKE_CURRENT_BINARY_DIR}/element_kernels.cu)
 target_link_libraries(conebeam_cuda PRIVATE TBB::tbb CUDA::cudart_static CUDA::cufft ${CMAKE_DL_LIBS})
 target_compile_options(conebeam_cuda PRIVATE

@@ -78,6 +78,14 @@ __device__ inline void expect_bytes(std::uint64_t& barrier, int bytes) {
                : "memory");
 }
 
+/// Starts copying a run of bytes. Its ends are multiples of 16.
+__device__ inline void copy_run(unsigned to, const void* from, int bytes, std::uint64_t& barrier) {
+  asm volatile("cp.async.bulk." CONEBEAM_BULK_SPACE
+               ".global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(to),
+               "l"(from), "r"(bytes), "r"(shared_address(&barrier))
+               : "memory");
+}
+
 /// Starts copying the box of a tensor that has a given corner.
 __device__ inline void copy_box(unsigned to, const CUtensorMap& tensor, int3 corner,
                                 std::uint64_t& barrier) {

@@ -7,13 +7,14 @@
 
 namespace conebeam::cuda {
 
-/// The most views in one launch. A block keeps their matrices in shared memory.
+/// The most views in one launch of a cone-beam kernel. A block keeps their matrices in shared memory.
 inline constexpr int max_batch_views = 256;
 
 /// A batch of filtered views on the device.
 struct FilteredBatch {
   const float* pixels;               ///< [view][row][column].
   const ProjectionMatrix* matrices;  ///< FdkJob's, from this batch's first.
+  int first_view;
   int views;
   int first_row;  ///< Of the band.
   int rows;

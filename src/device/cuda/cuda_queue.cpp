@@ -10,6 +10,7 @@
 #include "device/cuda/image_filter.hpp"
 #include "device/cuda/joseph.hpp"
 #include "device/cuda/pinned.hpp"
+#include "device/cuda/planar_projectors.hpp"
 #include "device/cuda/slabs.hpp"
 
 namespace conebeam::cuda {
@@ -197,6 +198,23 @@ class CudaQueue final : public Queue {
         });
       }
     }
+  }
+
+  void project_planar(const PlanarProjection& problem, const float* volume, float* views) override {
+    select();
+    if (card_.async_copy && planar::project(*this, stream_, problem, volume, views)) return;
+    Queue::project_planar(problem, volume, views);
+  }
+
+  void project_back_planar(const PlanarProjection& problem, const float* views,
+                           float* volume) override {
+    select();
+    if (card_.async_copy && planar::project_back(*this, stream_, problem, views, volume)) return;
+    Queue::project_back_planar(problem, views, volume);
+  }
+
+  [[nodiscard]] Index useful_planar_bytes(Size3 volume, Size3 views) const override {
+    return card_.async_copy ? planar::useful_bytes(volume, views) : 0;
   }
 
   bool convolve(const Layers& layers, const Convolution& taps, const float* in,

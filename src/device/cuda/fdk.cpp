@@ -154,14 +154,27 @@ class CudaBackprojector final : public Backprojector {
     BackprojectionKernel& kernel = fall_back ? *fallback_ : *kernel_;
     if (fall_back || sums.kernel.empty()) sums.kernel = fall_back ? direct_kernel : choice_.name;
 
+    // The fallback takes fewer views at once than the planar kernel.
+    for_each_piece(views.views, fall_back ? max_batch_views : views.views.size(),
+                   [&](Range some) { launch(kernel, part_of(filtered, some), sums); });
+  }
+
+ private:
+  [[nodiscard]] FilteredBatch part_of(const CudaFiltered& filtered, Range views) const {
+    const Index columns = context_.job.filtered_columns;
+    const Index skipped = (views.begin - filtered.views.begin) * filtered.rows.size() * columns;
+    return {.pixels = filtered.pixels.get() + skipped,
+            .matrices = matrices_.get() + views.begin,
+            .first_view = int(views.begin),
+            .views = int(views.size()),
+            .first_row = int(filtered.rows.begin),
+            .rows = int(filtered.rows.size()),
+            .columns = int(columns),
+            .peak = filtered.magnitudes.peak};
+  }
+
+  void launch(BackprojectionKernel& kernel, const FilteredBatch& batch, CudaSums& sums) {
     const FdkJob& job = context_.job;
-    const FilteredBatch batch{.pixels = filtered.pixels.get(),
-                              .matrices = matrices_.get() + views.views.begin,
-                              .views = int(views.views.size()),
-                              .first_row = int(views.rows.begin),
-                              .rows = int(views.rows.size()),
-                              .columns = int(job.filtered_columns),
-                              .peak = filtered.magnitudes.peak};
     sums.launches.push_back(
         timer_.bracket(Step::filter, 0, stream_, [&] { kernel.prepare(batch); }));
     sums.launches.push_back(timer_.bracket(Step::backproject, 0, stream_, [&] {
@@ -176,12 +189,11 @@ class CudaBackprojector final : public Backprojector {
     }));
   }
 
- private:
   /// Under a watchdog, launches last some ten milliseconds, if one layer of tiles allows.
   [[nodiscard]] Index launch_slices(Index views) const {
     if (!card_.watchdog) return context_.capacity.slab_slices;
     const Index updates = card_.multiprocessors * (Index{1} << 26);
-    return round_up(divide_up(updates, context_.job.slice_voxels() * views), tiled::tile_depth);
+    return round_up(divide_up(updates, context_.job.slice_voxels() * views), choice_.slice_multiple());
   }
 
   FdkContext context_;
@@ -198,16 +210,19 @@ class CudaBackprojector final : public Backprojector {
 
 FdkNeeds needs_of(const FdkJob& job, const Card& card) {
   const KernelChoice kernel = choose_kernel(job, card);
+  const double updates_per_s = kernel.planar ? 150e9 : kernel.tiled ? 15e9 : 6e9;
+  const std::size_t view_bytes = sizeof(ProjectionMatrix) + (kernel.planar ? sizeof(PlanarView) : 0);
   return {.in_host_memory = false,
-          .batch_views = max_batch_views,
-          .slice_multiple = tiled::tile_depth,
-          .updates_per_s = card.multiprocessors * (kernel.tiled ? 15e9 : 6e9),
+          .batch_views = kernel.batch_views(),
+          .slice_multiple = kernel.slice_multiple(),
+          .updates_per_s = card.multiprocessors * updates_per_s,
           .fixed_bytes =
-              BatchFilter::fixed_bytes(job) + Index(job.matrices.size() * sizeof(ProjectionMatrix)),
+              BatchFilter::fixed_bytes(job) + Index(job.matrices.size() * view_bytes),
           .bytes_per_band_row = 2 * job.detector.columns * float_bytes + Index{sizeof(Count)},
           .bytes_per_batch_row = job.filtered_columns * float_bytes +
                                  BatchFilter::bytes_per_batch_row(job) +
                                  kernel.bytes_per_batch_row(job.filtered_columns),
+          .bytes_per_batch_view = kernel.bytes_per_batch_view(job),
           .bytes_per_slice = job.slice_voxels() * float_bytes};
 }
 

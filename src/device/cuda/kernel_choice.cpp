@@ -33,6 +33,19 @@ constexpr std::array<TiledKernel, 6> tiled_kernels{{{"tiled-half4", Packing::hal
                                                     {"tiled-float", Packing::float2, true},
                                                     {"async-float", Packing::float2, false}}};
 
+constexpr const char* planar_kernel = "planar-half";
+constexpr const char* async_planar_kernel = "async-planar-half";
+
+/// Nothing if the views are not planar, or the voxels span too many pixels.
+std::optional<KernelChoice> planar_choice(const FdkJob& job, const Card& card, bool bulk) {
+  std::vector<PlanarView> views = planar_views(job);
+  if (views.empty()) return {};
+  auto settings = planar::settings_for(std::move(views), bulk, card.shared_bytes);
+  if (!settings) return {};
+  return KernelChoice{.name = bulk ? planar_kernel : async_planar_kernel,
+                      .planar = std::move(settings)};
+}
+
 /// Upper bounds on how any tile of the grid appears in any view.
 struct TileBounds {
   double least_depth = std::numeric_limits<double>::infinity();
@@ -104,6 +117,10 @@ KernelChoice forced_choice(const FdkJob& job, const Card& card) {
   const auto refuse = [&](const char* why) {
     throw InputError(fmt::format("the kernel '{}' cannot serve this job: {}", job.kernel, why));
   };
+  if (job.kernel == planar_kernel || job.kernel == async_planar_kernel) {
+    if (auto choice = planar_choice(job, card, job.kernel == planar_kernel)) return *choice;
+    refuse("it needs a parallel beam with level rows, and voxels of at most 7 pixels");
+  }
   for (const TiledKernel& kernel : tiled_kernels) {
     if (job.kernel != kernel.name) continue;
     const TileBounds bounds = bound_tiles(job);
@@ -122,8 +139,13 @@ Index KernelChoice::bytes_per_batch_row(Index columns) const {
   return name == texture_kernel ? round_up(columns, 64) * 6 : 0;
 }
 
+Index KernelChoice::bytes_per_batch_view(const FdkJob& job) const {
+  return planar ? planar->tiling_for(job.size[2]).view_bytes(job.filtered_columns) : 0;
+}
+
 std::unique_ptr<BackprojectionKernel> KernelChoice::make(Index columns, const Capacity& capacity,
                                                          cudaStream_t stream) const {
+  if (planar) return planar::make_backprojector(*planar, columns, capacity, stream);
   if (tiled) return tiled::make_backprojector(*tiled, columns, capacity, stream);
   return name == texture_kernel ? make_texture_kernel(columns, capacity, stream)
                                 : make_direct_kernel(stream);
@@ -134,6 +156,8 @@ std::vector<std::string> kernel_names(const Card& card) {
   for (const TiledKernel& kernel : tiled_kernels) {
     if (kernel.runs_on(card)) names.emplace_back(kernel.name);
   }
+  if (card.bulk_copy) names.emplace_back(planar_kernel);
+  if (card.async_copy) names.emplace_back(async_planar_kernel);
   names.insert(names.end(), {texture_kernel, direct_kernel});
   return names;
 }
@@ -144,6 +168,9 @@ KernelChoice choose_kernel(const FdkJob& job, const Card& card) {
   if (job.size[2] <= 4) return {direct_kernel};
 
   const bool fast = job.precision == Precision::fast;
+  if (fast && card.async_copy) {
+    if (auto choice = planar_choice(job, card, card.bulk_copy)) return *choice;
+  }
   const TileBounds bounds = bound_tiles(job);
   for (const TiledKernel& kernel : tiled_kernels) {
     if (kernel.runs_on(card) && (fast || kernel.packing == Packing::float2) &&

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "device/cuda/planar_fdk.hpp"
 #include "device/cuda/tiled.hpp"
 
 namespace conebeam::cuda {
@@ -24,13 +25,20 @@ struct Card {
 struct KernelChoice {
   std::string name;
   std::optional<tiled::Settings> tiled;
+  std::optional<planar::Settings> planar;
 
   [[nodiscard]] bool uses_halves() const {
-    return tiled && tiled->packing != tiled::Packing::float2;
+    return planar || (tiled && tiled->packing != tiled::Packing::float2);
+  }
+
+  [[nodiscard]] Index batch_views() const { return planar ? planar::batch_views : max_batch_views; }
+  [[nodiscard]] Index slice_multiple() const {
+    return planar ? planar->tiling_for(planar::deep).slices : tiled::tile_depth;
   }
 
   /// Beyond the filtered batch itself.
   [[nodiscard]] Index bytes_per_batch_row(Index columns) const;
+  [[nodiscard]] Index bytes_per_batch_view(const FdkJob& job) const;
 
   [[nodiscard]] std::unique_ptr<BackprojectionKernel> make(Index columns, const Capacity& capacity,
                                                            cudaStream_t stream) const;

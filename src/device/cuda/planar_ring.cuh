@@ -1,0 +1,144 @@
+#pragma once
+
+// A block's footprints on the packed views, which arrive in shared memory a stage ahead of their
+// use. Each footprint is one run of lines.
+
+#include "device/cuda/async_copy.cuh"
+#include "device/cuda/planar_fdk.hpp"
+#include "device/cuda/planar_lines.hpp"
+
+namespace conebeam::cuda::planar {
+
+inline constexpr int ring_threads = 32 * block_tiles * block_tiles;
+inline constexpr int least_stage_views = 4;
+
+/// In pixels. It covers the rounding of floats near a block's middle many times over.
+inline constexpr float shadow_slack = 1e-3F;
+
+/// Half the width of the shadow that the centres of some voxels cast, with the slack.
+__host__ __device__ inline double half_shadow(const PlanarView& view, int width, int height) {
+  return 0.5 * (fabs(view.per_x) * (width - 1) + fabs(view.per_y) * (height - 1)) + shadow_slack;
+}
+
+/// How far from the shadow of a block's middle that of a tile's middle can be, with the slack.
+__host__ __device__ inline double half_travel(const PlanarView& view, int tile_width) {
+  return half_shadow(view, (block_tiles - 1) * tile_width + 1, (block_tiles - 1) * tile_height + 1);
+}
+
+/// A tile's windows are centred on its shadow. They start this many lines before the one below it.
+constexpr int lead_of(int windows) { return windows * window / 2 - 1; }
+
+/// One view, for points that count from a block's middle and lines that count from its slot's
+/// first.
+struct alignas(16) SlotView {
+  float per_x, per_y;
+  float start;  ///< The shadow of the block's middle, less the lead.
+};
+
+/// What comes before the slots in shared memory.
+struct alignas(128) RingTables {
+  SlotView views[batch_views];
+  int2 footprints[batch_views];  ///< The first packed line, and the number of lines.
+  std::uint64_t arrived[batch_views / least_stage_views];
+};
+
+/// A batch of views as [view][line][slice].
+struct PackedViews {
+  std::byte* lines;
+  const PlanarView* views;
+  int view_count;
+  int columns;
+  Tiling tiling;
+};
+
+#if __CUDA_ARCH__ >= 800
+
+/// Every thread of the block makes one, and takes every stage in order.
+template <int tile_width, int slices, bool bulk>
+class ViewRing {
+ public:
+  /// The block's middle is in the voxel indices of the grid.
+  __device__ ViewRing(RingTables& tables, const PackedViews& packed, double2 middle)
+      : tables_(tables), packed_(packed) {
+    const int stage_views = packed.tiling.stage_views;
+    // A window may overhang its footprint. Its weights are zero there, but a NaN would still count.
+    auto* slots = reinterpret_cast<uint4*>(&tables + 1);
+    for (int k = threadIdx.x; k < 2 * stage_views * slot_bytes() / 16; k += ring_threads) {
+      slots[k] = {};
+    }
+    for (int view = threadIdx.x; view < batch_views; view += ring_threads) describe(view, middle);
+    if (threadIdx.x < batch_views / least_stage_views) {
+      init_barrier(tables.arrived[threadIdx.x], bulk ? stage_views : ring_threads);
+    }
+    if constexpr (bulk) publish_barriers();
+    __syncthreads();
+    fetch(0);
+  }
+
+  __device__ int slot_bytes() const { return packed_.tiling.slot_lines * line_bytes(slices); }
+
+  /// Waits for a stage, and returns the address of its first slot. The stage before is given up.
+  __device__ unsigned acquire(int stage) {
+    __syncthreads();
+    if ((stage + 1) * packed_.tiling.stage_views < packed_.view_count) fetch(stage + 1);
+    await(tables_.arrived[stage]);
+    return slot(stage, 0);
+  }
+
+ private:
+  __device__ unsigned slot(int stage, int k) const {
+    return shared_address(&tables_ + 1) +
+           (stage % 2 * packed_.tiling.stage_views + k) * slot_bytes();
+  }
+
+  /// Works in double, so that what is left for floats is small however wide the detector is.
+  __device__ void describe(int index, double2 middle) {
+    if (index >= packed_.view_count) {  // Such views fill up the last stage with the first border.
+      tables_.views[index] = {};
+      tables_.footprints[index] = {0, packed_.tiling.windows * window};
+      return;
+    }
+    const PlanarView& view = packed_.views[index];
+    const double column = view.per_x * middle.x + view.per_y * middle.y + view.first_column;
+    const double start = column - lead_of(packed_.tiling.windows);
+    const double first = floor(start - half_travel(view, tile_width));
+    const double last =
+        column + half_shadow(view, block_tiles * tile_width, block_tiles * tile_height);
+    tables_.views[index] = {float(view.per_x), float(view.per_y), float(start - first)};
+    // A footprint that lies far off the detector takes its zeros from the border.
+    const int border = packed_.tiling.slot_lines;
+    const int line = int(fmin(fmax(first, double(-border)), double(packed_.columns))) + border;
+    tables_.footprints[index] = {index * int(packed_.tiling.view_lines(packed_.columns)) + line,
+                                 int(floor(last) - first) + 2};
+  }
+
+  __device__ void fetch(int stage) {
+    const int stage_views = packed_.tiling.stage_views;
+    const int warp = threadIdx.x / 32;
+    if (bulk && (warp >= stage_views || threadIdx.x % 32 > 0)) return;
+    const int k = bulk ? warp : warp & (stage_views - 1);
+    const int2 footprint = tables_.footprints[stage * stage_views + k];
+    const std::byte* from = packed_.lines + Index{footprint.x} * line_bytes(slices);
+    const int bytes = footprint.y * line_bytes(slices);
+    std::uint64_t& barrier = tables_.arrived[stage];
+    if constexpr (bulk) {
+      expect_bytes(barrier, bytes);
+      copy_run(slot(stage, k), from, bytes, barrier);
+      arrive(barrier);
+    } else {
+      const int sharers = ring_threads / stage_views;
+      for (int at = 16 * (warp / stage_views * 32 + threadIdx.x % 32); at < bytes;
+           at += 16 * sharers) {
+        copy_piece(slot(stage, k) + at, from + at, true);
+      }
+      arrive_after_copies(barrier);
+    }
+  }
+
+  RingTables& tables_;
+  const PackedViews& packed_;
+};
+
+#endif
+
+}  // namespace conebeam::cuda::planar
