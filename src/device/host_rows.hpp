@@ -13,6 +13,10 @@ namespace conebeam {
 template <class Row>
 int mend_row(const Row& row, typename Row::Real* out) {
   for (int column = 0; column < row.columns; ++column) out[column] = value_at(&row, column);
+  // Unlike the search below, a count vectorises, and most rows have no bad pixel.
+  int good = 0;
+  for (int column = 0; column < row.columns; ++column) good += is_good(out[column]) ? 1 : 0;
+  if (good == row.columns) return 0;
   int bad = 0;
   for (int first = 0; first < row.columns; ++first) {
     if (is_good(out[first])) continue;
@@ -62,8 +66,16 @@ template <class Real>
   }
   const float* table = &batch.tables[in_batch * job.table_length];
   const auto detector_row = Real(band.rows.begin + row);
-  for (int c = -how.before; c < columns + how.after; ++c) {
-    out[c] *= ray_weight(&weights, table, int(job.table_length), Real(c), detector_row);
+  const auto table_length = int(job.table_length);
+  // The compiler knows that a local array is not the table, and so vectorises the look-ups.
+  constexpr int piece = 256;
+  Real factors[piece];
+  for (int first = -how.before; first < columns + how.after; first += piece) {
+    const int count = std::min(piece, columns + how.after - first);
+    for (int k = 0; k < count; ++k) {
+      factors[k] = ray_weight(&weights, table, table_length, Real(first + k), detector_row);
+    }
+    for (int k = 0; k < count; ++k) out[first + k] *= factors[k];
   }
   extend_by_mirrors(&how, out, 1, 0, 1);
   return bad;

@@ -6,7 +6,6 @@ namespace conebeam::cpu::HWY_NAMESPACE {
 
 /// A cell's sums stay in registers, and the cells that a few taps reach stay in the first cache.
 constexpr int most_vectors = std::min(8, int(PlanarKernels::widest_of_all) / lanes);
-constexpr int line_of_cache = 16;  ///< In floats.
 
 /// One tap in each of some consecutive lines.
 struct CellTaps {
@@ -35,6 +34,7 @@ HWY_INLINE void gather(const float* lines, const CellTaps& taps, Range some, flo
   constexpr int second = N <= 4 ? N : 0;
   Floats sums[N + second];
   for (int k = 0; k < N + second; ++k) sums[k] = k < N ? hn::Load(df, cell + k * lanes) : all(0);
+#pragma GCC unroll 8
   for (Index tap = some.begin; tap < some.end; ++tap) {
     const float* pair = lines + taps.offsets[tap];
     const Floats lower = all(taps.lower[tap]);
@@ -65,9 +65,10 @@ HWY_INLINE void scatter(const float* cell, const CellTaps& taps, Range some, flo
   }
 }
 
-template <int N>
-HWY_INLINE void prefetch_cell(const float* cell) {
-  for (int k = 0; k < N * lanes; k += line_of_cache) __builtin_prefetch(cell + k, 0, 2);
+/// Into the second cache, since the first is full of cells that are in use.
+HWY_INLINE void prefetch(const float* floats, int count) {
+  constexpr int cache_line = 16;
+  for (int k = 0; k < count; k += cache_line) __builtin_prefetch(floats + k, 0, 2);
 }
 
 /// Calls Kernel<N>::run(), for cells of `width` floats.

@@ -112,6 +112,8 @@ struct TileSum {
         const int column =
             row % 2 == 0 ? k % (side / patch) : side / patch - 1 - k % (side / patch);
         const Range ahead = k < next.count ? next.shadow(k, lines.length) : Range{};
+        // The sums have long left the caches, and are needed after the last views.
+        for (Index z = k; last && z < slices; z += patches) prefetch(sums + z * voxels, voxels);
         add_patch(some, lines.length, column * patch, row * patch, cells,
                   next.cells + next.starts[k], ahead);
       }
@@ -135,7 +137,7 @@ struct TileSum {
     }
     for (int k = 0; k < patch * patch; ++k) {
       for (int twice = 0; twice < 2 && !ahead.empty(); ++twice) {
-        prefetch_cell<N>(line_ahead + width * ahead.begin++);
+        prefetch(line_ahead + width * ahead.begin++, width);
       }
       const int voxel = (top + k / patch) * side + left + k % patch;
       gather<N>(views.cells, taps[k], {0, views.count}, cells + voxel * width);

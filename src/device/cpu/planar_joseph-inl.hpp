@@ -61,7 +61,7 @@ class RunOfRays {
     Ray& ray = waiting_[count_];
     ray.cell = rays.cells + k * width;
     ray.planes = {ahead.begin - run_.planes.begin, ahead.end - run_.planes.begin};
-    prefetch_cell<N>(ray.cell);
+    prefetch(ray.cell, width);
     const Index length = run_.voxels.length;
     const Index half = (length - 1) / 2;
     const Floats place = all(rays.places[k] + (length % 2 == 0 ? 0.5F : 0));
