@@ -44,10 +44,10 @@ std::optional<IndexMap> slices_seen(const View& in_mm, const Projection& part) {
   if (!view.parallel && detector.rows > 1) return {};
 
   // A ray starts abreast of the grid's middle, and has left the grid within this distance.
-  const double radius = 1 + 0.5 * std::hypot(double(part.grid.size[0]), double(part.grid.size[1]));
+  const double radius = 1 + 0.5 * norm({double(part.grid.size[0]), double(part.grid.size[1]), 0});
   const auto ray = [&](double column, double row) {
-    const Vec3 d =
-        view.ray(column, row) / std::hypot(view.ray(column, row).x, view.ray(column, row).y);
+    const Vec3 along = view.ray(column, row);
+    const Vec3 d = 1 / std::sqrt(along.x * along.x + along.y * along.y) * along;
     const Vec3 pixel = view.pixel(column, row);
     return std::pair{pixel - (pixel.x * d.x + pixel.y * d.y) * d, d};
   };

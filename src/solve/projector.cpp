@@ -13,6 +13,7 @@ struct Projector::State {
   Grid grid;
   ProjectorOptions options;
   DeviceGroup devices;
+  bool stacks = stacks_as_slices(geometry, grid);
 
   void apply(Direction direction, const ArrayRef<const float>& in, const ArrayRef<float>& out,
              Index batch) const {
@@ -48,7 +49,7 @@ struct Projector::State {
   /// The system takes the whole batch at once if it can, and else one member.
   void plan(System& system, Direction direction, Index batch) const {
     const Budgets budgets{options.memory, options.device_memory, options.threads};
-    if (batch > 1 && system.is_2d()) {
+    if (batch > 1 && stacks) {
       try {
         system.members = batch;
         return system.plan(direction, budgets);

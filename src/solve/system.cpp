@@ -47,7 +47,7 @@ class ProjectionTask final : public Task {
                 .place = forward_ ? system.views_place : system.volume_place,
                 .array = out}};
     const Projection whole{system.grid, system.detector, system.views};
-    planar_ = as_planar(whole).has_value();
+    planar_ = batched() || as_planar(whole).has_value();
     if (system.supersampled()) {
       const Detector rays = FineViews(system.grid, whole).detector;
       // A slab's shadow may round the other way, but a batch's members are never cut into slabs.
@@ -207,10 +207,12 @@ bool System::supersampled() const {
   });
 }
 
-bool System::is_2d() const {
-  return conebeam::is_2d({grid, detector, views}) &&
-         std::ranges::all_of(
-             views, [&](const View& view) { return rays_per_pixel(view, detector, grid)[1] == 1; });
+bool stacks_as_slices(const Geometry& geometry, const Grid& grid) {
+  const auto has_one_row_of_rays = [&](const View& view) {
+    return rays_per_pixel(view, geometry.detector(), grid)[1] == 1;
+  };
+  return is_2d({grid, geometry.detector(), geometry.views()}) &&
+         std::ranges::all_of(geometry.views(), has_one_row_of_rays);
 }
 
 MemoryUse System::least_memory() const {

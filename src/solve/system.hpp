@@ -22,7 +22,7 @@ struct System {
   Precision precision = Precision::fast;
 
   /// The volumes that it is applied to at once. Each array has them one after the other. Several
-  /// need a system that is_2d().
+  /// need stacks_as_slices().
   Index members = 1;
 
   [[nodiscard]] Size3 view_box() const {
@@ -34,9 +34,6 @@ struct System {
 
   /// Whether the voxels are so fine that some pixels take several rays.
   [[nodiscard]] bool supersampled() const;
-
-  /// Whether it is a problem in one plane, so that the members of a batch can be a stack of slices.
-  [[nodiscard]] bool is_2d() const;
 
   /// The least memory in which the first device can apply it both ways.
   [[nodiscard]] MemoryUse least_memory() const;
@@ -51,5 +48,8 @@ struct System {
   /// x = Aᵀ y
   void adjoint(const float* y, float* x) const;
 };
+
+/// Whether it is a problem in one plane, so that the members of a batch can be a stack of slices.
+bool stacks_as_slices(const Geometry& geometry, const Grid& grid);
 
 }  // namespace conebeam
