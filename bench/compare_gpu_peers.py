@@ -1,0 +1,247 @@
+#!/usr/bin/env python3
+"""Time ASTRA and LEAP beside `conebeam bench parallel pair`, on one card.
+
+It needs PyTorch. ASTRA is astra-toolbox on PyPI, and LEAP is leapct on conda-forge. The peers'
+arrays are on the card, and hold Gaussian blobs or their line integrals, with noise. Each result is
+checked against the blobs' formulas, at a sample of its rays or voxels.
+
+For the pair, whole calls are compared. For `parallel`, conebeam's rate is that of its kernel, so it
+is compared with the time of the peer's kernels, which PyTorch's profiler gives. LEAP leaves out
+the voxels outside the circle in each slice, a fifth of them, while the others compute them all.
+"""
+
+import argparse
+import importlib.util
+import json
+import math
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+SOURCE_AXIS = 1000
+SOURCE_DETECTOR = 1500
+
+# The centre, standard deviation and peak of each. No mirror or turn maps them onto each other.
+BLOBS = [((40, -15, 6), 12, 0.02), ((-20, 45, -9), 8, 0.04), ((-5, -30, 30), 15, 0.01)]
+NOISE = 0.01  # As a part of the data's RMS.
+TOLERANCE = 0.01  # A peer's own model of voxels and pixels stays well within this.
+
+
+class Workload(NamedTuple):
+    views: int
+    columns: int
+    rows: int
+    pitch: float
+    size: tuple[int, int, int]
+    voxel: float
+    parallel: bool
+
+    def angles(self) -> Tensor:
+        """Return the source's angles in radians, from +x towards +y."""
+        arc = math.pi if self.parallel else 2 * math.pi
+        return torch.arange(self.views, dtype=torch.float64) * arc / self.views
+
+    def vectors(self) -> Tensor:
+        """Return each view's source (or direction), detector middle, column step and row step."""
+        cos, sin = self.angles().cos(), self.angles().sin()
+        outward = torch.stack([cos, sin, 0 * cos], -1)
+        across = torch.stack([-sin, cos, 0 * cos], -1)
+        up = torch.linalg.cross(outward, across)
+        source, middle = (-1, 0) if self.parallel else (SOURCE_AXIS, SOURCE_AXIS - SOURCE_DETECTOR)
+        return torch.stack(
+            [source * outward, middle * outward, self.pitch * across, self.pitch * up], 1
+        )
+
+
+WORKLOADS = {
+    "pair": Workload(512, 512, 512, 0.75, (512, 512, 512), 0.5, parallel=False),
+    "parallel": Workload(1800, 2048, 256, 0.125, (2048, 2048, 256), 0.125, parallel=True),
+}
+
+
+# The answers.
+
+
+def centred(count: int) -> Tensor:
+    return torch.arange(count) - (count - 1) / 2
+
+
+def line_integrals(points: Tensor, directions: Tensor) -> Tensor:
+    """Integrate the blobs along the lines through the points."""
+    along = directions / directions.norm(dim=-1, keepdim=True)
+    total = torch.zeros(())
+    for centre, sigma, peak in BLOBS:
+        offset = points - torch.tensor(centre)
+        miss = (offset - (offset * along).sum(-1, keepdim=True) * along).norm(dim=-1)
+        total = total + peak * sigma * math.sqrt(2 * math.pi) * (-0.5 * (miss / sigma) ** 2).exp()
+    return total
+
+
+def blob_volume(work: Workload) -> Tensor:
+    x, y, z = (work.voxel * centred(count) for count in work.size)
+    total = torch.zeros(())
+    for (a, b, c), sigma, peak in BLOBS:
+        squares = (x - a) ** 2 + (y[:, None] - b) ** 2 + (z[:, None, None] - c) ** 2
+        total = total + peak * (-0.5 * squares / sigma**2).exp()
+    return total
+
+
+def blob_views(work: Workload) -> Tensor:
+    columns, rows = centred(work.columns)[:, None], centred(work.rows)[:, None, None]
+    views = []
+    for some in work.vectors().float()[:, :, None, None].split(64):
+        source, middle, across, up = some.unbind(1)
+        pixels = middle + columns * across + rows * up
+        views.append(line_integrals(pixels, source if work.parallel else pixels - source))
+    return torch.cat(views)
+
+
+def positions(work: Workload, voxels: Tensor) -> Tensor:
+    indices = torch.stack(torch.unravel_index(voxels, work.size[::-1])[::-1], -1)
+    return work.voxel * (indices - (torch.tensor(work.size) - 1) / 2).double()
+
+
+def adjoint_of_blob_views(work: Workload, voxels: Tensor) -> Tensor:
+    """Sum over the views a voxel's volume, times the rays per mm² there, times their value."""
+    points = positions(work, voxels)
+    sources = work.vectors()[:, :1]
+    rays = sources if work.parallel else points - sources
+    values = line_integrals(points, rays)
+    if not work.parallel:
+        depths = -(rays * sources).sum(-1) / SOURCE_AXIS
+        values *= SOURCE_DETECTOR**2 * rays.norm(dim=-1) / depths**3
+    return values.sum(0) * work.voxel**3 / work.pitch**2
+
+
+def noisy(values: Tensor) -> Tensor:
+    return values + NOISE * values.square().mean().sqrt() * torch.randn_like(values)
+
+
+# The peers. For each way to do the work, a peer yields a name, a call, and the array that it fills.
+
+Runs = Iterator[tuple[str, Callable[[], object], Tensor]]
+
+
+def astra_runs(work: Workload, forward: bool, volume: Tensor, views: Tensor) -> Runs:
+    import astra
+
+    x, y, z = work.size
+    window = [sign * count * work.voxel / 2 for count in work.size for sign in (-1, 1)]
+    kind = "parallel3d_vec" if work.parallel else "cone_vec"
+    vectors = work.vectors().reshape(-1, 12).cpu().numpy()
+    sinograms = views.swapaxes(0, 1).contiguous()
+    config = astra.astra_dict("FP3D_CUDA" if forward else "BP3D_CUDA")
+    config["ProjectionDataId"] = astra.data3d.link(
+        "-sino", astra.create_proj_geom(kind, work.rows, work.columns, vectors), sinograms
+    )
+    config["VolumeDataId" if forward else "ReconstructionDataId"] = astra.data3d.link(
+        "-vol", astra.create_vol_geom(y, x, z, *window), volume
+    )
+    algorithm = astra.algorithm.create(config)
+    result = sinograms.swapaxes(0, 1) if forward else volume
+    yield f"ASTRA {astra.__version__}", lambda: astra.algorithm.run(algorithm), result
+    astra.clear()
+
+
+def leap_runs(work: Workload, forward: bool, volume: Tensor, views: Tensor) -> Runs:
+    import leapctype
+
+    leap = leapctype.tomographicModels()
+    leap.set_gpu(0)
+    degrees = (work.angles().rad2deg() + 90).float().cpu().numpy()  # Its source starts on -y.
+    middle = ((work.rows - 1) / 2, (work.columns - 1) / 2)
+    detector = (work.views, work.rows, work.columns, work.pitch, work.pitch, *middle, degrees)
+    if work.parallel:
+        leap.set_parallelbeam(*detector)
+    else:
+        leap.set_conebeam(*detector, SOURCE_AXIS, SOURCE_DETECTOR)
+    leap.set_volume(*work.size, work.voxel, work.voxel)
+    name = f"LEAP {leap.version()}"
+    if forward:
+        yield name, lambda: leap.project(views, volume), views
+        return
+    for model, words in [("SF", "matched"), ("VD", "voxel-driven")]:
+        leap.set_projector(model)
+        yield f"{name}, {words}", lambda: leap.backproject(views, volume), volume
+
+
+PEERS = {"astra": astra_runs, "leapctype": leap_runs}
+
+
+def time_run(run: Callable[[], object]) -> tuple[float, float]:
+    """Return the median seconds of the whole call and of its kernels, over up to three runs."""
+    calls: list[float] = []
+    kernels: list[float] = []
+    while len(calls) < 3 and sum(calls) < 2:
+        torch.cuda.synchronize()
+        with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+            start = time.perf_counter()
+            run()
+            torch.cuda.synchronize()
+            calls.append(time.perf_counter() - start)
+        events = [e for e in profile.key_averages() if not e.key.startswith(("Memcpy", "Memset"))]
+        kernels.append(1e-6 * sum(event.device_time_total for event in events))
+    return statistics.median_low(calls), statistics.median_low(kernels)
+
+
+def compare(name: str, conebeam: str, peers: list[str]) -> bool:
+    """Print a line for conebeam and for each peer. Return whether all peers were right."""
+    work = WORKLOADS[name]
+    command = [conebeam, "bench", name, "--device=cuda", "--json"]
+    (ours,) = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+    giga_updates = 1e-9 * math.prod(work.size) * work.views
+    clean_views = blob_views(work)
+    all_right = True
+    for direction in ["adjoint"] if work.parallel else ["forward", "adjoint"]:
+        forward = direction == "forward"
+        if work.parallel:
+            our_seconds, error = giga_updates / ours["gups"], f"{ours['rmse_hu']:.2f} HU"
+        else:
+            our_seconds, error = ours[f"{direction}_s"], f"{ours[f'{direction}_error']:.1e}"
+        rate = giga_updates / our_seconds
+        print(f"{name}, {direction}: conebeam {our_seconds:.4f} s ({rate:.0f} GUPS), error {error}")
+
+        volume = noisy(blob_volume(work)) if forward else torch.empty(work.size[::-1])
+        views = torch.empty_like(clean_views) if forward else noisy(clean_views)
+        probes = torch.randint((views if forward else volume).numel(), (4096,))
+        if not forward:
+            radii = positions(work, probes)[:, :2].norm(dim=-1)
+            probes = probes[radii < 0.45 * work.size[0] * work.voxel]  # Within LEAP's circle.
+        expected = clean_views.take(probes) if forward else adjoint_of_blob_views(work, probes)
+        for peer in peers:
+            for label, run, result in PEERS[peer](work, forward, volume, views):
+                result.zero_()
+                call, kernels = time_run(run)
+                difference = float((result.take(probes) - expected).norm() / expected.norm())
+                right = difference < TOLERANCE
+                all_right &= right
+                ratio = (kernels if work.parallel else call) / our_seconds
+                verdict = f"{ratio:.1f} times ours" if right else "NOT THE SAME WORK"
+                print(
+                    f"  {label}: {call:.4f} s, its kernels {kernels:.4f} s; off the formulas by "
+                    f"{difference:.1e}; {verdict}"
+                )
+    return all_right
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--conebeam", default="build/bin/conebeam")
+    parser.add_argument("workloads", nargs="*", default=list(WORKLOADS))
+    arguments = parser.parse_args()
+    peers = [peer for peer in PEERS if importlib.util.find_spec(peer)]
+    for peer in sorted(PEERS.keys() - peers):
+        print(f"Skipped: the module {peer} is not installed.")
+    torch.set_default_device("cuda")
+    right = [compare(name, arguments.conebeam, peers) for name in arguments.workloads]
+    sys.exit(not all(right))
+
+
+if __name__ == "__main__":
+    main()
