@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <cstdlib>
 #include <new>
 
 #include "commands.hpp"
@@ -304,6 +305,14 @@ void fill_closed_streams() {
   }
 }
 
+/// By default, CUDA's driver makes eight hardware queues for a card, which take it a tenth of a
+/// second to make and to take down. One is enough here, since a card runs one kernel at a time and
+/// copies have queues of their own. The library leaves this choice to the program that it is part
+/// of.
+void shorten_driver_start() {
+  ::setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", 0);  // NOLINT(concurrency-mt-unsafe)
+}
+
 ExitStatus attempt(int argc, char** argv, Cluster& cluster) {
   try {
     const int status = parse_and_run(argc, argv, cluster);
@@ -324,6 +333,7 @@ ExitStatus attempt(int argc, char** argv, Cluster& cluster) {
 int main(int argc, char** argv) {
   using namespace conebeam::cli;
   fill_closed_streams();
+  shorten_driver_start();
   std::vector<char*> words(argv, argv + argc);
   std::string alias = "rtkfdk";
   if (argc > 0 && std::string_view(argv[0]).ends_with(alias)) {

@@ -148,6 +148,12 @@ Discovery choose_by_name(const std::string& names) {
   return chosen;
 }
 
+std::string normalised(std::string request) {
+  std::ranges::transform(request, request.begin(), [](unsigned char c) { return std::tolower(c); });
+  std::erase(request, ' ');
+  return request;
+}
+
 }  // namespace
 
 DeviceList list_devices() {
@@ -164,9 +170,7 @@ DeviceList list_devices() {
 }
 
 Discovery choose_devices(const std::string& request, const std::string& kernel) {
-  std::string name = request;
-  std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
-  std::erase(name, ' ');
+  const std::string name = normalised(request);
   Discovery chosen = name == "auto" ? choose_automatically() : choose_by_name(name);
   for (const auto& device : chosen.devices) {
     const DeviceInfo info = device->info();
@@ -176,6 +180,20 @@ Discovery choose_devices(const std::string& request, const std::string& kernel) 
     }
   }
   return chosen;
+}
+
+std::future<void> open_cards_ahead(const std::string& request) {
+  const std::string names = normalised(request);
+  const auto is_cuda = [](auto name) {
+    return std::string_view(name.begin(), name.end()).starts_with("cuda");
+  };
+  if (names == "auto" ? !has_gpu_node()
+                      : !std::ranges::all_of(std::views::split(names, ','), is_cuda))
+    return {};
+  return std::async(std::launch::async, [names] {
+    if (names != "auto") return void(choose_by_name(names));
+    for (std::future<void>& opened : open_all(back_ends[0].discover().devices)) opened.wait();
+  });
 }
 
 std::string device_for(const std::string& request, const Place& first, const Place& second) {

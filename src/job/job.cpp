@@ -5,6 +5,7 @@
 
 #include "conebeam/cancel.hpp"
 #include "conebeam/error.hpp"
+#include "device/registry.hpp"
 #include "job/destination.hpp"
 #include "job/finishing.hpp"
 #include "job/input.hpp"
@@ -60,7 +61,12 @@ class Reconstruction {
     }
     check_options(job_.options);
     const CancelScope scope([this] { return monitor_.cancelled(); });
-    OpenedScan opened = open_input(job_.scan, job_.options);
+    OpenedScan opened = open_input(job_.scan, job_.options, [this](const ScanOptions& stored) {
+      // Ranks that share a host first have to agree on their cards.
+      if (cluster_.size() > 1) return;
+      opening_cards_ =
+          open_cards_ahead(override_options(stored, job_.options).fdk_options().device);
+    });
     report_.scan = std::move(opened.info);
     scan_ = std::move(opened);
     const ScanInfo& info = report_.scan;
@@ -241,6 +247,7 @@ class Reconstruction {
   const ScanOptions& options_ = report_.options;
   const Grid& grid_ = report_.grid;
   RankReport own_;
+  std::future<void> opening_cards_;
   std::optional<Scan> scan_;
   std::jthread reading_ahead_;
   std::optional<Fdk> fdk_;

@@ -1,4 +1,4 @@
-#include "conebeam/open.hpp"
+#include "job/scan/open.hpp"
 
 #include <fmt/format.h>
 
@@ -56,8 +56,9 @@ class Opener {
     }
   }
 
-  OpenedScan open() && {
+  OpenedScan open(const OptionsHook& on_options) && {
     if (info_.refusal) throw InputError(*info_.refusal);
+    if (on_options) on_options(options());
     open_files();
     if (views_.stack) images::prepare_to_read(*views_.stack);
     if (vendor_ && !given_.images)
@@ -273,8 +274,13 @@ class Opener {
 
 }  // namespace
 
+OpenedScan job::open_path(const fs::path& path, const ScanOptions& options,
+                          const OptionsHook& on_options) {
+  return Opener(path, options).open(on_options);
+}
+
 OpenedScan open(const fs::path& path, const ScanOptions& options) {
-  return Opener(path, options).open();
+  return open_path(path, options, {});
 }
 
 ScanInfo describe(const fs::path& path, const ScanOptions& options) {
