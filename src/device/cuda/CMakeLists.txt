@@ -22,6 +22,7 @@ enable_language(CUDA)
 
 conebeam_kernel_source(element_kernels.cu device/cuda/element_kernels.cuh cuda::compile)
 conebeam_add_module(cuda
+  block_fft.cpp
   cuda_device.cpp cuda_queue.cpp fdk.cpp fft.cpp kernel_choice.cpp pinned.cpp runtime.cpp
   convolve.cu direct.cu filter.cu image_filter.cu joseph_back.cu joseph_forward.cu tallies.cu
   planar_fdk.cu planar_joseph.cu planar_peaks.cu planar_projectors.cpp

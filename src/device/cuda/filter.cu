@@ -1,133 +1,156 @@
+// One block takes two rows from samples to filtered values, as the two parts of one complex signal.
+// The signal stays in shared memory, so the card's memory is read once and written once.
+
 #include <algorithm>
 #include <cstdint>
 #include <vector>
 
+#include "device/cuda/block_fft.cuh"
 #include "device/cuda/filter.hpp"
 
 namespace conebeam::cuda {
 namespace {
 
-constexpr int block_threads = 256;
+constexpr int most_threads = 256;
 
-/// Signals are made, transformed twice and stored while they are still in the L2 cache.
-constexpr Index cached_bytes = Index{16} << 20;
+/// Every card gives a block this much shared memory.
+constexpr Index least_shared_bytes = 64 << 10;
 
-/// The signals hold no more than one in this many of a batch's rows.
+/// Signals that are too long for shared memory hold no more than one in this many of a batch's
+/// rows.
 constexpr Index batch_fraction = 4;
 
-/// The signals that are transformed together. They hold a run of a batch's rows, which are numbered
-/// through all its views.
-struct SignalGroup {
-  int first_row;
-  int batch_rows;
-  int length;
-  float2* signals;
+/// A row of either type of sample.
+struct Samples {
+  const std::byte* first;
+  bool counts;
+
+  __device__ float operator[](int column) const {
+    return counts ? float(__ldg(reinterpret_cast<const std::uint16_t*>(first) + column))
+                  : __ldg(reinterpret_cast<const float*>(first) + column);
+  }
 };
 
-struct Correction {
+struct Launch {
   RawBatch batch;
+  int rows;  ///< Of the batch. They are numbered through all its views.
+  bool counts;
   const ViewLight* lights;
   const RayWeights* weights;
   int columns;
   int table_length;
   int left_margin;
-  Count* bad_pixels;
   RowCorrections how;
+  block_fft::Plan fft;
+  float2* signals;  ///< One for each block, where shared memory is too small.
+  int filtered_columns;
+  float* filtered;
+  float* peak;
+  Count* bad_pixels;
 };
 
-/// One block makes one signal from two rows.
-template <class Sample, bool Correcting>
-__global__ void load_rows(SignalGroup group, Correction in) {
-  float2* signal = group.signals + Index{blockIdx.x} * group.length;
-  for (int k = threadIdx.x; k < group.length; k += blockDim.x) signal[k] = {0, 0};
-  __syncthreads();
-
+/// Step 1, for one row. It writes every second float from `out` on.
+template <bool Correcting>
+__device__ __forceinline__ void load_row(const Launch& in, int index, float* out) {
   const int band_rows = int(in.batch.rows.size());
-  for (int part = 0; part < 2; ++part) {
-    const int index = group.first_row + 2 * blockIdx.x + part;
-    if (index >= group.batch_rows) return;
-    const int view = index / band_rows;
-    const int row = index % band_rows;
-    const Index start = Index{row} * in.columns;
-    const RayWeights weights = in.weights[in.batch.views.begin + view];
-    const ViewLight light = in.lights[in.batch.views.begin + view];
-    const MeasuredRow<const Sample*, float, Correcting> measured{
-        reinterpret_cast<const Sample*>(in.batch.samples) + Index{index} * in.columns,
-        in.batch.dark ? in.batch.dark + start : nullptr,
-        in.batch.gain ? in.batch.gain + start : nullptr,
-        in.columns,
-        light,
-        in.how.outliers != 0};
-    const float* table = in.batch.tables + Index{view} * in.table_length;
-    float* out = reinterpret_cast<float*>(signal + in.left_margin) + part;
-    const auto weight = [&](int column) {
-      return ray_weight(&weights, table, in.table_length, float(column),
-                        float(in.batch.rows.begin + row));
-    };
-    const auto emit = [&](int column, float value) {
-      out[2 * column] =
-          Correcting ? corrected(&in.how, light.scatter, value) : value * weight(column);
-    };
-    for (int column = threadIdx.x; column < in.columns; column += blockDim.x) {
-      const float value = value_at(&measured, column);
-      if (is_good(value)) {
-        emit(column, value);
-      } else if (starts_bad_run(&measured, column)) {
-        float left = 0;
-        float right = 0;
-        const int end = find_bridge(&measured, column, &left, &right);
-        for (int c = column; c < end; ++c) emit(c, on_bridge(left, right, column, end, c));
-        add_atomically(in.bad_pixels[row], end - column);
-      }
+  const int view = index / band_rows;
+  const int row = index % band_rows;
+  const Index start = Index{row} * in.columns;
+  const RayWeights weights = in.weights[in.batch.views.begin + view];
+  const ViewLight light = in.lights[in.batch.views.begin + view];
+  const MeasuredRow<Samples, float, Correcting> measured{
+      {in.batch.samples + Index{index} * in.columns * (in.counts ? 2 : 4), in.counts},
+      in.batch.dark ? in.batch.dark + start : nullptr,
+      in.batch.gain ? in.batch.gain + start : nullptr,
+      in.columns,
+      light,
+      in.how.outliers != 0};
+  const float* table = in.batch.tables + Index{view} * in.table_length;
+  const auto detector_row = float(in.batch.rows.begin + row);
+  const auto weight = [&](int column) {
+    return ray_weight(&weights, table, in.table_length, float(column), detector_row);
+  };
+  const auto emit = [&](int column, float value) {
+    out[2 * column] =
+        Correcting ? corrected(&in.how, light.scatter, value) : value * weight(column);
+  };
+  const auto item = int(threadIdx.x);
+  const auto items = int(blockDim.x);
+
+  // Several pixels are asked for before the first is used, which hides the memory's latency.
+  constexpr int group = Correcting ? 1 : 4;
+  bool any_bad = false;
+  for (int first = item; first < in.columns; first += group * items) {
+    float values[group];
+#pragma unroll
+    for (int k = 0; k < group; ++k) {
+      values[k] = value_at(&measured, min(first + k * items, in.columns - 1));
     }
-    if constexpr (Correcting) {
-      // Each step reads what other threads wrote in the one before.
-      const auto item = int(threadIdx.x);
-      const auto items = int(blockDim.x);
-      __syncthreads();
-      extend_by_cylinders(&in.how, out, 2, in.columns, item, items);
-      __syncthreads();
-      for (int column = item - in.how.before; column < in.columns + in.how.after; column += items) {
-        out[2 * column] *= weight(column);
-      }
-      __syncthreads();
-      extend_by_mirrors(&in.how, out, 2, item, items);
+#pragma unroll
+    for (int k = 0; k < group; ++k) {
+      if (first + k * items >= in.columns) break;
+      any_bad |= !is_good(values[k]);
+      if (is_good(values[k])) emit(first + k * items, values[k]);
     }
+  }
+  for (int column = item; any_bad && column < in.columns; column += items) {
+    if (is_good(value_at(&measured, column)) || !starts_bad_run(&measured, column)) continue;
+    float left = 0;
+    float right = 0;
+    const int end = find_bridge(&measured, column, &left, &right);
+    for (int c = column; c < end; ++c) emit(c, on_bridge(left, right, column, end, c));
+    add_atomically(in.bad_pixels[row], end - column);
+  }
+
+  if constexpr (Correcting) {
+    // Each step reads what other threads wrote in the one before.
+    __syncthreads();
+    extend_by_cylinders(&in.how, out, 2, in.columns, item, items);
+    __syncthreads();
+    for (int column = item - in.how.before; column < in.columns + in.how.after; column += items) {
+      out[2 * column] *= weight(column);
+    }
+    __syncthreads();
+    extend_by_mirrors(&in.how, out, 2, item, items);
   }
 }
 
-template <class Sample>
-auto loader_for(const FdkJob& job) {
-  void (*kernel)(SignalGroup, Correction) = load_rows<Sample, false>;
-  if (job.corrections.active) kernel = load_rows<Sample, true>;
-  return kernel;
-}
-
-__global__ void multiply(SignalGroup group, const float* response) {
-  float2* signal = group.signals + Index{blockIdx.x} * group.length;
-  for (int k = threadIdx.x; k < group.length; k += blockDim.x) {
-    signal[k] = {signal[k].x * response[k], signal[k].y * response[k]};
-  }
-}
-
-__global__ void store_rows(SignalGroup group, int columns, float* filtered, float* peak) {
-  const int index = group.first_row + 2 * blockIdx.x;
-  if (index >= group.batch_rows) return;
-  const float2* signal = group.signals + Index{blockIdx.x} * group.length;
-  float* out = filtered + Index{index} * columns;
+/// Stores the row of that index and the next one, from the conjugate of their signal.
+__device__ __forceinline__ void store_rows(const Launch& in, int index, const float2* signal) {
+  const int columns = in.filtered_columns;
+  float* out = in.filtered + Index{index} * columns;
   float largest = 0;
   for (int column = threadIdx.x; column < columns; column += blockDim.x) {
     const float2 value = signal[column];
     out[column] = value.x;
-    if (index + 1 < group.batch_rows) out[columns + column] = value.y;
+    if (index + 1 < in.rows) out[columns + column] = -value.y;
     largest = fmaxf(largest, fmaxf(fabsf(value.x), fabsf(value.y)));
   }
   for (int lanes = 16; lanes > 0; lanes /= 2) {
     largest = fmaxf(largest, __shfl_xor_sync(~0U, largest, lanes));
   }
   // Floats that are not negative sort as their bits do.
-  if (threadIdx.x % 32 == 0 && largest > __ldcg(peak)) {
-    atomicMax(reinterpret_cast<int*>(peak), __float_as_int(largest));
+  if (threadIdx.x % 32 == 0 && largest > __ldcg(in.peak)) {
+    atomicMax(reinterpret_cast<int*>(in.peak), __float_as_int(largest));
+  }
+}
+
+template <bool in_shared>
+__global__ void __launch_bounds__(most_threads, 4) filter_rows(const __grid_constant__ Launch in) {
+  extern __shared__ float2 shared_signal[];
+  float2* const signal = in_shared ? shared_signal : in.signals + Index{blockIdx.x} * in.fft.length;
+  for (int first = 2 * blockIdx.x; first < in.rows; first += 2 * gridDim.x) {
+    // A thread clears the same values that it has just stored, so it needs no barrier before.
+    for (int k = threadIdx.x; k < in.fft.length; k += blockDim.x) signal[k] = {0, 0};
+    __syncthreads();
+#pragma unroll 1
+    for (int index = first; index < min(first + 2, in.rows); ++index) {
+      float* out = &signal[in.left_margin].x + (index - first);
+      in.how.active ? load_row<true>(in, index, out) : load_row<false>(in, index, out);
+    }
+    __syncthreads();
+    block_fft::convolve(signal, in.fft);
+    store_rows(in, first, signal);
   }
 }
 
@@ -147,64 +170,82 @@ __global__ void sample_magnitudes(const float* filtered, Index count, Magnitudes
   if (threadIdx.x == 0) magnitudes->too_wide_for_halves = 4 * kept < present;
 }
 
-int pairs_of(const FdkJob& job, const Capacity& capacity) {
-  const Index cached = cached_bytes / Index(job.response.size() * sizeof(float2));
+Index signal_bytes(const FdkJob& job) { return Index(job.response.size() * sizeof(float2)); }
+
+/// The same, or 0 for a signal that fits the shared memory of any card.
+Index spilled_bytes(const FdkJob& job) {
+  return signal_bytes(job) > least_shared_bytes ? signal_bytes(job) : 0;
+}
+
+/// The signals that need room in the card's memory, or 0 if the current card's blocks can hold
+/// them.
+int spilled_signals(const FdkJob& job, const Capacity& capacity) {
+  int card = 0;
+  int shared_bytes = 0;
+  check(cudaGetDevice(&card), "querying the card");
+  check(cudaDeviceGetAttribute(&shared_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, card),
+        "querying the card");
+  check(cudaFuncSetAttribute(filter_rows<true>, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                             shared_bytes),
+        "reserving shared memory");
+  if (signal_bytes(job) <= shared_bytes) return 0;
+  constexpr Index enough_blocks = 256;
   const Index rows = capacity.batch_views * capacity.band_rows;
-  return int(std::max<Index>(std::min(cached, rows / (2 * batch_fraction)), 1));
+  return int(std::clamp<Index>(rows / (2 * batch_fraction), 1, enough_blocks));
 }
 
 }  // namespace
 
-// cuFFT may take as much again as the signals for its own work.
 Index BatchFilter::fixed_bytes(const FdkJob& job) {
-  return Index(job.weights.size() * (sizeof(RayWeights) + sizeof(ViewLight)) +
-               job.response.size() * (sizeof(float) + 2 * sizeof(float2)));
+  return Index(job.weights.size() * (sizeof(RayWeights) + sizeof(ViewLight))) +
+         block_fft::Tables::bytes(std::ssize(job.response)) + spilled_bytes(job);
 }
 
 Index BatchFilter::bytes_per_batch_row(const FdkJob& job) {
-  return Index(job.response.size() * sizeof(float2)) / batch_fraction;
+  return spilled_bytes(job) / (2 * batch_fraction);
 }
 
 BatchFilter::BatchFilter(const FdkJob& job, const Capacity& capacity, cudaStream_t stream)
     : job_(job),
       stream_(stream),
-      length_(int(job.response.size())),
-      pairs_(pairs_of(job, capacity)),
+      spilled_(spilled_signals(job, capacity)),
       lights_(make_array<ViewLight>(std::ssize(job.lights))),
       weights_(make_array<RayWeights>(std::ssize(job.weights))),
-      response_(make_array<float>(length_)),
-      signals_(make_array<float2>(Index{pairs_} * length_)),
+      signals_(make_array<float2>(spilled_ * std::ssize(job.response))),
       magnitudes_(make_array<Magnitudes>(1)),
-      fft_({length_}, pairs_, stream) {
-  const std::vector<float> response(job.response.begin(), job.response.end());
+      fft_(job.response, stream) {
   copy(job.lights.data(), std::ssize(job.lights), lights_.get(), stream);
   copy(job.weights.data(), std::ssize(job.weights), weights_.get(), stream);
-  copy(response.data(), length_, response_.get(), stream);
   finish(stream);
 }
 
 void BatchFilter::apply(const RawBatch& batch, float* filtered, Count* bad_pixels) {
   const int rows = int(batch.views.size() * batch.rows.size());
   const int columns = int(job_.filtered_columns);
-  const Correction correction{batch,
-                              lights_.get(),
-                              weights_.get(),
-                              int(job_.detector.columns),
-                              int(job_.table_length),
-                              int(job_.left_margin),
-                              bad_pixels,
-                              job_.corrections};
-  const auto load =
-      job_.sample == SampleType::uint16 ? loader_for<std::uint16_t>(job_) : loader_for<float>(job_);
+  const Launch launch{.batch = batch,
+                      .rows = rows,
+                      .counts = job_.sample == SampleType::uint16,
+                      .lights = lights_.get(),
+                      .weights = weights_.get(),
+                      .columns = int(job_.detector.columns),
+                      .table_length = int(job_.table_length),
+                      .left_margin = int(job_.left_margin),
+                      .how = job_.corrections,
+                      .fft = fft_.plan(),
+                      .signals = signals_.get(),
+                      .filtered_columns = columns,
+                      .filtered = filtered,
+                      .peak = &magnitudes_.get()->peak,
+                      .bad_pixels = bad_pixels};
+  // Most passes of the FFT give 16 values to a thread.
+  const int threads =
+      int(std::clamp<Index>(round_up(launch.fft.length / 16, 32), 32, most_threads));
   clear(magnitudes_.get(), 1, stream_);
-  for (int first = 0; first < rows; first += 2 * pairs_) {
-    const SignalGroup group{first, rows, length_, signals_.get()};
-    load<<<pairs_, block_threads, 0, stream_>>>(group, correction);
-    fft_.forward(group.signals);
-    multiply<<<pairs_, block_threads, 0, stream_>>>(group, response_.get());
-    fft_.inverse(group.signals);
-    store_rows<<<pairs_, block_threads, 0, stream_>>>(group, columns, filtered,
-                                                      &magnitudes_.get()->peak);
+  if (spilled_ > 0) {
+    filter_rows<false><<<spilled_, threads, 0, stream_>>>(launch);
+  } else {
+    const int pairs = std::max((rows + 1) / 2, 1);
+    filter_rows<true><<<pairs, threads, signal_bytes(job_), stream_>>>(launch);
   }
   sample_magnitudes<<<1, 1024, 0, stream_>>>(filtered, Index{rows} * columns, magnitudes_.get());
   check(cudaGetLastError(), "launching the filter");

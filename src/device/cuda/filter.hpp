@@ -1,6 +1,6 @@
 #pragma once
 
-#include "device/cuda/fft.hpp"
+#include "device/cuda/block_fft.hpp"
 #include "device/cuda/runtime.hpp"
 #include "device/element.hpp"
 #include "device/fdk_job.hpp"
@@ -42,14 +42,12 @@ class BatchFilter {
  private:
   const FdkJob& job_;
   cudaStream_t stream_;
-  int length_;
-  int pairs_;  ///< Rows are transformed two to a complex signal, this many signals at a time.
+  int spilled_;  ///< The signals in `signals_`, or 0 if they are in shared memory.
   DeviceArray<ViewLight> lights_;
   DeviceArray<RayWeights> weights_;
-  DeviceArray<float> response_;
   DeviceArray<float2> signals_;
   DeviceArray<Magnitudes> magnitudes_;
-  Fft fft_;
+  block_fft::Tables fft_;
 };
 
 }  // namespace conebeam::cuda
