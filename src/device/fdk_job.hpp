@@ -17,6 +17,12 @@
 
 namespace conebeam {
 
+/// The voxels p for which x(p)² + y(p)² ≤ 1. As it is constructed, it holds them all.
+struct Cylinder {
+  LinearForm x;
+  LinearForm y;
+};
+
 /// One reconstruction. For each view, a device
 ///  1. turns rows of samples into line integrals (MeasuredRow), corrects and extends them
 ///     (RowCorrections), and weights them (ray_weight);
@@ -43,6 +49,8 @@ struct FdkJob {
 
   /// From voxel indices in the whole grid to filtered columns and to rows of the whole detector.
   std::vector<ProjectionMatrix> matrices;
+  /// In the same indices. The voxels outside it will be set to air, so a device may leave them out.
+  Cylinder wanted{};
 
   Precision precision = Precision::fast;
   std::string kernel;  ///< One of DeviceInfo::kernels, or empty to let the device choose.

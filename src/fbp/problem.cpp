@@ -160,6 +160,11 @@ FdkProblem pose_problem(const Scan& scan, const Grid& grid, const FdkOptions& op
   job.table_length = weights.table_length();
   plan_filter(job, chain, orbit, options);
   job.matrices = voxel_matrices(geometry, grid, job.left_margin, depth_unit);
+  if (fill) {
+    const auto [x, y] = fill->field.enclosing_cylinder();
+    const ProjectionMatrix across = in_voxels({.column = x, .row = y}, grid);
+    job.wanted = {across.column, across.row};
+  }
   std::vector<Range> slice_rows = rows_of_slices(job.matrices, grid.size, job.detector.rows);
   return {orbit,
           std::move(chain),

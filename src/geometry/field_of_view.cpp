@@ -161,6 +161,12 @@ bool FieldOfView::contains(Vec3 point) const {
   return contains_in_frame(in_frame(point - center_));
 }
 
+std::array<LinearForm, 2> FieldOfView::enclosing_cylinder() const {
+  const double radius = outer_radius_ * (1 + 1e-6) + 1e-9;  // With room for rounding.
+  const auto along = [&](Vec3 way) { return 1 / radius * LinearForm{way, -dot(way, center_)}; };
+  return {along(frame_[0]), along(frame_[1])};
+}
+
 bool FieldOfView::contains_in_frame(Vec3 point) const {
   const auto spans = [&](Heights heights) {
     return point.z >= heights.bottom && point.z <= heights.top;

@@ -27,6 +27,9 @@ class FieldOfView {
   /// For each row of slice z, the voxels that lie inside.
   [[nodiscard]] std::vector<Range> runs(const Grid& grid, Index z) const;
 
+  /// Two coordinates across the axis, from mm. All of the field lies within their unit circle.
+  [[nodiscard]] std::array<LinearForm, 2> enclosing_cylinder() const;
+
   /// A stretch along the axis, in mm from the field's center.
   struct Heights {
     double bottom;

@@ -72,6 +72,36 @@ TEST_P(Accuracy, RandomGeometriesGridsAndPixels) {
   }
 }
 
+// These need transforms of each odd factor and each last radix. The widest is too long for a card's
+// shared memory. The nine rows leave the last one without a partner.
+TEST_P(Accuracy, RowsOfAnyWidthAreFiltered) {
+  Dice dice(3);
+  for (const Index columns : {8, 10, 12, 16, 20, 24, 40, 64, 190, 1024, 1248, 2048, 5000, 16000}) {
+    const CircularOrbit orbit{.angles = even_angles(3), .detector = {columns, 3}, .parallel = true};
+    const auto pixels = dice.values(3 * orbit.detector.pixels(), 0, 1);
+    const Scan scan{Geometry::circular(orbit), array_source(pixels, orbit.detector)};
+    const Grid strip{{2, columns, 3}};
+    const Volume expected = reference(scan, strip);
+    EXPECT_LE(difference(run(scan, strip).volume.voxels, expected.voxels).largest,
+              (GetParam().approximate() ? 2e-2 : 1e-4) * peak_of(expected))
+        << columns << " columns";
+  }
+}
+
+// A device may leave out the tiles that lie outside the field, but none that touches it.
+TEST_P(Accuracy, TheFieldIsWholeInAWiderGridThatLeans) {
+  CircularOrbit orbit = narrow_orbit();
+  orbit.angles = even_angles(12);
+  const Scan scan = simulate(Phantom::shepp_logan(28), Geometry::circular(orbit), {1e6, 1});
+  Grid wide{{150, 110, 12}, {0.7, 0.7, 0.7}, {11, -7, 2}};
+  wide.axes = {{{0.96, 0, 0.28}, {0, 1, 0}, {-0.28, 0, 0.96}}};
+  const Volume expected = fdk(scan, wide, {.device = "reference", .force = true});
+  const Volume volume = fdk(
+      scan, wide, {.precision = GetParam().precision, .device = GetParam().device, .force = true});
+  EXPECT_GT(std::ranges::count(expected.voxels, 0.0F), wide.voxels() / 2);
+  EXPECT_LT(difference(volume.voxels, expected.voxels).largest, 2e-3 * peak_of(expected));
+}
+
 TEST_P(Accuracy, ATallGridIsSplitWithoutSeams) {
   CircularOrbit orbit = narrow_orbit(0.3);
   orbit.angles = even_angles(20);

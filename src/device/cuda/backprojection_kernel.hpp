@@ -29,6 +29,7 @@ struct Target {
   int height;
   int first_slice;  ///< In the whole grid.
   int slices;
+  Cylinder wanted{};  ///< FdkJob's.
 };
 
 /// Step 3 of an FdkJob. Both calls only queue work.

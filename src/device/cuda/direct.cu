@@ -11,6 +11,7 @@ __global__ void __launch_bounds__(DirectTile::threads)
   __shared__ LocalView views[max_batch_views];
   __shared__ int2 anchors[max_batch_views];
   const DirectTile tile(target);
+  if (!tile.is_wanted(target)) return;
   for (int view = threadIdx.x; view < batch.views; view += blockDim.x) {
     const ProjectionMatrix matrix = batch.matrices[view];
     const Vec3 middle = tile.middle(target);

@@ -184,7 +184,8 @@ class CudaBackprojector final : public Backprojector {
                            .width = int(job.size[0]),
                            .height = int(job.size[1]),
                            .first_slice = int(slices.begin),
-                           .slices = int(slices.size())});
+                           .slices = int(slices.size()),
+                           .wanted = job.wanted});
       });
     }));
   }

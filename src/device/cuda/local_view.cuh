@@ -75,6 +75,17 @@ struct Tile {
             target.first_slice + first.z + 0.5 * (depth - 1)};
   }
 
+  /// False only if all of the tile lies outside the cylinder of voxels that are wanted.
+  __device__ bool is_wanted(const Target& target) const {
+    const auto least_square = [&](const LinearForm& form) {
+      const auto [per_x, per_y, per_z] = form.gradient;
+      const double reach = 0.5 * (width * fabs(per_x) + height * fabs(per_y) + depth * fabs(per_z));
+      const double least = fmax(fabs(form(middle(target))) - reach, 0.0);
+      return least * least;
+    };
+    return least_square(target.wanted.x) + least_square(target.wanted.y) <= 1;
+  }
+
   /// This thread's offsets from the middle.
   __device__ float dx() const { return x - 0.5F * (width - 1); }
   __device__ float dy() const { return y - 0.5F * (height - 1); }

@@ -21,6 +21,7 @@ __global__ void __launch_bounds__(TextureTile::threads)
     backproject(FilteredBatch batch, cudaTextureObject_t layers, Target target) {
   __shared__ LocalView views[max_batch_views];
   const TextureTile tile(target);
+  if (!tile.is_wanted(target)) return;
   for (int view = threadIdx.x; view < batch.views; view += blockDim.x) {
     // A texel's centre is half a unit past its index.
     views[view] = localise(batch.matrices[view], tile.middle(target), -0.5, batch.first_row - 0.5);

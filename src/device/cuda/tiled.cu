@@ -65,6 +65,7 @@ __global__ void __launch_bounds__(RunTile::threads, 1)
     constexpr int group_steps = Run::group_views / step_views;
     extern __shared__ RingHeader header[];
     const RunTile tile(launch.target);
+    if (!tile.is_wanted(launch.target)) return;
     Ring<packing, bulk> ring(*header, launch.ring_bytes, packed, launch.batch,
                              tile.middle(launch.target), launch.depth_scale);
     Run run;
