@@ -10,6 +10,7 @@
 
 #include "conebeam/error.hpp"
 #include "device/device.hpp"
+#include "support/dice.hpp"
 
 namespace conebeam {
 namespace {
@@ -17,7 +18,7 @@ namespace {
 /// A turn about the grid's z axis. Lengths are in voxels.
 struct Case {
   std::string name;
-  std::string path;  ///< The one that should be chosen; empty if that depends on the vectors.
+  std::string path;  ///< The one that should be chosen; empty if any will do.
   Size3 size{21, 11, 75};
   Detector detector{40, 90};
   double columns_per_voxel = 1;
@@ -186,10 +187,17 @@ std::vector<Case> cases() {
              .rows_per_voxel = sign * ratio};
       all.push_back(c);
       c.name += "_tilted";
-      c.path = ratio < 1 ? "tilted" : "";
+      c.path = ratio < 3 ? "tilted" : "general";
       c.roll = c.nod = 0.86;
       all.push_back(c);
     }
+  }
+  // With the source far away, as it is in real scans, whole tiles share their tables.
+  for (Case c : std::vector(all)) {
+    if (c.source_axis != Case{}.source_axis) continue;
+    c.name += "_far";
+    c.source_axis = 1000;
+    all.push_back(c);
   }
   return all;
 }
@@ -198,8 +206,8 @@ void PrintTo(const Case& c, std::ostream* out) { *out << c.name; }
 
 class CpuKernels : public testing::TestWithParam<Case> {};
 
-TEST_P(CpuKernels, MatchTheReferenceInEveryVoxel) {
-  FdkJob job = job_of(GetParam());
+void expect_to_match_the_reference(const Case& c) {
+  FdkJob job = job_of(c);
   const Result expected = reconstruct(*make_reference_device(), job);
   const auto [low, high] = std::ranges::minmax(expected.voxels);
   ASSERT_GT(high - low, 0.1);
@@ -209,10 +217,9 @@ TEST_P(CpuKernels, MatchTheReferenceInEveryVoxel) {
     SCOPED_TRACE(kernel);
     job.kernel = kernel;
     const Result result = reconstruct(*cpu, job);
-    const bool general =
-        (kernel == "scalar" && GetParam().path != "planar") || kernel.ends_with("-general");
+    const bool general = (kernel == "scalar" && c.path != "planar") || kernel.ends_with("-general");
     EXPECT_TRUE(result.kernel.starts_with(kernel)) << result.kernel;
-    EXPECT_TRUE(result.kernel.ends_with(general ? "general" : GetParam().path)) << result.kernel;
+    EXPECT_TRUE(result.kernel.ends_with(general ? "general" : c.path)) << result.kernel;
     EXPECT_EQ(result.bad_pixels, expected.bad_pixels);
     for (std::size_t i = 0; i < result.voxels.size(); ++i) {
       ASSERT_NEAR(result.voxels[i], expected.voxels[i], 5e-5 * (high - low)) << "voxel " << i;
@@ -220,8 +227,34 @@ TEST_P(CpuKernels, MatchTheReferenceInEveryVoxel) {
   }
 }
 
+TEST_P(CpuKernels, MatchTheReferenceInEveryVoxel) { expect_to_match_the_reference(GetParam()); }
+
 INSTANTIATE_TEST_SUITE_P(, CpuKernels, testing::ValuesIn(cases()),
                          testing::PrintToStringParamName());
+
+// The kernel, and the thickness of its layers, are chosen for each view of each tile. These scans
+// mix all those choices, in cones of every width.
+TEST(CpuDevice, RandomPosesMatchTheReference) {
+  test::Dice dice(3);
+  const auto scale = [&](double low, double high) {
+    return std::exp(dice.between(std::log(low), std::log(high)));
+  };
+  for (int trial = 0; trial < 60; ++trial) {
+    SCOPED_TRACE(trial);
+    const double rows_per_voxel = scale(0.3, 3);
+    const double tilt = trial % 4 == 0 ? 0 : scale(0.1, 15);
+    const auto slices = Index(dice.between(4, 150));
+    expect_to_match_the_reference(
+        {.size{Index(dice.between(2, 34)), 17, slices},
+         .detector{30, Index(rows_per_voxel * double(slices)) + 4},
+         .columns_per_voxel = scale(0.3, 3),
+         .rows_per_voxel = trial % 3 == 0 ? rows_per_voxel : -rows_per_voxel,
+         .source_axis = scale(80, 3000),
+         .roll = dice.between(-tilt, tilt),
+         .nod = dice.between(-tilt, tilt),
+         .shift = dice.between(-2, 2)});
+  }
+}
 
 bool all_zero(const Result& result) {
   return std::ranges::all_of(result.voxels, [](float value) { return value == 0; });

@@ -150,7 +150,7 @@ FdkNeeds CpuQueue::fdk_needs(const FdkJob& job) const {
   // Long batches touch the volume less often. But the gaps between columns take memory however
   // thin the band is, so wide detectors get shorter ones.
   const Index gap_bytes = float_bytes * columns * (kernel.gap() - 2);
-  const Index batch_views = std::clamp<Index>((4 << 20) / (gap_bytes + 1), 16, 64);
+  const Index batch_views = std::clamp<Index>((4 << 20) / (gap_bytes + 1), 16, most_batch_views);
   const Index thread_bytes =
       kernel_stack_bytes + float_bytes * Filtering::scratch_floats(job) + 2 * page_bytes;
   const FdkNeeds needs{.batch_views = batch_views,

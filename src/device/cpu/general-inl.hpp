@@ -5,19 +5,24 @@ namespace conebeam::cpu::HWY_NAMESPACE {
 
 class GeneralLayer {
  public:
-  explicit GeneralLayer(Index slices_left) : slices_(int(std::min<Index>(slices_left, most))) {}
+  static constexpr int height = 16;
 
-  [[nodiscard]] int slices() const { return slices_; }
-  [[nodiscard]] const float* slice(int z) const { return sums_[z]; }
-  static constexpr int stride = 1;
-
-  void add(const FilteredBatch& batch, const Pillars& tile, const LocalView& view,
+  /// Returns true, since any view suits it.
+  bool add(const FilteredBatch& batch, const Pillars& tile, const Box& layer, const LocalView& view,
            const Footprint& next) {
-    for (int slice = 0; slice < slices_; ++slice) {
-      next.prefetch(slice, slices_);
+    for (Index slice = 0; slice < layer[2].size(); ++slice) {
+      next.prefetch(slice, layer[2].size());
       locate(batch, tile, view, float(slice));
       gather(view.pixels, view.pixels + batch.pitch());
       accumulate(sums_[slice]);
+    }
+    return true;
+  }
+
+  /// Adds the layer's sums to those of a tile, which are [z][pillar].
+  void add_to(float* sums, Index slices) const {
+    for (Index z = 0; z < slices; ++z, sums += pillars) {
+      for (int p = 0; p < pillars; ++p) sums[p] += sums_[z][p];
     }
   }
 
@@ -67,16 +72,13 @@ class GeneralLayer {
     }
   }
 
-  static constexpr int most = 16;
-
-  int slices_;
   HWY_ALIGN PerPillar<std::int32_t> pixel_;  ///< The upper left of four, in the view.
   HWY_ALIGN PerPillar<float> across_;
   HWY_ALIGN PerPillar<float> down_;
   HWY_ALIGN PerPillar<float> weight_;
   HWY_ALIGN PerPillar<float[2]> left_;
   HWY_ALIGN PerPillar<float[2]> right_;
-  HWY_ALIGN PerPillar<float> sums_[most]{};
+  HWY_ALIGN PerPillar<float> sums_[height]{};
 };
 
 }  // namespace conebeam::cpu::HWY_NAMESPACE

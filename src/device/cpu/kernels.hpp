@@ -17,10 +17,13 @@
 namespace conebeam::cpu {
 
 /// The most voxels in a tile.
-inline constexpr Size3 tile_size{16, 8, 512};
+inline constexpr Size3 tile_size{16, 16, 512};
 
 /// An upper bound on the stack that a kernel takes.
-inline constexpr Index kernel_stack_bytes = Index{96} << 10;
+inline constexpr Index kernel_stack_bytes = Index{176} << 10;
+
+/// The most views in a batch. A kernel keeps a bit for each.
+inline constexpr Index most_batch_views = 64;
 
 /// One batch of filtered views.
 struct Views {

@@ -19,6 +19,17 @@ struct LocalForm {
         y(float(form.gradient.y)),
         z(float(form.gradient.z)),
         constant(float(form(origin))) {}
+
+  /// Its value at z = 0.
+  [[nodiscard]] float at(float at_x, float at_y) const { return constant + x * at_x + y * at_y; }
+
+  /// Takes off a multiple of another form.
+  void subtract(float factor, const LocalForm& other) {
+    x -= factor * other.x;
+    y -= factor * other.y;
+    z -= factor * other.z;
+    constant -= factor * other.constant;
+  }
 };
 
 /// One view as a few neighbouring voxels see it. Voxels count from the first of them, and pixels
@@ -68,6 +79,7 @@ class Footprint {
     };
     rows_ = covered(view.row, view.first_row, batch.rows());
     columns_ = covered(view.column, view.first_column, batch.columns());
+    first_ = pixels_ + columns_.begin * pitch_ + rows_.begin;
     // Coarse voxels skip most of what they cover.
     if (columns_.size() * rows_.size() > 8 * box[0].size() * box[1].size() * box[2].size())
       columns_ = {};
@@ -75,7 +87,6 @@ class Footprint {
 
   /// Asks for one of `parts`. All at once, the requests would only queue.
   [[gnu::always_inline]] void prefetch(Index part, Index parts) const {
-    constexpr Index line = 16;
     for (Index column = columns_.begin + part; column < columns_.end; column += parts) {
       for (Index row = rows_.begin; row < rows_.end + line; row += line) {
         __builtin_prefetch(pixels_ + column * pitch_ + row, 0, 2);
@@ -83,7 +94,18 @@ class Footprint {
     }
   }
 
+  /// Whether prefetch_line leaves some lines out.
+  [[nodiscard]] bool is_tall() const { return rows_.size() > 3 * line; }
+
+  /// Asks for one of the first four lines of a column, which counts from the leftmost.
+  [[gnu::always_inline]] void prefetch_line(Index column, Index turn) const {
+    __builtin_prefetch(first_ + column * pitch_ + (turn & 3) * line, 0, 2);
+  }
+
  private:
+  static constexpr Index line = 16;  ///< The floats in a line of the cache.
+
+  const float* first_;  ///< Its first pixel.
   const float* pixels_;
   Index pitch_;
   Range columns_;

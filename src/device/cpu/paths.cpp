@@ -11,10 +11,10 @@ namespace {
 constexpr double upright_tolerance = 1e-5;
 
 /// Past this many columns for each step in z, gathering is faster than visiting each column.
-constexpr double most_tilted_step = 0.25;
+constexpr double most_tilted_columns = 0.25;
 
-/// It is also faster than runs of fewer voxels than this.
-constexpr double shortest_tilted_run = 7;
+/// It is also faster past this many rows, where neighbouring pillars share too few pixels.
+constexpr double most_tilted_rows = 3.5;
 
 /// With fewer slices, vectors along z would be mostly empty.
 constexpr Index fewest_slices = 4;
@@ -71,17 +71,17 @@ Path choose_path(const FdkJob& job, int window_rows) {
   // Only speed is at stake from here on, so one voxel can speak for the grid.
   Box central;
   for (int a = 0; a < 3; ++a) central[a] = {job.size[a] / 2, job.size[a] / 2 + 1};
-  const PixelStep step = largest_pixel_step(job.matrices, central);
-  const bool pays =
-      step.columns <= most_tilted_step && step.rows * shortest_tilted_run <= window_rows;
-  return pays ? Path::tilted : Path::general;
+  const auto pays = [&](const ProjectionMatrix& matrix) {
+    return largest_step(matrix.column, matrix.depth, central) <= most_tilted_columns &&
+           largest_step(matrix.row, matrix.depth, central) <= most_tilted_rows;
+  };
+  return std::ranges::all_of(job.matrices, pays) ? Path::tilted : Path::general;
 }
 
-PixelStep largest_pixel_step(std::span<const ProjectionMatrix> matrices, const Box& box) {
-  PixelStep step;
+double largest_row_step(std::span<const ProjectionMatrix> matrices, const Box& box) {
+  double step = 0;
   for (const ProjectionMatrix& matrix : matrices) {
-    step.columns = std::max(step.columns, largest_step(matrix.column, matrix.depth, box));
-    step.rows = std::max(step.rows, largest_step(matrix.row, matrix.depth, box));
+    step = std::max(step, largest_step(matrix.row, matrix.depth, box));
   }
   return step;
 }

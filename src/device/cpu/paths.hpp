@@ -24,14 +24,8 @@ Path choose_path(const FdkJob& job, int window_rows);
 /// Voxels of the grid: x, y and z.
 using Box = std::array<Range, 3>;
 
-/// How far a voxel's pixel moves for one step in z.
-struct PixelStep {
-  double columns = 0;
-  double rows = 0;
-};
-
-/// An upper bound, for all of a box and all views.
-PixelStep largest_pixel_step(std::span<const ProjectionMatrix> matrices, const Box& box);
+/// A bound on the rows that a voxel moves for one step in z, for all of a box and all views.
+double largest_row_step(std::span<const ProjectionMatrix> matrices, const Box& box);
 
 /// The most voxels along z, from 1 to `lanes`, that can be interpolated from `rows` rows.
 int run_length(double row_step, int rows, int lanes);

@@ -35,12 +35,10 @@ HWY_INLINE Ints clamp_index(Floats whole, Index low, Index high) {
   return hn::Clamp(truncate(whole), hn::Set(di, int(low)), hn::Set(di, int(high)));
 }
 
-/// Lane i of a comparison, as bit i.
-HWY_INLINE std::uint64_t bits_of(hn::Mask<decltype(di)> mask) {
-  std::uint8_t bytes[8]{};
-  hn::StoreMaskBits(di, mask, bytes);
-  static_assert(lanes <= 16);
-  return bytes[0] | bytes[1] << 8;
+/// max(value, 0). Floats that are not negative compare as their bits do, and integers leave the
+/// multipliers free.
+HWY_INLINE Floats positive_part(Floats value) {
+  return hn::BitCast(df, hn::Max(hn::BitCast(di, value), hn::Zero(di)));
 }
 
 /// table[index] in each lane, with indices taken modulo `lanes`.
@@ -52,7 +50,10 @@ HWY_INLINE Floats permute(Floats table, Ints index) {
 #endif
 }
 
-/// The same, for a table of two vectors.
+/// Whether one instruction permutes a table of two vectors.
+constexpr bool permutes_pairs = HWY_TARGET == HWY_AVX3;
+
+/// table[index] for a table of two vectors.
 HWY_INLINE Floats permute(Floats first, Floats second, Ints index) {
 #if HWY_TARGET == HWY_AVX3
   return Floats{_mm512_permutex2var_ps(first.raw, index.raw, second.raw)};
@@ -71,34 +72,12 @@ HWY_INLINE void hold([[maybe_unused]] Floats& value) {
 #endif
 }
 
-/// A few consecutive rows of a column, as two vectors that start `Offset` rows apart. Loading and
-/// permuting them costs a fraction of what fetching each lane's own does.
-template <int Offset>
-struct Window {
-  static constexpr int second = Offset;
-  static constexpr int rows = Offset + lanes;
-
-  /// Interpolates each lane between `row` and the next.
-  static HWY_INLINE Floats interpolate(Floats first, Floats next, Ints row, Floats fraction) {
-    if constexpr (Offset == 1) {
-      return lerp(permute(first, row), permute(next, row), fraction);
-    } else if constexpr (Offset == 0) {
-      hold(first);
-      return lerp(permute(first, row), permute(first, row + hn::Set(di, 1)), fraction);
-    } else {
-      static_assert(Offset == lanes);
-      hold(first);
-      hold(next);
-      return lerp(permute(first, next, row), permute(first, next, row + hn::Set(di, 1)), fraction);
-    }
-  }
-};
-
-/// For about a pixel per voxel or fewer. Of 16 lanes, one is worth giving up for half the loads.
-using NarrowWindow = Window<(lanes < 16 ? 1 : 0)>;
-
-/// Twice the reach for more work.
-using WideWindow = Window<lanes>;
+/// Keeps a pointer in a register of its own, so that loads through it need no second register.
+template <class T>
+HWY_INLINE T* pinned(T* pointer) {
+  asm("" : "+r"(pointer));
+  return pointer;
+}
 
 /// A tile is made of pillars: lines of voxels along z.
 constexpr int pillars = tile_size[0] * tile_size[1];
@@ -127,36 +106,6 @@ class Pillars {
  private:
   HWY_ALIGN PerPillar<float> x_;
   HWY_ALIGN PerPillar<float> y_;
-};
-
-/// The sums of a few slices of a tile, held in cache while a batch of views passes. Each pillar is
-/// cut into runs of one vector. A run fills only as many lanes as one Window can serve, which is
-/// how one kernel suits any number of pixels per voxel.
-class Runs {
- public:
-  static constexpr int most = 8;
-
-  Runs(int length, Index slices_left)
-      : length_(length),
-        slices_(int(std::min<Index>(slices_left, most * length))),
-        count_((slices_ + length - 1) / length) {}
-
-  [[nodiscard]] int length() const { return length_; }
-  [[nodiscard]] int slices() const { return slices_; }
-  [[nodiscard]] int count() const { return count_; }
-
-  [[nodiscard]] HWY_INLINE float* sums(Index pillar, int run) { return sums_[run][pillar]; }
-
-  /// The sum of a slice in the first pillar. That of the next lies `stride` further.
-  [[nodiscard]] const float* slice(int z) const { return &sums_[z / length_][0][z % length_]; }
-  static constexpr int stride = lanes;
-
- private:
-  int length_;
-  int slices_;
-  int count_;
-  /// The padding keeps the runs of a pillar out of each other's cache sets.
-  HWY_ALIGN float sums_[most][pillars + 4][lanes]{};
 };
 
 }  // namespace conebeam::cpu::HWY_NAMESPACE

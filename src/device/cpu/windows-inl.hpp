@@ -1,19 +1,67 @@
-// Path::upright. A pillar sees two fixed columns at one depth, and its row is linear in z.
+// Path::upright without a KnotTable. A pillar sees two fixed columns at one depth, and its row is
+// linear in z. So each run blends a window of rows from the two columns, and permutes that. This is
+// the faster way where permutes are cheap, or where few pillars would share a table's columns.
 
 HWY_BEFORE_NAMESPACE();
 namespace conebeam::cpu::HWY_NAMESPACE {
 
-template <class Window>
-class UprightLayer : public Runs {
- public:
-  UprightLayer(int length, PixelStep /*step*/, Index slices_left) : Runs(length, slices_left) {}
+/// A few consecutive rows of a column, as two vectors that start `Offset` rows apart. Loading and
+/// permuting them costs a fraction of what fetching each lane's own does.
+template <int Offset>
+struct Window {
+  static constexpr int second = Offset;
+  static constexpr int rows = Offset + lanes;
 
-  void add(const FilteredBatch& batch, const Pillars& tile, const LocalView& view,
+  /// Interpolates each lane between `row` and the next.
+  static HWY_INLINE Floats interpolate(Floats first, Floats next, Ints row, Floats fraction) {
+    if constexpr (Offset == 1) {
+      return lerp(permute(first, row), permute(next, row), fraction);
+    } else if constexpr (Offset == 0) {
+      hold(first);
+      return lerp(permute(first, row), permute(first, row + hn::Set(di, 1)), fraction);
+    } else {
+      static_assert(Offset == lanes);
+      hold(first);
+      hold(next);
+      return lerp(permute(first, next, row), permute(first, next, row + hn::Set(di, 1)), fraction);
+    }
+  }
+};
+
+/// For about a pixel per voxel or fewer. Of 16 lanes, one is worth giving up for half the loads.
+using NarrowWindow = Window<(lanes < 16 ? 1 : 0)>;
+
+/// Twice the reach for more work.
+using WideWindow = Window<lanes>;
+
+/// The sums of a few slices of a tile, held in cache while a batch of views passes. A run fills
+/// only as many lanes as one Window can serve, which is how one kernel suits any size of voxel.
+template <class Window>
+class WindowLayer {
+ public:
+  static constexpr int most = 8;  ///< Runs.
+
+  explicit WindowLayer(int length) : length_(length) {}
+
+  /// Returns true, since any view suits it.
+  bool add(const FilteredBatch& batch, const Pillars& tile, const Box& layer, const LocalView& view,
            const Footprint& next) {
-    locate(batch, tile, view);
+    const int runs = int(divide_up(layer[2].size(), length_));
+    locate(batch, tile, view, runs);
     // Told that a layer is full, as most are, the compiler leaves no branch between its runs.
-    if (count() == most) return accumulate(view.pixels, batch.pitch(), most, next);
-    accumulate(view.pixels, batch.pitch(), count(), next);
+    if (runs == most) {
+      accumulate(view.pixels, batch.pitch(), most, next);
+    } else {
+      accumulate(view.pixels, batch.pitch(), runs, next);
+    }
+    return true;
+  }
+
+  /// Adds the layer's sums to those of a tile, which are [z][pillar].
+  void add_to(float* sums, Index slices) const {
+    for (Index z = 0; z < slices; ++z, sums += pillars) {
+      for (int p = 0; p < pillars; ++p) sums[p] += sums_[z / length_][p][z % length_];
+    }
   }
 
  private:
@@ -23,12 +71,12 @@ class UprightLayer : public Runs {
   static_assert(Window::rows <= bias);
 
   /// Finds each run's window. Here vectors lie across pillars, so this costs a lane for each run.
-  HWY_INLINE void locate(const FilteredBatch& batch, const Pillars& tile, const LocalView& view) {
+  HWY_INLINE void locate(const FilteredBatch& batch, const Pillars& tile, const LocalView& view,
+                         int runs) {
     const Index columns = batch.columns();
     const Index rows = batch.rows();
     const Ints pitch = hn::Set(di, int(batch.pitch()));
     const Floats first_row = all(view.first_row);
-    const int runs = count();
     for (int p = 0; p < pillars; p += lanes) {
       const Floats inverse_depth = all(1) / tile.evaluate(view.depth, p);
       const Floats u = tile.evaluate(view.column, p) * inverse_depth;
@@ -41,9 +89,9 @@ class UprightLayer : public Runs {
 
       const Floats step = all(view.row.z) * inverse_depth;
       hn::Store(step, df, row_step_ + p);
-      const Floats rise = hn::Min(step * all(float(length() - 1)), all(0));
+      const Floats rise = hn::Min(step * all(float(length_ - 1)), all(0));
       hn::Store(all(bias) - rise, df, first_lane_ + p);
-      const Floats run_step = step * all(float(length()));
+      const Floats run_step = step * all(float(length_));
       const Floats first_top = hn::MulAdd(tile.evaluate(view.row, p), inverse_depth, rise);
 #pragma GCC unroll 8
       for (int run = 0; run < most; ++run) {
@@ -57,7 +105,7 @@ class UprightLayer : public Runs {
   }
 
   HWY_INLINE void accumulate(const float* pixels, Index pitch, int runs, const Footprint& next) {
-    const Floats z = hn::Min(hn::Iota(df, 0), all(float(length() - 1)));
+    const Floats z = hn::Min(hn::Iota(df, 0), all(float(length_ - 1)));
     for (int p = 0; p < pillars; ++p) {
       if (p % 8 == 0) next.prefetch(p / 8, pillars / 8);
       const Floats weight = all(weight_[p]);
@@ -77,17 +125,21 @@ class UprightLayer : public Runs {
         const Floats whole = hn::BitCast(df, bits & hn::Set(di, -(1 << fraction_bits)));
         const Floats value = Window::interpolate(first, second, hn::ShiftRight<fraction_bits>(bits),
                                                  position - whole);
-        hn::Store(hn::MulAdd(weight, value, hn::Load(df, sums(p, run))), df, sums(p, run));
+        hn::Store(hn::MulAdd(weight, value, hn::Load(df, sums_[run][p])), df, sums_[run][p]);
       }
     }
   }
 
+  int length_;  ///< Of a run.
   HWY_ALIGN PerPillar<float> weight_;
   HWY_ALIGN PerPillar<float> right_ratio_;
   HWY_ALIGN PerPillar<float> row_step_;
   HWY_ALIGN PerPillar<float> first_lane_;  ///< How far a run's first voxel lies below its topmost.
   HWY_ALIGN PerPillar<float> top_[most];   ///< Where its topmost voxel lies in the window.
   HWY_ALIGN PerPillar<std::int32_t> window_[most];  ///< Where the window starts in the view.
+
+  /// The padding keeps the runs of a pillar out of each other's cache sets.
+  HWY_ALIGN float sums_[most][pillars + 4][lanes]{};
 };
 
 }  // namespace conebeam::cpu::HWY_NAMESPACE

@@ -1,0 +1,107 @@
+// Cuts a tile into layers of a few slices, and gives each view of each layer its fastest kernel.
+
+HWY_BEFORE_NAMESPACE();
+namespace conebeam::cpu::HWY_NAMESPACE {
+
+/// Some views of a batch, and the part of a tile to add them to.
+struct Assignment {
+  const Views& views;
+  const Pillars& places;
+  std::uint64_t wanted;  ///< A bit for each view.
+  Box box;
+  float* sums;  ///< [z][pillar].
+
+  template <class Work>
+  void for_each_layer(Index height, const Work& work) const {
+    for (Index index = 0; index < divide_up(box[2].size(), height); ++index) {
+      const Box layer{box[0], box[1], piece_of(box[2], height, index)};
+      work(Assignment{views, places, wanted, layer, sums + index * height * pillars});
+    }
+  }
+};
+
+/// Sums one layer in cache, so that the volume is touched once for all its views. Returns the bits
+/// of those that do not suit this kind of layer.
+template <class Layer, class... Shape>
+HWY_NOINLINE std::uint64_t sum_layer(const Assignment& work, Shape... shape) {
+  static_assert(sizeof(Layer) + (Index{16} << 10) < kernel_stack_bytes);
+  const auto first_of = [&](std::uint64_t views) {
+    return localise(work.views, std::countr_zero(views != 0 ? views : work.wanted), work.box);
+  };
+  const FilteredBatch& batch = work.views.batch;
+  Layer layer{shape...};
+  std::uint64_t refused = 0;
+  LocalView next = first_of(work.wanted);
+  for (std::uint64_t rest = work.wanted; rest != 0;) {
+    const std::uint64_t bit = rest & -rest;
+    rest -= bit;
+    const LocalView view = std::exchange(next, first_of(rest));
+    if (!layer.add(batch, work.places, work.box, view, Footprint(batch, next, work.box))) {
+      refused |= bit;
+    }
+  }
+  if (refused != work.wanted) layer.add_to(work.sums, work.box[2].size());
+  return refused;
+}
+
+void sum_general(const Assignment& work) {
+  work.for_each_layer(GeneralLayer::height, sum_layer<GeneralLayer>);
+}
+
+#if CONEBEAM_HAS_RUNS
+
+template <class Window>
+void sum_windows(const Assignment& work, int length) {
+  using Layer = WindowLayer<Window>;
+  work.for_each_layer(Layer::most * length,
+                      [&](const Assignment& layer) { sum_layer<Layer>(layer, length); });
+}
+
+/// Takes wide windows if they lengthen the runs by more than they cost, relative to narrow ones.
+void sum_windows(const Assignment& work) {
+  constexpr double wide_cost = permutes_pairs ? 1.35 : 1.6;
+  const double step = largest_row_step(work.views.matrices, work.box);
+  const int narrow = run_length(step, NarrowWindow::rows, lanes);
+  const int wide = run_length(step, WideWindow::rows, lanes);
+  if (wide > wide_cost * narrow) return sum_windows<WideWindow>(work, wide);
+  sum_windows<NarrowWindow>(work, narrow);
+}
+
+/// Adds the views that suit layers of this height, and passes the rest on. An upright view gains
+/// nothing from a thinner layer, so it takes one only where few slices are left.
+template <bool Upright, int Height = most_layer_slices>
+void sum_runs(const Assignment& work) {
+  work.for_each_layer(Height, [](Assignment layer) {
+    constexpr bool thinnest = Height == fewest_layer_slices;
+    const bool fills = thinnest || layer.box[2].size() > Height / 2;
+    if (fills) layer.wanted = sum_layer<RunLayer<std::max(1, Height / lanes), Upright>>(layer);
+    if (layer.wanted == 0) return;
+    if (Upright && fills) return sum_windows(layer);
+    if constexpr (thinnest) {
+      sum_general(layer);
+    } else {
+      sum_runs<Upright, Height / 2>(layer);
+    }
+  });
+}
+
+#endif
+
+void backproject([[maybe_unused]] Path path, const Views& views, const Box& tile, float* sums) {
+  const Pillars places(tile);
+  static_assert(most_batch_views == 64);
+  const std::uint64_t every_view = ~std::uint64_t{0} >> (64 - views.matrices.size());
+  const Assignment work{views, places, every_view, tile, sums};
+#if CONEBEAM_HAS_RUNS
+  if (path == Path::tilted) return sum_runs<false>(work);
+  if constexpr (permutes_pairs) {
+    if (path == Path::upright) return sum_windows(work);
+  } else {
+    if (path == Path::upright) return sum_runs<true>(work);
+  }
+#endif
+  sum_general(work);
+}
+
+}  // namespace conebeam::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,212 @@
+// Path::upright and Path::tilted. A vector is a run of voxels along z. For each view, the pillars
+// are sorted into groups that land in nearly the same rows, and each group reads a KnotTable. So
+// the loops over voxels have only aligned loads and arithmetic. LayerView explains the symbols.
+
+HWY_BEFORE_NAMESPACE();
+namespace conebeam::cpu::HWY_NAMESPACE {
+
+/// The sums of a layer of up to `Runs` vectors, held in cache while a batch of views passes.
+/// `Upright` says that a voxel's column and depth do not depend on z.
+template <int Runs, bool Upright>
+class RunLayer {
+ public:
+  /// Returns false, and adds nothing, if the view does not suit runs as long as these.
+  bool add(const FilteredBatch& batch, const Pillars& tile, const Box& layer,
+           const LocalView& local, const Footprint& next) {
+    const LayerView view(batch, local, layer);
+    if (view.misses) return true;
+    if (!view.suits_runs(Upright)) return false;
+    locate(tile, view);
+
+    Floats depth[Runs];
+    Floats g[Runs];
+    for (int run = 0; run < Runs; ++run) {
+      const Floats z = hn::Min(hn::Iota(df, float(run * lanes)) - all(view.half), all(view.half));
+      depth[run] = hn::MulAdd(z, all(view.lean), all(1));
+      g[run] = all(1) / depth[run];
+      tau_[run] = z * g[run];
+    }
+
+    for (int group = 0; group < int(view.groups.count); ++group) {
+      // Coarse voxels cover more lines than their pillars ask for.
+      if (next.is_tall()) next.prefetch(group, int(view.groups.count));
+      const Range columns = groups_.columns(group);
+      if (columns.end < columns.begin) continue;
+      for (int run = 0; run < Runs; ++run) {
+        const Floats row = hn::MulAdd(all(view.row_step), tau_[run], all(view.central_row));
+        const Floats line =
+            hn::MulAdd(all(view.groups.b(group)), tau_[run], all(view.groups.a(group)));
+        const Floats knot = hn::Round(hn::MulAdd(g[run], line, row));
+        phase_[run] = (row - knot) * depth[run] * all(0.5F);
+        table_.template fill<!Upright>(batch, local.pixels, Index(view.first_column), columns, run,
+                                       knot + all(local.first_row), g[run]);
+      }
+      if constexpr (Upright) {
+        add_few_columns<2, false>(groups_.select(group, 0, 0), next);
+      } else if (view.bent) {
+        add_group<true>(group, next);
+      } else {
+        add_group<false>(group, next);
+      }
+    }
+    return true;
+  }
+
+  /// Adds the layer's sums to those of a tile, which are [z][pillar].
+  void add_to(float* sums, Index slices) const {
+    constexpr Index most = 8;
+    for (Index z = 0; z < slices; z += most) {
+      HWY_ALIGN float turned[most * pillars];
+      const Index count = std::min(most, slices - z);
+      transpose(sums_[0] + z, Runs * lanes, pillars, count, turned, pillars);
+      for (Index k = 0; k < count * pillars; ++k) sums[z * pillars + k] += turned[k];
+    }
+  }
+
+ private:
+  /// Finds each pillar's constants. Here vectors lie across pillars.
+  HWY_NOINLINE void locate(const Pillars& tile, const LayerView& shared) {
+    const LayerView view = shared;  // No store can change a copy, so it stays in registers.
+    const Floats per_spacing = all(1 / view.groups.spacing);
+    const Ints last_group = hn::Set(di, int(view.groups.count) - 1);
+    for (int p = 0; p < pillars; p += lanes) {
+      const Floats w = all(1) / tile.evaluate(view.depth, p);
+      const Floats a = tile.evaluate(view.row, p) * w;
+      const Floats u = tile.evaluate(view.column, p) * w;
+      const Floats n = hn::MulSub(w, all(view.central_depth), all(1));
+      const Floats b = n * all(view.row_step);
+      const Floats m = hn::NegMulAdd(u, all(view.depth.z), all(view.column.z)) * w;
+
+      const Floats key = hn::MulAdd(b, all(view.groups.pivot), a);
+      const Ints group = truncate((key - all(view.groups.least_key)) * per_spacing);
+      const Floats drift = hn::Abs(m) * all(view.reach);
+      const Ints left = truncate(Upright ? u : u - drift);
+      const Ints crossings = Upright ? hn::Zero(di) : truncate(u + drift) - left;
+      groups_.set(p, hn::Min(group, last_group), left, crossings);
+
+      const Floats weight = w * w;
+      hn::Store(a * all(0.5F), df, a_ + p);
+      hn::Store(b * all(0.5F), df, b_ + p);
+      hn::Store(weight, df, weight_ + p);
+      hn::Store(weight * (u - hn::ConvertTo(df, left) - all(1)), df, u_ + p);
+      if constexpr (!Upright) {
+        hn::Store(weight * m, df, m_ + p);
+        if (view.bent) hn::Store(n * all(view.lean), df, bend_ + p);
+      }
+    }
+  }
+
+  /// A pillar's constants in every lane, as `locate` stored them.
+  struct Pillar {
+    Floats a, b, weight, u, m, bend;
+  };
+
+  /// Where a run lands.
+  struct Landing {
+    Floats t;       ///< Its row, as a KnotTable wants it.
+    Floats weight;  ///< (w ρ)².
+    Floats x;       ///< Its column, counted from the pillar's second, times `weight`.
+  };
+
+  template <bool Bent>
+  [[nodiscard]] HWY_INLINE Pillar pillar(Index p) const {
+    return {all(a_[p]),
+            all(b_[p]),
+            all(weight_[p]),
+            all(u_[p]),
+            all(Upright ? 0 : m_[p]),
+            all(Bent ? bend_[p] : 0)};
+  }
+
+  template <bool Bent>
+  static HWY_INLINE Landing land(const Pillar& p, Floats tau, Floats phase) {
+    if constexpr (Bent) {
+      const Floats rho = all(1) / hn::MulAdd(p.bend, tau, all(1));
+      return {hn::MulAdd(hn::MulAdd(p.b, tau, p.a), rho, phase), p.weight * (rho * rho),
+              hn::MulAdd(p.m * tau, rho, p.u) * (rho * rho)};
+    } else {
+      return {hn::MulAdd(p.b, tau, p.a + phase), p.weight,
+              Upright ? p.u : hn::MulAdd(p.m, tau, p.u)};
+    }
+  }
+
+  /// Sorting the pillars by their columns leaves the loops with no branch to miss.
+  template <bool Bent>
+  HWY_INLINE void add_group(int group, const Footprint& next) {
+    add_few_columns<2, Bent>(groups_.select(group, 0, 0), next);
+    add_few_columns<3, Bent>(groups_.select(group, 1, 1), next);
+    add_many_columns<Bent>(groups_.select(group, 2, most_layer_columns), next);
+  }
+
+  /// Adds pillars that read two or three columns, as nearly all do. A column's share of a voxel is
+  /// 1 less its distance from it, or else 0.
+  template <int Columns, bool Bent>
+  HWY_NOINLINE HWY_FLATTEN void add_few_columns(const PillarSet& set, const Footprint& footprint) {
+    // No store can change these copies, so they stay in registers.
+    const Footprint next = footprint;
+    Floats tau[Runs];
+    Floats phase[Runs];
+    for (int run = 0; run < Runs; ++run) {
+      tau[run] = tau_[run];
+      phase[run] = phase_[run];
+    }
+    set.for_each([&](Index p) HWY_ATTR {
+      next.prefetch_line(groups_.left(p), p);
+      const auto* columns = pinned(table_.column(groups_.left(p)));
+      const Pillar constants = pillar<Bent>(p);
+      float* sums = pinned(sums_[p]);
+#pragma GCC unroll 8
+      for (int run = 0; run < Runs; ++run, sums += lanes) {
+        const auto [t, weight, x] = land<Bent>(constants, tau[run], phase[run]);
+        Floats sum = hn::Load(df, sums);
+        if constexpr (Columns == 2) {
+          sum = hn::NegMulAdd(x, columns[0][run].at(t), sum);
+          sum = hn::MulAdd(weight + x, columns[1][run].at(t), sum);
+        } else {
+          const Floats right = positive_part(x);
+          sum = hn::MulAdd(right - x, columns[0][run].at(t), sum);
+          sum = hn::MulAdd(weight - hn::Abs(x), columns[1][run].at(t), sum);
+          sum = hn::MulAdd(right, columns[2][run].at(t), sum);
+        }
+        hn::Store(sum, df, sums);
+      }
+    });
+  }
+
+  /// The same for any number of columns.
+  template <bool Bent>
+  HWY_NOINLINE HWY_FLATTEN void add_many_columns(const PillarSet& set, const Footprint& next) {
+    set.for_each([&](Index p) HWY_ATTR {
+      next.prefetch_line(groups_.left(p), p);
+      const auto* columns = table_.column(groups_.left(p));
+      const Pillar constants = pillar<Bent>(p);
+      const Index count = groups_.crossings(p) + 2;
+      float* sums = sums_[p];
+      for (int run = 0; run < Runs; ++run, sums += lanes) {
+        auto [t, weight, x] = land<Bent>(constants, tau_[run], phase_[run]);
+        Floats sum = hn::Load(df, sums);
+        sum = hn::MulAdd(positive_part(hn::Neg(x)), columns[0][run].at(t), sum);
+        for (Index c = 1; c < count; ++c, x = x - weight) {
+          sum = hn::MulAdd(positive_part(weight - hn::Abs(x)), columns[c][run].at(t), sum);
+        }
+        hn::Store(sum, df, sums);
+      }
+    });
+  }
+
+  Floats tau_[Runs];
+  Floats phase_[Runs];  ///< (v + s τ − knot) / 2g. A pillar's t is this plus ρ (a + b τ) / 2.
+
+  PillarGroups groups_;
+  HWY_ALIGN PerPillar<float> a_;       ///< a / 2.
+  HWY_ALIGN PerPillar<float> b_;       ///< b / 2.
+  HWY_ALIGN PerPillar<float> weight_;  ///< w².
+  HWY_ALIGN PerPillar<float> u_;       ///< w² u, where u counts from the pillar's second column.
+  HWY_ALIGN PerPillar<float> m_;       ///< w² m.
+  HWY_ALIGN PerPillar<float> bend_;    ///< ε n.
+  KnotTable<Runs> table_;
+  alignas(64) PerPillar<float[Runs * lanes]> sums_{};
+};
+
+}  // namespace conebeam::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
