@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Reconstruct the `small` workload with conebeam and with `plastimatch fdk`, one thread each.
 
-Both get the same noisy scan and the same grid, from files to a file. Needs numpy and tifffile.
+Both get the same noisy scan and the same grid, from files to a file. conebeam also gets that scan
+from a tilted detector, as real ones are. Needs numpy and tifffile.
 """
 
 import argparse
@@ -28,6 +29,7 @@ PITCH = 1.6
 SOURCE_AXIS = 1000
 SOURCE_DETECTOR = 1500
 VOXELS = 256  # Of 1 mm, along each axis.
+TILT = math.radians(0.86)  # Within the detector's plane and out of it, as in `rabbit-512`.
 
 # Below this, the two programs cannot have been given the same scan.
 LEAST_CORRELATION = 0.9
@@ -95,36 +97,59 @@ def plastimatch_geometry(angle: float) -> str:
     return "".join(" ".join(f"{number:.12g}" for number in line) + "\n" for line in lines)
 
 
+def tilted_vectors(angle: float) -> npt.NDArray[np.float64]:
+    """Return a view's source, detector centre, column step and row step, as ASTRA lists them."""
+    outward = np.array([math.cos(angle), math.sin(angle), 0])
+    across = np.array([-math.sin(angle), math.cos(angle), 0])
+    up = np.array([0.0, 0, 1])
+    cos, sin = math.cos(TILT), math.sin(TILT)
+    across, up = cos * across + sin * up, cos * up - sin * across
+    up = cos * up + sin * outward
+    centre = (SOURCE_AXIS - SOURCE_DETECTOR) * outward
+    return np.concatenate([SOURCE_AXIS * outward, centre, PITCH * across, -PITCH * up])
+
+
 def make_scans(conebeam: Path, folder: Path) -> None:
-    """Simulate the scan, and copy it in plastimatch's format, whose PFM starts at the top row."""
-    run(
+    """Simulate both scans, and copy one for plastimatch, whose PFM starts at the top row."""
+    simulate = [
         conebeam,
         "simulate",
-        f"--output={folder / 'conebeam'}",
         "--phantom=asymmetric",
         "--photons=1e6",
-        f"--views={VIEWS}",
         f"--detector={PIXELS}",
+    ]
+    run(
+        *simulate,
+        f"--output={folder / 'upright'}",
+        f"--views={VIEWS}",
         f"--pixel={PITCH}",
         f"--source-axis={SOURCE_AXIS}",
         f"--source-detector={SOURCE_DETECTOR}",
     )
+    vectors = folder / "vectors.txt"
+    np.savetxt(vectors, [tilted_vectors(2 * math.pi * view / VIEWS) for view in range(VIEWS)])
+    run(
+        *simulate,
+        f"--output={folder / 'tilted'}",
+        f"--geometry={vectors}",
+        "--geometry-format=astra-cone",
+    )
     (folder / "plastimatch").mkdir()
-    for view, image in enumerate(sorted((folder / "conebeam").glob("*.tif"))):
+    for view, image in enumerate(sorted((folder / "upright").glob("*.tif"))):
         stem = folder / "plastimatch" / f"view_{view:04}"
         pixels = tifffile.imread(image).astype("<f4").tobytes()
         stem.with_suffix(".pfm").write_bytes(f"Pf\n{PIXELS} {PIXELS}\n-1\n".encode() + pixels)
         stem.with_suffix(".txt").write_text(plastimatch_geometry(2 * math.pi * view / VIEWS))
 
 
-def time_conebeam(conebeam: Path, folder: Path, kernel: str) -> Timing:
-    """Reconstruct with one of conebeam's CPU kernels."""
-    report = folder / "report.json"
+def time_conebeam(conebeam: Path, scan: Path, kernel: str) -> Timing:
+    """Reconstruct with one of conebeam's CPU kernels, into a volume beside the scan."""
+    report = scan.with_suffix(".json")
     finished = run(
         conebeam,
         "fdk",
-        folder / "conebeam",
-        f"--output={folder / 'conebeam.mha'}",
+        scan,
+        f"--output={scan.with_suffix('.mha')}",
         f"--size={VOXELS}",
         "--voxel=1",
         "--device=cpu",
@@ -182,24 +207,28 @@ def main() -> None:
     if arguments.repeats < 1:
         parser.error("--repeats must be 1 or more")
 
-    ours: dict[str, list[Timing]] = {kernel: [] for kernel in arguments.kernel}
+    ours: dict[tuple[str, str], list[Timing]] = {
+        (kernel, scan): [] for kernel in arguments.kernel for scan in ("upright", "tilted")
+    }
     theirs: list[Timing] = []
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         make_scans(arguments.conebeam, folder)
         # Taking turns exposes both programs to the same changes in the machine's load.
         for _ in range(arguments.repeats):
-            for kernel, timings in ours.items():
-                timings.append(time_conebeam(arguments.conebeam, folder, kernel))
+            for (kernel, scan), timings in ours.items():
+                timings.append(time_conebeam(arguments.conebeam, folder / scan, kernel))
             theirs.append(time_plastimatch(folder))
-        volumes = [middle_of(folder / f"{program}.mha") for program in ("conebeam", "plastimatch")]
+        volumes = [
+            middle_of(folder / f"{stem}.mha") for stem in ("upright", "tilted", "plastimatch")
+        ]
 
     correlation = np.min(np.corrcoef(volumes))
     if not correlation >= LEAST_CORRELATION:
-        sys.exit(f"the two volumes differ: their correlation is {correlation:.3f}")
+        sys.exit(f"the volumes differ: their least correlation is {correlation:.3f}")
 
     peer = median(theirs)
-    rows = {"plastimatch": peer} | {f"conebeam {k}": median(t) for k, t in ours.items()}
+    rows = {"plastimatch": peer} | {f"conebeam {k}, {s}": median(t) for (k, s), t in ours.items()}
     print(f"{'':26}{'back-projection':>17}{'whole command':>21}")
     print(f"{'':26}{'GUPS':>8}{'speed-up':>9}{'CPU s':>12}{'speed-up':>9}")
     for program, row in rows.items():
@@ -207,7 +236,7 @@ def main() -> None:
             f"{program:26}{row.gups:8.3f}{row.gups / peer.gups:9.1f}"
             f"{row.cpu_s:12.2f}{peer.cpu_s / row.cpu_s:9.1f}"
         )
-    print(f"The volumes' correlation is {correlation:.4f}.")
+    print(f"The volumes' least correlation is {correlation:.4f}.")
 
 
 if __name__ == "__main__":
