@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "commands.hpp"
+#include "conebeam/devices.hpp"
 #include "conebeam/job.hpp"
 #include "console.hpp"
 
@@ -60,6 +61,7 @@ void run_reconstruction(const ReconstructionArguments& arguments) {
   if (console.verbose() && report.fdk) print_times(console, *report.fdk, report.ranks);
   console.say(fmt::format("wrote {}: {}, {} in {:.2f} s", report.options.output->string(),
                           summary(report.grid), workers_of(report), report.wall_s));
+  if (arguments.cluster->size() == 1) close_devices();  // MPI may still need the cards.
 }
 
 }  // namespace conebeam::cli

@@ -23,4 +23,10 @@ struct DeviceList {
 /// Looks without starting any of them.
 DeviceList list_devices();
 
+/// Resets the CUDA cards that the library has opened, which takes the driver less time than
+/// clearing up after a process. It is for a program that is about to end: all that the process has
+/// on those cards is lost, other libraries' arrays too, and no object of this library may still use
+/// one.
+void close_devices();
+
 }  // namespace conebeam

@@ -70,6 +70,7 @@ const BackEnd back_ends[]{
     {.name = "reference", .built_in = [] { return Discovery{{make_reference_device()}}; }},
     {.name = "standin", .built_in = standin::discover, .hidden = true},
 };
+const BackEnd& cuda_back_end = back_ends[0];
 
 /// Starts drivers side by side. The result for each device throws if it could not be opened.
 std::vector<std::future<void>> open_all(const std::vector<std::shared_ptr<const Device>>& devices) {
@@ -169,6 +170,11 @@ DeviceList list_devices() {
   return list;
 }
 
+void close_devices() {
+  if (cuda_back_end.driver.process != getpid()) return;
+  module_entry<void()>(cuda_back_end.name, "conebeam_close")();
+}
+
 Discovery choose_devices(const std::string& request, const std::string& kernel) {
   const std::string name = normalised(request);
   Discovery chosen = name == "auto" ? choose_automatically() : choose_by_name(name);
@@ -192,7 +198,7 @@ std::future<void> open_cards_ahead(const std::string& request) {
     return {};
   return std::async(std::launch::async, [names] {
     if (names != "auto") return void(choose_by_name(names));
-    for (std::future<void>& opened : open_all(back_ends[0].discover().devices)) opened.wait();
+    for (std::future<void>& opened : open_all(cuda_back_end.discover().devices)) opened.wait();
   });
 }
 

@@ -65,7 +65,7 @@ class Reconstruction {
       // Ranks that share a host first have to agree on their cards.
       if (cluster_.size() > 1) return;
       opening_cards_ =
-          open_cards_ahead(override_options(stored, job_.options).fdk_options().device);
+          open_cards_ahead(job_.options.device.value_or(stored.device.value_or("auto")));
     });
     report_.scan = std::move(opened.info);
     scan_ = std::move(opened);

@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <array>
+#include <atomic>
 #include <mutex>
 
 #include "conebeam/error.hpp"
@@ -8,6 +10,10 @@
 
 namespace conebeam::cuda {
 namespace {
+
+/// Whether each card has been opened. Any beyond these are left for the end of the process to
+/// close.
+std::array<std::atomic<bool>, 64> opened_cards;
 
 class CudaDevice final : public Device {
  public:
@@ -43,7 +49,10 @@ class CudaDevice final : public Device {
 
   [[nodiscard]] DeviceInfo info() const override { return info_; }
 
-  void open() const override { check(cudaSetDevice(card_.index), "opening the card"); }
+  void open() const override {
+    check(cudaSetDevice(card_.index), "opening the card");
+    if (card_.index < std::ssize(opened_cards)) opened_cards[card_.index] = true;
+  }
 
   [[nodiscard]] std::unique_ptr<Queue> queue(void* stream) const override {
     open();
@@ -65,6 +74,14 @@ class CudaDevice final : public Device {
 
 }  // namespace
 }  // namespace conebeam::cuda
+
+/// For close_devices(). The work is done by then, so a failure here harms nothing.
+extern "C" void conebeam_close() {
+  for (int card = 0; auto& opened : conebeam::cuda::opened_cards) {
+    if (opened.exchange(false) && cudaSetDevice(card) == cudaSuccess) cudaDeviceReset();
+    ++card;
+  }
+}
 
 extern "C" void conebeam_discover(conebeam::Discovery& found) {
   int driver = 0;

@@ -177,11 +177,12 @@ void yield_to(const ScanOptions& user, Vendor& vendor) {
   }
 }
 
-Location locate(const fs::path& path, const ScanOptions& given) {
+Location locate(const fs::path& path, const ScanOptions& given, const OptionsHook& on_options) {
   if (path.empty()) throw InputError("the scan's name is empty");
   check_options(given);
   Location location{.toml = toml_for(path)};
   const ScanToml stored = location.toml ? read_scan_toml(*location.toml) : ScanToml{};
+  if (on_options) on_options(stored.options);
   const fs::path place = place_of(path, stored);
   location.own_toml = toml_for(place);
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -22,7 +23,11 @@ struct Location {
   std::optional<scanners::Vendor> vendor;  ///< Without whatever the user's options displace.
 };
 
-Location locate(const std::filesystem::path& path, const ScanOptions& given);
+/// Is told the options in a scan.toml, if any, before the slower search of the scan's files.
+using OptionsHook = std::function<void(const ScanOptions&)>;
+
+Location locate(const std::filesystem::path& path, const ScanOptions& given,
+                const OptionsHook& on_options = {});
 
 /// Removes from a scanner's record whatever the user's options replace. An option that can neither
 /// replace nor adjust the record is refused, since it would otherwise be ignored.

@@ -42,8 +42,8 @@ void check_listed_views(const Geometry& geometry, const ScanOptions& options, In
 /// Finds a scan's parts and checks them against each other, without reading the views.
 class Opener {
  public:
-  Opener(fs::path path, const ScanOptions& given)
-      : path_(std::move(path)), given_(given), location_(locate(path_, given)) {
+  Opener(fs::path path, const ScanOptions& given, const OptionsHook& on_options = {})
+      : path_(std::move(path)), given_(given), location_(locate(path_, given, on_options)) {
     info_.options = location_.options;
     info_.settings = location_.settings;
     for (const auto& file : {location_.toml, location_.own_toml, options().geometry,
@@ -56,9 +56,8 @@ class Opener {
     }
   }
 
-  OpenedScan open(const OptionsHook& on_options) && {
+  OpenedScan open() && {
     if (info_.refusal) throw InputError(*info_.refusal);
-    if (on_options) on_options(options());
     open_files();
     if (views_.stack) images::prepare_to_read(*views_.stack);
     if (vendor_ && !given_.images)
@@ -276,7 +275,7 @@ class Opener {
 
 OpenedScan job::open_path(const fs::path& path, const ScanOptions& options,
                           const OptionsHook& on_options) {
-  return Opener(path, options).open(on_options);
+  return Opener(path, options, on_options).open();
 }
 
 OpenedScan open(const fs::path& path, const ScanOptions& options) {

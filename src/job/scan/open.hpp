@@ -1,15 +1,11 @@
 #pragma once
 
-#include <functional>
-
 #include "conebeam/open.hpp"
+#include "job/scan/locate.hpp"
 
 namespace conebeam::job {
 
-/// Is told a scan's options, stored and given, as soon as they are known. No image is open by then.
-using OptionsHook = std::function<void(const ScanOptions&)>;
-
-/// The same as open().
+/// The same as open(), with the hook of locate().
 OpenedScan open_path(const std::filesystem::path& path, const ScanOptions& options,
                      const OptionsHook& on_options);
 
