@@ -128,10 +128,10 @@ struct TileSum {
     for (int first = 0; first < views.count; first += lanes) {
       const auto load = [&](const float* values) HWY_ATTR { return hn::Load(df, values + first); };
       for (int k = 0; k < patch * patch; ++k) {
-        const Floats in_row =
-            hn::MulAdd(load(views.per_y), all(float(top + k / patch)), load(views.rest));
-        taps[k].set(first, load(views.whole),
-                    hn::MulAdd(load(views.per_x), all(float(left + k % patch)), in_row),
+        const int x = left + k % patch;
+        const int y = top + k / patch;
+        const Floats in_row = hn::MulAdd(load(views.per_y), all(float(y)), load(views.rest));
+        taps[k].set(first, load(views.whole), hn::MulAdd(load(views.per_x), all(float(x)), in_row),
                     all(float(length)), hn::Load(di, views.starts + first), width);
       }
     }
