@@ -36,6 +36,17 @@ TEST_P(PlanarFdk, RandomGeometriesGridsAndPixels) {
   }
 }
 
+TEST_P(PlanarFdk, AllOfTheFieldOfViewIsSummed) {
+  const Geometry geometry = Geometry::circular(level_orbit(120, {70, 17}));
+  const Scan scan = simulate({{ball({2, 1, 0}, 28, water)}}, geometry);
+  const Grid grid{.size = {131, 90, 17}, .voxel = {0.8, 1, 1}, .center = {9, -4, 0}};
+  static const Volume expected = fdk(scan, grid, {.device = "reference"});
+  const Volume volume =
+      fdk(scan, grid, {.precision = Precision::exact, .device = GetParam().device});
+  EXPECT_EQ(expected(0, 0, 8), 0);
+  EXPECT_LE(error_of(volume.voxels, expected.voxels), 1e-4);
+}
+
 TEST_P(PlanarFdk, ASlightTiltIsNotTakenAsLevel) {
   const Grid grid{.size = {30, 21, 64}};
   for (const double tilt : {0.0, 0.01}) {

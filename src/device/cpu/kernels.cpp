@@ -26,6 +26,7 @@
 #include "device/cpu/general-inl.hpp"
 #include "device/cpu/joseph-inl.hpp"
 #include "device/cpu/slabs-inl.hpp"
+#include "device/cpu/transpose-inl.hpp"
 
 // Without real vectors, a gather is a plain load and runs gain nothing.
 #undef CONEBEAM_HAS_RUNS
@@ -48,7 +49,7 @@ Target describe(std::string_view name) {
           filter,         backproject,
           project,        project_back,
           convolve_lines, median,
-          moments_of,     transpose};
+          moments_of,     transpose<false>};
 }
 
 }  // namespace conebeam::cpu::HWY_NAMESPACE

@@ -3,6 +3,8 @@
 #include <tbb/parallel_for.h>
 
 #include <algorithm>
+#include <array>
+#include <cmath>
 
 #include "device/cpu/planar_kernels.hpp"
 
@@ -62,6 +64,17 @@ class PlanarSums final : public Sums {
   Buffer sums_;
 };
 
+/// Whether all of a box lies beyond the cylinder's tangent plane that faces the box's middle.
+bool lies_outside(const Cylinder& cylinder, const std::array<Range, 3>& box) {
+  const auto middle_of = [&](int a) { return 0.5 * double(box[a].begin + box[a].end - 1); };
+  const Vec3 middle{middle_of(0), middle_of(1), middle_of(2)};
+  const LinearForm outward = cylinder.x(middle) * cylinder.x + cylinder.y(middle) * cylinder.y;
+  double least = outward(middle);
+  for (int a = 0; a < 3; ++a)
+    least -= 0.5 * double(box[a].size() - 1) * std::abs(outward.gradient[a]);
+  return least > std::hypot(cylinder.x(middle), cylinder.y(middle));
+}
+
 class PlanarBackprojector final : public Backprojector {
  public:
   PlanarBackprojector(const FdkContext& context, const Target& target)
@@ -102,6 +115,7 @@ class PlanarBackprojector final : public Backprojector {
     });
     tbb::parallel_for(Index{0}, PlanarSums::tiles_of(context_.job.size), [&](Index tile) {
       if (context_.stop.stop_requested()) return;
+      if (lies_outside(context_.job.wanted, {slab.xs(tile), slab.ys(tile), slices})) return;
       kernels_.backproject(lines, views, slab.xs(tile).begin, slab.ys(tile).begin, slices.size(),
                            slab.at(tile, slices.begin));
     });

@@ -41,37 +41,6 @@ void convolve_lines(const Taps& taps, const float* __restrict in, Index length,
   }
 }
 
-void transpose(const float* from, Index from_pitch, Index rows, Index columns, float* to,
-               Index to_pitch) {
-  Index row = 0;
-#if HWY_TARGET != HWY_SCALAR
-  // Each 128-bit block of a vector holds four columns of a row, and becomes four rows of a column.
-  for (; row + 4 <= rows; row += 4) {
-    Index column = 0;
-    for (; column + lanes <= columns; column += lanes) {
-      const auto line = [&](int k) HWY_ATTR {
-        return hn::LoadU(df, from + (row + k) * from_pitch + column);
-      };
-      const Corners turned = transposed({line(0), line(1), line(2), line(3)});
-      HWY_ALIGN float blocks[4][lanes];
-      for (int k = 0; k < 4; ++k) hn::Store(turned[k], df, blocks[k]);
-      for (int k = 0; k < lanes; ++k) {
-        std::memcpy(to + (column + k) * to_pitch + row, blocks[k % 4] + k / 4 * 4,
-                    4 * sizeof(float));
-      }
-    }
-    for (; column < columns; ++column) {
-      for (Index k = row; k < row + 4; ++k)
-        to[column * to_pitch + k] = from[k * from_pitch + column];
-    }
-  }
-#endif
-  for (; row < rows; ++row) {
-    for (Index column = 0; column < columns; ++column)
-      to[column * to_pitch + row] = from[row * from_pitch + column];
-  }
-}
-
 template <int side>
 HWY_INLINE void median_line(const float* lines, Index pitch, Index width, float* out) {
   using Vector [[gnu::vector_size(sizeof(float) * lanes)]] = float;

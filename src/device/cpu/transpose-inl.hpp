@@ -34,7 +34,7 @@ HWY_INLINE void transpose_block(Tag d, const float* from, Index from_pitch, floa
 #endif
 
 /// Copies rows × columns, turned about the diagonal, or adds them to what is there.
-template <bool add>
+template <bool add = false>
 void transpose(const float* from, Index from_pitch, Index rows, Index columns, float* to,
                Index to_pitch) {
   const auto one_by_one = [&](Range some_rows, Range some_columns) HWY_ATTR {
