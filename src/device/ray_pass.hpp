@@ -6,6 +6,8 @@
 // enough however far away the source is. A ray's direction d and its moment about the middle are
 // both linear in its pixel, for cone and parallel beams alike.
 
+#include <algorithm>
+#include <bit>
 #include <cmath>
 #include <span>
 #include <vector>
@@ -73,14 +75,26 @@ struct RayPass {
     const float own = axis_bias(axis) * along(column, row);
     const float b = axis_bias(first_across(axis)) * std::fabs(slopes[0](column, row));
     const float c = axis_bias(second_across(axis)) * std::fabs(slopes[1](column, row));
-    return (axis > 0 ? own > b : own >= b) && (axis > 1 ? own > c : own >= c);
+    // These floats sort as their bits do, and among integers "above" is "at least one more".
+    const auto bits = [](float value) { return std::bit_cast<int>(value); };
+    return bits(own) >= std::max(bits(b) + (axis > 0 ? 1 : 0), bits(c) + (axis > 1 ? 1 : 0));
+  }
+
+  /// `along` times the distance along b (k = 0) or c (k = 1) from a place in the plane at a to a
+  /// ray.
+  [[nodiscard]] CONEBEAM_HOST_DEVICE RayForm miss(int k, float a, float place) const {
+    return add(add(offsets[k], a, slopes[k]), -place, along);
   }
 
   /// |d| in mm. Over `along`, it is the ray's length from one plane to the next.
   [[nodiscard]] CONEBEAM_HOST_DEVICE float length(float column, float row) const {
+    return std::sqrt(square_length(column, row));
+  }
+
+  [[nodiscard]] CONEBEAM_HOST_DEVICE float square_length(float column, float row) const {
     float square = 0;
     for (const RayForm& form : in_mm) square += form(column, row) * form(column, row);
-    return std::sqrt(square);
+    return square;
   }
 };
 

@@ -21,12 +21,8 @@ endif()
 enable_language(CUDA)
 
 conebeam_kernel_source(element_kernels.cu device/cuda/element_kernels.cuh cuda::compile)
-conebeam_add_module(cuda
-  block_fft.cpp
-  cuda_device.cpp cuda_queue.cpp fdk.cpp fft.cpp kernel_choice.cpp pinned.cpp runtime.cpp
-  convolve.cu direct.cu filter.cu image_filter.cu joseph_back.cu joseph_forward.cu tallies.cu
-  planar_fdk.cu planar_joseph.cu planar_peaks.cu planar_projectors.cpp
-  texture.cu tiled.cu ${CMAKE_CURRENT_BINARY_DIR}/element_kernels.cu)
+file(GLOB cuda_sources CONFIGURE_DEPENDS *.cpp *.cu)
+conebeam_add_module(cuda ${cuda_sources} ${CMAKE_CURRENT_BINARY_DIR}/element_kernels.cu)
 target_link_libraries(conebeam_cuda PRIVATE TBB::tbb CUDA::cudart_static CUDA::cufft ${CMAKE_DL_LIBS})
 target_compile_options(conebeam_cuda PRIVATE
   $<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr -lineinfo

@@ -7,6 +7,8 @@
 
 #include <cstdint>
 
+#include "device/cuda/arithmetic.cuh"
+
 // A bulk copy names the memory that it fills. If that is the cluster's, then sm_120 calls a slow
 // routine of the driver, in case the memory is another block's. CUDA 12.8 can name the block's own
 // instead, which gives sm_90 the same machine code.
@@ -24,10 +26,6 @@ constexpr bool has_quick_bulk_copies(int sm) {
 }
 
 #if __CUDA_ARCH__ >= 800
-
-__device__ inline unsigned shared_address(const void* pointer) {
-  return unsigned(__cvta_generic_to_shared(pointer));
-}
 
 __device__ inline void init_barrier(std::uint64_t& barrier, unsigned arrivals) {
   asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(shared_address(&barrier)), "r"(arrivals)

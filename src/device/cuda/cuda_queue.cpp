@@ -8,53 +8,13 @@
 #include "device/cuda/element_kernels.hpp"
 #include "device/cuda/fdk.hpp"
 #include "device/cuda/image_filter.hpp"
-#include "device/cuda/joseph.hpp"
 #include "device/cuda/pinned.hpp"
 #include "device/cuda/planar_projectors.hpp"
+#include "device/cuda/projectors.hpp"
 #include "device/cuda/slabs.hpp"
 
 namespace conebeam::cuda {
 namespace {
-
-/// Passes that are on the card at once.
-constexpr Index table_passes = 1024;
-static_assert(table_passes <= joseph::most_passes);
-constexpr Index table_bytes = table_passes * sizeof(RayPass);
-
-joseph::Layout layout_along(int axis, Size3 size, Detector detector) {
-  const Size3 strides{1, size[0], size[0] * size[1]};
-  joseph::Layout layout{.columns = int(detector.columns), .rows = int(detector.rows)};
-  for (int k = 0; const int a : {axis, first_across(axis), second_across(axis)}) {
-    layout.size[k] = int(size[a]);
-    layout.strides[k++] = int(strides[a]);
-  }
-  return layout;
-}
-
-/// Whether, everywhere in the grid, the rays of a row that touch a pillar are few and nearly level.
-bool suits_rows(const RayPass& pass, const joseph::Layout& layout) {
-  if (pass.axis == 2 || pass.planes.size() < layout.size[0]) return false;
-  for (int corner = 0; corner < 8; ++corner) {
-    const auto at = [&](int k) {
-      return (corner >> k & 1 ? 0.5F : -0.5F) * float(layout.size[k] + 1);
-    };
-    const float depth = pass.to_depth(at(0), at(1), at(2));
-    if (!(depth > 0)) return false;
-    // A step of one column moves the ray by these, over D, in the corner's plane.
-    const auto per_column = [&](int k) {
-      return std::abs(pass.offsets[k].per_column + at(0) * pass.slopes[k].per_column -
-                      at(k + 1) * pass.along.per_column);
-    };
-    const float d = pass.along(pass.to_column(at(0), at(1), at(2)) / depth,
-                               pass.to_row(at(0), at(1), at(2)) / depth);
-    const float least_step = per_column(0) - std::abs(pass.along.per_column);
-    if (!(d > 0 && 2.1F * d < joseph::widest_tent * least_step &&
-          per_column(1) < 0.4F * least_step)) {
-      return false;
-    }
-  }
-  return true;
-}
 
 class CudaQueue final : public Queue {
  public:
@@ -86,12 +46,7 @@ class CudaQueue final : public Queue {
   }
 
   [[nodiscard]] Index least_scratch_bytes(Size3 size, Detector detector) const override {
-    Index most = 0;
-    for (int axis = 0; axis < 3; ++axis) {
-      const joseph::Layout layout = layout_along(axis, size, detector);
-      most = std::max({most, 2 * plane_pairs(layout), weighted_floats(layout)});
-    }
-    return table_bytes + most * Index{sizeof(float)};
+    return Projectors::least_scratch_bytes(size, detector);
   }
 
   [[nodiscard]] Memory allocate(Index floats) override {
@@ -163,41 +118,12 @@ class CudaQueue final : public Queue {
 
   void project(const Projection& part, const float* volume, float* views) override {
     select();
-    for (int axis = 0; axis < 3; ++axis) {
-      const std::vector<RayPass> passes = passes_along(axis, part);
-      if (passes.empty()) continue;
-      const joseph::Layout layout = layout_along(axis, part.grid.size, part.detector);
-      constexpr Index cached_planes = 128;
-      const Index floats = 2 * plane_pairs(layout);
-      const Index planes = fitting(part, floats, std::min(cached_planes, part.grid.size[axis]));
-      const Memory scratch = allocate(planes * floats);
-      with_tables(passes, table_passes, [&](joseph::Passes table) {
-        for_each_piece({0, part.grid.size[axis]}, planes, [&](Range some) {
-          joseph::project(layout, table, some, volume, reinterpret_cast<float2*>(scratch.get()),
-                          views, stream_);
-        });
-      });
-    }
+    Projectors{*this, card_, stream_}.project(part, volume, views);
   }
 
   void project_back(const Projection& part, const float* views, float* volume) override {
     select();
-    for (int axis = 0; axis < 3; ++axis) {
-      std::vector<RayPass> passes = passes_along(axis, part);
-      if (passes.empty()) continue;
-      const joseph::Layout layout = layout_along(axis, part.grid.size, part.detector);
-      const Index floats = weighted_floats(layout);
-      const Index batch = fitting(part, floats, std::min(table_passes, std::ssize(passes)));
-      const Memory scratch = allocate(batch * floats);
-      const auto others = std::ranges::stable_partition(
-          passes, [&](const RayPass& pass) { return suits_rows(pass, layout); });
-      for (const bool by_rows : {true, false}) {
-        const auto kind = by_rows ? std::span(passes.begin(), others.begin()) : std::span(others);
-        with_tables(kind, batch, [&](joseph::Passes table) {
-          joseph::project_back(layout, table, by_rows, views, scratch.get(), volume, stream_);
-        });
-      }
-    }
+    Projectors{*this, card_, stream_}.project_back(part, views, volume);
   }
 
   void project_planar(const PlanarProjection& problem, const float* volume, float* views) override {
@@ -307,24 +233,6 @@ class CudaQueue final : public Queue {
     cuda::copy(on_card, count, values.data(), stream_);
     cuda::finish(stream_);
     return values;
-  }
-
-  /// How many things of some size fit in the scratch memory, up to the number that is wanted.
-  static Index fitting(const Projection& part, Index floats, Index wanted) {
-    return std::clamp<Index>((part.scratch_bytes - table_bytes) / (floats * Index{sizeof(float)}),
-                             1, wanted);
-  }
-
-  /// Puts the passes on the card, so many at a time.
-  template <class Launch>
-  void with_tables(std::span<const RayPass> passes, Index batch, const Launch& launch) {
-    for_each_piece({0, std::ssize(passes)}, batch, [&](Range some) {
-      const Memory memory = allocate(some.size() * Index{sizeof(RayPass) / sizeof(float)});
-      auto* table = reinterpret_cast<RayPass*>(memory.get());
-      // The driver has taken its own copy of pageable memory by the time that this returns.
-      cuda::copy(&passes[some.begin], some.size(), table, stream_);
-      launch(joseph::Passes{table, int(some.size())});
-    });
   }
 
   Card card_;

@@ -1,6 +1,8 @@
 #pragma once
 
-// The launches of Joseph's projector and its transpose. All pointers are to the card's memory.
+// The plain kernels of Joseph's projector and its transpose, which are float throughout and serve
+// any rays on any card. Those of ray_tiles.hpp are quicker where they apply. All pointers are to
+// the card's memory.
 
 #include <cuda_runtime.h>
 
@@ -45,20 +47,5 @@ constexpr Index weighted_floats(const Layout& layout) {
 /// `by_rows` takes the quick kernel, which must suit them all.
 void project_back(const Layout& layout, Passes passes, bool by_rows, const float* views,
                   float* scratch, float* volume, cudaStream_t stream);
-
-#ifdef __CUDACC__
-/// The least x and the greatest y among a warp's lanes.
-__device__ inline int2 warp_span(int2 span) {
-  for (int mask = 16; mask > 0; mask /= 2) {
-    span = {min(span.x, __shfl_xor_sync(~0U, span.x, mask)),
-            max(span.y, __shfl_xor_sync(~0U, span.y, mask))};
-  }
-  return span;
-}
-
-/// Adding this to a float of under 2²² rounds it, and leaves that integer in the low bits.
-inline constexpr float rounder = 0x1.8p23F;
-inline constexpr int rounder_bits = 0x4B40'0000;
-#endif
 
 }  // namespace conebeam::cuda::joseph

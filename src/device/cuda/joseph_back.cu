@@ -6,7 +6,7 @@
 
 #include <climits>
 
-#include "device/cuda/joseph.hpp"
+#include "device/cuda/joseph.cuh"
 #include "device/cuda/runtime.hpp"
 
 namespace conebeam::cuda::joseph {
@@ -30,43 +30,6 @@ __global__ void weigh(Layout layout, const RayPass* __restrict__ passes,
     const bool owned = column >= 0 && column < layout.columns && pass.owns(u, v);
     to[column] = owned ? from[column] * pass.length(u, v) / (along * along * along) : 0;
   }
-}
-
-/// A box of pixels around the shadow of a rectangle in a plane across a, within a pass's own box.
-struct Shadow {
-  int2 columns;
-  int2 rows;
-
-  __device__ Shadow(const Layout& layout, const RayPass& pass, float a, float2 b, float2 c) {
-    float2 low{INFINITY, INFINITY};
-    float2 high{-INFINITY, -INFINITY};
-    int ahead = 0;
-    for (int corner = 0; corner < 4; ++corner) {
-      const float at_b = corner & 1 ? b.y : b.x;
-      const float at_c = corner & 2 ? c.y : c.x;
-      const float depth = pass.to_depth(a, at_b, at_c);
-      const float2 pixel{__fdividef(pass.to_column(a, at_b, at_c), depth),
-                         __fdividef(pass.to_row(a, at_b, at_c), depth)};
-      low = {fminf(low.x, pixel.x), fminf(low.y, pixel.y)};
-      high = {fmaxf(high.x, pixel.x), fmaxf(high.y, pixel.y)};
-      ahead += depth > 0;
-    }
-    const auto within = [&](Range own, int size, float from, float to) {
-      // A rectangle that reaches behind the source has no bounded shadow.
-      if (ahead < 4) return int2{int(own.begin), int(ahead > 0 ? own.end : own.begin)};
-      return int2{max(int(own.begin), __float2int_ru(from - first_of(size))),
-                  min(int(own.end) - 1, __float2int_rd(to - first_of(size))) + 1};
-    };
-    columns = within(pass.columns, layout.columns, low.x, high.x);
-    rows = within(pass.rows, layout.rows, low.y, high.y);
-  }
-
-  __device__ bool empty() const { return columns.x >= columns.y || rows.x >= rows.y; }
-};
-
-/// D times the distance along b (k = 0) or c (k = 1) from a voxel to a ray.
-__device__ RayForm miss(const RayPass& pass, int k, float a, float place) {
-  return add(add(pass.offsets[k], a, pass.slopes[k]), -place, pass.along);
 }
 
 /// Whether all the rays of a box miss a voxel on the same side.
@@ -97,8 +60,8 @@ __global__ void __launch_bounds__(block_threads)
     const Shadow shadow(layout, pass, a, {b - 1, b + 1}, {c - 1, c + 1});
     if (shadow.empty()) continue;
     const RayForm along = pass.along;
-    const RayForm miss_b = miss(pass, 0, a, b);
-    const RayForm miss_c = miss(pass, 1, a, c);
+    const RayForm miss_b = pass.miss(0, a, b);
+    const RayForm miss_c = pass.miss(1, a, c);
     const float2 half{0.5F * float(layout.columns), 0.5F * float(layout.rows)};
     if (all_miss(along, miss_b, {}, half) || all_miss(along, miss_c, {}, half)) continue;
     for (int row = shadow.rows.x; row < shadow.rows.y; ++row) {
@@ -150,7 +113,7 @@ struct Pillar {
   RowForm right;
 
   __device__ Pillar(const RayPass& pass, float a, float b, float c)
-      : along(pass.along), miss_b(miss(pass, 0, a, b)), height(miss(pass, 1, a, c)) {
+      : along(pass.along), miss_b(pass.miss(0, a, b)), height(pass.miss(1, a, c)) {
     const float side = copysignf(1, miss_b.per_column);
     left = zero_of(add(miss_b, side, along));
     right = zero_of(add(miss_b, -side, along));

@@ -3,7 +3,7 @@
 
 #include <climits>
 
-#include "device/cuda/joseph.hpp"
+#include "device/cuda/joseph.cuh"
 #include "device/cuda/runtime.hpp"
 
 namespace conebeam::cuda::joseph {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "device/cuda/arithmetic.cuh"
 #include "device/cuda/backprojection_kernel.hpp"
 
 namespace conebeam::cuda {
@@ -28,13 +29,6 @@ __device__ inline LocalView localise(const ProjectionMatrix& matrix, Vec3 middle
   };
   return {local(matrix.column + -first_column * matrix.depth),
           local(matrix.row + -first_row * matrix.depth), local(matrix.depth)};
-}
-
-/// 1 / x to within a unit in the last place, in one instruction.
-__device__ inline float reciprocal(float x) {
-  float result;
-  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(x));
-  return result;
 }
 
 /// A block's voxels: one column along z for each thread.

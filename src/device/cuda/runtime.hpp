@@ -37,6 +37,30 @@ Stream make_stream();
 /// An event at the end of a stream's work so far. Waiting for it leaves the core free.
 Event record_event(cudaStream_t stream);
 
+/// A stream and a second one beside it, so that each fills the card while the other's launch ends.
+/// The second starts after the first's work so far, and the first waits for it at the end.
+class Fork {
+ public:
+  explicit Fork(cudaStream_t stream) : main_(stream), side_(make_stream()) {
+    check(cudaStreamWaitEvent(side_.get(), record_event(main_).get()), "ordering streams");
+  }
+
+  Fork(const Fork&) = delete;
+  Fork& operator=(const Fork&) = delete;
+
+  ~Fork() {
+    cudaEventRecord(end_.get(), side_.get());
+    cudaStreamWaitEvent(main_, end_.get());
+  }
+
+  cudaStream_t operator[](Index way) const { return way == 0 ? main_ : side_.get(); }
+
+ private:
+  cudaStream_t main_;
+  Stream side_;
+  Event end_ = record_event(side_.get());
+};
+
 template <class T>
 DeviceArray<T> make_array(Index count) {
   T* memory = nullptr;

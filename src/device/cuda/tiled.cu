@@ -68,6 +68,7 @@ __global__ void __launch_bounds__(RunTile::threads, 1)
     if (!tile.is_wanted(launch.target)) return;
     Ring<packing, bulk> ring(*header, launch.ring_bytes, packed, launch.batch,
                              tile.middle(launch.target), launch.depth_scale);
+    if (ring.steps() == 0) return;
     Run run;
     for (int first = 0; first < ring.steps(); first += group_steps) {
       const int end = min(first + group_steps, ring.steps());

@@ -5,6 +5,7 @@
 #include <cuda.h>
 
 #include <cstdint>
+#include <optional>
 
 #include "device/cuda/async_copy.cuh"
 #include "device/cuda/tiled_runs.cuh"
@@ -39,7 +40,8 @@ struct alignas(128) RingHeader {
   StagedView views[max_batch_views];
   StepBarriers barriers[max_batch_views];
   Footprint footprints[max_batch_views];
-  int largest_footprint;  ///< In bytes.
+  int seen[max_batch_views / 32];  ///< Of each 32 views, those that see the tile.
+  int largest_footprint;           ///< In bytes.
 };
 
 constexpr int footprint_bytes(Packing packing, int box, int boxes) {
@@ -56,21 +58,36 @@ class Ring {
   static constexpr int warps = RunTile::threads / 32;
   static constexpr int step_views = stage_views(packing, bulk);
 
-  /// Finds the tile's footprint in every view, and starts the first copies. All threads call it.
+  /// Finds the tile's footprint in every view, and starts the first copies. Views in which it
+  /// misses the detector would add zeros, and are left out. All threads call it.
   __device__ Ring(RingHeader& header, int ring_bytes, const PackedBatch& packed,
                   const FilteredBatch& batch, Vec3 middle, double depth_scale)
-      : header_(header), packed_(packed), steps_((batch.views + step_views - 1) / step_views) {
-    static_assert(max_batch_views <= RunTile::threads && max_batch_views % step_views == 0);
-    const int slot = threadIdx.x;
-    const bool used = slot < steps_ * step_views;
-    if (slot == 0) header.largest_footprint = 0;
+      : header_(header), packed_(packed) {
+    static_assert(max_batch_views <= RunTile::threads && step_views <= 2);
+    const int view = threadIdx.x;
+    std::optional<Footprint> footprint;
+    if (view < batch.views) footprint = footprint_in(view, batch, middle);
+    const unsigned seeing = __ballot_sync(~0U, footprint.has_value());
+    if (view % 32 == 0 && view < max_batch_views) header.seen[view / 32] = __popc(seeing);
+    if (view == 0) header.largest_footprint = 0;
     __syncthreads();
+    int slot = __popc(seeing & ((1U << view % 32) - 1));
+    int slots = 0;
+    for (int k = 0; k < max_batch_views / 32; ++k) {
+      slots += header.seen[k];
+      if (k < view / 32) slot += header.seen[k];
+    }
+    steps_ = (slots + step_views - 1) / step_views;
+    if (steps_ == 0) return;
+    if (footprint) describe(slot, *footprint, batch, middle, depth_scale);
     // The last view, from so far away that it weighs nothing, fills up the last step.
-    if (used) describe(slot, batch, middle, slot < batch.views ? depth_scale : 0x1p30);
+    if (footprint && slot + 1 == slots && slots % step_views != 0) {
+      describe(slots, *footprint, batch, middle, 0x1p30);
+    }
     // Meanwhile the last warps, which have no view, make the barriers. An `if` would compile to a
     // uniform predicate, under which racecheck sees writes that never happen.
 #pragma unroll 1
-    for (int step = RunTile::threads - 1 - slot; step < steps_; step += RunTile::threads) {
+    for (int step = RunTile::threads - 1 - view; step < steps_; step += RunTile::threads) {
       init_barrier(header.barriers[step].filled, bulk ? 1 : 32);
       init_barrier(header.barriers[step].emptied, bulk ? warps : RunTile::threads);
     }
@@ -81,9 +98,9 @@ class Ring {
     stages_ = min(ring_bytes / (step_views * header.largest_footprint), warps);
     if (stages_ < 2) __trap();  // The host's bound on footprints rules this out.
     lead_ = (stages_ + 1) / 2;
-    if (used) {
-      header.views[slot].pixels =
-          shared_address(&header + 1) + slot % (stages_ * step_views) * header.largest_footprint;
+    if (const int own = threadIdx.x; own < steps_ * step_views) {
+      header.views[own].pixels =
+          shared_address(&header + 1) + own % (stages_ * step_views) * header.largest_footprint;
     }
     __syncthreads();
     next_turn_ = __shfl_sync(~0U, threadIdx.x / 32, 0);  // Tells the compiler that lanes agree.
@@ -109,8 +126,8 @@ class Ring {
   }
 
  private:
-  __device__ void describe(int slot, const FilteredBatch& batch, Vec3 middle, double depth_scale) {
-    const int view = min(slot, batch.views - 1);
+  __device__ std::optional<Footprint> footprint_in(int view, const FilteredBatch& batch,
+                                                   Vec3 middle) const {
     const ProjectionMatrix matrix = batch.matrices[view];
     const float inverse_depth = reciprocal(float(matrix.depth(middle)));
     const int column = int(float(matrix.column(middle)) * inverse_depth);
@@ -139,16 +156,19 @@ class Ring {
     const int right =
         shift.x + __float2int_rd(high.x + footprint_slack) + (packing != Packing::half4);
     const int bottom = shift.y + __float2int_rd(high.y + footprint_slack);
-    const int box = box_for(right - left + 1);
-    const int boxes = (bottom - top) / box_rows + 1;
-    header_.footprints[slot] = {left, top, view, short(box), short(boxes)};
-    atomicMax(&header_.largest_footprint, footprint_bytes(packing, box, boxes));
+    if (right < 0 || left >= packed_.columns || bottom < 0 || top >= packed_.rows) return {};
+    return Footprint{left, top, view, short(box_for(right - left + 1)),
+                     short((bottom - top) / box_rows + 1)};
+  }
 
-    const auto [u, v, d] =
-        localise(matrix, middle, left - 1, top - 1 + batch.first_row, depth_scale);
-    header_.views[slot] = {u.x, u.y, u.constant, 0,
-                           d.x, d.y, d.constant, unsigned(box_width(box) * pixel_bytes(packing)),
-                           v,   u.z, d.z};
+  __device__ void describe(int slot, Footprint footprint, const FilteredBatch& batch, Vec3 middle,
+                           double depth_scale) {
+    header_.footprints[slot] = footprint;
+    atomicMax(&header_.largest_footprint, footprint_bytes(packing, footprint.box, footprint.boxes));
+    const auto [u, v, d] = localise(batch.matrices[footprint.view], middle, footprint.column - 1,
+                                    footprint.row - 1 + batch.first_row, depth_scale);
+    const unsigned pitch = box_width(footprint.box) * pixel_bytes(packing);
+    header_.views[slot] = {u.x, u.y, u.constant, 0, d.x, d.y, d.constant, pitch, v, u.z, d.z};
   }
 
   /// One warp starts a step's copies, once the step that had its stage is done with.

@@ -1,0 +1,271 @@
+#include "device/cuda/projectors.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <vector>
+
+#include "device/cuda/octaves.hpp"
+#include "device/cuda/ray_tiles.hpp"
+#include "device/cuda/runtime.hpp"
+
+namespace conebeam::cuda {
+namespace {
+
+using joseph::Layout;
+
+/// Passes that are on the card at once.
+constexpr Index table_passes = 1024;
+static_assert(table_passes <= joseph::most_passes);
+constexpr Index table_bytes = table_passes * sizeof(RayPass);
+
+Layout layout_along(int axis, Size3 size, Detector detector) {
+  const Size3 strides{1, size[0], size[0] * size[1]};
+  Layout layout{.columns = int(detector.columns), .rows = int(detector.rows)};
+  for (int k = 0; const int a : {axis, first_across(axis), second_across(axis)}) {
+    layout.size[k] = int(size[a]);
+    layout.strides[k++] = int(strides[a]);
+  }
+  return layout;
+}
+
+/// Whether, everywhere in the grid, the rays of a row that touch a pillar are few and nearly level.
+bool suits_rows(const RayPass& pass, const Layout& layout) {
+  if (pass.axis == 2 || pass.planes.size() < layout.size[0]) return false;
+  for (int corner = 0; corner < 8; ++corner) {
+    const auto at = [&](int k) {
+      return (corner >> k & 1 ? 0.5F : -0.5F) * float(layout.size[k] + 1);
+    };
+    const float depth = pass.to_depth(at(0), at(1), at(2));
+    if (!(depth > 0)) return false;
+    // A step of one column moves the ray by these, over D, in the corner's plane.
+    const auto per_column = [&](int k) {
+      return std::abs(pass.offsets[k].per_column + at(0) * pass.slopes[k].per_column -
+                      at(k + 1) * pass.along.per_column);
+    };
+    const float d = pass.along(pass.to_column(at(0), at(1), at(2)) / depth,
+                               pass.to_row(at(0), at(1), at(2)) / depth);
+    const float least_step = per_column(0) - std::abs(pass.along.per_column);
+    if (!(d > 0 && 2.1F * d < joseph::widest_tent * least_step &&
+          per_column(1) < 0.4F * least_step)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+/// Whether a projection may work in fewer bits than a float's, and is long enough to gain by it.
+/// Its input has to be measured first, and the host has to wait for that.
+bool may_round(const Projection& part) {
+  constexpr double least_samples = 0x1p24;
+  const Index planes = std::max(part.grid.size[0], part.grid.size[1]);
+  return part.precision == Precision::fast &&
+         double(part.detector.pixels() * planes) * double(part.views.size()) > least_samples;
+}
+
+/// A bound on the voxels' magnitudes, if halves can hold most of them.
+std::optional<float> bound_for_halves(const Octaves& voxels) {
+  const std::optional<float> bound = voxels.bound();
+  if (bound && voxels.most_reach(std::ldexp(*bound, -joseph::octaves_of_halves))) return bound;
+  return {};
+}
+
+/// Splits pixels into bands that are summed at a scale each, so that a few large ones take no bits
+/// from the rest. The last band takes all that is left, once most pixels have been served well.
+/// There are none if it would take too many.
+std::vector<joseph::PixelBand> bands_for_integers(const Octaves& pixels) {
+  constexpr std::size_t most_bands = 3;
+  constexpr int band_octaves = 7;
+  std::vector<joseph::PixelBand> bands;
+  for (auto bound = pixels.bound(); bound && bands.size() < most_bands;) {
+    const float least = std::ldexp(*bound, -band_octaves);
+    if (pixels.most_reach(least)) {
+      bands.push_back({std::numeric_limits<float>::min(), *bound});
+      return bands;
+    }
+    bands.push_back({least, *bound});
+    bound = pixels.bound(least);
+  }
+  return {};
+}
+
+/// The longest that a ray can be from one plane to the next: a voxel's longest diagonal.
+float longest_step(const Grid& grid) {
+  const auto edge = [&](int a) { return grid.voxel[a] * grid.axes[a]; };
+  double longest = 0;
+  for (const double y : {-1, 1}) {
+    for (const double z : {-1, 1})
+      longest = std::max(longest, norm(edge(0) + y * edge(1) + z * edge(2)));
+  }
+  return float(1.005 * longest);
+}
+
+/// The passes of a projection that step along one axis.
+class AxisProjector {
+ public:
+  AxisProjector(const Projectors& on, const Projection& part, int axis, bool tiles_allowed)
+      : on_(on),
+        part_(part),
+        layout_(layout_along(axis, part.grid.size, part.detector)),
+        plain_(passes_along(axis, part)) {
+    if (tiles_allowed) choose_tiles();
+  }
+
+  void project(std::optional<float> bound, const float* volume, float* views) const {
+    for_slabs(false, [&](const joseph::TileLaunch& launch) {
+      joseph::project_tiles(launch, bound, volume, views);
+    });
+    if (plain_.empty()) return;
+    constexpr int cached_planes = 128;
+    const Index floats = 2 * plane_pairs(layout_);
+    const Index planes = fitting(floats, std::min(cached_planes, layout_.size[0]));
+    const Memory scratch = on_.queue.allocate(planes * floats);
+    with_tables(plain_, table_passes, [&](joseph::Passes table) {
+      for_each_piece({0, layout_.size[0]}, planes, [&](Range some) {
+        joseph::project(layout_, table, some, volume, reinterpret_cast<float2*>(scratch.get()),
+                        views, on_.stream);
+      });
+    });
+  }
+
+  void project_back(std::span<const joseph::PixelBand> bands, const float* views, float* volume) {
+    for_slabs(true, [&](const joseph::TileLaunch& launch) {
+      for (const joseph::PixelBand band : bands) {
+        joseph::project_tiles_back(launch, band, longest_step(part_.grid), views, volume);
+      }
+    });
+    if (plain_.empty()) return;
+    const Index floats = weighted_floats(layout_);
+    const Index batch = fitting(floats, std::min(table_passes, std::ssize(plain_)));
+    const Memory scratch = on_.queue.allocate(batch * floats);
+    const auto others = std::ranges::stable_partition(
+        plain_, [&](const RayPass& pass) { return suits_rows(pass, layout_); });
+    for (const bool by_rows : {true, false}) {
+      const auto kind = by_rows ? std::span(plain_.begin(), others.begin()) : std::span(others);
+      with_tables(kind, batch, [&](joseph::Passes table) {
+        joseph::project_back(layout_, table, by_rows, views, scratch.get(), volume, on_.stream);
+      });
+    }
+  }
+
+ private:
+  /// Moves the passes that tiles can serve out of the plain ones.
+  void choose_tiles() {
+    const auto served = std::ranges::stable_partition(plain_, [&](const RayPass& pass) {
+      constexpr int fewest_in_a_launch = 16;
+      return !(fewest_in_a_launch * rays_per_voxel(pass, layout_) < joseph::most_terms);
+    });
+    if (served.empty()) return;
+    const auto tiling = choose_tiling(served, layout_, on_.card.shared_bytes);
+    if (!tiling) return;
+    const int least_rows = std::min(tiling->c.cells(), layout_.size[2]);
+    slab_rows_ = int(fitting(slab_row_cells(layout_), layout_.size[2]));
+    const Index least_bytes = least_rows * slab_row_cells(layout_) * Index{sizeof(float)};
+    if (table_bytes + least_bytes > part_.scratch_bytes) return;
+    tiling_ = *tiling;
+    tiled_.assign(served.begin(), served.end());
+    plain_.erase(served.begin(), served.end());
+  }
+
+  /// Calls work(launch) for each slab and table of the tiled passes. The slab's cells
+  /// hold the transpose's `sums`, or else a copy of the volume.
+  void for_slabs(bool sums, const auto& work) const {
+    if (tiled_.empty()) return;
+    const Index floats = slab_rows_ * slab_row_cells(layout_);
+    const int ways = int(fitting(floats, 2));
+    const Memory cells = on_.queue.allocate(ways * floats);
+    Index batch = table_passes;
+    if (sums) {
+      clear(cells.get(), ways * floats, on_.stream);
+      for (const RayPass& pass : tiled_) {
+        batch = std::min(batch, Index(joseph::most_terms / rays_per_voxel(pass, layout_)));
+      }
+    }
+    const joseph::TileAxis c = tiling_.c;
+    const int tile_rows =
+        slab_rows_ == layout_.size[2] ? c.tiles : (slab_rows_ - c.cells()) / c.owned + 1;
+    const Index even_batch = divide_up(std::ssize(tiled_), divide_up(std::ssize(tiled_), batch));
+    with_tables(tiled_, even_batch, [&](joseph::Passes table) {
+      const Fork fork(on_.stream);
+      for_each_piece({0, layout_.size[0]}, joseph::tile_planes, [&](Range planes) {
+        for_each_piece({0, c.tiles}, tile_rows, [&](Range tiles) {
+          const Range held{c.first_cell(int(tiles.begin)),
+                           c.first_cell(int(tiles.end - 1)) + c.cells()};
+          const Range rows = overlap(held, {0, layout_.size[2]});
+          if (rows.empty()) return;
+          const auto launch = [&](Index way, joseph::Passes passes) {
+            work(joseph::TileLaunch{layout_,
+                                    tiling_,
+                                    {planes, tiles, rows, &cells[way * floats]},
+                                    passes,
+                                    on_.card.multiprocessors,
+                                    fork[way]});
+          };
+          // The two streams must not write to the same place. The transpose gives them slabs in
+          // turn. Going forward they share the passes, if those are enough to pay for two copies.
+          if (sums) return launch(planes.begin / joseph::tile_planes % ways, table);
+          constexpr int fewest_to_share = 64;
+          const int half = ways > 1 && table.count > fewest_to_share ? table.count / 2 : 0;
+          launch(0, {table.first + half, table.count - half});
+          if (half > 0) launch(1, {table.first, half});
+        });
+      });
+    });
+  }
+
+  /// How many things of some size fit in the scratch memory, up to the number that is wanted.
+  [[nodiscard]] Index fitting(Index floats, Index wanted) const {
+    return std::clamp<Index>((part_.scratch_bytes - table_bytes) / (floats * Index{sizeof(float)}),
+                             1, wanted);
+  }
+
+  /// Puts passes on the card, so many at a time.
+  void with_tables(std::span<const RayPass> passes, Index batch, const auto& launch) const {
+    for_each_piece({0, std::ssize(passes)}, batch, [&](Range some) {
+      const QueueArray<RayPass> table(on_.queue, some.size());
+      // The driver has taken its own copy of pageable memory by the time that this returns.
+      copy(&passes[some.begin], some.size(), table.get(), on_.stream);
+      launch(joseph::Passes{table.get(), int(some.size())});
+    });
+  }
+
+  const Projectors& on_;
+  const Projection& part_;
+  Layout layout_;
+  std::vector<RayPass> plain_;  ///< Those for the kernels of joseph.hpp, which serve any.
+  std::vector<RayPass> tiled_;
+  joseph::Tiling tiling_{};
+  int slab_rows_ = 0;
+};
+
+}  // namespace
+
+void Projectors::project(const Projection& part, const float* volume, float* views) const {
+  std::optional<float> bound;
+  if (may_round(part)) bound = bound_for_halves({queue, stream, volume, part.grid.voxels()});
+  for (int axis = 0; axis < 3; ++axis) {
+    AxisProjector(*this, part, axis, true).project(bound, volume, views);
+  }
+}
+
+void Projectors::project_back(const Projection& part, const float* views, float* volume) const {
+  std::vector<joseph::PixelBand> bands;
+  if (may_round(part)) {
+    bands =
+        bands_for_integers({queue, stream, views, part.detector.pixels() * std::ssize(part.views)});
+  }
+  for (int axis = 0; axis < 3; ++axis) {
+    AxisProjector(*this, part, axis, !bands.empty()).project_back(bands, views, volume);
+  }
+}
+
+Index Projectors::least_scratch_bytes(Size3 size, Detector detector) {
+  Index most = 0;
+  for (int axis = 0; axis < 3; ++axis) {
+    const Layout layout = layout_along(axis, size, detector);
+    most = std::max({most, 2 * plane_pairs(layout), weighted_floats(layout)});
+  }
+  return table_bytes + most * Index{sizeof(float)};
+}
+
+}  // namespace conebeam::cuda

@@ -1,0 +1,88 @@
+#include "device/cuda/ray_tiles.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "support/pieces.hpp"
+
+namespace conebeam::cuda::joseph {
+namespace {
+
+/// A pass's own rays move by no more than this from one plane to the next.
+constexpr float steepest = 1.001F * axis_bias(0) / axis_bias(2);
+
+/// The steepest that its rays run along b (k = 0) or c (k = 1).
+float slope_of(const RayPass& pass, const Layout& layout, int k) {
+  float most = 0;
+  for (const Index column : {pass.columns.begin, pass.columns.end - 1}) {
+    for (const Index row : {pass.rows.begin, pass.rows.end - 1}) {
+      const float u = first_of(layout.columns) + float(column);
+      const float v = first_of(layout.rows) + float(row);
+      if (!(pass.along(u, v) > 0)) return steepest;
+      most = std::max(most, std::abs(pass.slopes[k](u, v)) / pass.along(u, v));
+    }
+  }
+  return std::min(most, steepest);
+}
+
+/// The fewest tiles of up to so many cells, as small as they can then be.
+std::optional<TileAxis> cover(int voxels, int drift, int cells) {
+  // The whole part of a position has seven bits.
+  constexpr int most_cells = 127;
+  const int most_owned = std::min(cells, most_cells) - 2 * drift - 1;
+  if (most_owned < 1) return {};
+  const int extent = voxels + 1 + 2 * drift;
+  const auto tiles = int(divide_up(extent, most_owned));
+  return TileAxis{drift, int(divide_up(extent, tiles)), tiles};
+}
+
+}  // namespace
+
+float rays_per_voxel(const RayPass& pass, const Layout& layout) {
+  float nearest = pass.to_depth.constant;
+  for (int k = 0; k < 3; ++k) {
+    nearest -= std::abs(pass.to_depth.gradient[k]) * 0.5F * float(layout.size[k] + 1);
+  }
+  const bool outside_planes = pass.planes.size() == layout.size[0];
+  if (!(nearest > 0) || !outside_planes) {
+    return HUGE_VALF;
+  }
+  // An image coordinate n / d has the gradient (∇n − (n / d) ∇d) / d, and rays touch a voxel from
+  // one voxel away on either side.
+  const auto pixels = [&](const PointForm& form, int size) {
+    float reach = 0;
+    for (const int k : {1, 2}) {
+      reach +=
+          std::abs(form.gradient[k]) + 0.5F * float(size) * std::abs(pass.to_depth.gradient[k]);
+    }
+    return std::floor(2.01F * reach / nearest) + 1;
+  };
+  return pixels(pass.to_column, layout.columns) * pixels(pass.to_row, layout.rows);
+}
+
+std::optional<Tiling> choose_tiling(std::span<const RayPass> passes, const Layout& layout,
+                                    int shared_bytes) {
+  const auto drift = [&](int k) {
+    float slope = 0;
+    for (const RayPass& pass : passes) slope = std::max(slope, slope_of(pass, layout, k));
+    constexpr float slack = 0.05F;  // For rounding.
+    return int(std::ceil(0.5F * (tile_planes - 1) * slope + slack));
+  };
+  const int drifts[]{drift(0), drift(1)};
+  const int bytes = shared_bytes - stack_bytes;
+  const int cells = bytes / (4 * tile_planes);
+
+  std::optional<Tiling> best;
+  const auto count = [](const Tiling& tiling) { return Index{tiling.b.tiles} * tiling.c.tiles; };
+  for (int rows = 2; rows < cells / 2; ++rows) {
+    const auto b = cover(layout.size[1], drifts[0], cells / rows);
+    const auto c = cover(layout.size[2], drifts[1], rows);
+    if (b && c && (!best || count({*b, *c}) < count(*best))) best = {*b, *c, bytes};
+  }
+  // With fewer rays than this, a warp would spend its time in finding them.
+  constexpr int least_owned = 64;
+  if (best && count(*best) > 1 && best->b.owned * best->c.owned < least_owned) return {};
+  return best;
+}
+
+}  // namespace conebeam::cuda::joseph

@@ -1,0 +1,133 @@
+#pragma once
+
+// What both directions of the tiled projectors share: a slab, a block's tile of it, and the launch.
+
+#include <algorithm>
+
+#include "device/cuda/runtime.hpp"
+#include "device/cuda/tile_rays.cuh"
+
+namespace conebeam::cuda::joseph {
+
+/// Calls visit(plane, b, c, its place among the slab's cells) for this thread's share of a slab, in
+/// a launch with slab_blocks(). A warp takes 8 planes of 4 voxels, so that it reads and writes
+/// whole sectors, or halves of them, whichever way the volume runs.
+inline constexpr int slab_threads = 256;
+
+inline dim3 slab_blocks(const Layout& layout, const Slab& slab) {
+  return {unsigned(divide_up(layout.size[1] + 1, 32) * slab.rows.size())};
+}
+
+template <class Visit>
+__device__ void for_slab(const Layout& layout, const Slab& slab, const Visit& visit) {
+  const int across = (layout.size[1] + 32) / 32;
+  const int row = blockIdx.x / across;
+  const int plane = threadIdx.x / 32 % 4 * 8 + threadIdx.x % 8;
+#pragma unroll
+  for (int more = 0; more < 32; more += 8) {
+    const int column =
+        blockIdx.x % across * 32 + more + threadIdx.x / 128 * 4 + threadIdx.x / 8 % 4;
+    if (column > layout.size[1]) return;
+    visit(first_plane(slab) + plane, column - 1, int(slab.rows.begin) + row,
+          row * slab_row_cells(layout) + column * tile_planes + plane);
+  }
+}
+
+/// How a launch's passes are dealt out. Each is cut into parts, and a warp takes one part at a
+/// time.
+struct Shares {
+  int parts;
+  int per_block;
+  unsigned row_bytes;  ///< Of a tile. As an argument, it is added to an address at no cost.
+};
+
+class RayTile {
+ public:
+  __device__ RayTile(const TileLaunch& launch, Shares shares)
+      : launch_(launch),
+        shares_(shares),
+        first_{launch.tiling.b.first_cell(blockIdx.x % launch.tiling.b.tiles),
+               launch.tiling.c.first_cell(int(launch.slab.tile_rows.begin) +
+                                          blockIdx.x / launch.tiling.b.tiles)} {
+#pragma unroll
+    for (int k = 0; k < tile_planes; ++k) offsets[k] = held(4 * (threadIdx.x % 32 ^ k));
+    if (threadIdx.x == 0) next_item() = blockIdx.y * shares.per_block;
+  }
+
+  __device__ unsigned row_bytes() const { return shares_.row_bytes; }
+
+  /// The address in shared memory of the voxel below two positions of a Track.
+  __device__ unsigned address(unsigned b, unsigned c, unsigned offset) const {
+    return __dp2a_hi(row_bytes(), c, __dp2a_hi(unsigned{cell_bytes}, b, offset));
+  }
+
+  /// The block's threads share out the tile, in pieces of some size. This calls visit(the piece's
+  /// index, the same piece of the slab's cells or else null).
+  template <class Piece, class Visit>
+  __device__ void for_pieces(const Visit& visit) const {
+    constexpr int pieces = cell_bytes / sizeof(Piece);
+    const Layout& layout = launch_.layout;
+    const Tiling& tiling = launch_.tiling;
+    const Slab& slab = launch_.slab;
+    const int row_pieces = tiling.b.cells() * pieces;
+    const int slab_pieces = (layout.size[1] + 1) * pieces;
+    const float inverse = 1.0F / float(row_pieces);
+#pragma unroll 4
+    for (int k = threadIdx.x; k < row_pieces * tiling.c.cells(); k += tile_threads) {
+      const int row = int((float(k) + 0.5F) * inverse);
+      const unsigned across = (first_[0] + 1) * pieces + k - row * row_pieces;
+      const unsigned down = first_[1] + row - int(slab.rows.begin);
+      const bool inside = across < unsigned(slab_pieces) && down < unsigned(slab.rows.size());
+      visit(k, inside ? static_cast<Piece*>(slab.cells) + (down * slab_pieces + across) : nullptr);
+    }
+  }
+
+  /// Calls visit(track, the ray's pixel among the `views`, its mm from plane to plane) for each ray
+  /// of the block's passes that the tile owns. Its positions are larger by `bias`. The block must
+  /// have been synchronised.
+  template <int bias, class Pixel, class Visit>
+  __device__ void for_rays(Pixel* views, const Visit& visit) const {
+    const int end = min((blockIdx.y + 1) * shares_.per_block, launch_.passes.count * shares_.parts);
+    while (true) {
+      const int item = __shfl_sync(~0U, threadIdx.x % 32 == 0 ? atomicAdd(&next_item(), 1) : 0, 0);
+      if (item >= end) return;
+      const TileRays rays(launch_, first_, launch_.passes.first[item / shares_.parts]);
+      rays.for_part<bias>(item % shares_.parts, shares_.parts, views, visit);
+    }
+  }
+
+  /// The order in which this thread visits the planes, as their offsets in bytes.
+  unsigned offsets[tile_planes];
+
+ private:
+  __device__ static int& next_item() {
+    __shared__ int next;
+    return next;
+  }
+
+  const TileLaunch& launch_;
+  Shares shares_;
+  int first_[2];  ///< The voxel at the tile's corner.
+};
+
+/// Runs kernel(launch, shares, arguments...) on all the slab's tiles.
+template <class Kernel, class... Arguments>
+void launch_tiles(const TileLaunch& launch, Kernel kernel, Arguments... arguments) {
+  // A block needs a few rounds of work to pay for its tile, and the card many blocks to end evenly.
+  constexpr int warps = tile_threads / 32;
+  const Index tiles = launch.tiling.b.tiles * launch.slab.tile_rows.size();
+  const int parts = std::clamp(3 * warps / launch.passes.count, 1, 8);
+  const Index items = launch.passes.count * parts;
+  constexpr int waves = 2;
+  const Index groups = divide_up(waves * launch.multiprocessors, tiles);
+  const Index per_block = std::max<Index>(divide_up(items, groups), 2 * warps);
+  const int bytes = launch.tiling.b.cells() * launch.tiling.c.cells() * cell_bytes;
+  check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                             launch.tiling.most_bytes),
+        "reserving shared memory");
+  kernel<<<dim3(tiles, divide_up(items, per_block)), tile_threads, bytes, launch.stream>>>(
+      launch, Shares{parts, int(per_block), unsigned(launch.tiling.b.cells() * cell_bytes)},
+      arguments...);
+}
+
+}  // namespace conebeam::cuda::joseph

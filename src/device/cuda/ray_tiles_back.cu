@@ -1,0 +1,82 @@
+// The transpose on tiles: in each of 32 planes, a ray shares its value among four voxels.
+
+#include "device/cuda/ray_tiles.cuh"
+
+namespace conebeam::cuda::joseph {
+namespace {
+
+template <int offset = 0>
+__device__ void add_term(unsigned address, unsigned term) {
+  asm volatile("red.shared.add.u32 [%0 + %2], %1;" ::"r"(address), "r"(term), "n"(offset)
+               : "memory");
+}
+
+__global__ void __launch_bounds__(tile_threads, 1)
+    scatter(const __grid_constant__ TileLaunch launch, Shares shares, PixelBand band,
+            float pixel_scale, const float* __restrict__ views) {
+  const RayTile tile(launch, shares);
+  tile.for_pieces<uint4>([&](int k, const uint4*) { tile_memory[k] = {}; });
+  __syncthreads();
+
+  tile.for_rays<0>(views, [&](const Track& track, float measured, float step) {
+    if (fabsf(measured) < band.least || fabsf(measured) >= band.bound) return;
+    // The terms are rounded by adding a number that leaves a unit of 2⁻⁶⁴ in the last bit. That
+    // unit lets a fraction be multiplied as it stands, as a subnormal float that is 2¹³³ too small.
+    constexpr float unit = 0x1p-64F;
+    constexpr float lifted = rounder * unit;
+    const float value = measured * pixel_scale * step * unit;
+    const float large = value * 0x1p100F * 0x1p33F;
+    const unsigned whole = __float_as_uint(value + lifted);
+#pragma unroll
+    for (int k = 0; k < tile_planes; ++k) {
+      const unsigned b = track.at(0, tile.offsets[k]);
+      const unsigned c = track.at(1, tile.offsets[k]);
+      const unsigned address = tile.address(b, c, tile.offsets[k]);
+      // With fractions f and g, these are value times f, g and f g. Their differences are the four
+      // bilinear terms, which so always sum to the whole value.
+      const float right = large * __uint_as_float(b & 0xFFFF);
+      const float g = fraction(c);
+      const unsigned times_f = __float_as_uint(right + lifted);
+      const unsigned times_g = __float_as_uint(fmaf(value, g, lifted));
+      const unsigned times_both = __float_as_uint(fmaf(right, g, lifted));
+      add_term<cell_bytes>(address + tile.row_bytes(), times_both - __float_as_uint(lifted));
+      const unsigned above = held(times_g - times_both);
+      add_term(address + tile.row_bytes(), above);
+      add_term<cell_bytes>(address, times_f - times_both);
+      add_term(address, whole - times_f - above);
+    }
+  });
+  __syncthreads();
+
+  const auto* sums = reinterpret_cast<const int*>(tile_memory);
+  tile.for_pieces<int>([&](int k, int* cell) {
+    if (cell != nullptr && sums[k] != 0) atomicAdd(cell, sums[k]);
+  });
+}
+
+/// Moves the slab's sums to the volume.
+__global__ void __launch_bounds__(slab_threads)
+    add_slab(Layout layout, Slab slab, float scale, float* __restrict__ volume) {
+  for_slab(layout, slab, [&](int a, int b, int c, Index place) {
+    int& cell = static_cast<int*>(slab.cells)[place];
+    const int sum = cell;
+    if (sum == 0) return;
+    cell = 0;
+    if (a < slab.planes.begin || a >= slab.planes.end || b < 0) return;
+    volume[a * layout.strides[0] + b * layout.strides[1] + c * layout.strides[2]] +=
+        scale * float(sum);
+  });
+}
+
+}  // namespace
+
+void project_tiles_back(const TileLaunch& launch, PixelBand band, float longest_step,
+                        const float* views, float* volume) {
+  const float unit = band.bound * longest_step / (1 << term_bits);
+  launch_tiles(launch, scatter, band, 1 / unit, views);
+  add_slab<<<slab_blocks(launch.layout, launch.slab), slab_threads, 0, launch.stream>>>(
+      launch.layout, launch.slab, unit, volume);
+  check(cudaGetLastError(), "projecting back");
+}
+
+}  // namespace conebeam::cuda::joseph
