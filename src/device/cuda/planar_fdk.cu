@@ -152,10 +152,11 @@ __global__ void __launch_bounds__(ring_threads, slices == deep ? 1 : 2)
     if (corner.x >= target.width) return;
     ViewRing<tile_width, slices, bulk> ring(
         *tables, packed, {corner.x + 0.5 * (width - 1), corner.y + 0.5 * (height - 1)});
+    if (ring.stages() == 0) return;
     TileSums<tile_width, slices> sums(packed.tiling);
     const int stage_views = packed.tiling.stage_views;
     const unsigned own = sums.lane_offset(ring.slot_bytes());
-    for (int stage = 0; stage * stage_views < packed.view_count; ++stage) {
+    for (int stage = 0; stage < ring.stages(); ++stage) {
       unsigned address = ring.acquire(stage) + own;
       const SlotView* views = tables->views + stage * stage_views;
 #pragma unroll 1

@@ -40,6 +40,7 @@ struct alignas(128) RingTables {
   SlotView views[batch_views];
   int2 footprints[batch_views];  ///< The first packed line, and the number of lines.
   std::uint64_t arrived[batch_views / least_stage_views];
+  int seen_by_warp[ring_threads / 32];
 };
 
 /// A batch of views as [view][line][slice].
@@ -61,26 +62,24 @@ class ViewRing {
   __device__ ViewRing(RingTables& tables, const PackedViews& packed, double2 middle)
       : tables_(tables), packed_(packed) {
     const int stage_views = packed.tiling.stage_views;
-    // A window may overhang its footprint. Its weights are zero there, but a NaN would still count.
-    auto* slots = reinterpret_cast<uint4*>(&tables + 1);
-    for (int k = threadIdx.x; k < 2 * stage_views * slot_bytes() / 16; k += ring_threads) {
-      slots[k] = {};
-    }
-    for (int view = threadIdx.x; view < batch_views; view += ring_threads) describe(view, middle);
     if (threadIdx.x < batch_views / least_stage_views) {
       init_barrier(tables.arrived[threadIdx.x], bulk ? stage_views : ring_threads);
     }
     if constexpr (bulk) publish_barriers();
+    // The shuffle tells the compiler that the loop over the stages is uniform, which frees
+    // registers.
+    stages_ = __shfl_sync(~0U, (list_views(middle) + stage_views - 1) / stage_views, 0);
     __syncthreads();
-    fetch(0);
+    if (stages_ > 0) fetch(0);
   }
 
+  __device__ int stages() const { return stages_; }
   __device__ int slot_bytes() const { return packed_.tiling.slot_lines * line_bytes(slices); }
 
   /// Waits for a stage, and returns the address of its first slot. The stage before is given up.
   __device__ unsigned acquire(int stage) {
     __syncthreads();
-    if ((stage + 1) * packed_.tiling.stage_views < packed_.view_count) fetch(stage + 1);
+    if (stage + 1 < stages_) fetch(stage + 1);
     await(tables_.arrived[stage]);
     return slot(stage, 0);
   }
@@ -91,25 +90,38 @@ class ViewRing {
            (stage % 2 * packed_.tiling.stage_views + k) * slot_bytes();
   }
 
-  /// Works in double, so that what is left for floats is small however wide the detector is.
-  __device__ void describe(int index, double2 middle) {
-    if (index >= packed_.view_count) {  // Such views fill up the last stage with the first border.
-      tables_.views[index] = {};
-      tables_.footprints[index] = {0, packed_.tiling.windows * window};
-      return;
-    }
-    const PlanarView& view = packed_.views[index];
+  /// Lists, in order, the views whose detector the block's shadow touches, and returns their
+  /// number. It works in double, so that what is left for floats is small however wide the detector
+  /// is.
+  __device__ int list_views(double2 middle) {
+    static_assert(batch_views == ring_threads, "each thread takes one view");
+    const int index = threadIdx.x;
+    const PlanarView view = packed_.views[min(index, packed_.view_count - 1)];
     const double column = view.per_x * middle.x + view.per_y * middle.y + view.first_column;
-    const double start = column - lead_of(packed_.tiling.windows);
-    const double first = floor(start - half_travel(view, tile_width));
-    const double last =
-        column + half_shadow(view, block_tiles * tile_width, block_tiles * tile_height);
-    tables_.views[index] = {float(view.per_x), float(view.per_y), float(start - first)};
-    // A footprint that lies far off the detector takes its zeros from the border.
-    const int border = packed_.tiling.slot_lines;
-    const int line = int(fmin(fmax(first, double(-border)), double(packed_.columns))) + border;
-    tables_.footprints[index] = {index * int(packed_.tiling.view_lines(packed_.columns)) + line,
-                                 int(floor(last) - first) + 2};
+    const double half = half_shadow(view, block_tiles * tile_width, block_tiles * tile_height);
+    const bool seen =
+        index < packed_.view_count && column + half > -1 && column - half < packed_.columns;
+
+    const unsigned in_warp = __ballot_sync(~0U, seen);
+    if (index % 32 == 0) tables_.seen_by_warp[index / 32] = __popc(in_warp);
+    const int count = __syncthreads_count(seen);
+    const Tiling& tiling = packed_.tiling;
+    if (seen) {
+      int place = __popc(in_warp & ((1U << index % 32) - 1));
+      for (int warp = 0; warp < index / 32; ++warp) place += tables_.seen_by_warp[warp];
+      const double start = column - lead_of(tiling.windows);
+      const double first = floor(start - half_travel(view, tile_width));
+      const double last = floor(start + half_travel(view, tile_width));
+      tables_.views[place] = {float(view.per_x), float(view.per_y), float(start - first)};
+      tables_.footprints[place] = {
+          index * int(tiling.view_lines(packed_.columns)) + tiling.slot_lines + int(first),
+          int(last - first) + tiling.windows * window};
+    }
+    if (index >= count) {  // The last stage is filled up with the zeros of the first border.
+      tables_.views[index] = {};
+      tables_.footprints[index] = {0, tiling.windows * window};
+    }
+    return count;
   }
 
   __device__ void fetch(int stage) {
@@ -137,6 +149,7 @@ class ViewRing {
 
   RingTables& tables_;
   const PackedViews& packed_;
+  int stages_;
 };
 
 #endif
