@@ -1,10 +1,10 @@
 // A tile of 6 × 4 voxels casts its shadow on eight columns, if voxels are no wider than pixels, and
 // one of 4 × 4 does up to 1.4 pixels. One matrix product then takes two views:
 //
-//     sums[slice][voxel] += Σ_view Σ_column line[view][column][slice] · tent(u(view, voxel) −
-//     column)
+//     sums[slice][voxel] += Σ_view Σ_column line[view][column][slice] · tent(u − column),
 //
-// An update costs eight multiplications, and reads at most one byte of shared memory.
+// where u is the column of the voxel's shadow in that view. An update costs eight multiplications,
+// and reads at most one byte of shared memory.
 
 #include "device/cuda/planar_halves.cuh"
 #include "device/cuda/planar_ring.cuh"
@@ -12,8 +12,7 @@
 namespace conebeam::cuda::planar {
 namespace {
 
-/// A block blends the rows of 32 columns into slices, eight to a thread. It also writes the
-/// borders.
+/// A block blends the rows of 32 columns into slices, eight to a thread. Borders come out as zeros.
 template <int slices>
 __global__ void pack_views(FilteredBatch batch, PackedViews packed, int first_slice, float scale) {
   constexpr int quads = line_bytes(slices) / 16;
@@ -62,13 +61,13 @@ class TileSums {
       : windows_(width == 4 ? tiling.windows : 1),
         line_bias_(rounder + float(lead_of(windows_) - int(lane() % 4 * 2))) {}
 
-  /// What a lane adds to the address of the first of two slots, for add().
+  /// From a window's first line to the slices that this lane loads, less the rounder's share.
   __device__ static unsigned lane_offset(int slot_bytes) {
     return lane() / 16 * slot_bytes + lane() / 8 % 2 * 16 +
            (lane() % 8 - rounder_bits) * line_bytes(slices);
   }
 
-  /// Adds two views.
+  /// Adds two views. The address is that of the first one's slot, plus lane_offset().
   __device__ void add(const SlotView* views, unsigned address) {
     const SlotView two[]{views[0], views[1]};
     float first_lines[2];  // Plus the rounder.
@@ -130,8 +129,8 @@ class TileSums {
   __device__ static float centred(int index, int size) { return index - 0.5F * (size - 1); }
 
   /// From the block's middle to the tile's, and from there to this lane's first voxel.
-  const float2 middle_{width * centred(warp() % block_tiles, block_tiles),
-                       tile_height* centred(warp() / block_tiles, block_tiles)};
+  const float2 middle_{centred(warp() % block_tiles, block_tiles) * float(width),
+                       centred(warp() / block_tiles, block_tiles) * float(tile_height)};
   const float2 own_{centred(lane() / 4 % 2, width), centred(lane() / 8, tile_height)};
   const int windows_;
   const float line_bias_;

@@ -137,7 +137,7 @@ int tile_passes_for(const std::vector<Pass>& passes, Index planes) {
     between_passes += std::min<double>(0.5 * shift * voxels_per_column, 2 * window);
   }
   const auto spread = [&](int count) {
-    return (16 / count - 1) * between_columns + (count - 1) * between_passes;
+    return (16.0 / count - 1) * between_columns + (count - 1) * between_passes;
   };
   return passes.size() < 4 ? 1 : std::ranges::min({1, 2, 4}, {}, spread);
 }
@@ -179,7 +179,8 @@ Index even_piece(Index whole, Index longest) { return divide_up(whole, divide_up
 bool project(Queue& queue, cudaStream_t stream, const PlanarProjection& problem,
              const float* volume, float* views) {
   if (problem.members == 1 && std::ssize(problem.part.views) < least_forward_views) return false;
-  const auto [width, height, unused] = problem.part.grid.size;
+  const Index width = problem.part.grid.size[0];
+  const Index height = problem.part.grid.size[1];
   const Index side = std::max(width, height);
   const Index steps = std::min(steps_that_fit(problem, plane_bytes(side)), side);
   if (!suits_halves(problem) || steps < std::min(least_steps, side)) return false;
