@@ -27,9 +27,13 @@ class Accuracy : public EveryDevice {
 };
 
 TEST_P(Accuracy, TheKernelThatIsAskedForRunsAndIsWithinItsBound) {
+  const bool planar = GetParam().kernel.ends_with("planar-half");
   for (const double tilt : {0.0, 0.86}) {
-    const Scan scan = simulate(Phantom::shepp_logan(28),
-                               tilted(Geometry::circular(narrow_orbit(tilt)), tilt), {1e6, 1});
+    if (planar && tilt != 0) continue;
+    CircularOrbit orbit = narrow_orbit(tilt);
+    orbit.parallel = planar;
+    const Scan scan =
+        simulate(Phantom::shepp_logan(28), tilted(Geometry::circular(orbit), tilt), {1e6, 1});
     const auto [volume, report] = run(scan, grid);
     EXPECT_LT(difference(volume.voxels, reference(scan, grid).voxels).rms / hounsfield_unit,
               allowed_hu())

@@ -51,7 +51,7 @@ TEST_P(SmallPlanarFdk, VoxelsOfAnySize) {
 }
 
 TEST_P(SmallPlanarFdk, AWholeBatchAndARest) {
-  expect_reference(parallel_beam(even_angles(1024, 180), {24, 6}), noise(1024 * 24 * 6, 2),
+  expect_reference(parallel_beam(even_angles(1007, 180), {24, 6}), noise(1007 * 24 * 6, 2),
                    {{13, 9, 6}});
 }
 

@@ -139,7 +139,7 @@ class TileSums {
 
 #endif
 
-template <int tile_width, int slices, bool bulk>
+template <int tile_width, int slices, bool bulk, int stage_views>
 __global__ void __launch_bounds__(ring_threads, slices == deep ? 1 : 2)
     sum_views(const __grid_constant__ PackedViews packed, Target target, float scale) {
 #if __CUDA_ARCH__ >= 800
@@ -149,23 +149,19 @@ __global__ void __launch_bounds__(ring_threads, slices == deep ? 1 : 2)
     extern __shared__ RingTables tables[];
     const int2 corner{block_in_strips().x * width, block_in_strips().y * height};
     if (corner.x >= target.width) return;
-    ViewRing<tile_width, slices, bulk> ring(
+    ViewRing<tile_width, slices, bulk, stage_views> ring(
         *tables, packed, {corner.x + 0.5 * (width - 1), corner.y + 0.5 * (height - 1)});
     if (ring.stages() == 0) return;
     TileSums<tile_width, slices> sums(packed.tiling);
-    const int stage_views = packed.tiling.stage_views;
     const unsigned own = sums.lane_offset(ring.slot_bytes());
     for (int stage = 0; stage < ring.stages(); ++stage) {
       unsigned address = ring.acquire(stage) + own;
       const SlotView* views = tables->views + stage * stage_views;
-#pragma unroll 1
-      for (int first = 0; first < stage_views; first += least_stage_views) {
 #pragma unroll
-        for (int k = first; k < first + least_stage_views; k += 2) {
-          asm("" : "+r"(address));  // Or the compiler keeps a register for each load's offset.
-          sums.add(views + k, address);
-          address += 2 * ring.slot_bytes();
-        }
+      for (int k = 0; k < stage_views; k += 2) {
+        asm("" : "+r"(address));  // Or the compiler keeps a register for each load's offset.
+        sums.add(views + k, address);
+        address += 2 * ring.slot_bytes();
       }
     }
 
@@ -192,10 +188,17 @@ __global__ void __launch_bounds__(ring_threads, slices == deep ? 1 : 2)
   __trap();  // The card's description rules this out.
 }
 
+template <bool bulk, int stage_views>
+auto kernel_for(const Tiling& tiling) {
+  if (tiling.slices == shallow) return sum_views<4, shallow, bulk, stage_views>;
+  return tiling.tile_width == 4 ? sum_views<4, deep, bulk, stage_views>
+                                : sum_views<6, deep, bulk, stage_views>;
+}
+
 template <bool bulk>
 auto kernel_for(const Tiling& tiling) {
-  if (tiling.slices == shallow) return sum_views<4, shallow, bulk>;
-  return tiling.tile_width == 4 ? sum_views<4, deep, bulk> : sum_views<6, deep, bulk>;
+  return tiling.stage_views == short_stage ? kernel_for<bulk, short_stage>(tiling)
+                                           : kernel_for<bulk, long_stage(bulk)>(tiling);
 }
 
 class PlanarBackprojector final : public BackprojectionKernel {
@@ -250,7 +253,7 @@ class PlanarBackprojector final : public BackprojectionKernel {
 };
 
 std::optional<Tiling> tiling_of(const std::vector<PlanarView>& views, int slices, int tile_width,
-                                int shared_bytes) {
+                                bool bulk, int shared_bytes) {
   double tile_shadow = 0;
   double travel = 0;
   for (const PlanarView& view : views) {
@@ -261,7 +264,7 @@ std::optional<Tiling> tiling_of(const std::vector<PlanarView>& views, int slices
   const double windows = std::ceil((tile_shadow + 2) / window);
   if (!(windows <= (tile_width == 4 ? 4 : 1))) return {};
   const int lines = int(travel) + 2 + int(windows) * window;
-  for (const int stage_views : {2 * least_stage_views, least_stage_views}) {
+  for (const int stage_views : {long_stage(bulk), short_stage}) {
     const int bytes = int(sizeof(RingTables)) +
                       std::max(2 * stage_views * lines * line_bytes(slices),
                                staged_slices * staged_pitch(tile_width) * int(sizeof(float)));
@@ -275,10 +278,10 @@ std::optional<Tiling> tiling_of(const std::vector<PlanarView>& views, int slices
 }  // namespace
 
 std::optional<Settings> settings_for(std::vector<PlanarView> views, bool bulk, int shared_bytes) {
-  const auto thin = tiling_of(views, shallow, 4, shared_bytes);
+  const auto thin = tiling_of(views, shallow, 4, bulk, shared_bytes);
   if (!thin) return {};
-  auto thick = tiling_of(views, deep, 6, shared_bytes);
-  if (!thick) thick = tiling_of(views, deep, 4, shared_bytes);
+  auto thick = tiling_of(views, deep, 6, bulk, shared_bytes);
+  if (!thick) thick = tiling_of(views, deep, 4, bulk, shared_bytes);
   return Settings{std::move(views), bulk, shared_bytes, *thin, thick};
 }
 

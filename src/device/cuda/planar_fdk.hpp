@@ -11,7 +11,8 @@
 namespace conebeam::cuda::planar {
 
 /// The most views in one launch. Each launch reads and writes its whole part of the volume.
-inline constexpr int batch_views = 512;
+/// It is a whole number of stages.
+inline constexpr int batch_views = 504;
 
 /// A launch takes either of these numbers of slices. The deeper one is faster for each slice.
 inline constexpr int deep = 128;

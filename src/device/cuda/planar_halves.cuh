@@ -56,7 +56,7 @@ __device__ inline uint4 load_windows(unsigned address) {
 /// A grid of blocks that run down strips, so that those at work together lie in a compact patch,
 /// whose lines stay in the L2 cache. Some blocks may lie beyond the last column.
 inline dim3 in_strips(Index across, Index down) {
-  const Index strips = divide_up(across, 12);
+  const Index strips = divide_up(across, 8);
   return {unsigned(divide_up(across, strips)), unsigned(down), unsigned(strips)};
 }
 

@@ -10,7 +10,10 @@
 namespace conebeam::cuda::planar {
 
 inline constexpr int ring_threads = 32 * block_tiles * block_tiles;
-inline constexpr int least_stage_views = 4;
+
+/// The views in a stage. A block waits once for each, so long stages are faster where they fit.
+inline constexpr int short_stage = 4;
+constexpr int long_stage(bool bulk) { return bulk ? 12 : 8; }
 
 /// In pixels. It covers the rounding of floats near a block's middle many times over.
 inline constexpr float shadow_slack = 1e-3F;
@@ -28,8 +31,7 @@ __host__ __device__ inline double half_travel(const PlanarView& view, int tile_w
 /// A tile's windows are centred on its shadow. They start this many lines before the one below it.
 constexpr int lead_of(int windows) { return windows * window / 2 - 1; }
 
-/// One view, for points that count from a block's middle and lines that count from its slot's
-/// first.
+/// One view. Points count from the block's middle, and lines from the first in the slot.
 struct alignas(16) SlotView {
   float per_x, per_y;
   float start;  ///< The shadow of the block's middle, less the lead.
@@ -37,9 +39,9 @@ struct alignas(16) SlotView {
 
 /// What comes before the slots in shared memory.
 struct alignas(128) RingTables {
-  SlotView views[batch_views];
-  int2 footprints[batch_views];  ///< The first packed line, and the number of lines.
-  std::uint64_t arrived[batch_views / least_stage_views];
+  SlotView views[ring_threads];
+  int2 footprints[ring_threads];  ///< The first packed line, and the number of lines.
+  std::uint64_t arrived[batch_views / short_stage];
   int seen_by_warp[ring_threads / 32];
 };
 
@@ -55,19 +57,17 @@ struct PackedViews {
 #if __CUDA_ARCH__ >= 800
 
 /// Every thread of the block makes one, and takes every stage in order.
-template <int tile_width, int slices, bool bulk>
+template <int tile_width, int slices, bool bulk, int stage_views>
 class ViewRing {
  public:
   /// The block's middle is in the voxel indices of the grid.
   __device__ ViewRing(RingTables& tables, const PackedViews& packed, double2 middle)
       : tables_(tables), packed_(packed) {
-    const int stage_views = packed.tiling.stage_views;
-    if (threadIdx.x < batch_views / least_stage_views) {
+    if (threadIdx.x < batch_views / short_stage) {
       init_barrier(tables.arrived[threadIdx.x], bulk ? stage_views : ring_threads);
     }
     if constexpr (bulk) publish_barriers();
-    // The shuffle tells the compiler that the loop over the stages is uniform, which frees
-    // registers.
+    // The shuffle shows the compiler that loops over the stages are uniform.
     stages_ = __shfl_sync(~0U, (list_views(middle) + stage_views - 1) / stage_views, 0);
     __syncthreads();
     if (stages_ > 0) fetch(0);
@@ -86,15 +86,14 @@ class ViewRing {
 
  private:
   __device__ unsigned slot(int stage, int k) const {
-    return shared_address(&tables_ + 1) +
-           (stage % 2 * packed_.tiling.stage_views + k) * slot_bytes();
+    return shared_address(&tables_ + 1) + (stage % 2 * stage_views + k) * slot_bytes();
   }
 
   /// Lists, in order, the views whose detector the block's shadow touches, and returns their
   /// number. It works in double, so that what is left for floats is small however wide the detector
   /// is.
   __device__ int list_views(double2 middle) {
-    static_assert(batch_views == ring_threads, "each thread takes one view");
+    static_assert(batch_views <= ring_threads && batch_views % stage_views == 0);
     const int index = threadIdx.x;
     const PlanarView view = packed_.views[min(index, packed_.view_count - 1)];
     const double column = view.per_x * middle.x + view.per_y * middle.y + view.first_column;
@@ -125,10 +124,9 @@ class ViewRing {
   }
 
   __device__ void fetch(int stage) {
-    const int stage_views = packed_.tiling.stage_views;
     const int warp = threadIdx.x / 32;
     if (bulk && (warp >= stage_views || threadIdx.x % 32 > 0)) return;
-    const int k = bulk ? warp : warp & (stage_views - 1);
+    const int k = bulk ? warp : warp % stage_views;
     const int2 footprint = tables_.footprints[stage * stage_views + k];
     const std::byte* from = packed_.lines + Index{footprint.x} * line_bytes(slices);
     const int bytes = footprint.y * line_bytes(slices);
@@ -138,7 +136,7 @@ class ViewRing {
       copy_run(slot(stage, k), from, bytes, barrier);
       arrive(barrier);
     } else {
-      const int sharers = ring_threads / stage_views;
+      constexpr int sharers = ring_threads / stage_views;
       for (int at = 16 * (warp / stage_views * 32 + threadIdx.x % 32); at < bytes;
            at += 16 * sharers) {
         copy_piece(slot(stage, k) + at, from + at, true);
