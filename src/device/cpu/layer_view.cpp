@@ -8,8 +8,10 @@
 namespace conebeam::cpu {
 namespace {
 
-/// Leaving out so small a |ρ − 1| moves a sample by about as much as float32 rounds its place.
+/// Leaving out so small a |ρ − 1| moves a sample by about as much as float32 rounds its place, if
+/// it lies within `usual_rows` of the central pillar's. Farther ones move in proportion.
 constexpr float negligible_bend = 1e-5F;
+constexpr float usual_rows = 4;
 
 /// Columns kept clear on either side of a layer, for the rounding of float32.
 constexpr float column_margin = 0.01F;
@@ -96,7 +98,7 @@ LayerView::LayerView(const FilteredBatch& batch, const LocalView& view, const Bo
   reach = half / shrink;
   const float bend = std::abs(lean) * magnitude(n) * reach / shrink;
   const float farthest = magnitude(a) + magnitude(b) * reach;
-  bent = bend * std::max(1.0F, farthest / 4) > negligible_bend;
+  bent = bend * std::max(1.0F, farthest / usual_rows) > negligible_bend;
   groups = group_pillars(a, b, reach, shrink - 2 * bend * farthest);
 
   drift = magnitude(m) * reach + column_margin;

@@ -93,6 +93,7 @@ void backproject([[maybe_unused]] Path path, const Views& views, const Box& tile
   const std::uint64_t every_view = ~std::uint64_t{0} >> (64 - views.matrices.size());
   const Assignment work{views, places, every_view, tile, sums};
 #if CONEBEAM_HAS_RUNS
+  if (tile[2].size() < fewest_slices) return sum_general(work);
   if (path == Path::tilted) return sum_runs<false>(work);
   if constexpr (permutes_pairs) {
     if (path == Path::upright) return sum_windows(work);

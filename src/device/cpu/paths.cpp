@@ -16,9 +16,6 @@ constexpr double most_tilted_columns = 0.25;
 /// It is also faster past this many rows, where neighbouring pillars share too few pixels.
 constexpr double most_tilted_rows = 3.5;
 
-/// With fewer slices, vectors along z would be mostly empty.
-constexpr Index fewest_slices = 4;
-
 /// Rows that a run keeps clear of the end of its window, for the rounding of float32.
 constexpr double window_margin = 0.02;
 

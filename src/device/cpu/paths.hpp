@@ -18,6 +18,9 @@ enum class Path {
 
 std::string_view to_string(Path path);
 
+/// With fewer slices, vectors along z would be mostly empty.
+inline constexpr Index fewest_slices = 4;
+
 /// The fastest path that is right for every view, given the most rows that a window can hold.
 Path choose_path(const FdkJob& job, int window_rows);
 

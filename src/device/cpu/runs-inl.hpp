@@ -18,13 +18,15 @@ class RunLayer {
     if (!view.suits_runs(Upright)) return false;
     locate(tile, view);
 
+    Floats tau[Runs];
     Floats depth[Runs];
     Floats g[Runs];
     for (int run = 0; run < Runs; ++run) {
       const Floats z = hn::Min(hn::Iota(df, float(run * lanes)) - all(view.half), all(view.half));
       depth[run] = hn::MulAdd(z, all(view.lean), all(1));
       g[run] = all(1) / depth[run];
-      tau_[run] = z * g[run];
+      tau[run] = z * g[run];
+      hn::Store(tau[run], df, tau_[run]);
     }
 
     for (int group = 0; group < int(view.groups.count); ++group) {
@@ -33,11 +35,11 @@ class RunLayer {
       const Range columns = groups_.columns(group);
       if (columns.end < columns.begin) continue;
       for (int run = 0; run < Runs; ++run) {
-        const Floats row = hn::MulAdd(all(view.row_step), tau_[run], all(view.central_row));
+        const Floats row = hn::MulAdd(all(view.row_step), tau[run], all(view.central_row));
         const Floats line =
-            hn::MulAdd(all(view.groups.b(group)), tau_[run], all(view.groups.a(group)));
+            hn::MulAdd(all(view.groups.b(group)), tau[run], all(view.groups.a(group)));
         const Floats knot = hn::Round(hn::MulAdd(g[run], line, row));
-        phase_[run] = (row - knot) * depth[run] * all(0.5F);
+        hn::Store((row - knot) * depth[run] * all(0.5F), df, phase_[run]);
         table_.template fill<!Upright>(batch, local.pixels, Index(view.first_column), columns, run,
                                        knot + all(local.first_row), g[run]);
       }
@@ -146,9 +148,10 @@ class RunLayer {
     const Footprint next = footprint;
     Floats tau[Runs];
     Floats phase[Runs];
+#pragma GCC unroll 8
     for (int run = 0; run < Runs; ++run) {
-      tau[run] = tau_[run];
-      phase[run] = phase_[run];
+      tau[run] = hn::Load(df, tau_[run]);
+      phase[run] = hn::Load(df, phase_[run]);
     }
     set.for_each([&](Index p) HWY_ATTR {
       next.prefetch_line(groups_.left(p), p);
@@ -183,7 +186,8 @@ class RunLayer {
       const Index count = groups_.crossings(p) + 2;
       float* sums = sums_[p];
       for (int run = 0; run < Runs; ++run, sums += lanes) {
-        auto [t, weight, x] = land<Bent>(constants, tau_[run], phase_[run]);
+        auto [t, weight, x] =
+            land<Bent>(constants, hn::Load(df, tau_[run]), hn::Load(df, phase_[run]));
         Floats sum = hn::Load(df, sums);
         sum = hn::MulAdd(positive_part(hn::Neg(x)), columns[0][run].at(t), sum);
         for (Index c = 1; c < count; ++c, x = x - weight) {
@@ -194,8 +198,9 @@ class RunLayer {
     });
   }
 
-  Floats tau_[Runs];
-  Floats phase_[Runs];  ///< (v + s τ − knot) / 2g. A pillar's t is this plus ρ (a + b τ) / 2.
+  HWY_ALIGN float tau_[Runs][lanes];
+  /// (v + s τ − knot) / 2g, for the present group. A pillar's t is this plus ρ (a + b τ) / 2.
+  HWY_ALIGN float phase_[Runs][lanes];
 
   PillarGroups groups_;
   HWY_ALIGN PerPillar<float> a_;       ///< a / 2.
