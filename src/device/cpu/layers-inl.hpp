@@ -67,6 +67,18 @@ void sum_windows(const Assignment& work) {
   sum_windows<NarrowWindow>(work, narrow);
 }
 
+/// Intel's processors permute AVX2 vectors beside their multipliers, where AMD's hold those up. So
+/// on Intel's, windows beat tables as long as their runs fill nearly every lane.
+[[maybe_unused]] bool prefers_windows([[maybe_unused]] const Assignment& work) {
+#if HWY_TARGET == HWY_AVX2
+  if (!__builtin_cpu_is("intel")) return false;
+  const double step = largest_row_step(work.views.matrices, work.box);
+  return run_length(step, NarrowWindow::rows, lanes) >= lanes - 1;
+#else
+  return false;
+#endif
+}
+
 /// Adds the views that suit layers of this height, and passes the rest on. An upright view gains
 /// nothing from a thinner layer, so it takes one only where few slices are left.
 template <bool Upright, int Height = most_layer_slices>
@@ -98,7 +110,8 @@ void backproject([[maybe_unused]] Path path, const Views& views, const Box& tile
   if constexpr (permutes_pairs) {
     if (path == Path::upright) return sum_windows(work);
   } else {
-    if (path == Path::upright) return sum_runs<true>(work);
+    if (path == Path::upright)
+      return prefers_windows(work) ? sum_windows(work) : sum_runs<true>(work);
   }
 #endif
   sum_general(work);
