@@ -117,6 +117,28 @@ TEST_P(FastProjectors, AWildValueSpoilsOnlyWhatItTouches) {
   }
 }
 
+// A statistical solver divides by these sums, which are tiny inside a dense object.
+TEST_P(FastProjectors, FaintRegionsKeepTheirDigits) {
+  const Geometry geometry = Geometry::circular(turn(1));
+  const Grid thick{.size = {75, 70, 9}, .voxel = {1, 1, 6}};
+  for (const Grid& of : {uneven, thick}) {
+    for (const double darkest : {6, 14, 25, 60}) {
+      const Phantom dense{{ball({2, 1, 0}, 25, darkest / 50)}};
+      std::vector weights = pixels_of(simulate(dense, geometry));
+      for (float& weight : weights) weight = std::exp(-weight);
+      const std::vector own = tested(geometry, of).T(weights);
+      const std::vector expected = right(geometry, of).T(weights);
+      double worst = 0;
+      for (Index z = of.size[2] / 3; z < 2 * of.size[2] / 3; ++z) {
+        for (Index k = z * of.slice_voxels(); k < (z + 1) * of.slice_voxels(); ++k) {
+          worst = std::max(worst, std::abs(own[k] / expected[k] - 1.0));
+        }
+      }
+      EXPECT_LT(worst, 3e-3) << darkest;
+    }
+  }
+}
+
 TEST_P(FastProjectors, ValuesOfAnySizeKeepTheirDigits) {
   const Geometry geometry = Geometry::circular(turn(1));
   for (const float scale : {1e-30F, 1e-20F, 1e15F}) {

@@ -16,10 +16,13 @@ __global__ void count_exponents(const float* __restrict__ values, Index count, C
   own[threadIdx.x] = 0;
   __syncthreads();
 #pragma unroll 8
-  for (Index k = blockIdx.x * block_threads + threadIdx.x; k < count;
-       k += gridDim.x * block_threads) {
-    const float value = values[k];
-    if (value != 0) atomicAdd(&own[__float_as_uint(value) >> 23 & 0xFF], 1);
+  for (Index first = blockIdx.x * block_threads; first < count;
+       first += gridDim.x * block_threads) {
+    // Without their signs, floats sort as their bits do, and NaNs come last.
+    const Index k = first + threadIdx.x;
+    unsigned bits = k < count ? __float_as_uint(values[k]) & 0x7FFF'FFFF : 0;
+    for (int lanes = 1; lanes < 8; lanes *= 2) bits = max(bits, __shfl_xor_sync(~0U, bits, lanes));
+    if (bits != 0 && threadIdx.x % 8 == 0) atomicAdd(&own[bits >> 23], 1);
   }
   __syncthreads();
   if (own[threadIdx.x] > 0) add_atomically(counts[threadIdx.x], own[threadIdx.x]);
@@ -49,9 +52,10 @@ std::optional<float> Octaves::bound(float limit) const {
   return {};
 }
 
-bool Octaves::most_reach(float least) const {
+bool Octaves::all_reach(float least) const {
+  constexpr Count rarity = 8192;
   const auto split = counts_.begin() + std::ilogb(least) + exponent_of_one;
-  return std::reduce(split, counts_.end()) >= std::reduce(counts_.begin(), split);
+  return std::reduce(split, counts_.end()) >= rarity * std::reduce(counts_.begin(), split);
 }
 
 }  // namespace conebeam::cuda

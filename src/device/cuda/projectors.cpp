@@ -63,55 +63,53 @@ bool may_round(const Projection& part) {
          double(part.detector.pixels() * planes) * double(part.views.size()) > least_samples;
 }
 
-/// A bound on the voxels' magnitudes, if halves can hold most of them.
+/// A bound on the voxels' magnitudes, if halves can hold them.
 std::optional<float> bound_for_halves(const Octaves& voxels) {
   const std::optional<float> bound = voxels.bound();
-  if (bound && voxels.most_reach(std::ldexp(*bound, -joseph::octaves_of_halves))) return bound;
+  if (bound && voxels.all_reach(std::ldexp(*bound, -joseph::octaves_of_halves))) return bound;
   return {};
 }
 
-/// Splits pixels into bands that are summed at a scale each, so that a few large ones take no bits
-/// from the rest. The last band takes all that is left, once most pixels have been served well.
-/// There are none if it would take too many.
+/// Splits pixels into bands that are summed at a scale each, so that large ones take no bits from
+/// small ones. There are none if it would take too many.
 std::vector<joseph::PixelBand> bands_for_integers(const Octaves& pixels) {
-  constexpr std::size_t most_bands = 3;
-  constexpr int band_octaves = 7;
+  constexpr std::size_t most_bands = 4;
   std::vector<joseph::PixelBand> bands;
   for (auto bound = pixels.bound(); bound && bands.size() < most_bands;) {
-    const float least = std::ldexp(*bound, -band_octaves);
-    if (pixels.most_reach(least)) {
-      bands.push_back({std::numeric_limits<float>::min(), *bound});
-      return bands;
-    }
-    bands.push_back({least, *bound});
+    if (!bands.empty()) bands.back().least = *bound;
+    bands.push_back({std::numeric_limits<float>::min(), *bound});
+    const float least = std::ldexp(*bound, -joseph::octaves_of_band);
+    if (pixels.all_reach(least)) return bands;
     bound = pixels.bound(least);
   }
   return {};
 }
 
-/// The longest that a ray can be from one plane to the next: a voxel's longest diagonal.
-float longest_step(const Grid& grid) {
+/// The longest that a ray can be, in mm, from one plane across an axis to the next.
+float longest_step(const Grid& grid, int axis, const joseph::Tiling& tiling) {
   const auto edge = [&](int a) { return grid.voxel[a] * grid.axes[a]; };
   double longest = 0;
-  for (const double y : {-1, 1}) {
-    for (const double z : {-1, 1})
-      longest = std::max(longest, norm(edge(0) + y * edge(1) + z * edge(2)));
+  for (const double b : {-tiling.b.slope, tiling.b.slope}) {
+    for (const double c : {-tiling.c.slope, tiling.c.slope}) {
+      longest = std::max(
+          longest, norm(edge(axis) + b * edge(first_across(axis)) + c * edge(second_across(axis))));
+    }
   }
-  return float(1.005 * longest);
+  return float(longest);
 }
 
 /// The passes of a projection that step along one axis.
 class AxisProjector {
  public:
-  AxisProjector(const Projectors& on, const Projection& part, int axis, bool tiles_allowed)
+  AxisProjector(const Projectors& on, const Projection& part, int axis)
       : on_(on),
         part_(part),
+        axis_(axis),
         layout_(layout_along(axis, part.grid.size, part.detector)),
-        plain_(passes_along(axis, part)) {
-    if (tiles_allowed) choose_tiles();
-  }
+        plain_(passes_along(axis, part)) {}
 
-  void project(std::optional<float> bound, const float* volume, float* views) const {
+  void project(std::optional<float> bound, const float* volume, float* views) {
+    choose_tiles(joseph::forward_threads, 1);
     for_slabs(false, [&](const joseph::TileLaunch& launch) {
       joseph::project_tiles(launch, bound, volume, views);
     });
@@ -129,10 +127,14 @@ class AxisProjector {
   }
 
   void project_back(std::span<const joseph::PixelBand> bands, const float* views, float* volume) {
+    // Two bands cost little more than one, if there is room for both in a tile.
+    if (bands.size() > 1) choose_tiles(joseph::back_threads, 2);
+    if (!bands.empty() && tiled_.empty()) choose_tiles(joseph::back_threads, 1);
     for_slabs(true, [&](const joseph::TileLaunch& launch) {
-      for (const joseph::PixelBand band : bands) {
-        joseph::project_tiles_back(launch, band, longest_step(part_.grid), views, volume);
-      }
+      for_each_piece({0, std::ssize(bands)}, tiling_.layers, [&](Range some) {
+        joseph::project_tiles_back(launch, bands.subspan(some.begin, some.size()),
+                                   longest_step(part_.grid, axis_, tiling_), views, volume);
+      });
     });
     if (plain_.empty()) return;
     const Index floats = weighted_floats(layout_);
@@ -150,17 +152,19 @@ class AxisProjector {
 
  private:
   /// Moves the passes that tiles can serve out of the plain ones.
-  void choose_tiles() {
+  void choose_tiles(int threads, int layers) {
     const auto served = std::ranges::stable_partition(plain_, [&](const RayPass& pass) {
       constexpr int fewest_in_a_launch = 16;
       return !(fewest_in_a_launch * rays_per_voxel(pass, layout_) < joseph::most_terms);
     });
     if (served.empty()) return;
-    const auto tiling = choose_tiling(served, layout_, on_.card.shared_bytes);
+    const auto tiling = choose_tiling(served, layout_, layers,
+                                      on_.card.shared_bytes - joseph::stack_bytes(threads));
     if (!tiling) return;
     const int least_rows = std::min(tiling->c.cells(), layout_.size[2]);
-    slab_rows_ = int(fitting(slab_row_cells(layout_), layout_.size[2]));
-    const Index least_bytes = least_rows * slab_row_cells(layout_) * Index{sizeof(float)};
+    const Index row_cells = layers * slab_row_cells(layout_);
+    slab_rows_ = int(fitting(row_cells, layout_.size[2]));
+    const Index least_bytes = least_rows * row_cells * Index{sizeof(float)};
     if (table_bytes + least_bytes > part_.scratch_bytes) return;
     tiling_ = *tiling;
     tiled_.assign(served.begin(), served.end());
@@ -171,7 +175,7 @@ class AxisProjector {
   /// hold the transpose's `sums`, or else a copy of the volume.
   void for_slabs(bool sums, const auto& work) const {
     if (tiled_.empty()) return;
-    const Index floats = slab_rows_ * slab_row_cells(layout_);
+    const Index floats = slab_row_cells(layout_) * slab_rows_ * tiling_.layers;
     const int ways = int(fitting(floats, 2));
     const Memory cells = on_.queue.allocate(ways * floats);
     Index batch = table_passes;
@@ -231,6 +235,7 @@ class AxisProjector {
 
   const Projectors& on_;
   const Projection& part_;
+  int axis_;
   Layout layout_;
   std::vector<RayPass> plain_;  ///< Those for the kernels of joseph.hpp, which serve any.
   std::vector<RayPass> tiled_;
@@ -244,7 +249,7 @@ void Projectors::project(const Projection& part, const float* volume, float* vie
   std::optional<float> bound;
   if (may_round(part)) bound = bound_for_halves({queue, stream, volume, part.grid.voxels()});
   for (int axis = 0; axis < 3; ++axis) {
-    AxisProjector(*this, part, axis, true).project(bound, volume, views);
+    AxisProjector(*this, part, axis).project(bound, volume, views);
   }
 }
 
@@ -255,7 +260,7 @@ void Projectors::project_back(const Projection& part, const float* views, float*
         bands_for_integers({queue, stream, views, part.detector.pixels() * std::ssize(part.views)});
   }
   for (int axis = 0; axis < 3; ++axis) {
-    AxisProjector(*this, part, axis, !bands.empty()).project_back(bands, views, volume);
+    AxisProjector(*this, part, axis).project_back(bands, views, volume);
   }
 }
 

@@ -1,6 +1,7 @@
 #include "device/cuda/ray_tiles.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "support/pieces.hpp"
@@ -26,14 +27,14 @@ float slope_of(const RayPass& pass, const Layout& layout, int k) {
 }
 
 /// The fewest tiles of up to so many cells, as small as they can then be.
-std::optional<TileAxis> cover(int voxels, int drift, int cells) {
-  // The whole part of a position has seven bits.
-  constexpr int most_cells = 127;
-  const int most_owned = std::min(cells, most_cells) - 2 * drift - 1;
+std::optional<TileAxis> cover(int voxels, float slope, int cells) {
+  constexpr float slack = 0.05F;  // For rounding.
+  const auto drift = int(std::ceil(0.5F * (tile_planes - 1) * slope + slack));
+  const int most_owned = cells - 2 * drift - 1;
   if (most_owned < 1) return {};
   const int extent = voxels + 1 + 2 * drift;
   const auto tiles = int(divide_up(extent, most_owned));
-  return TileAxis{drift, int(divide_up(extent, tiles)), tiles};
+  return TileAxis{drift, int(divide_up(extent, tiles)), tiles, slope};
 }
 
 }  // namespace
@@ -61,23 +62,20 @@ float rays_per_voxel(const RayPass& pass, const Layout& layout) {
 }
 
 std::optional<Tiling> choose_tiling(std::span<const RayPass> passes, const Layout& layout,
-                                    int shared_bytes) {
-  const auto drift = [&](int k) {
-    float slope = 0;
-    for (const RayPass& pass : passes) slope = std::max(slope, slope_of(pass, layout, k));
-    constexpr float slack = 0.05F;  // For rounding.
-    return int(std::ceil(0.5F * (tile_planes - 1) * slope + slack));
-  };
-  const int drifts[]{drift(0), drift(1)};
-  const int bytes = shared_bytes - stack_bytes;
-  const int cells = bytes / (4 * tile_planes);
+                                    int layers, int bytes) {
+  std::array<float, 2> slopes{};
+  for (const RayPass& pass : passes) {
+    for (const int k : {0, 1}) slopes.at(k) = std::max(slopes.at(k), slope_of(pass, layout, k));
+  }
+  const int cells = bytes / (4 * tile_planes * layers);
+  constexpr int longest_side = 127;  // The whole part of a position has seven bits.
 
   std::optional<Tiling> best;
   const auto count = [](const Tiling& tiling) { return Index{tiling.b.tiles} * tiling.c.tiles; };
-  for (int rows = 2; rows < cells / 2; ++rows) {
-    const auto b = cover(layout.size[1], drifts[0], cells / rows);
-    const auto c = cover(layout.size[2], drifts[1], rows);
-    if (b && c && (!best || count({*b, *c}) < count(*best))) best = {*b, *c, bytes};
+  for (int rows = 2; rows * layers <= longest_side; ++rows) {
+    const auto b = cover(layout.size[1], slopes[0], std::min(cells / rows, longest_side));
+    const auto c = cover(layout.size[2], slopes[1], rows);
+    if (b && c && (!best || count({*b, *c}) < count(*best))) best = {*b, *c, layers, bytes};
   }
   // With fewer rays than this, a warp would spend its time in finding them.
   constexpr int least_owned = 64;

@@ -41,6 +41,7 @@ struct Shares {
   unsigned row_bytes;  ///< Of a tile. As an argument, it is added to an address at no cost.
 };
 
+template <int threads>
 class RayTile {
  public:
   __device__ RayTile(const TileLaunch& launch, Shares shares)
@@ -73,12 +74,15 @@ class RayTile {
     const int slab_pieces = (layout.size[1] + 1) * pieces;
     const float inverse = 1.0F / float(row_pieces);
 #pragma unroll 4
-    for (int k = threadIdx.x; k < row_pieces * tiling.c.cells(); k += tile_threads) {
+    for (int k = threadIdx.x; k < row_pieces * tiling.c.cells() * tiling.layers; k += threads) {
       const int row = int((float(k) + 0.5F) * inverse);
       const unsigned across = (first_[0] + 1) * pieces + k - row * row_pieces;
-      const unsigned down = first_[1] + row - int(slab.rows.begin);
-      const bool inside = across < unsigned(slab_pieces) && down < unsigned(slab.rows.size());
-      visit(k, inside ? static_cast<Piece*>(slab.cells) + (down * slab_pieces + across) : nullptr);
+      const int layer = row >= tiling.c.cells();
+      const unsigned down = first_[1] + row - layer * tiling.c.cells() - int(slab.rows.begin);
+      const auto rows = unsigned(slab.rows.size());
+      Piece* piece =
+          static_cast<Piece*>(slab.cells) + ((layer * rows + down) * slab_pieces + across);
+      visit(k, across < unsigned(slab_pieces) && down < rows ? piece : nullptr);
     }
   }
 
@@ -88,11 +92,14 @@ class RayTile {
   template <int bias, class Pixel, class Visit>
   __device__ void for_rays(Pixel* views, const Visit& visit) const {
     const int end = min((blockIdx.y + 1) * shares_.per_block, launch_.passes.count * shares_.parts);
+    __shared__ float2 stacks[threads / 32][64];
+    static_assert(sizeof(stacks) + cell_bytes <= stack_bytes(threads));
+    float2* stack = stacks[0] + held(threadIdx.x / 32 * 64);
     while (true) {
       const int item = __shfl_sync(~0U, threadIdx.x % 32 == 0 ? atomicAdd(&next_item(), 1) : 0, 0);
       if (item >= end) return;
       const TileRays rays(launch_, first_, launch_.passes.first[item / shares_.parts]);
-      rays.for_part<bias>(item % shares_.parts, shares_.parts, views, visit);
+      rays.for_part<bias>(item % shares_.parts, shares_.parts, stack, views, visit);
     }
   }
 
@@ -111,21 +118,22 @@ class RayTile {
 };
 
 /// Runs kernel(launch, shares, arguments...) on all the slab's tiles.
-template <class Kernel, class... Arguments>
+template <int threads, class Kernel, class... Arguments>
 void launch_tiles(const TileLaunch& launch, Kernel kernel, Arguments... arguments) {
   // A block needs a few rounds of work to pay for its tile, and the card many blocks to end evenly.
-  constexpr int warps = tile_threads / 32;
+  constexpr int warps = threads / 32;
   const Index tiles = launch.tiling.b.tiles * launch.slab.tile_rows.size();
   const int parts = std::clamp(3 * warps / launch.passes.count, 1, 8);
   const Index items = launch.passes.count * parts;
   constexpr int waves = 2;
   const Index groups = divide_up(waves * launch.multiprocessors, tiles);
   const Index per_block = std::max<Index>(divide_up(items, groups), 2 * warps);
-  const int bytes = launch.tiling.b.cells() * launch.tiling.c.cells() * cell_bytes;
+  const int bytes =
+      launch.tiling.b.cells() * launch.tiling.c.cells() * launch.tiling.layers * cell_bytes;
   check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                              launch.tiling.most_bytes),
         "reserving shared memory");
-  kernel<<<dim3(tiles, divide_up(items, per_block)), tile_threads, bytes, launch.stream>>>(
+  kernel<<<dim3(tiles, divide_up(items, per_block)), threads, bytes, launch.stream>>>(
       launch, Shares{parts, int(per_block), unsigned(launch.tiling.b.cells() * cell_bytes)},
       arguments...);
 }

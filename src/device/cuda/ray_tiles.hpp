@@ -20,14 +20,19 @@ namespace conebeam::cuda::joseph {
 
 inline constexpr int tile_planes = 32;
 
+/// Of a block. The transpose has more to wait for, and gains from more warps.
+inline constexpr int forward_threads = 512;
+inline constexpr int back_threads = 768;
+
 /// The shared memory, before a tile, in which pixels wait for their turn.
-inline constexpr int stack_bytes = 8320;
+constexpr int stack_bytes(int threads) { return 16 * threads + 128; }
 
 /// How tiles cover one of the axes b and c.
 struct TileAxis {
   int drift;  ///< The voxels by which a ray can move between the middle and either end.
   int owned;  ///< The voxels from one tile to the next.
   int tiles;
+  float slope;  ///< The most voxels by which a ray moves from one plane to the next.
 
   /// Those that a tile holds.
   [[nodiscard]] constexpr int cells() const { return owned + 2 * drift + 1; }
@@ -39,6 +44,7 @@ struct TileAxis {
 struct Tiling {
   TileAxis b;
   TileAxis c;
+  int layers;      ///< Arrays in each tile and each slab, one after the other.
   int most_bytes;  ///< Of any tile on this card.
 };
 
@@ -46,9 +52,9 @@ struct Tiling {
 /// as when its source is among the planes.
 float rays_per_voxel(const RayPass& pass, const Layout& layout);
 
-/// The fewest tiles that suit some passes, if a block's shared memory holds tiles of a useful size.
+/// The fewest tiles that suit some passes, if so many bytes hold tiles of a useful size.
 std::optional<Tiling> choose_tiling(std::span<const RayPass> passes, const Layout& layout,
-                                    int shared_bytes);
+                                    int layers, int bytes);
 
 /// Up to 32 planes, or the part of them that some rows of tiles hold. Its `cells` are a copy in the
 /// card's memory as [c][b][plane], of four bytes each, in which b starts at −1.
@@ -88,15 +94,19 @@ inline constexpr int term_bits = 18;
 /// So the passes of one launch may have this many rays_per_voxel() in all.
 inline constexpr float most_terms = 0.99F * (1 << (31 - term_bits));
 
-/// The pixels that one launch of the transpose takes, by their magnitudes.
+/// The pixels of a range of magnitudes, which are summed at a scale of their own.
 struct PixelBand {
   float least;  ///< Above 0.
   float bound;  ///< They are below this.
 };
 
-/// Adds the transpose for one band of pixels to the slab's part of the volume. No ray is longer
-/// than `longest_step` from one plane to the next. The slab's cells must be zeros, and are left so.
-void project_tiles_back(const TileLaunch& launch, PixelBand band, float longest_step,
-                        const float* views, float* volume);
+/// A band may span so many octaves. Its smallest terms then keep about seven bits.
+inline constexpr int octaves_of_band = 10;
+
+/// Adds the transpose to the slab's part of the volume, for a band of pixels in each layer. The
+/// bands adjoin, from the largest down. No ray is longer than `longest_step` from one plane to the
+/// next. The slab's cells must be zeros, and are left so.
+void project_tiles_back(const TileLaunch& launch, std::span<const PixelBand> bands,
+                        float longest_step, const float* views, float* volume);
 
 }  // namespace conebeam::cuda::joseph

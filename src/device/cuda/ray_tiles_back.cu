@@ -11,15 +11,27 @@ __device__ void add_term(unsigned address, unsigned term) {
                : "memory");
 }
 
-__global__ void __launch_bounds__(tile_threads, 1)
-    scatter(const __grid_constant__ TileLaunch launch, Shares shares, PixelBand band,
-            float pixel_scale, const float* __restrict__ views) {
-  const RayTile tile(launch, shares);
+/// The pixels of the two layers, and what a unit of each one's sums is worth.
+struct LayerScales {
+  float bound;
+  float split;  ///< Pixels below this are the second layer's.
+  float least;
+  float units[2];
+  float inverse_units[2];
+};
+
+__global__ void __launch_bounds__(back_threads, 1)
+    scatter(const __grid_constant__ TileLaunch launch, Shares shares, LayerScales layers,
+            const float* __restrict__ views) {
+  const RayTile<back_threads> tile(launch, shares);
   tile.for_pieces<uint4>([&](int k, const uint4*) { tile_memory[k] = {}; });
   __syncthreads();
 
-  tile.for_rays<0>(views, [&](const Track& track, float measured, float step) {
-    if (fabsf(measured) < band.least || fabsf(measured) >= band.bound) return;
+  tile.for_rays<0>(views, [&](Track track, float measured, float step) {
+    if (fabsf(measured) < layers.least || fabsf(measured) >= layers.bound) return;
+    const bool second = fabsf(measured) < layers.split;
+    track.move_along_c(second ? launch.tiling.c.cells() : 0);
+    const float pixel_scale = second ? layers.inverse_units[1] : layers.inverse_units[0];
     // The terms are rounded by adding a number that leaves a unit of 2⁻⁶⁴ in the last bit. That
     // unit lets a fraction be multiplied as it stands, as a subnormal float that is 2¹³³ too small.
     constexpr float unit = 0x1p-64F;
@@ -56,26 +68,36 @@ __global__ void __launch_bounds__(tile_threads, 1)
 
 /// Moves the slab's sums to the volume.
 __global__ void __launch_bounds__(slab_threads)
-    add_slab(Layout layout, Slab slab, float scale, float* __restrict__ volume) {
+    add_slab(Layout layout, Slab slab, LayerScales layers, float* __restrict__ volume) {
   for_slab(layout, slab, [&](int a, int b, int c, Index place) {
-    int& cell = static_cast<int*>(slab.cells)[place];
-    const int sum = cell;
-    if (sum == 0) return;
-    cell = 0;
-    if (a < slab.planes.begin || a >= slab.planes.end || b < 0) return;
-    volume[a * layout.strides[0] + b * layout.strides[1] + c * layout.strides[2]] +=
-        scale * float(sum);
+    const auto take = [&](int layer) {
+      int& cell =
+          static_cast<int*>(slab.cells)[layer * slab.rows.size() * slab_row_cells(layout) + place];
+      const int sum = cell;
+      if (sum != 0) cell = 0;
+      return layers.units[layer] * float(sum);
+    };
+    const float sum = take(0) + (layers.least < layers.split ? take(1) : 0);
+    if (sum == 0 || a < slab.planes.begin || a >= slab.planes.end || b < 0) return;
+    volume[a * layout.strides[0] + b * layout.strides[1] + c * layout.strides[2]] += sum;
   });
 }
 
 }  // namespace
 
-void project_tiles_back(const TileLaunch& launch, PixelBand band, float longest_step,
-                        const float* views, float* volume) {
-  const float unit = band.bound * longest_step / (1 << term_bits);
-  launch_tiles(launch, scatter, band, 1 / unit, views);
+void project_tiles_back(const TileLaunch& launch, std::span<const PixelBand> bands,
+                        float longest_step, const float* views, float* volume) {
+  const auto unit = [&](PixelBand band) { return band.bound * longest_step / (1 << term_bits); };
+  const PixelBand first = bands.front();
+  const PixelBand last = bands.back();
+  const LayerScales layers{first.bound,
+                           first.least,
+                           last.least,
+                           {unit(first), unit(last)},
+                           {1 / unit(first), 1 / unit(last)}};
+  launch_tiles<back_threads>(launch, scatter, layers, views);
   add_slab<<<slab_blocks(launch.layout, launch.slab), slab_threads, 0, launch.stream>>>(
-      launch.layout, launch.slab, unit, volume);
+      launch.layout, launch.slab, layers, volume);
   check(cudaGetLastError(), "projecting back");
 }
 

@@ -92,10 +92,10 @@ __global__ void __launch_bounds__(slab_threads)
 }
 
 template <class Sampler>
-__global__ void __launch_bounds__(tile_threads, 1)
+__global__ void __launch_bounds__(forward_threads, 1)
     trace(const __grid_constant__ TileLaunch launch, Shares shares, Sampler empty, float sum_scale,
           float* views) {
-  const RayTile tile(launch, shares);
+  const RayTile<forward_threads> tile(launch, shares);
   tile.for_pieces<uint4>([&](int k, const uint4* piece) {
     if (piece == nullptr) {
       tile_memory[k] = {};
@@ -126,7 +126,7 @@ template <class Sampler>
 void project_with(const TileLaunch& launch, float scale, const float* volume, float* views) {
   copy_slab<Sampler><<<slab_blocks(launch.layout, launch.slab), slab_threads, 0, launch.stream>>>(
       launch.layout, launch.slab, scale, volume);
-  launch_tiles(launch, trace<Sampler>, Sampler{}, 1 / scale, views);
+  launch_tiles<forward_threads>(launch, trace<Sampler>, Sampler{}, 1 / scale, views);
   check(cudaGetLastError(), "projecting");
 }
 

@@ -9,7 +9,6 @@
 
 namespace conebeam::cuda::joseph {
 
-inline constexpr int tile_threads = 512;
 inline constexpr int cell_bytes = 4 * tile_planes;  ///< Of one place (b, c) in all planes.
 inline constexpr float half_depth = 0.5F * (tile_planes - 1);
 
@@ -30,6 +29,8 @@ extern __shared__ __align__(cell_bytes) uint4 tile_memory[];
 struct Track {
   float start[2];
   float slope[2];  ///< For each byte of a plane's offset.
+
+  __device__ void move_along_c(int voxels) { start[1] += float(voxels) * 0x1p-30F; }
 
   /// Along b (k = 0) or c (k = 1), in the plane at that offset.
   __device__ unsigned at(int k, unsigned offset) const {
@@ -62,9 +63,11 @@ class TileRays {
     }
   }
 
-  /// As RayTile::for_rays(), for one of so many runs of the rows that see the tile.
+  /// As RayTile::for_rays(), for one of so many runs of the rows that see the tile. The warp's
+  /// `stack` holds 64 pixels.
   template <int bias, class Pixel, class Visit>
-  __device__ void for_part(int part, int parts, Pixel* views, const Visit& visit) const {
+  __device__ void for_part(int part, int parts, float2* stack, Pixel* views,
+                           const Visit& visit) const {
     constexpr float slack = 0.1F;
     const Shadow box(layout_, pass_, middle_, {owned_[0].x - slack, owned_[0].y + slack},
                      {owned_[1].x - slack, owned_[1].y + slack});
@@ -86,9 +89,6 @@ class TileRays {
 
     // The lanes try the pixels of the box, 32 at a time. Those that the tile owns wait in a stack
     // until there is one for every lane.
-    __shared__ float2 stacks[tile_threads / 32][64];
-    static_assert(sizeof(stacks) + cell_bytes <= stack_bytes);
-    float2* stack = stacks[0] + held(threadIdx.x / 32 * 64);
     const unsigned lower_lanes = held((1U << lane) - 1);
     const float2 origin = centred(0, 0);
     const float2 stride{float(32 % width), float(32 / width)};
