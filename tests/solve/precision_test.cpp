@@ -129,10 +129,12 @@ TEST_P(FastProjectors, FaintRegionsKeepTheirDigits) {
       const std::vector own = tested(geometry, of).T(weights);
       const std::vector expected = right(geometry, of).T(weights);
       double worst = 0;
-      for (Index z = of.size[2] / 3; z < 2 * of.size[2] / 3; ++z) {
-        for (Index k = z * of.slice_voxels(); k < (z + 1) * of.slice_voxels(); ++k) {
-          worst = std::max(worst, std::abs(own[k] / expected[k] - 1.0));
-        }
+      for (Index k = 0; k < of.voxels(); ++k) {
+        // At the ball's very edge, a sum hangs on whether one bright ray just grazes the voxel.
+        const auto [z, within] = std::div(k, of.slice_voxels());
+        const auto [y, x] = std::div(within, of.size[0]);
+        if (norm(of.position({double(x), double(y), double(z)}) - Vec3{2, 1, 0}) > 14) continue;
+        worst = std::max(worst, std::abs(own[k] / expected[k] - 1.0));
       }
       EXPECT_LT(worst, 3e-3) << darkest;
     }

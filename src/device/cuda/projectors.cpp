@@ -159,7 +159,7 @@ class AxisProjector {
     });
     if (served.empty()) return;
     const auto tiling = choose_tiling(served, layout_, layers,
-                                      on_.card.shared_bytes - joseph::stack_bytes(threads));
+                                      on_.card.shared_bytes - joseph::waiting_bytes(threads));
     if (!tiling) return;
     const int least_rows = std::min(tiling->c.cells(), layout_.size[2]);
     const Index row_cells = layers * slab_row_cells(layout_);

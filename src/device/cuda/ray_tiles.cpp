@@ -45,7 +45,8 @@ float rays_per_voxel(const RayPass& pass, const Layout& layout) {
     nearest -= std::abs(pass.to_depth.gradient[k]) * 0.5F * float(layout.size[k] + 1);
   }
   const bool outside_planes = pass.planes.size() == layout.size[0];
-  if (!(nearest > 0) || !outside_planes) {
+  const bool indexable = std::max(layout.columns, layout.rows) < 1 << 16;
+  if (!(nearest > 0) || !outside_planes || !indexable) {
     return HUGE_VALF;
   }
   // An image coordinate n / d has the gradient (∇n − (n / d) ∇d) / d, and rays touch a voxel from
@@ -68,7 +69,8 @@ std::optional<Tiling> choose_tiling(std::span<const RayPass> passes, const Layou
     for (const int k : {0, 1}) slopes.at(k) = std::max(slopes.at(k), slope_of(pass, layout, k));
   }
   const int cells = bytes / (4 * tile_planes * layers);
-  constexpr int longest_side = 127;  // The whole part of a position has seven bits.
+  // The whole part of a position has seven bits, or eight with what lies before the tile.
+  constexpr int longest_side = 112;
 
   std::optional<Tiling> best;
   const auto count = [](const Tiling& tiling) { return Index{tiling.b.tiles} * tiling.c.tiles; };

@@ -33,8 +33,7 @@ __device__ void for_slab(const Layout& layout, const Slab& slab, const Visit& vi
   }
 }
 
-/// How a launch's passes are dealt out. Each is cut into parts, and a warp takes one part at a
-/// time.
+/// How a launch's passes are dealt out. Each is cut into parts, which are boxes of pixels.
 struct Shares {
   int parts;
   int per_block;
@@ -47,12 +46,27 @@ class RayTile {
   __device__ RayTile(const TileLaunch& launch, Shares shares)
       : launch_(launch),
         shares_(shares),
+        boxes_(min(shares.per_block,
+                   launch.passes.count * shares.parts - int(blockIdx.y) * shares.per_block)),
         first_{launch.tiling.b.first_cell(blockIdx.x % launch.tiling.b.tiles),
                launch.tiling.c.first_cell(int(launch.slab.tile_rows.begin) +
                                           blockIdx.x / launch.tiling.b.tiles)} {
+    static_assert(most_boxes <= threads);
+    if (threadIdx.x < boxes_) {
+      const int item = blockIdx.y * shares.per_block + threadIdx.x;
+      const int pass = item / shares.parts;
+      waiting().boxes[threadIdx.x] = TileRays(launch, first_, launch.passes.first[pass])
+                                         .box(pass, item % shares.parts, shares.parts);
+    }
+    if (threadIdx.x == 0) waiting().next_box = 0;
 #pragma unroll
     for (int k = 0; k < tile_planes; ++k) offsets[k] = held(4 * (threadIdx.x % 32 ^ k));
-    if (threadIdx.x == 0) next_item() = blockIdx.y * shares.per_block;
+  }
+
+  __device__ void clear() const {
+    const int pieces =
+        launch_.tiling.layers * launch_.tiling.c.cells() * row_bytes() / sizeof(uint4);
+    for (int k = threadIdx.x; k < pieces; k += threads) tile_memory[k] = {};
   }
 
   __device__ unsigned row_bytes() const { return shares_.row_bytes; }
@@ -72,17 +86,22 @@ class RayTile {
     const Slab& slab = launch_.slab;
     const int row_pieces = tiling.b.cells() * pieces;
     const int slab_pieces = (layout.size[1] + 1) * pieces;
-    const float inverse = 1.0F / float(row_pieces);
+    const int rows = int(slab.rows.size());
+
+    // A warp takes half of a row at a time.
+    const int half = (row_pieces + 63) / 64 * 32;
+    for (int part = threadIdx.x / 32; part < 2 * tiling.c.cells() * tiling.layers;
+         part += threads / 32) {
+      const int layer = part / 2 >= tiling.c.cells();
+      const int down = first_[1] + part / 2 - layer * tiling.c.cells() - int(slab.rows.begin);
+      const unsigned present = down >= 0 && down < rows ? slab_pieces : 0;
+      Piece* row = static_cast<Piece*>(slab.cells) + Index{layer * rows + down} * slab_pieces;
+      const int end = min((part % 2 + 1) * half, row_pieces);
 #pragma unroll 4
-    for (int k = threadIdx.x; k < row_pieces * tiling.c.cells() * tiling.layers; k += threads) {
-      const int row = int((float(k) + 0.5F) * inverse);
-      const unsigned across = (first_[0] + 1) * pieces + k - row * row_pieces;
-      const int layer = row >= tiling.c.cells();
-      const unsigned down = first_[1] + row - layer * tiling.c.cells() - int(slab.rows.begin);
-      const auto rows = unsigned(slab.rows.size());
-      Piece* piece =
-          static_cast<Piece*>(slab.cells) + ((layer * rows + down) * slab_pieces + across);
-      visit(k, across < unsigned(slab_pieces) && down < rows ? piece : nullptr);
+      for (int k = part % 2 * half + threadIdx.x % 32; k < end; k += 32) {
+        const unsigned across = (first_[0] + 1) * pieces + k;
+        visit(part / 2 * row_pieces + k, across < present ? row + across : nullptr);
+      }
     }
   }
 
@@ -91,15 +110,15 @@ class RayTile {
   /// have been synchronised.
   template <int bias, class Pixel, class Visit>
   __device__ void for_rays(Pixel* views, const Visit& visit) const {
-    const int end = min((blockIdx.y + 1) * shares_.per_block, launch_.passes.count * shares_.parts);
-    __shared__ float2 stacks[threads / 32][64];
-    static_assert(sizeof(stacks) + cell_bytes <= stack_bytes(threads));
-    float2* stack = stacks[0] + held(threadIdx.x / 32 * 64);
+    float2* stack = waiting().stacks[0] + held(threadIdx.x / 32 * 64);
     while (true) {
-      const int item = __shfl_sync(~0U, threadIdx.x % 32 == 0 ? atomicAdd(&next_item(), 1) : 0, 0);
-      if (item >= end) return;
-      const TileRays rays(launch_, first_, launch_.passes.first[item / shares_.parts]);
-      rays.for_part<bias>(item % shares_.parts, shares_.parts, stack, views, visit);
+      const int next =
+          __shfl_sync(~0U, threadIdx.x % 32 == 0 ? atomicAdd(&waiting().next_box, 1) : 0, 0);
+      if (next >= boxes_) return;
+      const PixelBox box = waiting().boxes[next];
+      if (box.height == 0) continue;
+      TileRays(launch_, first_, launch_.passes.first[box.pass])
+          .for_box<bias>(box, stack, views, visit);
     }
   }
 
@@ -107,13 +126,21 @@ class RayTile {
   unsigned offsets[tile_planes];
 
  private:
-  __device__ static int& next_item() {
-    __shared__ int next;
-    return next;
+  struct Waiting {
+    float2 stacks[threads / 32][64];
+    PixelBox boxes[most_boxes];
+    int next_box;
+  };
+  static_assert(sizeof(Waiting) <= waiting_bytes(threads));
+
+  __device__ static Waiting& waiting() {
+    __shared__ Waiting block;
+    return block;
   }
 
   const TileLaunch& launch_;
   Shares shares_;
+  int boxes_;
   int first_[2];  ///< The voxel at the tile's corner.
 };
 
@@ -126,7 +153,8 @@ void launch_tiles(const TileLaunch& launch, Kernel kernel, Arguments... argument
   const int parts = std::clamp(3 * warps / launch.passes.count, 1, 8);
   const Index items = launch.passes.count * parts;
   constexpr int waves = 2;
-  const Index groups = divide_up(waves * launch.multiprocessors, tiles);
+  const Index groups =
+      std::max(divide_up(waves * launch.multiprocessors, tiles), divide_up(items, most_boxes));
   const Index per_block = std::max<Index>(divide_up(items, groups), 2 * warps);
   const int bytes =
       launch.tiling.b.cells() * launch.tiling.c.cells() * launch.tiling.layers * cell_bytes;

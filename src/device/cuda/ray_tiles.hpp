@@ -24,8 +24,11 @@ inline constexpr int tile_planes = 32;
 inline constexpr int forward_threads = 512;
 inline constexpr int back_threads = 768;
 
-/// The shared memory, before a tile, in which pixels wait for their turn.
-constexpr int stack_bytes(int threads) { return 16 * threads + 128; }
+/// The most boxes of pixels that one block tries.
+inline constexpr int most_boxes = 320;
+
+/// The shared memory, before a tile, in which boxes and pixels wait for their turn.
+constexpr int waiting_bytes(int threads) { return 12 * most_boxes + 16 * threads + 128; }
 
 /// How tiles cover one of the axes b and c.
 struct TileAxis {

@@ -24,7 +24,7 @@ __global__ void __launch_bounds__(back_threads, 1)
     scatter(const __grid_constant__ TileLaunch launch, Shares shares, LayerScales layers,
             const float* __restrict__ views) {
   const RayTile<back_threads> tile(launch, shares);
-  tile.for_pieces<uint4>([&](int k, const uint4*) { tile_memory[k] = {}; });
+  tile.clear();
   __syncthreads();
 
   tile.for_rays<0>(views, [&](Track track, float measured, float step) {
@@ -46,11 +46,11 @@ __global__ void __launch_bounds__(back_threads, 1)
       const unsigned address = tile.address(b, c, tile.offsets[k]);
       // With fractions f and g, these are value times f, g and f g. Their differences are the four
       // bilinear terms, which so always sum to the whole value.
-      const float right = large * __uint_as_float(b & 0xFFFF);
-      const float g = fraction(c);
-      const unsigned times_f = __float_as_uint(right + lifted);
-      const unsigned times_g = __float_as_uint(fmaf(value, g, lifted));
-      const unsigned times_both = __float_as_uint(fmaf(right, g, lifted));
+      const float f = __uint_as_float(b & 0xFFFF);
+      const float upper = fmaf(large, lifted_fraction(c), -128 * large);
+      const unsigned times_f = __float_as_uint(fmaf(large, f, lifted));
+      const unsigned times_g = __float_as_uint(fmaf(upper, 0x1p-133F, lifted));
+      const unsigned times_both = __float_as_uint(fmaf(upper, f, lifted));
       add_term<cell_bytes>(address + tile.row_bytes(), times_both - __float_as_uint(lifted));
       const unsigned above = held(times_g - times_both);
       add_term(address + tile.row_bytes(), above);

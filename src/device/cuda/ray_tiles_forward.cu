@@ -23,12 +23,12 @@ struct InFloats {
   __device__ static Cell cell(float voxel, float /*next*/) { return voxel; }
 
   __device__ void add(unsigned low, unsigned high, unsigned b, unsigned c) {
-    const auto between = [part = fraction(c)](float from, float to) {
+    const auto between = [part = lifted_fraction(c) - 128](float from, float to) {
       return fmaf(part, to - from, from);
     };
     const float left = between(cell_at<Cell>(low), cell_at<Cell>(high));
     const float right = between(cell_at<Cell, cell_bytes>(low), cell_at<Cell, cell_bytes>(high));
-    sum += fmaf(fraction(b), right - left, left);
+    sum += fmaf(lifted_fraction(b) - 128, right - left, left);
   }
 
   __device__ void flush() {}

@@ -2,6 +2,7 @@
 
 // How a warp finds the rays of one pass that its block's tile owns, and deals them to its lanes.
 
+#include <cstdint>
 #include <type_traits>
 
 #include "device/cuda/joseph.cuh"
@@ -38,14 +39,21 @@ struct Track {
   }
 };
 
-/// The fraction of such a position.
-__device__ inline float fraction(unsigned position) {
+/// 128 plus the fraction of such a position.
+__device__ inline float lifted_fraction(unsigned position) {
   unsigned bits;
   asm("lop3.b32 %0, %1, 0xFFFF, %2, 0xEA;"
       : "=r"(bits)
       : "r"(position), "r"(__float_as_uint(128.0F)));
-  return __uint_as_float(bits) - 128;
+  return __uint_as_float(bits);
 }
+
+/// Pixels of one pass among which a tile's rays are.
+struct alignas(4) PixelBox {
+  std::uint16_t pass;
+  bool inner;  ///< All are the pass's own, and all that the tile owns meet the grid.
+  std::uint16_t column, row, width, height;
+};
 
 class TileRays {
  public:
@@ -63,47 +71,61 @@ class TileRays {
     }
   }
 
-  /// As RayTile::for_rays(), for one of so many runs of the rows that see the tile. The warp's
-  /// `stack` holds 64 pixels.
-  template <int bias, class Pixel, class Visit>
-  __device__ void for_part(int part, int parts, float2* stack, Pixel* views,
-                           const Visit& visit) const {
+  /// One of so many runs of the rows that see the tile, for the pass of some index.
+  __device__ PixelBox box(int pass, int part, int parts) const {
     constexpr float slack = 0.1F;
-    const Shadow box(layout_, pass_, middle_, {owned_[0].x - slack, owned_[0].y + slack},
+    const Shadow all(layout_, pass_, middle_, {owned_[0].x - slack, owned_[0].y + slack},
                      {owned_[1].x - slack, owned_[1].y + slack});
-    if (box.empty()) return;
+    if (all.empty()) return {};
+    const int height = (all.rows.y - all.rows.x + parts - 1) / parts;
+    const int row = min(all.rows.x + part * height, all.rows.y);
+    using Short = std::uint16_t;
+    return {Short(pass),
+            is_inner(all),
+            Short(all.columns.x),
+            Short(row),
+            Short(all.columns.y - all.columns.x),
+            Short(min(height, all.rows.y - row))};
+  }
+
+  /// As RayTile::for_rays(), for one box. A whole warp calls it, with a stack for 64 pixels.
+  template <int bias, class Pixel, class Visit>
+  __device__ void for_box(PixelBox box, float2* stack, Pixel* views, const Visit& visit) const {
     const int lane = held(threadIdx.x % 32);
-    const bool inner = is_inner(box, lane);
-    const int width = box.columns.y - box.columns.x;
-    const int height = (box.rows.y - box.rows.x + parts - 1) / parts;
-    const int first_row = box.rows.x + part * height;
-    int untried = width * min(height, box.rows.y - first_row);
 
     // Pixels that are going to be read would otherwise keep the warp waiting for the card's memory.
     Pixel* view = views + Index{pass_.view} * layout_.rows * layout_.columns;
-    if (std::is_const_v<Pixel> && lane * width < untried) {
-      const Pixel* row = view + (first_row + lane) * layout_.columns;
-      prefetch(row + box.columns.x);
-      prefetch(row + box.columns.y - 1);
+    if (std::is_const_v<Pixel> && lane < box.height) {
+      const Pixel* row = view + (unsigned(box.row + lane) * layout_.columns + box.column);
+      prefetch(row);
+      prefetch(row + box.width - 1);
     }
 
     // The lanes try the pixels of the box, 32 at a time. Those that the tile owns wait in a stack
     // until there is one for every lane.
     const unsigned lower_lanes = held((1U << lane) - 1);
     const float2 origin = centred(0, 0);
-    const float2 stride{float(32 % width), float(32 / width)};
-    const float end_column = origin.x + float(box.columns.y);
+    const auto width = float(box.width);
+    const auto wrapped = [width, inverse = reciprocal(width)](float pixels) {
+      const float rows = floorf((pixels + 0.5F) * inverse);
+      return float2{fmaf(-rows, width, pixels), rows};
+    };
+    const float2 first = centred(box.column, box.row);
+    const float2 stride = wrapped(32);
+    const float end_column = first.x + width;
     const unsigned first_b = held(shared_address(tile_memory) / cell_bytes << 16 | bias);
-    float2 pixel = centred(box.columns.x + lane % width, first_row + lane / width);
+    float2 pixel = wrapped(float(lane));
+    pixel = {first.x + pixel.x, first.y + pixel.y};
+    int untried = box.width * box.height;
     for (int waiting = 0; untried > 0 || waiting > 0;) {
 #pragma unroll 1
       for (; untried > 0 && waiting < 32; untried -= 32) {
-        const bool mine = owns(pixel, inner) & (lane < untried);
+        const bool mine = owns(pixel, box.inner) & (lane < untried);
         const unsigned lanes = __ballot_sync(~0U, mine);
         if (mine) stack[waiting + __popc(lanes & lower_lanes)] = pixel;
         waiting += __popc(lanes);
         pixel = {pixel.x + stride.x, pixel.y + stride.y};
-        if (pixel.x >= end_column) pixel = {pixel.x - float(width), pixel.y + 1};
+        if (pixel.x >= end_column) pixel = {pixel.x - width, pixel.y + 1};
       }
       const bool busy = lane < waiting;
       waiting = max(waiting - 32, 0);
@@ -142,14 +164,16 @@ class TileRays {
     return ray;
   }
 
-  /// Whether the tile is well inside the grid, and the box well inside the pass. A pass's pixels
-  /// are a convex set, so it is enough that the lanes try the pixels just beyond the box's corners.
-  __device__ bool is_inner(const Shadow& box, int lane) const {
-    const float2 beyond = centred(lane & 1 ? box.columns.y : box.columns.x - 1,
-                                  lane & 2 ? box.rows.y : box.rows.x - 1);
-    bool inner = pass_.owns(beyond.x, beyond.y);
+  /// A pass's pixels are a convex set, so it is enough to try those just beyond the corners.
+  __device__ bool is_inner(const Shadow& box) const {
+    bool inner = true;
+    for (int corner = 0; corner < 4; ++corner) {
+      const float2 beyond = centred(corner & 1 ? box.columns.y : box.columns.x - 1,
+                                    corner & 2 ? box.rows.y : box.rows.x - 1);
+      inner &= pass_.owns(beyond.x, beyond.y);
+    }
     for (int k = 0; k < 2; ++k) inner &= owned_[k].x >= -edge(k) && owned_[k].y <= edge(k);
-    return __all_sync(~0U, inner);
+    return inner;
   }
 
   /// Whether a pixel's ray is this pass's and this tile's, and meets the grid in the slab.
