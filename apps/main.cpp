@@ -306,10 +306,10 @@ void fill_closed_streams() {
 }
 
 /// By default, CUDA's driver makes eight hardware queues for a card, which take it a tenth of a
-/// second to make and to take down. One is enough here, since a card runs one kernel at a time and
-/// copies have queues of their own. The library leaves this choice to the program that it is part
-/// of.
-void shorten_driver_start() {
+/// second to make and to take down. One is enough for FDK, which runs one kernel at a time, but the
+/// projectors need more. The library leaves this choice to the program that it is part of.
+void shorten_driver_start(std::string_view command) {
+  if (!command.ends_with("fdk")) return;
   ::setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", 0);  // NOLINT(concurrency-mt-unsafe)
 }
 
@@ -333,12 +333,12 @@ ExitStatus attempt(int argc, char** argv, Cluster& cluster) {
 int main(int argc, char** argv) {
   using namespace conebeam::cli;
   fill_closed_streams();
-  shorten_driver_start();
   std::vector<char*> words(argv, argv + argc);
   std::string alias = "rtkfdk";
   if (argc > 0 && std::string_view(argv[0]).ends_with(alias)) {
     words.insert(words.begin() + 1, alias.data());
   }
+  if (words.size() > 1) shorten_driver_start(words[1]);
   conebeam::Cluster cluster(interrupted);
   conebeam::ExitStatus outcome = attempt(int(words.size()), words.data(), cluster);
   // Whatever else failed after a signal did so because of it.

@@ -1,6 +1,7 @@
 #include "device/cuda/projectors.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 #include <vector>
@@ -109,9 +110,24 @@ class AxisProjector {
         plain_(passes_along(axis, part)) {}
 
   void project(std::optional<float> bound, const float* volume, float* views) {
-    choose_tiles(joseph::forward_threads, 1);
-    for_slabs(false, [&](const joseph::TileLaunch& launch) {
-      joseph::project_tiles(launch, bound, volume, views);
+    choose_tiles(1);
+    std::array<Event, 2> copies_read;
+    for_slabs(false, [&](joseph::TileLaunch launch, const Fork& fork, int way) {
+      // Two streams must not add to the same pixel, so they take the same slab, and half of the
+      // passes each. That pays only if the passes are many.
+      constexpr int fewest_to_share = 64;
+      const auto [first, count] = launch.passes;
+      const int shared = count >= fewest_to_share ? count / 2 : 0;
+      if (const Event& read = copies_read.at(way)) wait_for(read, fork[0]);
+      joseph::copy_slab(launch, bound, volume);
+      if (shared > 0) wait_for(record_event(fork[0]), fork[1]);
+      launch.passes = {first + shared, count - shared};
+      joseph::project_tiles(launch, bound, views);
+      if (shared == 0) return;
+      launch.passes = {first, shared};
+      launch.stream = fork[1];
+      joseph::project_tiles(launch, bound, views);
+      copies_read.at(way) = record_event(fork[1]);
     });
     if (plain_.empty()) return;
     constexpr int cached_planes = 128;
@@ -128,9 +144,10 @@ class AxisProjector {
 
   void project_back(std::span<const joseph::PixelBand> bands, const float* views, float* volume) {
     // Two bands cost little more than one, if there is room for both in a tile.
-    if (bands.size() > 1) choose_tiles(joseph::back_threads, 2);
-    if (!bands.empty() && tiled_.empty()) choose_tiles(joseph::back_threads, 1);
-    for_slabs(true, [&](const joseph::TileLaunch& launch) {
+    if (bands.size() > 1) choose_tiles(2);
+    if (!bands.empty() && tiled_.empty()) choose_tiles(1);
+    for_slabs(true, [&](joseph::TileLaunch launch, const Fork& fork, int way) {
+      launch.stream = fork[way];  // Two streams must not add to the same plane.
       for_each_piece({0, std::ssize(bands)}, tiling_.layers, [&](Range some) {
         joseph::project_tiles_back(launch, bands.subspan(some.begin, some.size()),
                                    longest_step(part_.grid, axis_, tiling_), views, volume);
@@ -152,14 +169,14 @@ class AxisProjector {
 
  private:
   /// Moves the passes that tiles can serve out of the plain ones.
-  void choose_tiles(int threads, int layers) {
+  void choose_tiles(int layers) {
     const auto served = std::ranges::stable_partition(plain_, [&](const RayPass& pass) {
       constexpr int fewest_in_a_launch = 16;
       return !(fewest_in_a_launch * rays_per_voxel(pass, layout_) < joseph::most_terms);
     });
     if (served.empty()) return;
-    const auto tiling = choose_tiling(served, layout_, layers,
-                                      on_.card.shared_bytes - joseph::waiting_bytes(threads));
+    const auto tiling =
+        choose_tiling(served, layout_, layers, on_.card.shared_bytes - joseph::waiting_bytes);
     if (!tiling) return;
     const int least_rows = std::min(tiling->c.cells(), layout_.size[2]);
     const Index row_cells = layers * slab_row_cells(layout_);
@@ -171,8 +188,8 @@ class AxisProjector {
     plain_.erase(served.begin(), served.end());
   }
 
-  /// Calls work(launch) for each slab and table of the tiled passes. The slab's cells
-  /// hold the transpose's `sums`, or else a copy of the volume.
+  /// Calls work(launch, fork, way) for each slab and table of the tiled passes. Runs of planes take
+  /// two ways in turn, which have cells of their own. If those are `sums`, they start as zeros.
   void for_slabs(bool sums, const auto& work) const {
     if (tiled_.empty()) return;
     const Index floats = slab_row_cells(layout_) * slab_rows_ * tiling_.layers;
@@ -197,21 +214,11 @@ class AxisProjector {
                            c.first_cell(int(tiles.end - 1)) + c.cells()};
           const Range rows = overlap(held, {0, layout_.size[2]});
           if (rows.empty()) return;
-          const auto launch = [&](Index way, joseph::Passes passes) {
-            work(joseph::TileLaunch{layout_,
-                                    tiling_,
-                                    {planes, tiles, rows, &cells[way * floats]},
-                                    passes,
-                                    on_.card.multiprocessors,
-                                    fork[way]});
-          };
-          // The two streams must not write to the same place. The transpose gives them slabs in
-          // turn. Going forward they share the passes, if those are enough to pay for two copies.
-          if (sums) return launch(planes.begin / joseph::tile_planes % ways, table);
-          constexpr int fewest_to_share = 64;
-          const int half = ways > 1 && table.count > fewest_to_share ? table.count / 2 : 0;
-          launch(0, {table.first + half, table.count - half});
-          if (half > 0) launch(1, {table.first, half});
+          const auto way = int(planes.begin / joseph::tile_planes % ways);
+          const joseph::Slab slab{planes, tiles, rows, &cells[way * floats]};
+          work(joseph::TileLaunch{layout_, tiling_, slab, table, on_.card.multiprocessors,
+                                  on_.stream},
+               fork, way);
         });
       });
     });

@@ -40,7 +40,6 @@ struct Shares {
   unsigned row_bytes;  ///< Of a tile. As an argument, it is added to an address at no cost.
 };
 
-template <int threads>
 class RayTile {
  public:
   __device__ RayTile(const TileLaunch& launch, Shares shares)
@@ -51,7 +50,7 @@ class RayTile {
         first_{launch.tiling.b.first_cell(blockIdx.x % launch.tiling.b.tiles),
                launch.tiling.c.first_cell(int(launch.slab.tile_rows.begin) +
                                           blockIdx.x / launch.tiling.b.tiles)} {
-    static_assert(most_boxes <= threads);
+    static_assert(most_boxes <= tile_threads);
     if (threadIdx.x < boxes_) {
       const int item = blockIdx.y * shares.per_block + threadIdx.x;
       const int pass = item / shares.parts;
@@ -66,7 +65,7 @@ class RayTile {
   __device__ void clear() const {
     const int pieces =
         launch_.tiling.layers * launch_.tiling.c.cells() * row_bytes() / sizeof(uint4);
-    for (int k = threadIdx.x; k < pieces; k += threads) tile_memory[k] = {};
+    for (int k = threadIdx.x; k < pieces; k += tile_threads) tile_memory[k] = {};
   }
 
   __device__ unsigned row_bytes() const { return shares_.row_bytes; }
@@ -91,7 +90,7 @@ class RayTile {
     // A warp takes half of a row at a time.
     const int half = (row_pieces + 63) / 64 * 32;
     for (int part = threadIdx.x / 32; part < 2 * tiling.c.cells() * tiling.layers;
-         part += threads / 32) {
+         part += tile_threads / 32) {
       const int layer = part / 2 >= tiling.c.cells();
       const int down = first_[1] + part / 2 - layer * tiling.c.cells() - int(slab.rows.begin);
       const unsigned present = down >= 0 && down < rows ? slab_pieces : 0;
@@ -127,11 +126,11 @@ class RayTile {
 
  private:
   struct Waiting {
-    float2 stacks[threads / 32][64];
+    float2 stacks[tile_threads / 32][64];
     PixelBox boxes[most_boxes];
     int next_box;
   };
-  static_assert(sizeof(Waiting) <= waiting_bytes(threads));
+  static_assert(sizeof(Waiting) <= waiting_bytes);
 
   __device__ static Waiting& waiting() {
     __shared__ Waiting block;
@@ -145,10 +144,10 @@ class RayTile {
 };
 
 /// Runs kernel(launch, shares, arguments...) on all the slab's tiles.
-template <int threads, class Kernel, class... Arguments>
+template <class Kernel, class... Arguments>
 void launch_tiles(const TileLaunch& launch, Kernel kernel, Arguments... arguments) {
   // A block needs a few rounds of work to pay for its tile, and the card many blocks to end evenly.
-  constexpr int warps = threads / 32;
+  constexpr int warps = tile_threads / 32;
   const Index tiles = launch.tiling.b.tiles * launch.slab.tile_rows.size();
   const int parts = std::clamp(3 * warps / launch.passes.count, 1, 8);
   const Index items = launch.passes.count * parts;
@@ -161,7 +160,7 @@ void launch_tiles(const TileLaunch& launch, Kernel kernel, Arguments... argument
   check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                              launch.tiling.most_bytes),
         "reserving shared memory");
-  kernel<<<dim3(tiles, divide_up(items, per_block)), threads, bytes, launch.stream>>>(
+  kernel<<<dim3(tiles, divide_up(items, per_block)), tile_threads, bytes, launch.stream>>>(
       launch, Shares{parts, int(per_block), unsigned(launch.tiling.b.cells() * cell_bytes)},
       arguments...);
 }

@@ -20,15 +20,13 @@ namespace conebeam::cuda::joseph {
 
 inline constexpr int tile_planes = 32;
 
-/// Of a block. The transpose has more to wait for, and gains from more warps.
-inline constexpr int forward_threads = 512;
-inline constexpr int back_threads = 768;
+inline constexpr int tile_threads = 512;
 
 /// The most boxes of pixels that one block tries.
 inline constexpr int most_boxes = 320;
 
 /// The shared memory, before a tile, in which boxes and pixels wait for their turn.
-constexpr int waiting_bytes(int threads) { return 12 * most_boxes + 16 * threads + 128; }
+inline constexpr int waiting_bytes = 12 * most_boxes + 16 * tile_threads + 128;
 
 /// How tiles cover one of the axes b and c.
 struct TileAxis {
@@ -82,10 +80,11 @@ struct TileLaunch {
   cudaStream_t stream;
 };
 
-/// Copies the slab from the volume, and adds its part of each ray to the views. With a bound on the
-/// voxels' magnitudes it samples halves, and otherwise floats.
-void project_tiles(const TileLaunch& launch, std::optional<float> bound, const float* volume,
-                   float* views);
+/// Fills the slab's cells. With a bound on the voxels' magnitudes they are halves, and else floats.
+void copy_slab(const TileLaunch& launch, std::optional<float> bound, const float* volume);
+
+/// Adds that copy's part of each ray to the views.
+void project_tiles(const TileLaunch& launch, std::optional<float> bound, float* views);
 
 /// Voxels that are up to 2 to this power smaller than the bound keep all the bits of a half.
 inline constexpr int octaves_of_halves = 24;

@@ -20,10 +20,10 @@ struct LayerScales {
   float inverse_units[2];
 };
 
-__global__ void __launch_bounds__(back_threads, 1)
+__global__ void __launch_bounds__(tile_threads, 1)
     scatter(const __grid_constant__ TileLaunch launch, Shares shares, LayerScales layers,
             const float* __restrict__ views) {
-  const RayTile<back_threads> tile(launch, shares);
+  const RayTile tile(launch, shares);
   tile.clear();
   __syncthreads();
 
@@ -95,7 +95,7 @@ void project_tiles_back(const TileLaunch& launch, std::span<const PixelBand> ban
                            last.least,
                            {unit(first), unit(last)},
                            {1 / unit(first), 1 / unit(last)}};
-  launch_tiles<back_threads>(launch, scatter, layers, views);
+  launch_tiles(launch, scatter, layers, views);
   add_slab<<<slab_blocks(launch.layout, launch.slab), slab_threads, 0, launch.stream>>>(
       launch.layout, launch.slab, layers, volume);
   check(cudaGetLastError(), "projecting back");

@@ -78,7 +78,7 @@ static_assert(InHalves::top / (1 << octaves_of_halves) >= 0x1p-14F);
 
 template <class Sampler>
 __global__ void __launch_bounds__(slab_threads)
-    copy_slab(Layout layout, Slab slab, float scale, const float* __restrict__ volume) {
+    copy(Layout layout, Slab slab, float scale, const float* __restrict__ volume) {
   for_slab(layout, slab, [&](int a, int b, int c, Index place) {
     const auto voxel = [&](unsigned at_b) {
       if (a < slab.planes.begin || a >= slab.planes.end || at_b >= unsigned(layout.size[1])) {
@@ -92,10 +92,10 @@ __global__ void __launch_bounds__(slab_threads)
 }
 
 template <class Sampler>
-__global__ void __launch_bounds__(forward_threads, 1)
+__global__ void __launch_bounds__(tile_threads, 1)
     trace(const __grid_constant__ TileLaunch launch, Shares shares, Sampler empty, float sum_scale,
           float* views) {
-  const RayTile<forward_threads> tile(launch, shares);
+  const RayTile tile(launch, shares);
   tile.for_pieces<uint4>([&](int k, const uint4* piece) {
     if (piece == nullptr) {
       tile_memory[k] = {};
@@ -122,20 +122,25 @@ __global__ void __launch_bounds__(forward_threads, 1)
   });
 }
 
-template <class Sampler>
-void project_with(const TileLaunch& launch, float scale, const float* volume, float* views) {
-  copy_slab<Sampler><<<slab_blocks(launch.layout, launch.slab), slab_threads, 0, launch.stream>>>(
-      launch.layout, launch.slab, scale, volume);
-  launch_tiles<forward_threads>(launch, trace<Sampler>, Sampler{}, 1 / scale, views);
+/// Calls work(an empty sampler, the factor by which its cells are larger than the voxels).
+void with_sampler(std::optional<float> bound, const auto& work) {
+  bound ? work(InHalves{}, InHalves::top / *bound) : work(InFloats{}, 1.0F);
   check(cudaGetLastError(), "projecting");
 }
 
 }  // namespace
 
-void project_tiles(const TileLaunch& launch, std::optional<float> bound, const float* volume,
-                   float* views) {
-  if (bound) return project_with<InHalves>(launch, InHalves::top / *bound, volume, views);
-  project_with<InFloats>(launch, 1, volume, views);
+void copy_slab(const TileLaunch& launch, std::optional<float> bound, const float* volume) {
+  with_sampler(bound, [&]<class Sampler>(Sampler, float scale) {
+    copy<Sampler><<<slab_blocks(launch.layout, launch.slab), slab_threads, 0, launch.stream>>>(
+        launch.layout, launch.slab, scale, volume);
+  });
+}
+
+void project_tiles(const TileLaunch& launch, std::optional<float> bound, float* views) {
+  with_sampler(bound, [&]<class Sampler>(Sampler empty, float scale) {
+    launch_tiles(launch, trace<Sampler>, empty, 1 / scale, views);
+  });
 }
 
 }  // namespace conebeam::cuda::joseph

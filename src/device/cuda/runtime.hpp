@@ -37,12 +37,17 @@ Stream make_stream();
 /// An event at the end of a stream's work so far. Waiting for it leaves the core free.
 Event record_event(cudaStream_t stream);
 
+/// Holds back a stream's further work until an event.
+inline void wait_for(const Event& event, cudaStream_t stream) {
+  check(cudaStreamWaitEvent(stream, event.get()), "ordering streams");
+}
+
 /// A stream and a second one beside it, so that each fills the card while the other's launch ends.
 /// The second starts after the first's work so far, and the first waits for it at the end.
 class Fork {
  public:
   explicit Fork(cudaStream_t stream) : main_(stream), side_(make_stream()) {
-    check(cudaStreamWaitEvent(side_.get(), record_event(main_).get()), "ordering streams");
+    wait_for(record_event(main_), side_.get());
   }
 
   Fork(const Fork&) = delete;
