@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
+#include <ranges>
 
 #include "job/options/table.hpp"
 
@@ -161,7 +162,9 @@ void add_fdk(Json& json, const JobReport& report) {
 
 void add_solver(Json& json, const JobReport& report) {
   const SolverReport& solver = *report.solver;
-  json["devices"] = Json::array({solver.device});
+  for (const auto name : std::views::split(solver.device, ',')) {
+    json["devices"].push_back(std::string(name.begin(), name.end()));
+  }
   json["ranks"] = 1;
   json["method"] = to_string(report.options.solver_options().method);
   json["iterations"] = solver.residuals.size();

@@ -4,38 +4,16 @@
 
 #include <algorithm>
 
+#include "run/selection.hpp"
 #include "support/host.hpp"
 
 namespace conebeam {
 namespace {
 
-/// A device with less than this share of the speed would take more from the others, in threads
-/// and in rows read twice, than it gave.
-constexpr double least_share = 0.05;
-
-/// The places of the queues that are worth using.
-std::vector<std::size_t> fast_enough(const Task& task, const Queues& queues,
-                                     std::vector<std::string>& notes) {
-  if (queues.size() == 1) return {0};
-  std::vector<double> speeds;
-  for (const auto& queue : queues) speeds.push_back(task.needs(*queue).layers_per_s);
-  const double best = std::ranges::max(speeds);
-  std::vector<std::size_t> kept;
-  for (std::size_t k = 0; k < queues.size(); ++k) {
-    if (speeds[k] >= least_share * best) {
-      kept.push_back(k);
-      continue;
-    }
-    notes.push_back(fmt::format(
-        "left out {}: at about {:.1g}% of the fastest device's speed, it would slow the job down",
-        queues[k]->device(), 100 * speeds[k] / best));
-  }
-  return kept;
-}
-
 Plan plan_in_arena(const Task& task, const Queues& queues, const Budgets& budgets, int threads) {
   Plan plan{.threads = threads};
-  const std::vector<std::size_t> used = fast_enough(task, queues, plan.notes);
+  const auto speed_of = [&](const Queue& queue) { return task.needs(queue).layers_per_s; };
+  const std::vector<std::size_t> used = fast_enough(queues, speed_of, plan.notes);
   std::vector<Tiler> tilers;
   std::vector<MemoryUse> least;
   std::vector<MemoryUse> ideal;

@@ -52,14 +52,10 @@ Iteration::Iteration(Geometry geometry, const Grid& grid, const SolverOptions& s
                .advice =
                    "a solver holds all its arrays at once, and --bin, --every, --voxel or "
                    "--confine would shrink them"},
-      device_(device_for(options_.device, y, x), {"projectors"}),
-      queues_(device_.queues(y, x)),
-      queue_(*queues_.front()),
-      system_{queues_, grid_, geometry_.detector(), geometry_.views()},
-      report_{.device = device_.name,
-              .grid = grid,
-              .notes = device_.notes,
-              .warnings = device_.warnings} {
+      devices_(options_.device, y, x),
+      queue_(*devices_.queues.front()),
+      system_{devices_.queues, grid_, geometry_.detector(), geometry_.views()},
+      report_{.grid = grid, .warnings = devices_.warnings} {
   budgets_.validate();
   system_.precision = options_.precision;
   system_.preconditioned = of_a_scan || system_.supersampled();
@@ -67,8 +63,10 @@ Iteration::Iteration(Geometry geometry, const Grid& grid, const SolverOptions& s
   const Index views = geometry_.view_count();
   const Index own = bytes_of(solver_floats(solver_, system_));
   MemoryUse resident{.host = host_bytes_ + own};
-  if (!queue_.traits().in_host_memory) {
-    system_.volume_place = system_.views_place = {device_.name};
+  if (devices_.must_share()) {
+    passes_through_ = true;
+  } else if (!queue_.traits().in_host_memory) {
+    system_.volume_place = system_.views_place = {queue_.device()};
     const Index on_card =
         own + bytes_of((y.on_host() ? views * pixels : 0) + (x.on_host() ? grid.voxels() : 0));
     const Index needed = on_card + system_.least_memory().device;
@@ -78,13 +76,16 @@ Iteration::Iteration(Geometry geometry, const Grid& grid, const SolverOptions& s
       system_.volume_place = system_.views_place = {};
       report_.notes.push_back(fmt::format(
           "the solver's {} MiB do not fit on {}, so they stay on the host and pass through it",
-          on_card >> 20, device_.name));
+          on_card >> 20, queue_.device()));
     } else {
       uploads_y_ = y.on_host();
       uploads_x_ = x.on_host();
       resident = {.host = host_bytes_, .device = on_card};
     }
   }
+  devices_.settle(passes_through_);
+  report_.device = devices_.names();
+  report_.notes.insert(report_.notes.begin(), devices_.notes.begin(), devices_.notes.end());
   Budgets both_ways = budgets_;
   both_ways.least = resident + system_.least_memory();
   system_.plan(Direction::forward, both_ways, resident);
@@ -93,7 +94,7 @@ Iteration::Iteration(Geometry geometry, const Grid& grid, const SolverOptions& s
 
 FdkOptions Iteration::start_options() const {
   FdkOptions options = as_a_start(options_);
-  options.device = device_.name;
+  options.device = report_.device;
   options.sink_bytes += host_bytes_;
   return options;
 }

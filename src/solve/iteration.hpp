@@ -1,6 +1,7 @@
 #pragma once
 
 #include "conebeam/iterate.hpp"
+#include "solve/solver_devices.hpp"
 #include "solve/system.hpp"
 
 namespace conebeam {
@@ -20,10 +21,10 @@ class Iteration {
   /// `x` holds the first estimate, unless that is zero.
   SolverReport run(const float* y, float* x);
 
-  /// The options for an FDK start on the same device, within what the caller's arrays leave.
+  /// The options for an FDK start on the same devices, within what the caller's arrays leave.
   [[nodiscard]] FdkOptions start_options() const;
 
-  [[nodiscard]] const Queues& queues() const { return queues_; }
+  [[nodiscard]] const Queues& queues() const { return devices_.first; }
   [[nodiscard]] const Budgets& budgets() const { return budgets_; }
 
  private:
@@ -39,8 +40,7 @@ class Iteration {
   FdkOptions options_;
   Index host_bytes_;  ///< Of the caller's arrays.
   Budgets budgets_;
-  DeviceGroup device_;
-  Queues queues_;
+  SolverDevices devices_;
   Queue& queue_;
   bool passes_through_ = false;  ///< The arrays stay on the host, and pass through a card.
   bool uploads_y_ = false;  ///< The arrays stay on a card, and this one has to get there first.

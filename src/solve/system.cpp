@@ -219,7 +219,12 @@ MemoryUse System::least_memory() const {
   MemoryUse most;
   for (const Direction direction : {Direction::forward, Direction::adjoint}) {
     const ProjectionTask task(*this, direction, nullptr, nullptr);
-    most = larger(most, Tiler(task, *queues.front(), true).smallest().memory);
+    MemoryUse all;
+    for (const auto& queue : queues) {
+      const MemoryUse own = Tiler(task, *queue, queues.size() == 1).smallest().memory;
+      all = {all.host + own.host, std::max(all.device, own.device)};
+    }
+    most = larger(most, all);
   }
   return most;
 }

@@ -35,7 +35,7 @@ struct System {
   /// Whether the voxels are so fine that some pixels take several rays.
   [[nodiscard]] bool supersampled() const;
 
-  /// The least memory in which the first device can apply it both ways.
+  /// The least memory, of the host and of each card, in which it can be applied both ways.
   [[nodiscard]] MemoryUse least_memory() const;
 
   /// Must come before a direction is applied. `resident` is what the caller will hold meanwhile.

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "device/device_group.hpp"
+
+namespace conebeam {
+
+/// The places of the queues that are worth using beside the fastest. Adds a note on each other one.
+std::vector<std::size_t> fast_enough(const Queues& queues,
+                                     const std::function<double(const Queue&)>& speed_of,
+                                     std::vector<std::string>& notes);
+
+}  // namespace conebeam
