@@ -42,7 +42,9 @@ ProgressBar::ProgressBar(bool wanted) : enabled_(wanted && isatty(STDERR_FILENO)
 void ProgressBar::draw(double fraction) {
   if (!enabled_) return;
   const auto now = std::chrono::steady_clock::now();
-  if (!drawn_) start_ = now;
+  // The clock runs on through the lines that are printed meanwhile, until new work begins.
+  if (fraction < fraction_) start_ = now;
+  fraction_ = fraction;
   drawn_ = true;
 
   constexpr int width = 40;

@@ -38,6 +38,7 @@ class ProgressBar {
  private:
   bool enabled_;
   bool drawn_ = false;
+  double fraction_ = 2;  ///< The last that was drawn. Any first one is less.
   std::chrono::steady_clock::time_point start_;
 };
 

@@ -74,6 +74,8 @@ void add_iterate(CLI::App& app, Cluster& cluster) {
   command.add_option("SCAN", arguments.scan, scan_help)->type_name("")->required();
   add_options(command, arguments.options, [](const OptionInfo&) { return true; });
   command.footer(R"(Examples:
+  conebeam iterate scan/ -o volume.mha
+  conebeam iterate scan/ -o volume.mha --strength 2
   conebeam iterate scan/ -o volume.mha --method cgls --iterations 30
   conebeam iterate scan/ -o volume.mha --every 8 --method tv --nonnegative --start fdk)");
 }
@@ -219,7 +221,7 @@ void add_bench(CLI::App& app) {
       .add_option(
           "WORKLOAD", arguments.workloads,
           "micro, clinical, rabbit-1024, rabbit-512 (the default on a GPU), small (on a CPU), "
-          "parallel, pair, pair-tilted or pair-rolled")
+          "parallel, pair, pair-tilted, pair-rolled or lowdose")
       ->type_name("");
   const auto add_list = [&on = command](const char* name, auto& list, const char* help) {
     on.add_option(name, list, help)->delimiter(',')->allow_extra_args(false)->type_name("LIST");
@@ -235,7 +237,7 @@ void add_bench(CLI::App& app) {
   command.footer(R"(Examples:
   conebeam bench
   conebeam bench micro clinical --device cuda --precision fast,exact --json
-  conebeam bench parallel pair)");
+  conebeam bench parallel pair lowdose)");
 }
 
 void add_rabbitct(CLI::App& app) {

@@ -36,11 +36,23 @@ void print_times(Console& console, const Report& report, const std::vector<RankR
       fmt::format("Back-projection ran at {:.4g} GUPS. {}", report.gups, report.bottleneck));
 }
 
+/// Such as "mbir: weight 812 for 9870 photons, 5 passes, residual 0.0121, converged".
+std::string outcome_of(const SolverReport& solver) {
+  std::string line = to_string(solver.method) + ": ";
+  if (solver.weight) {
+    line += fmt::format("weight {:.4g}", *solver.weight);
+    line += solver.photons ? fmt::format(" for {:.4g} photons, ", *solver.photons) : ", ";
+  }
+  const std::size_t passes = solver.residuals.size();
+  line += fmt::format("{} {}", passes, passes == 1 ? "pass" : "passes");
+  if (passes > 0) line += fmt::format(", residual {:.5g}", solver.residuals.back());
+  return solver.converged ? line + ", converged" : line;
+}
+
 /// Such as "on cuda:0" or "by cgls on cpu".
 std::string workers_of(const JobReport& report) {
   if (report.solver) {
-    return fmt::format("by {} on {}", to_string(report.options.solver_options().method),
-                       report.solver->device);
+    return fmt::format("by {} on {}", to_string(report.solver->method), report.solver->device);
   }
   if (report.ranks.size() > 1) return fmt::format("on {} ranks", report.ranks.size());
   return fmt::format("on {}", fmt::join(report.plan->devices, ", "));
@@ -59,6 +71,7 @@ void run_reconstruction(const ReconstructionArguments& arguments) {
   const JobReport report = run(job, console.hooks()).report;
   if (!is_root) return;
   if (console.verbose() && report.fdk) print_times(console, *report.fdk, report.ranks);
+  if (report.solver) console.say(outcome_of(*report.solver));
   console.say(fmt::format("wrote {}: {}, {} in {:.2f} s", report.options.output->string(),
                           summary(report.grid), workers_of(report), report.wall_s));
   if (arguments.cluster->size() == 1) close_devices();  // MPI may still need the cards.

@@ -18,6 +18,7 @@ enum class Method {
   sart,  ///< SIRT on ordered subsets of the views: quicker, and noisier.
   cgls,  ///< Least squares by conjugate gradients.
   tv,    ///< Least squares with a total-variation penalty, for few views or a short arc.
+  mbir,  ///< Statistical weights and an edge-preserving prior, tuned from the scan's own noise.
 };
 
 /// The first estimate.
@@ -27,19 +28,30 @@ enum class Start {
   given,  ///< What the volume's array holds.
 };
 
+/// MBIR decides from the data whatever is left empty. The other solvers have fixed defaults.
 struct SolverOptions {
-  Method method = Method::sirt;
-  std::optional<Index> iterations;   ///< Default: 100 for SIRT and TV, 10 for SART, 20 for CGLS.
-  std::optional<Index> subsets;      ///< SART's. Default: a quarter of the views, and 32 at most.
+  std::optional<Method> method;  ///< See chosen_method().
+  /// Exactly this many are run. Default: 100 for SIRT and TV, 10 for SART, and 20 for CGLS.
+  std::optional<Index> iterations;
+  /// For SART and MBIR. SART's default is a quarter of the views, and 32 at most.
+  std::optional<Index> subsets;
   std::optional<double> relaxation;  ///< SIRT's and SART's step, between 0 and 2. Default 1.
-  std::optional<double> tv_weight;   ///< Has no unit, and suits any scale of values. Default 1.
-  bool nonnegative = false;
-  Start start = Start::zero;
+  std::optional<double> tv_weight;   ///< Has no unit. Default: what the noise calls for.
+  std::optional<bool> nonnegative;   ///< Default: false.
+  std::optional<Start> start;        ///< Default: zero.
   /// For a Scan: the object lies within the grid, so no voxels around it need be solved for.
   bool confine = false;
   /// Takes each iteration's number, from 1, and its residual, on the thread that started the work.
   std::function<void(Index iteration, double residual)> on_iteration;
+  /// Multiplies the weight of MBIR's prior. The default of 1 is what the data call for.
+  std::optional<double> strength;
+  /// A pixel's count in the open beam, for MBIR and TV. Default: measured from the noise.
+  std::optional<double> photons;
 };
+
+/// The method that the options name. Without one, it is SIRT if they give a `relaxation`, and
+/// otherwise the default method.
+Method chosen_method(const SolverOptions& options);
 
 struct SolverReport {
   std::vector<double> residuals;  ///< ‖y − A x‖ / ‖y‖, for each iteration.
@@ -48,6 +60,14 @@ struct SolverReport {
   Index bad_pixels = 0;
   std::vector<std::string> notes;
   std::vector<Diagnostic> warnings;
+
+  // What was given or chosen. Given as options, with the number of iterations, they repeat the run.
+  Method method = Method::sirt;
+  std::optional<double> weight;   ///< Of the prior, if there is one. For TV it is `tv_weight`.
+  std::optional<double> photons;  ///< The open beam's effective count, which the noise implies.
+  bool nonnegative = false;
+  Start start = Start::zero;
+  bool converged = false;  ///< The solver's own rule for stopping was met. Only MBIR has one.
 };
 
 /// Solves for exactly the grid's voxels, from [view][row][column] line integrals. Arrays on a card

@@ -132,6 +132,8 @@ struct ScanOptions {
   std::optional<bool> nonnegative;
   std::optional<Start> start;
   std::optional<bool> confine;
+  std::optional<double> strength;
+  std::optional<double> photons;
 
   // Only run() acts on these. It leaves `quiet` and `verbose` to its caller, which prints.
   std::optional<std::filesystem::path> output;
@@ -180,6 +182,11 @@ enum class Algorithm { fdk, iterative };
 /// A stored option that cannot apply is left out, so that one scan.toml serves every job. A given
 /// one stays, for the job to refuse.
 ScanOptions merge_options(ScanOptions stored, const ScanOptions& given, Algorithm algorithm);
+
+/// Stored options that set up a solver, but name neither a method nor one of MBIR's own options,
+/// stand for SIRT. If merge_options() chooses SIRT for that reason, this is the note that says so.
+std::optional<std::string> note_on_implied_sirt(const ScanOptions& stored,
+                                                const ScanOptions& given);
 
 /// The text of a scan.toml that holds these options. Paths are written as they are.
 std::string to_toml(const ScanOptions& options);

@@ -78,6 +78,10 @@ class Reconstruction {
     // These come before planning, because they may explain why it fails.
     monitor_.add(info.doubts, {});
     monitor_.add(info.notes, opening_diagnostics());
+    if (const auto note = note_on_implied_sirt(info.options, job_.options);
+        note && algorithm_ == Algorithm::iterative) {
+      monitor_.note(*note);
+    }
     note_unused_options();
   }
 

@@ -166,7 +166,12 @@ void add_solver(Json& json, const JobReport& report) {
     json["devices"].push_back(std::string(name.begin(), name.end()));
   }
   json["ranks"] = 1;
-  json["method"] = to_string(report.options.solver_options().method);
+  json["method"] = to_string(solver.method);
+  json["weight"] = or_null(solver.weight);
+  json["photons"] = or_null(solver.photons);
+  json["nonnegative"] = solver.nonnegative;
+  json["start"] = to_string(solver.start);
+  json["converged"] = solver.converged;
   json["iterations"] = solver.residuals.size();
   json["residuals"] = solver.residuals;
   json["solved_grid"] = json_of(solver.grid);

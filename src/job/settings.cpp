@@ -32,16 +32,27 @@ std::optional<fs::path> factors_file(const JobReport& report) {
   return fs::path(*file).replace_extension(".i0.csv");
 }
 
+/// States what the solver chose for itself.
+void state_solver(ScanOptions& options, const SolverReport& solver) {
+  options.iterations = std::ssize(solver.residuals);
+  options.nonnegative = solver.nonnegative;
+  options.start = solver.start;
+  if (solver.photons && *solver.photons > 0 && *solver.photons <= 1e30) {
+    options.photons = solver.photons;
+  }
+  if (solver.method == Method::tv) options.tv_weight = solver.weight;
+  if (solver.method == Method::mbir) options.strength = options.strength.value_or(1);
+}
+
 /// States the method's defaults, so that the settings do not depend on them.
 void state_method(ScanOptions& options, const JobReport& report, Algorithm algorithm) {
   const FdkOptions method = options.fdk_options();
-  const SolverOptions solver = options.solver_options();
   if (method.device == "auto") options.device.reset();
   if (algorithm == Algorithm::iterative) {
-    options.method = solver.method;
-    options.start = solver.start;
-    if (report.solver) options.iterations = std::ssize(report.solver->residuals);
-    if (solver.start != Start::fdk) return;
+    options.method = chosen_method(options.solver_options());
+    const bool shapes_start = options.start == Start::fdk;
+    if (report.solver) state_solver(options, *report.solver);
+    if (!shapes_start) return;
   }
   if (report.plan && report.plan->extends_rows) options.truncation = true;
   options.filter = method.filter;

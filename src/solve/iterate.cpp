@@ -45,7 +45,7 @@ Enclosure enclosure_for(const Continuation& continued, const Grid& grid, bool co
 }
 
 /// For a first estimate from continued rows. Those disagree with each other, so it stops early.
-SolverOptions rough_solver(Index views, Start start) {
+SolverOptions rough_solver(Index views, std::optional<Start> start) {
   return {.method = Method::sart,
           .iterations = 4,
           .subsets = std::clamp<Index>(views / 3, 1, 32),
@@ -165,6 +165,7 @@ Solution iterate(const Scan& scan, const Grid& grid, const SolverOptions& solver
   std::ranges::copy(continued.warnings, std::back_inserter(report.warnings));
   report.notes.insert(report.notes.end(), stage_notes.begin(), stage_notes.end());
   report.bad_pixels = bad_pixels;
+  if (rough) report.start = solver.start.value_or(Start::zero);
   if (bad_pixels > 0) report.warnings.push_back(bad_pixel_warning(bad_pixels, options.corrections));
   if (const Size3 size = whole.grid.size; size != grid.size) {
     report.notes.push_back(fmt::format(

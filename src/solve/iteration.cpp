@@ -55,7 +55,13 @@ Iteration::Iteration(Geometry geometry, const Grid& grid, const SolverOptions& s
       devices_(options_.device, y, x),
       queue_(*devices_.queues.front()),
       system_{devices_.queues, grid_, geometry_.detector(), geometry_.views()},
-      report_{.grid = grid, .warnings = devices_.warnings} {
+      report_{.grid = grid,
+              .warnings = devices_.warnings,
+              .method = *solver_.method,
+              .photons = solver_.photons,
+              .nonnegative = solver_.nonnegative.value_or(false),
+              .start = solver_.start.value_or(Start::zero)} {
+  if (solver_.method == Method::tv) report_.weight = solver_.tv_weight.value_or(1);
   budgets_.validate();
   system_.precision = options_.precision;
   system_.preconditioned = of_a_scan || system_.supersampled();
@@ -116,12 +122,12 @@ SolverReport Iteration::run(const float* y, float* x) {
 }
 
 void Iteration::solve(Queue& arrays, const float* y, float* x) {
-  const Index iterations = *solver_.iterations;
+  const Index iterations = solver_.iterations.value_or(usual_iterations(*solver_.method));
   Index done = 0;
   system_.progress = [&](double) {
     return !options_.progress || options_.progress(double(done) / double(iterations));
   };
-  const float floor = solver_.nonnegative ? 0 : -INFINITY;
+  const float floor = solver_.nonnegative == true ? 0 : -INFINITY;
   if (solver_.start == Start::zero) arrays.for_each(grid_.size, kernels::Fill{x, 0});
   const double measured = arrays.for_each(system_.view_box(), kernels::Dot{y, y});
   if (!std::isfinite(measured + arrays.for_each(grid_.size, kernels::Dot{x, x}))) {
@@ -156,7 +162,7 @@ void Iteration::judge(double unexplained) {
       fmt::format("the volume leaves {:.0f}% of the projections unexplained", 100 * unexplained);
   const std::vector<double>& residuals = report_.residuals;
   const bool falling = residuals.size() < 2 || residuals.back() < 0.99 * residuals.end()[-2];
-  if (falling && *solver_.iterations < usual_iterations(solver_.method)) {
+  if (falling && solver_.iterations && *solver_.iterations < usual_iterations(*solver_.method)) {
     // An early estimate is what was asked for.
     report_.warnings.push_back({cause + ", since the solver was stopped early",
                                 "give more --iterations, or leave the default"});

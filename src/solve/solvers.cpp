@@ -16,11 +16,13 @@ namespace {
 
 using namespace kernels;
 
+constexpr Method default_method = Method::sirt;
+
 /// What every solver has at hand.
 class SolverBase : public Solver, protected LinearProblem {
  protected:
   SolverBase(const LinearProblem& problem, const SolverOptions& options)
-      : LinearProblem(problem), floor(options.nonnegative ? 0 : -INFINITY) {}
+      : LinearProblem(problem), floor(options.nonnegative == true ? 0 : -INFINITY) {}
 
   /// r = y − A z. Returns ‖r‖².
   double residual(const float* z, float* r) const {
@@ -101,7 +103,7 @@ class OrderedSubsets final : public SolverBase {
 class Cgls final : public SolverBase {
  public:
   Cgls(const LinearProblem& problem, const SolverOptions& options)
-      : SolverBase(problem, options), free_(options.nonnegative ? volumes.make() : nullptr) {
+      : SolverBase(problem, options), free_(*options.nonnegative ? volumes.make() : nullptr) {
     if (!A.preconditioned) return;
     weights_ = volumes.make();
     views.each(Fill{q_.get(), 1});
@@ -166,7 +168,7 @@ class TotalVariation final : public SolverBase {
     const double typical = views.square(y) / views.dot(y, r_.get());
     // The finest details weigh about a grid's width less in A than the coarsest.
     const double threshold =
-        *options.tv_weight * typical / double(std::max(grid.size[0], grid.size[1]));
+        options.tv_weight.value_or(1) * typical / double(std::max(grid.size[0], grid.size[1]));
     threshold_ = std::isfinite(threshold) ? float(std::abs(threshold)) : 0;
     const double largest = largest_eigenvalue();
     rate_ = largest > 0 ? 1 / (1.05 * largest) : 0;
@@ -222,36 +224,57 @@ class TotalVariation final : public SolverBase {
 
 }  // namespace
 
+Method chosen_method(const SolverOptions& options) {
+  return options.method.value_or(options.relaxation ? Method::sirt : default_method);
+}
+
 Index usual_iterations(Method method) {
-  return std::array<Index, 4>{100, 10, 20, 100}.at(std::size_t(method));
+  return std::array<Index, 5>{100, 10, 20, 100, 10}.at(std::size_t(method));
 }
 
 SolverOptions completed(SolverOptions options, Index views) {
-  const Method method = options.method;
+  const Method method = chosen_method(options);
+  const bool mbir = method == Method::mbir;
   const auto only_for = [](bool given, bool applies, const char* name, const char* methods) {
     if (given && !applies) throw InputError(fmt::format("{} is only for {}", name, methods));
   };
-  only_for(options.subsets.has_value(), method == Method::sart, "--subsets", "sart");
+  only_for(options.subsets.has_value(), mbir || method == Method::sart, "--subsets",
+           "mbir and sart");
   only_for(options.relaxation.has_value(), method <= Method::sart, "--relaxation", "sirt and sart");
   only_for(options.tv_weight.has_value(), method == Method::tv, "--tv-weight", "tv");
+  only_for(options.strength.has_value(), mbir, "--strength", "mbir");
+  only_for(options.photons.has_value(), mbir || method == Method::tv, "--photons", "mbir and tv");
 
+  const auto require = [](const auto& value, const char* name, const std::string& rule,
+                          auto holds) {
+    if (value && !holds(*value)) {
+      throw InputError(fmt::format("{} must be {}, not {}", name, rule, *value));
+    }
+  };
+  require(options.iterations, "--iterations", "from 1 to 1000000",
+          [](Index n) { return n >= 1 && n <= 1'000'000; });
+  require(options.subsets, "--subsets", fmt::format("from 1 to the {} views", views),
+          [&](Index n) { return n >= 1 && n <= views; });
+  require(options.relaxation, "--relaxation", "between 0 and 2",
+          [](double f) { return f > 0 && f < 2; });
+  require(options.tv_weight, "--tv-weight", "from 0 to 1e6",
+          [](double f) { return f >= 0 && f <= 1e6; });
+  require(options.strength, "--strength", "above 0, and 1e6 at most",
+          [](double f) { return f > 0 && f <= 1e6; });
+  require(options.photons, "--photons", "above 0, and 1e30 at most",
+          [](double n) { return n > 0 && n <= 1e30; });
+
+  options.method = method;
+  if (mbir) {
+    options.strength = options.strength.value_or(1);
+    return options;
+  }
   options.iterations = options.iterations.value_or(usual_iterations(method));
   options.subsets =
       options.subsets.value_or(method == Method::sart ? std::clamp<Index>(views / 4, 1, 32) : 1);
   options.relaxation = options.relaxation.value_or(1);
-  options.tv_weight = options.tv_weight.value_or(1);
-
-  const auto require = [](bool holds, const char* name, const std::string& rule, double value) {
-    if (!holds) throw InputError(fmt::format("{} must be {}, not {}", name, rule, value));
-  };
-  require(*options.iterations >= 1 && *options.iterations <= 1'000'000, "--iterations",
-          "from 1 to 1000000", double(*options.iterations));
-  require(*options.subsets >= 1 && *options.subsets <= views, "--subsets",
-          fmt::format("from 1 to the {} views", views), double(*options.subsets));
-  require(*options.relaxation > 0 && *options.relaxation < 2, "--relaxation", "between 0 and 2",
-          *options.relaxation);
-  require(*options.tv_weight >= 0 && *options.tv_weight <= 1e6, "--tv-weight", "from 0 to 1e6",
-          *options.tv_weight);
+  options.nonnegative = options.nonnegative.value_or(false);
+  options.start = options.start.value_or(Start::zero);
   return options;
 }
 
@@ -261,12 +284,14 @@ Index solver_floats(const SolverOptions& options, const System& A) {
   const Index views = std::ssize(A.views);
   if (options.method == Method::tv) return 5 * voxels + pixels * views;
   if (options.method == Method::cgls) {
-    return (2 + Index{options.nonnegative} + Index{A.preconditioned}) * voxels + 2 * pixels * views;
+    return (2 + Index{*options.nonnegative} + Index{A.preconditioned}) * voxels +
+           2 * pixels * views;
   }
-  return 2 * voxels + pixels * (views + divide_up(views, *options.subsets));
+  return 2 * voxels + pixels * (views + divide_up(views, options.subsets.value_or(1)));
 }
 
 std::unique_ptr<Solver> make_solver(const LinearProblem& problem, const SolverOptions& options) {
+  if (options.method == Method::mbir) throw InputError("--method mbir is not available yet");
   if (options.method == Method::tv) return std::make_unique<TotalVariation>(problem, options);
   if (options.method == Method::cgls) return std::make_unique<Cgls>(problem, options);
   return std::make_unique<OrderedSubsets>(problem, options);

@@ -27,7 +27,9 @@ class Solver {
 
 Index usual_iterations(Method method);
 
-/// The options with every default filled in. Throws InputError, naming one that is wrong.
+/// The options with their fixed defaults filled in. What a solver decides from the data stays
+/// empty: `photons`, TV's weight, and MBIR's `iterations`, `subsets`, `nonnegative` and `start`.
+/// Throws InputError, naming an option that is wrong.
 SolverOptions completed(SolverOptions options, Index views);
 
 /// The most that a solver allocates, for completed options.

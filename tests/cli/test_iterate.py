@@ -31,6 +31,8 @@ def test_it_takes_the_options_of_fdk(conebeam, scan, device, tmp_path):
     assert (report["method"], report["devices"], len(report["residuals"])) == ("cgls", [device], 8)
     assert report["bad_pixels"] >= 1
     assert f"iteration 8: residual {report['residuals'][-1]:.5g}" in said
+    assert f"cgls: 8 passes, residual {report['residuals'][-1]:.5g}" in said
+    assert (report["start"], report["nonnegative"], report["weight"]) == ("fdk", False, None)
     assert (tmp_path / "t.json").read_text().count('"iteration"') == 8
 
 
@@ -51,7 +53,16 @@ def test_opencl_leaves_it_to_the_cpu(conebeam, scan, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "option", ["--method art", "--iterations 0", "--subsets 4", "--truncation", "--memory 1K"]
+    "option",
+    [
+        "--method art",
+        "--iterations 0",
+        "--subsets 4 --method sirt",
+        "--strength 0",
+        "--photons 9 --method cgls",
+        "--truncation",
+        "--memory 1K",
+    ],
 )
 def test_bad_options_are_named(conebeam, scan, tmp_path, option):
     result = conebeam("iterate", *scan, *option.split(), "-o", tmp_path / "v.mha", status=2)

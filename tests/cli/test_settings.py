@@ -191,6 +191,25 @@ def test_one_scan_toml_serves_fdk_and_iterate(conebeam, scan):
     assert "--start fdk" in refused.stderr
 
 
+@pytest.mark.parametrize(
+    "stored", ["iterations = 3", "relaxation = 0.5", "nonnegative = false", 'start = "fdk"']
+)
+def test_stored_settings_that_name_no_method_mean_sirt(conebeam, scan, stored):
+    job = ["scan", *ORBIT, *SMALL, "--i0", 50000, "--force"]
+    job += [] if "iterations" in stored else ["--iterations", 3]
+    given = "--" + stored.replace(" ", "").replace('"', "")
+    conebeam("iterate", *job, given, "--method", "sirt", "-o", "sirt.npy")
+    (scan / "scan.toml").write_text(f"{stored}\nsubsets = 5\ntv-weight = 2\n")
+
+    said = conebeam("iterate", *job, "-o", "v.npy").stderr
+    assert "which means sirt; --method mbir" in said
+    assert "not used: --subsets, --tv-weight" in said
+    np.testing.assert_array_equal(np.load("v.npy"), np.load("sirt.npy"))
+    said = conebeam("iterate", *job, "--method", "tv", "-o", "v.npy").stderr
+    assert "tv: weight 2" in said
+    assert "means sirt" not in said
+
+
 def test_the_report_has_each_diagnostic_once(conebeam, scan, tmp_path):
     job = "scan --parallel --pixel 2 --arc 100 --dtype uint16 --range 0,0.001 --force".split()
     said = conebeam("fdk", *job, *SMALL, "-o", "v.npy", "--report", "r.json").stderr

@@ -94,10 +94,10 @@ def test_out_is_filled(library, case):
 
 def test_an_array_can_start_a_solver(library):
     views = library.make(VIEWS)
-    first = cb.iterate(views, GEOMETRY, GRID, iterations=2)
+    first = cb.iterate(views, GEOMETRY, GRID, method="sirt", iterations=2)
     kept = library.back(first).copy()
-    second = cb.iterate(views, GEOMETRY, GRID, iterations=1, start=first)
-    assert_same(library, second, cb.iterate(VIEWS, GEOMETRY, GRID, iterations=3))
+    second = cb.iterate(views, GEOMETRY, GRID, method="sirt", iterations=1, start=first)
+    assert_same(library, second, cb.iterate(VIEWS, GEOMETRY, GRID, method="sirt", iterations=3))
     np.testing.assert_array_equal(library.back(first), kept)
 
 

@@ -63,7 +63,8 @@ TEST_P(Solvers, AStartIsUsed) {
   const std::vector y = pixels_of(simulate(marked, geometry));
   std::vector<float> x(coarse.voxels());
   const auto run = [&](Start start, Index iterations) {
-    return iterate(y, geometry, coarse, x, {.iterations = iterations, .start = start},
+    return iterate(y, geometry, coarse, x,
+                   {.method = Method::sirt, .iterations = iterations, .start = start},
                    {.device = GetParam()})
         .residuals.back();
   };
@@ -153,7 +154,8 @@ INSTANTIATE_TEST_SUITE_P(, Solvers, testing::Values("cpu", "cuda:0"), kind_of);
 
 TEST(Solver, StopsWhenAsked) {
   Index last = 0;
-  const SolverOptions solver{.on_iteration = [&](Index iteration, double) { last = iteration; }};
+  const SolverOptions solver{.method = Method::sirt,
+                             .on_iteration = [&](Index iteration, double) { last = iteration; }};
   const FdkOptions options{.device = "cpu", .progress = [&](double) { return last < 3; }};
   EXPECT_THROW(iterate(simulate(marked, circle_of(8)), coarse, solver, options), Cancelled);
   EXPECT_EQ(last, 3);
@@ -268,6 +270,10 @@ TEST(Solver, RefusesWhatItCannotServe) {
   refuses(coarse, {.method = Method::sart, .subsets = 9}, {});
   refuses(coarse, {.relaxation = 2}, {});
   refuses(coarse, {.tv_weight = 1}, {});
+  refuses(coarse, {.strength = 0}, {});
+  refuses(coarse, {.photons = NAN}, {});
+  refuses(coarse, {.relaxation = 1, .strength = 1}, {});
+  refuses(coarse, {.method = Method::cgls, .photons = 1e4}, {});
   refuses(coarse, {}, {.filter = Filter::hann});
   refuses(coarse, {}, {.memory = 1000});
 }

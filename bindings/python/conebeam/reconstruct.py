@@ -33,6 +33,8 @@ def _job(
         raise TypeError(f"the grid is a {type(grid).__name__}, not a Grid")
     options = _options.parse(keywords, allowed)
     if stored is not None:
+        if iterative and (note := _core.note_on_implied_sirt(stored, options)):
+            _options.tell([note], [])
         options = _core.merge_options(stored, options, iterative)
     return grid or Grid(*_core.choose_grid(geometry._core, options).fields()), options
 
@@ -146,7 +148,7 @@ def iterate(  # type: ignore[misc]  # Likewise.
     on_iteration: OnIteration = None,
     **options: _options.Value,
 ) -> Any:
-    """Reconstruct with a solver: `method` is "sirt", "sart", "cgls" or "tv".
+    """Reconstruct with a solver: `method` is "mbir" (the default), "sirt", "sart", "cgls" or "tv".
 
     A `Scan` is treated as by `conebeam iterate`, whose options these are, and gives NumPy. An array
     holds line integrals and gives its own kind. Exactly the grid's voxels are then solved for, and

@@ -22,6 +22,7 @@ void bind_options(nb::module_& module) {
       "merge_options", [](const ScanOptions& stored, const ScanOptions& given, bool iterative) {
         return merge_options(stored, given, iterative ? Algorithm::iterative : Algorithm::fdk);
       });
+  module.def("note_on_implied_sirt", note_on_implied_sirt);
   module.def("option_groups", [] {
     std::vector<std::pair<std::string, std::string>> groups;
     for (const OptionInfo& option : list_options()) groups.emplace_back(option.name, option.group);

@@ -28,14 +28,16 @@ FdkOptions ScanOptions::fdk_options() const {
 }
 
 SolverOptions ScanOptions::solver_options() const {
-  return {.method = method.value_or(Method::sirt),
+  return {.method = method,
           .iterations = iterations,
           .subsets = subsets,
           .relaxation = relaxation,
           .tv_weight = tv_weight,
-          .nonnegative = nonnegative.value_or(false),
-          .start = start.value_or(Start::zero),
-          .confine = confine.value_or(false)};
+          .nonnegative = nonnegative,
+          .start = start,
+          .confine = confine.value_or(false),
+          .strength = strength,
+          .photons = photons};
 }
 
 ProcessorOptions ScanOptions::processor_options() const {

@@ -19,17 +19,39 @@ bool shapes_file(const OptionInfo& option) {
   return std::ranges::find(names, option.name) != names.end();
 }
 
-/// Drops the stored options that the chosen solver would refuse.
-void suit_to_solver(ScanOptions& stored, const SolverOptions& solver) {
+/// Whether the options name MBIR, or name no method and have one of MBIR's own options.
+bool meant_for_mbir(const ScanOptions& options) {
+  return options.method ? options.method == Method::mbir : options.strength || options.photons;
+}
+
+/// Releases before MBIR ran SIRT for such stored options, and stored files keep their meaning.
+bool implies_sirt(const ScanOptions& stored, const ScanOptions& given) {
+  if (stored.method || given.method || meant_for_mbir(stored) || meant_for_mbir(given))
+    return false;
+  return stored.iterations || stored.relaxation || stored.nonnegative.has_value() || stored.start;
+}
+
+/// Settles the method, and drops the stored options that it would refuse.
+void suit_to_solver(ScanOptions& stored, const ScanOptions& given) {
+  if (implies_sirt(stored, given)) stored.method = Method::sirt;
+  SolverOptions solver = override_options(stored, given).solver_options();
+  solver.relaxation = given.relaxation;  // A stored one has had its say above.
+  const Method method = chosen_method(solver);
+
   if (solver.start != Start::fdk) {
     stored.filter.reset();
     stored.cutoff.reset();
     stored.kernel.reset();
-    stored.truncation.reset();
+    if (stored.truncation == true) stored.truncation.reset();
   }
-  if (solver.method != Method::sart) stored.subsets.reset();
-  if (solver.method != Method::sart && solver.method != Method::sirt) stored.relaxation.reset();
-  if (solver.method != Method::tv) stored.tv_weight.reset();
+  // Stored subsets are SART's, unless they were stored for MBIR.
+  if (method != Method::sart && !(method == Method::mbir && meant_for_mbir(stored))) {
+    stored.subsets.reset();
+  }
+  if (method != Method::sart && method != Method::sirt) stored.relaxation.reset();
+  if (method != Method::tv) stored.tv_weight.reset();
+  if (method != Method::mbir) stored.strength.reset();
+  if (method != Method::mbir && method != Method::tv) stored.photons.reset();
 }
 
 /// Drops the stored options that were meant for another format or type of output.
@@ -74,9 +96,16 @@ ScanOptions merge_options(ScanOptions stored, const ScanOptions& given, Algorith
   if (algorithm == Algorithm::fdk) {
     stored = select_options(std::move(stored), std::not_fn(is_for_solvers));
   } else {
-    suit_to_solver(stored, override_options(stored, given).solver_options());
+    suit_to_solver(stored, given);
   }
   return override_options(std::move(stored), given);
+}
+
+std::optional<std::string> note_on_implied_sirt(const ScanOptions& stored,
+                                                const ScanOptions& given) {
+  if (!job::implies_sirt(stored, given)) return {};
+  return "the stored settings set up a solver but name no method, which means sirt; "
+         "--method mbir chooses the solver that tunes itself";
 }
 
 }  // namespace conebeam

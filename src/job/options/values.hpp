@@ -29,7 +29,7 @@ inline constexpr std::string_view choices<Filter> = "ramp|shepp-logan|cosine|ham
 template <>
 inline constexpr std::string_view choices<Precision> = "fast|exact";
 template <>
-inline constexpr std::string_view choices<Method> = "sirt|sart|cgls|tv";
+inline constexpr std::string_view choices<Method> = "sirt|sart|cgls|tv|mbir";
 template <>
 inline constexpr std::string_view choices<Start> = "zero|fdk|given";
 template <>
