@@ -25,6 +25,11 @@ inline constexpr Figure figures[]{
     {WorkloadKind::pair, &BenchmarkResult::adjoint_s, "adjoint_s", "adjoint/s", "{:.4f}"},
     {WorkloadKind::pair, &BenchmarkResult::adjoint_error, "adjoint_error", "error", "{:.1e}"},
     {WorkloadKind::pair, &BenchmarkResult::dot_mismatch, "dot_mismatch", "mismatch", "{:.1e}"},
+    {WorkloadKind::solver, &BenchmarkResult::seconds, "seconds", "solver/s", "{:.3f}"},
+    {WorkloadKind::solver, &BenchmarkResult::rmse_hu, "rmse_hu", "RMSE/HU", "{:.2f}"},
+    {WorkloadKind::solver, &BenchmarkResult::passes, "passes", "passes", "{:.0f}"},
+    {WorkloadKind::solver, &BenchmarkResult::fdk_s, "fdk_s", "Hann FDK/s", "{:.3f}"},
+    {WorkloadKind::solver, &BenchmarkResult::fdk_rmse_hu, "fdk_rmse_hu", "RMSE/HU", "{:.2f}"},
 };
 
 }  // namespace conebeam::cli

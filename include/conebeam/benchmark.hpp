@@ -12,15 +12,16 @@ std::vector<std::string> workload_names();
 
 /// What a workload times.
 enum class WorkloadKind {
-  fdk,   ///< Filtered back-projection.
-  pair,  ///< The forward projector and its adjoint, with their arrays on the device.
+  fdk,     ///< Filtered back-projection.
+  pair,    ///< The forward projector and its adjoint, with their arrays on the device.
+  solver,  ///< The default solver, from its start to its end, with its arrays on the device.
 };
 
 /// The figures that belong to another kind of workload are 0.
 struct BenchmarkResult {
   std::string workload;
   std::string device;
-  std::string kernel;  ///< FDK's back-projector. It is empty for the pair.
+  std::string kernel;  ///< FDK's back-projector. It is empty for other kinds of workload.
   Precision precision = Precision::fast;
 
   // FDK's figures.
@@ -38,6 +39,12 @@ struct BenchmarkResult {
 
   WorkloadKind kind = WorkloadKind::fdk;
   bool reduced = false;  ///< The workload ran at the smaller size that it has for CPUs.
+
+  // A solver's figures. Here `rmse_hu` and `fdk_rmse_hu` are against the phantom itself.
+  double seconds = 0;
+  double passes = 0;
+  double fdk_s = 0;  ///< Of FDK with a Hann window, on the same arrays.
+  double fdk_rmse_hu = 0;
 };
 
 /// Simulates a workload's noisy scan once, and runs it `repeats` times with each set of options.

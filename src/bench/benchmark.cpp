@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 #include <optional>
 #include <string_view>
 
@@ -44,6 +45,10 @@ constexpr Standard standards[]{
     pair_standard("pair", 0, 0),
     pair_standard("pair-tilted", 0.86, 0.86),
     pair_standard("pair-rolled", 30, 0),
+    {"lowdose",
+     WorkloadKind::solver,
+     {512, {512, 512}, 0.75, {512, 512, 512}, 0.5},
+     Workload{64, {64, 64}, 6, {64, 64, 64}, 4}},
 };
 
 bool works_on_cpu(const FdkOptions& options, WorkloadKind kind) {
@@ -75,7 +80,8 @@ std::vector<BenchmarkResult> benchmark(const std::string& workload,
   const bool reduced = standard->reduced && std::ranges::any_of(variants, [&](const auto& options) {
                          return works_on_cpu(options, standard->kind);
                        });
-  const auto measure = standard->kind == WorkloadKind::fdk ? bench::time_fdk : bench::time_pair;
+  const auto measure = std::array{bench::time_fdk, bench::time_pair, bench::time_solver}.at(
+      std::size_t(standard->kind));
   auto results = measure(reduced ? *standard->reduced : standard->whole, variants, repeats);
   for (std::size_t k = 0; k < results.size(); ++k) {
     results[k].workload = workload;

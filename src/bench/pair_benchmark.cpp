@@ -1,7 +1,6 @@
 // The adjoint is given a noisy scan y, and the forward projector the volume x that FDK makes of it.
 // No workload has voxels finer than its pixels, so each pixel has one ray.
 
-#include <fmt/format.h>
 #include <tbb/blocked_range.h>
 #include <tbb/parallel_for.h>
 #include <tbb/parallel_reduce.h>
@@ -10,7 +9,6 @@
 #include <cmath>
 
 #include "bench/workload.hpp"
-#include "conebeam/error.hpp"
 #include "conebeam/projector.hpp"
 #include "device/device_group.hpp"
 #include "device/reference/reference_queue.hpp"
@@ -85,33 +83,11 @@ double dot_product(std::span<const float> a, std::span<const float> b) {
   return tbb::parallel_reduce(tbb::blocked_range<std::size_t>(0, a.size()), 0.0, add, std::plus{});
 }
 
-/// Times apply(in, out) on copies of the two arrays in the queue's memory, and brings `out` back.
-double time_on_device(Queue& queue, int repeats, std::span<const float> in, std::span<float> out,
-                      const auto& apply) {
-  const Place place{queue.traits().in_host_memory ? "" : queue.device()};
-  const QueueArray<float> from(queue, in);
-  std::ranges::fill(out, std::nanf(""));  // An element that is never written must show.
-  const QueueArray<float> to(queue, out);
-  const double seconds = median_seconds(repeats, [&] {
-    apply(ArrayRef<const float>({from.get(), in.size()}, place),
-          ArrayRef<float>({to.get(), out.size()}, place));
-    wait(place);
-  });
-  queue.copy(to.get(), std::ssize(out), out.data());
-  return seconds;
-}
-
 }  // namespace
 
 std::vector<BenchmarkResult> time_pair(const Workload& workload,
                                        std::span<const FdkOptions> variants, int repeats) {
-  for (const FdkOptions& options : variants) {
-    if (!options.kernel.empty()) {
-      throw InputError(fmt::format(
-          "the kernel '{}' is FDK's, and cannot be forced on the projectors", options.kernel));
-    }
-  }
-
+  refuse_kernels(variants, "the projectors");
   const Grid grid = workload.grid();
   Scan scan = workload.scan();
   const HostArray y(scan);

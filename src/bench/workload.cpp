@@ -1,16 +1,18 @@
 #include "bench/workload.hpp"
 
+#include <fmt/format.h>
 #include <tbb/parallel_for.h>
 
 #include <algorithm>
 #include <cmath>
 #include <random>
 
+#include "conebeam/error.hpp"
 #include "conebeam/phantom.hpp"
 
 namespace conebeam::bench {
 
-Scan Workload::scan() const {
+Geometry Workload::geometry() const {
   std::vector<View> poses = Geometry::circular({.angles = even_angles(views, parallel ? 180 : 360),
                                                 .detector = detector,
                                                 .pixel = {pitch, pitch},
@@ -26,9 +28,12 @@ Scan Workload::scan() const {
     view.first_pixel = middle - detector.middle_column() * view.column_step -
                        detector.middle_row() * view.row_step;
   }
+  return {detector, std::move(poses)};
+}
+
+Scan Workload::scan() const {
   constexpr double head_radius = 110;
-  return simulate(Phantom::shepp_logan(head_radius), {detector, std::move(poses)},
-                  {.photons = 1e6, .seed = 1});
+  return simulate(Phantom::shepp_logan(head_radius), geometry(), {.photons = 1e6, .seed = 1});
 }
 
 HostArray::HostArray(Index layers, Index layer_floats)
@@ -53,6 +58,14 @@ std::vector<Index> choose_probes(Index count, Index end) {
   for (Index& probe : probes) probe = Index(random() % end);
   std::ranges::sort(probes);
   return probes;
+}
+
+void refuse_kernels(std::span<const FdkOptions> variants, std::string_view work) {
+  for (const FdkOptions& options : variants) {
+    if (options.kernel.empty()) continue;
+    throw InputError(
+        fmt::format("the kernel '{}' is FDK's, and cannot be forced on {}", options.kernel, work));
+  }
 }
 
 double median_of(std::vector<double> values) {

@@ -1,11 +1,15 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <memory>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "conebeam/benchmark.hpp"
+#include "device/device_group.hpp"
 
 namespace conebeam::bench {
 
@@ -21,6 +25,8 @@ struct Workload {
   bool parallel = false;  ///< Half a turn of a parallel beam, and not a whole turn of a cone.
 
   [[nodiscard]] Grid grid() const { return {size, {voxel, voxel, voxel}}; }
+
+  [[nodiscard]] Geometry geometry() const;
 
   /// Noisy views of a Shepp-Logan head, which are computed as they are read.
   [[nodiscard]] Scan scan() const;
@@ -58,11 +64,32 @@ double median_seconds(int repeats, const auto& work) {
   return median_of(std::move(times));
 }
 
+/// Times apply(in, out) on copies of the two arrays in the queue's memory, and brings `out` back.
+double time_on_device(Queue& queue, int repeats, std::span<const float> in, std::span<float> out,
+                      const auto& apply) {
+  const Place place{queue.traits().in_host_memory ? "" : queue.device()};
+  const QueueArray<float> from(queue, in);
+  std::ranges::fill(out, std::nanf(""));  // An element that is never written must show.
+  const QueueArray<float> to(queue, out);
+  const double seconds = median_seconds(repeats, [&] {
+    apply(ArrayRef<const float>({from.get(), in.size()}, place),
+          ArrayRef<float>({to.get(), out.size()}, place));
+    wait(place);
+  });
+  queue.copy(to.get(), std::ssize(out), out.data());
+  return seconds;
+}
+
+/// Throws InputError if a variant forces one of FDK's kernels on other work.
+void refuse_kernels(std::span<const FdkOptions> variants, std::string_view work);
+
 // One function for each WorkloadKind. Each gives the device and the figures of every variant.
 
 std::vector<BenchmarkResult> time_fdk(const Workload& workload,
                                       std::span<const FdkOptions> variants, int repeats);
 std::vector<BenchmarkResult> time_pair(const Workload& workload,
                                        std::span<const FdkOptions> variants, int repeats);
+std::vector<BenchmarkResult> time_solver(const Workload& workload,
+                                         std::span<const FdkOptions> variants, int repeats);
 
 }  // namespace conebeam::bench

@@ -229,6 +229,16 @@ def test_bench_prints_a_table_for_arrays_on_a_card(conebeam):
     assert "reduced size" in footnote
 
 
+@pytest.mark.parametrize("device", ["cpu", "standin"])
+def test_bench_sets_the_default_solver_beside_fdk(conebeam, device):
+    printed = conebeam("bench", "lowdose", "--device", device, "--repeats", 1, "--json").stdout
+    (result,) = json.loads(printed)
+    assert result["reduced"]
+    assert min(result["seconds"], result["fdk_s"], result["passes"]) > 0
+    assert 0 < result["rmse_hu"] < 30
+    assert 0 < result["fdk_rmse_hu"] < 30
+
+
 def test_the_progress_bar_is_only_for_terminals(conebeam, scan, tmp_path):
     assert "\r" not in conebeam("fdk", scan, "-o", tmp_path / "v.mha").stderr
     ours, theirs = pty.openpty()
