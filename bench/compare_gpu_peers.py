@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Time ASTRA and LEAP beside `conebeam bench parallel pair`, on one card.
+"""Time ASTRA, LEAP and mbirtorch beside `conebeam bench parallel pair lowdose`, on one card.
 
 It needs PyTorch. ASTRA is astra-toolbox on PyPI, and LEAP is leapct on conda-forge. The peers'
 arrays are on the card, and hold Gaussian blobs or their line integrals, with noise. Each result is
@@ -8,6 +8,9 @@ checked against the blobs' formulas, at a sample of its rays or voxels.
 For the pair, whole calls are compared. For `parallel`, conebeam's rate is that of its kernel, so it
 is compared with the time of the peer's kernels, which PyTorch's profiler gives. LEAP leaves out
 the voxels outside the circle in each slice, a fifth of them, while the others compute them all.
+
+For `lowdose`, mbirtorch (from PyPI) gets the same balls, geometry and dose, with other draws of the
+noise. It does not measure the noise, so it runs at its default sharpness and at lower ones.
 """
 
 import argparse
@@ -62,6 +65,7 @@ class Workload(NamedTuple):
 WORKLOADS = {
     "pair": Workload(512, 512, 512, 0.75, (512, 512, 512), 0.5, parallel=False),
     "parallel": Workload(1800, 2048, 256, 0.125, (2048, 2048, 256), 0.125, parallel=True),
+    "lowdose": Workload(512, 512, 512, 0.75, (512, 512, 512), 0.5, parallel=False),
 }
 
 
@@ -190,11 +194,16 @@ def time_run(run: Callable[[], object]) -> tuple[float, float]:
     return statistics.median_low(calls), statistics.median_low(kernels)
 
 
+def our_figures(conebeam: str, name: str) -> dict[str, float]:
+    command = [conebeam, "bench", name, "--device=cuda", "--json"]
+    printed = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
+    return dict(json.loads(printed)[0])
+
+
 def compare(name: str, conebeam: str, peers: list[str]) -> bool:
     """Print a line for conebeam and for each peer. Return whether all peers were right."""
     work = WORKLOADS[name]
-    command = [conebeam, "bench", name, "--device=cuda", "--json"]
-    (ours,) = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+    ours = our_figures(conebeam, name)
     giga_updates = 1e-9 * math.prod(work.size) * work.views
     clean_views = blob_views(work)
     all_right = True
@@ -230,16 +239,114 @@ def compare(name: str, conebeam: str, peers: list[str]) -> bool:
     return all_right
 
 
+# The low-dose scan.
+
+PHOTONS = 1e4
+WATER = 0.02
+SCORED_RADIUS = 95
+
+
+def balls_in_water() -> Iterator[tuple[Tensor, float, float]]:
+    """Yield the centre, radius and attenuation of each ball in src/bench/solver_benchmark.cpp."""
+    yield torch.zeros(3), 105, WATER
+    state, modulus = 2024, 2**31 - 1
+    for radius in [1.5, 3, 6, 12]:
+        for contrast in [-0.01, -0.002, 0.002, 0.004, 0.02]:
+            draws = [state := 48271 * state % modulus for _ in range(3)]  # std::minstd_rand
+            yield torch.tensor([100 * draw / modulus - 50 for draw in draws]), radius, contrast
+
+
+def low_dose_views(work: Workload) -> Tensor:
+    columns, rows = centred(work.columns)[:, None], centred(work.rows)[:, None, None]
+    views = []
+    for some in work.vectors().float()[:, :, None, None].split(64):
+        source, middle, across, up = some.unbind(1)
+        along = torch.nn.functional.normalize(
+            middle + columns * across + rows * up - source, dim=-1
+        )
+        total = torch.zeros(())
+        for centre, radius, attenuation in balls_in_water():
+            miss = torch.linalg.cross(source - centre, along).square().sum(-1)
+            total = total + 2 * attenuation * (radius**2 - miss).clamp(min=0).sqrt()
+        views.append((PHOTONS / torch.poisson(PHOTONS * (-total).exp()).clamp(min=0.5)).log())
+    return torch.cat(views)
+
+
+def low_dose_error(work: Workload, volume: Tensor) -> float:
+    """Return the RMSE in HU of an [x][y][z] volume, against each voxel's mean over 8³ points."""
+    middles = torch.cartesian_prod(*(work.voxel * centred(count) for count in work.size))
+    scored = middles.norm(dim=-1) < SCORED_RADIUS
+    middles, errors = middles[scored], volume.flatten()[scored]
+    points = torch.cartesian_prod(*[work.voxel * centred(8) / 8] * 3)
+    for centre, radius, attenuation in balls_in_water():
+        depths = radius - (middles - centre).norm(dim=-1)
+        shares, crossed = (depths > 0).float(), depths.abs() <= work.voxel
+        distances = (middles[crossed, None] - centre + points).norm(dim=-1)
+        shares[crossed] = (distances < radius).float().mean(-1)
+        errors -= attenuation * shares
+    return 1000 * float(errors.square().mean().sqrt()) / WATER
+
+
+def run_mbirtorch(work: Workload, sharpnesses: list[float], iterations: int) -> None:
+    import mbirtorch
+
+    views = low_dose_views(work)
+    weights = (-views).exp()
+    angles = work.angles().cpu().numpy()
+    torch.set_default_device(None)  # It places its own arrays.
+    model = mbirtorch.ConeBeamModel(tuple(views.shape), angles, SOURCE_DETECTOR, SOURCE_AXIS)
+    model.set_params(delta_det_channel=work.pitch, delta_det_row=work.pitch)
+    model.set_params(recon_shape=work.size, delta_voxel=work.voxel)
+    print(f"  mbirtorch {mbirtorch.__version__}, {iterations} iterations:")
+    for run, sharpness in enumerate(sharpnesses):
+        model.set_params(sharpness=sharpness)
+        start = time.perf_counter()
+        volume, _ = model.recon(
+            views,
+            weights,
+            max_iterations=iterations,
+            stop_threshold_change_pct=0,
+            logfile_path=None,
+        )
+        seconds = time.perf_counter() - start
+        with views.device:
+            error = low_dose_error(work, torch.as_tensor(volume))
+        remark = " with its compilation" if run == 0 else ""
+        print(f"    sharpness {sharpness:g}: {seconds:.1f} s{remark}, {error:.1f} HU")
+
+
+def compare_low_dose(conebeam: str, sharpnesses: list[float], iterations: int) -> None:
+    ours = our_figures(conebeam, "lowdose")
+    print(
+        f"lowdose: conebeam {ours['seconds']:.2f} s for {ours['passes']:.0f} passes, "
+        f"{ours['rmse_hu']:.1f} HU; Hann FDK {ours['fdk_s']:.3f} s, {ours['fdk_rmse_hu']:.1f} HU"
+    )
+    if importlib.util.find_spec("mbirtorch"):
+        run_mbirtorch(WORKLOADS["lowdose"], sharpnesses, iterations)
+    else:
+        print("Skipped: the module mbirtorch is not installed.")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--conebeam", default="build/bin/conebeam")
+    parser.add_argument(
+        "--sharpness", type=float, nargs="+", default=[1, -2, -3, -4], help="mbirtorch's"
+    )
+    parser.add_argument("--iterations", type=int, default=10, help="mbirtorch's")
     parser.add_argument("workloads", nargs="*", default=list(WORKLOADS))
     arguments = parser.parse_args()
     peers = [peer for peer in PEERS if importlib.util.find_spec(peer)]
     for peer in sorted(PEERS.keys() - peers):
         print(f"Skipped: the module {peer} is not installed.")
     torch.set_default_device("cuda")
-    right = [compare(name, arguments.conebeam, peers) for name in arguments.workloads]
+    right = [
+        compare(name, arguments.conebeam, peers)
+        for name in arguments.workloads
+        if name != "lowdose"
+    ]
+    if "lowdose" in arguments.workloads:
+        compare_low_dose(arguments.conebeam, arguments.sharpness, arguments.iterations)
     sys.exit(not all(right))
 
 
