@@ -30,12 +30,15 @@ void HostQueue::copy(const float* from, Index count, float* to) {
 }
 
 double HostQueue::for_each(Size3 box, const ElementKernel& kernel) {
+  return for_lines(box, {0, box[1] * box[2]}, kernel);
+}
+
+double HostQueue::for_lines(Size3 box, Range lines, const ElementKernel& kernel) {
   // Pieces do not depend on the threads, so neither does a sum.
-  const Index lines = box[1] * box[2];
   const Index piece_lines = divide_up(Index{1} << 12, box[0]);
-  std::vector<double> sums(divide_up(lines, piece_lines));
+  std::vector<double> sums(divide_up(lines.size(), piece_lines));
   tbb::parallel_for(Index{0}, std::ssize(sums), [&](Index piece) {
-    const Range own = piece_of({0, lines}, piece_lines, piece);
+    const Range own = piece_of(lines, piece_lines, piece);
     sums[piece] = kernel.on_host(kernel.arguments, box, own);
   });
   return std::accumulate(sums.begin(), sums.end(), 0.0);

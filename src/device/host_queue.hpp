@@ -16,6 +16,10 @@ class HostQueue : public Queue {
   void tally(const Selection& selection, const HistogramBins& bin_of,
              std::span<Index> counts) override;
   std::vector<double> joint_histogram(const JointSamples& samples) override;
+
+ protected:
+  /// for_each() over some lines of a box, which count along y and then z.
+  static double for_lines(Size3 box, Range lines, const ElementKernel& kernel);
 };
 
 }  // namespace conebeam

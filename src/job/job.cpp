@@ -1,7 +1,6 @@
 #include "conebeam/job.hpp"
 
 #include <fmt/format.h>
-#include <tbb/parallel_for.h>
 
 #include "conebeam/cancel.hpp"
 #include "conebeam/error.hpp"
@@ -18,6 +17,7 @@
 #include "job/timing.hpp"
 #include "job/trace.hpp"
 #include "run/cluster/division.hpp"
+#include "solve/solved_volume.hpp"
 
 namespace conebeam {
 namespace job {
@@ -41,6 +41,7 @@ class Reconstruction {
     if (cluster_.is_root()) claim_outputs();
     watch_.lap("opening");
     if (algorithm_ == Algorithm::fdk) plan_fdk();
+    warn_of_frame();
     start_outputs();
     watch_.lap("planning");
     algorithm_ == Algorithm::fdk ? run_fdk() : run_solver();
@@ -139,13 +140,16 @@ class Reconstruction {
     monitor_.on_plan(scan_->geometry, grid_, plan);
   }
 
-  void start_outputs() {
+  void warn_of_frame() {
     if (options_.patient_from && !options_.patient_position) {
       monitor_.diagnose(
           {"the series is in the scanner's frame, not the patient's: a viewer's labels for left, "
            "right, head and feet may be wrong",
            "see --patient-position"});
     }
+  }
+
+  void start_outputs() {
     Outputs& outputs = outputs_.emplace(monitor_, options_.fdk_options().threads);
     if (cluster_.is_root()) {
       if (options_.report) outputs.add_text(*options_.report, [this] { return to_json(report_); });
@@ -172,14 +176,24 @@ class Reconstruction {
       watch_.lap("iteration");
       monitor_.on_iteration(iteration, residual);
     };
-    const Solution solution = iterate(*scan_, grid_, solver, method());
-    report_.solver = solution.report;
-    monitor_.add(solution.report.notes, solution.report.warnings);
-    const Index area = grid_.slice_voxels();
-    tbb::parallel_for(Index{0}, grid_.size[2], [&](Index z) {
-      monitor_.check_cancelled();
-      finishing_->write(z, std::span(solution.volume.voxels).subspan(z * area, area));
-    });
+    FdkOptions method = this->method();
+    Finishing::prepare(method, options_, grid_, {0, grid_.size[2]});
+    method.slices.reset();
+    ScratchHooks hooks{.on_note = [this](const std::string& note) { monitor_.note(note); }};
+    if (options_.output) {
+      hooks.nearby = std::filesystem::absolute(*options_.output / "..").lexically_normal();
+      // The outputs have shown that they can be written. They start afresh when there is a volume,
+      // so that a solver that is killed leaves nothing behind.
+      finishing_.reset();
+      destination_.reset();
+      outputs_.reset();
+    }
+    const SolvedVolume solved = solve_scan(*scan_, grid_, solver, method, hooks);
+    report_.solver = solved.report;
+    monitor_.add(solved.report.notes, solved.report.warnings);
+    if (!outputs_) start_outputs();
+    const CancelScope scope([this] { return monitor_.cancelled(); });
+    solved.write(*finishing_);
   }
 
   /// The last step of every rank but the root.

@@ -90,18 +90,16 @@ Geometry Continuation::geometry(Range rows) const {
   return {{before + columns + after, rows.size()}, std::move(views)};
 }
 
-std::vector<float> Continuation::extended(std::span<const float> measured) const {
+void Continuation::extend(const float* measured, Range rows, float* extended) const {
   const Index columns = scan.geometry.detector().columns;
-  const Index count = std::ssize(measured) / columns;
   const Index pitch = before + columns + after;
   const RowCorrections how = cylinders(before, after, axis_column);
-  std::vector<float> rows(count * pitch);
-  for (Index row = 0; row < count; ++row) {
-    float* own = &rows[row * pitch + before];
+  std::fill_n(&extended[rows.begin * pitch], rows.size() * pitch, 0.0F);
+  for (Index row = rows.begin; row < rows.end; ++row) {
+    float* own = &extended[row * pitch + before];
     std::copy_n(&measured[row * columns], columns, own);
     extend_by_cylinders(&how, own, 1, int(columns), 0, 1);
   }
-  return rows;
 }
 
 }  // namespace conebeam

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -25,8 +24,8 @@ struct Continuation {
   /// The poses of some rows, with the columns that are added.
   [[nodiscard]] Geometry geometry(Range rows) const;
 
-  /// Rows of line integrals, with the columns that are added.
-  [[nodiscard]] std::vector<float> extended(std::span<const float> measured) const;
+  /// Copies some rows of line integrals to an array that has the added columns too, and fills those.
+  void extend(const float* measured, Range rows, float* extended) const;
 
   Scan scan;  ///< With its rows along the source's motion, and without a collimator's shadow.
   bool inspected = false;  ///< The rows are known to end in air, once they are continued.

@@ -13,7 +13,10 @@
 #include "scan/pixel_meaning.hpp"
 #include "solve/continuation.hpp"
 #include "solve/enclosure.hpp"
+#include "solve/host_arrays.hpp"
 #include "solve/iteration.hpp"
+#include "solve/solved_volume.hpp"
+#include "support/host.hpp"
 #include "views/bad_pixels.hpp"
 #include "views/line_integrals.hpp"
 
@@ -53,19 +56,17 @@ SolverOptions rough_solver(Index views, std::optional<Start> start) {
           .start = start};
 }
 
-Volume cut_out(const Volume& whole, const Grid& part, Size3 corner) {
-  Volume volume{part, std::vector<float>(part.voxels())};
-  const auto [width, height, depth] = part.size;
-  const Range held = overlap({0, width}, {-corner[0], whole.grid.size[0] - corner[0]});
-  for (Index line = 0; line < height * depth && !held.empty(); ++line) {
-    const Index y = corner[1] + line % height;
-    const Index z = corner[2] + line / height;
-    if (y < 0 || y >= whole.grid.size[1] || z < 0 || z >= whole.grid.size[2]) continue;
-    const Index start = (z * whole.grid.size[1] + y) * whole.grid.size[0] + corner[0];
-    std::copy_n(&whole.voxels[start + held.begin], held.size(),
-                &volume.voxels[line * width + held.begin]);
-  }
-  return volume;
+Budgets host_budget_of(const FdkOptions& options) {
+  return {.host = options.memory, .threads = options.threads, .processes = options.processes};
+}
+
+/// The threads that can hand slices to the options' sink, beside the `held` bytes. Throws
+/// InputError if there is room for none.
+int writers_within(const FdkOptions& options, const Grid& grid, Index held) {
+  const Index each = (1 + std::max(options.sink_slices, 0)) * bytes_of(grid.slice_voxels());
+  const Index fixed = held + std::max<Index>(options.sink_bytes, 0);
+  const Index room = host_budget_of(options).host_limit(fixed + each) - fixed;
+  return int(std::min<Index>(room / each, thread_count(options.threads)));
 }
 
 }  // namespace
@@ -88,15 +89,24 @@ SolverReport iterate(const ArrayRef<const float>& projections, const Geometry& g
   require_size(volume.values.size(), grid);
   require_apart(projections, volume);
   confined_to(geometry, grid);
-  Iteration iteration(geometry, grid, solver, options, projections.place, volume.place, 0);
+  std::optional<Iteration> iteration;
+  const auto scratch = plan_arrays(host_budget_of(options), [&](Index budget, Scratch* files) {
+    FdkOptions within = options;
+    within.memory = budget;
+    iteration.emplace(geometry, grid, solver, within, projections.place, volume.place, 0, files);
+  });
+  std::optional<std::string> note;
+  if (scratch) note = place_scratch(*scratch, iteration->scratch_bytes(), {});
   const Scan scan{geometry, source_over(projections, geometry.detector())};
   if (!options.force) refuse_doubts(doubts_as_line_integrals(*scan.projections), false);
-  if (solver.start == Start::fdk) Fdk(scan, grid, iteration.start_options()).run(volume);
-  return iteration.run(projections.values.data(), volume.values.data());
+  if (solver.start == Start::fdk) Fdk(scan, grid, iteration->start_options()).run(volume);
+  SolverReport report = iteration->run(projections.values.data(), volume.values.data());
+  if (note) report.notes.push_back(*note);
+  return report;
 }
 
-Solution iterate(const Scan& scan, const Grid& grid, const SolverOptions& solver,
-                 const FdkOptions& options) {
+SolvedVolume solve_scan(const Scan& scan, const Grid& grid, const SolverOptions& solver,
+                        const FdkOptions& options, const ScratchHooks& hooks) {
   validate(scan);
   validate(grid);
   check_start(solver, options);
@@ -115,8 +125,8 @@ Solution iterate(const Scan& scan, const Grid& grid, const SolverOptions& solver
   const Index added = continued.before + continued.after;
   // The chain of stages copies the scan's flat and dark, and so does a Continuation.
   const Index scan_bytes = std::max(3 * held_by(scan), scan.projections->layout().opening_bytes);
-  const Index host_floats = rays + (added > 0 ? rays + lines * added : 0) +
-                            enclosure.grid.voxels() + grid.voxels() + scan_bytes / 4;
+  const Index extended_rays = added > 0 ? rays + lines * added : 0;
+  const Index array_floats = rays + extended_rays + enclosure.grid.voxels();
 
   // Total variation would flatten what no measured ray fixes, so it fits the continued rows itself.
   const bool fits_added = added > 0 && solver.method == Method::tv;
@@ -130,15 +140,23 @@ Solution iterate(const Scan& scan, const Grid& grid, const SolverOptions& solver
   std::optional<Fdk> first_estimate;
   std::optional<LineIntegralReader> reader;
   std::vector<std::string> stage_notes;
-  plan_steps(options.memory, [&](Index budget) {
+  SolvedVolume solved{.wanted = grid.size, .corner = enclosure.corner};
+  solved.scratch = plan_arrays(host_budget_of(options), [&](Index budget, Scratch* files) {
     FdkOptions within = options;
     within.memory = budget;
+    const Index kept = files != nullptr ? files->window_bytes() : bytes_of(enclosure.grid.voxels());
+    solved.writers = writers_within(within, grid, scan_bytes + kept);
+    within.sink_slices = 0;  // The sink comes into play only after all the other steps.
+    within.sink_bytes = 0;
+    // One more volume is the room for a result in memory, and for the CPU projectors' copies.
+    const Index host_floats =
+        scan_bytes / 4 + (files != nullptr ? 0 : array_floats + grid.voxels());
     iteration.emplace(fits_added ? wider : band, enclosure.grid, own, within, Place{}, Place{},
-                      host_floats, /*of_a_scan=*/true);
+                      host_floats, files, /*of_a_scan=*/true);
     validate(enclosure.grid);
     if (own.start == Start::given) {
       rough.emplace(wider, enclosure.grid, rough_solver(band.view_count(), solver.start),
-                    as_a_start(within), Place{}, Place{}, host_floats);
+                    as_a_start(within), Place{}, Place{}, host_floats, files);
     }
     if (solver.start == Start::fdk) {
       FdkOptions start = iteration->start_options();
@@ -148,18 +166,34 @@ Solution iterate(const Scan& scan, const Grid& grid, const SolverOptions& solver
     StageChain chain(continued.scan, options.corrections, nullptr);
     stage_notes = chain.notes;
     reader.emplace(std::move(chain), enclosure.rows, iteration->queues(), iteration->budgets(),
-                   MemoryUse{.host = host_floats * Index{sizeof(float)}});
+                   MemoryUse{.host = iteration->host_bytes()}, files);
   });
 
-  Volume whole{enclosure.grid, std::vector<float>(enclosure.grid.voxels())};
-  if (first_estimate) first_estimate->run(whole.voxels);
-  first_estimate.reset();
-  std::vector<float> integrals(rays);
+  const Scratch* const scratch = solved.scratch.get();
+  if (scratch != nullptr) {
+    const Index most = std::max(iteration->scratch_bytes(), rough ? rough->scratch_bytes() : 0);
+    std::string note = place_scratch(*solved.scratch, bytes_of(array_floats) + most, hooks.nearby);
+    hooks.on_note ? hooks.on_note(note) : stage_notes.push_back(std::move(note));
+  }
+
+  solved.voxels = host_array(scratch, enclosure.grid.voxels());
+  float* const x = solved.voxels.get();
+  if (first_estimate) {
+    HostArraySink sink(scratch, x);
+    first_estimate->run(sink);
+    first_estimate.reset();
+  }
+  Memory integrals = host_array(scratch, rays);
   const Index bad_pixels = reader->read(
-      integrals.data(), [&](double) { return !options.progress || options.progress(0); });
-  if (rough) rough->run(continued.extended(integrals).data(), whole.voxels.data());
-  if (fits_added) integrals = continued.extended(integrals);
-  SolverReport report = iteration->run(integrals.data(), whole.voxels.data());
+      integrals.get(), [&](double) { return !options.progress || options.progress(0); });
+  if (added > 0) {
+    Memory extended = host_array(scratch, extended_rays);
+    in_pieces(scratch, lines, 2 * columns.size() + added,
+              [&](Range rows) { continued.extend(integrals.get(), rows, extended.get()); });
+    if (rough) rough->run(extended.get(), x);
+    if (fits_added) integrals = std::move(extended);
+  }
+  SolverReport report = iteration->run(integrals.get(), x);
 
   std::ranges::copy(continued.notes, std::back_inserter(report.notes));
   std::ranges::copy(continued.warnings, std::back_inserter(report.warnings));
@@ -167,14 +201,31 @@ Solution iterate(const Scan& scan, const Grid& grid, const SolverOptions& solver
   report.bad_pixels = bad_pixels;
   if (rough) report.start = solver.start.value_or(Start::zero);
   if (bad_pixels > 0) report.warnings.push_back(bad_pixel_warning(bad_pixels, options.corrections));
-  if (const Size3 size = whole.grid.size; size != grid.size) {
+  if (const Size3 size = enclosure.grid.size; size != grid.size) {
     report.notes.push_back(fmt::format(
         "solved for {} x {} x {} voxels, to hold all of the object that the grid's rays cross; "
         "--confine says that the object is within the grid",
         size[0], size[1], size[2]));
   }
   refuse_doubts(report.warnings, options.force);
-  return {cut_out(whole, grid, enclosure.corner), std::move(report)};
+  solved.report = std::move(report);
+  return solved;
+}
+
+Solution iterate(const Scan& scan, const Grid& grid, const SolverOptions& solver,
+                 const FdkOptions& options) {
+  validate(grid);
+  if (const Index free = free_host_memory(); bytes_of(grid.voxels()) > free) {
+    throw InputError(fmt::format(
+        "the volume's {} MiB do not fit in the {} MiB of memory that are free; run a job that has "
+        "an output",
+        bytes_of(grid.voxels()) >> 20, free >> 20));
+  }
+  SolvedVolume solved = solve_scan(scan, grid, solver, options);
+  Volume volume{grid, std::vector<float>(grid.voxels())};
+  ArraySink sink(volume.voxels);
+  solved.write(sink);
+  return {std::move(volume), std::move(solved.report)};
 }
 
 }  // namespace conebeam

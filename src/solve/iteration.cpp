@@ -6,9 +6,11 @@
 
 #include "conebeam/error.hpp"
 #include "device/registry.hpp"
+#include "solve/host_arrays.hpp"
 #include "solve/solver_kernels.hpp"
 #include "solve/solvers.hpp"
 #include "solve/supersampling.hpp"
+#include "support/cancel.hpp"
 #include "support/host.hpp"
 
 namespace conebeam {
@@ -16,8 +18,6 @@ namespace {
 
 /// A solver that leaves this much unexplained has not found the object.
 constexpr double suspect_residual = 0.3;
-
-constexpr Index bytes_of(Index floats) { return floats * Index{sizeof(float)}; }
 
 /// The columns over which no volume on the grid could explain a view's detail: the few that share
 /// their noise through the detector's blur, or else the shadow of one voxel.
@@ -39,18 +39,19 @@ FdkOptions as_a_start(const FdkOptions& options) {
 
 Iteration::Iteration(Geometry geometry, const Grid& grid, const SolverOptions& solver,
                      FdkOptions options, const Place& y, const Place& x, Index host_floats,
-                     bool of_a_scan)
+                     Scratch* scratch, bool of_a_scan)
     : geometry_(std::move(geometry)),
       grid_(grid),
       solver_(completed(solver, geometry_.view_count())),
       options_(std::move(options)),
-      host_bytes_(bytes_of(host_floats)),
+      scratch_(scratch),
+      host_bytes_(bytes_of(host_floats) + (scratch != nullptr ? scratch->window_bytes() : 0)),
       budgets_{.host = options_.memory,
                .device = options_.device_memory,
                .threads = options_.threads,
                .processes = options_.processes,
                .advice =
-                   "a solver holds all its arrays at once, and --bin, --every, --voxel or "
+                   "a solver holds some whole slices and views at once, and --bin, --voxel or "
                    "--confine would shrink them"},
       devices_(options_.device, y, x),
       queue_(*devices_.queues.front()),
@@ -92,6 +93,12 @@ Iteration::Iteration(Geometry geometry, const Grid& grid, const SolverOptions& s
   devices_.settle(passes_through_);
   report_.device = devices_.names();
   report_.notes.insert(report_.notes.begin(), devices_.notes.begin(), devices_.notes.end());
+  if (scratch != nullptr && system_.volume_place.on_host()) {
+    system_.scratch = scratch;
+    system_.reads_bands = !system_.supersampled();
+    scratch_bytes_ = own;
+    resident.host = host_bytes_;
+  }
   Budgets both_ways = budgets_;
   both_ways.least = resident + system_.least_memory();
   system_.plan(Direction::forward, both_ways, resident);
@@ -109,16 +116,26 @@ SolverReport Iteration::run(const float* y, float* x) {
   const Index rays = geometry_.view_count() * geometry_.detector().pixels();
   const Memory own_y = uploads_y_ ? queue_.allocate(rays) : nullptr;
   const Memory own_x = uploads_x_ ? queue_.allocate(grid_.voxels()) : nullptr;
-  if (own_y) queue_.copy(y, rays, own_y.get());
-  if (own_x && solver_.start != Start::zero) queue_.copy(x, grid_.voxels(), own_x.get());
+  if (own_y) transfer(y, rays, own_y.get());
+  if (own_x && solver_.start != Start::zero) transfer(x, grid_.voxels(), own_x.get());
   const auto cpu = make_cpu_device();
   const auto host = passes_through_ ? cpu->queue(nullptr) : nullptr;
   with_own_arena(thread_count(options_.threads), [&] {
+    if (system_.scratch != nullptr) {
+      // A pass over the files can take long, so it may be stopped too.
+      const CancelScope scope([this] { return system_.progress && !system_.progress(0); });
+      return solve(scratch_->queue(), y, x);
+    }
     solve(host ? *host : queue_, own_y ? own_y.get() : y, own_x ? own_x.get() : x);
   });
-  if (own_x) queue_.copy(own_x.get(), grid_.voxels(), x);
+  if (own_x) transfer(own_x.get(), grid_.voxels(), x);
   refuse_doubts(report_.warnings, options_.force);
   return report_;
+}
+
+void Iteration::transfer(const float* from, Index count, float* to) {
+  in_pieces(scratch_, count, 1,
+            [&](Range run) { queue_.copy(from + run.begin, run.size(), to + run.begin); });
 }
 
 void Iteration::solve(Queue& arrays, const float* y, float* x) {

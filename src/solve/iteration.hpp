@@ -13,10 +13,12 @@ FdkOptions as_a_start(const FdkOptions& options);
 /// throws InputError if that would not fit.
 class Iteration {
  public:
-  /// `host_floats` are what the caller is going to allocate besides. A caller's own system of
-  /// equations gets the textbook's CGLS where it can, and one that is `of_a_scan` never does.
+  /// `host_floats` are what the caller is going to allocate in memory besides. Given `scratch`, the
+  /// solver's arrays on the host are files there, and so may the caller's be. A caller's own system
+  /// of equations gets the textbook's CGLS where it can, and one that is `of_a_scan` never does.
   Iteration(Geometry geometry, const Grid& grid, const SolverOptions& solver, FdkOptions options,
-            const Place& y, const Place& x, Index host_floats, bool of_a_scan = false);
+            const Place& y, const Place& x, Index host_floats, Scratch* scratch,
+            bool of_a_scan = false);
 
   /// `x` holds the first estimate, unless that is zero.
   SolverReport run(const float* y, float* x);
@@ -27,7 +29,16 @@ class Iteration {
   [[nodiscard]] const Queues& queues() const { return devices_.first; }
   [[nodiscard]] const Budgets& budgets() const { return budgets_; }
 
+  /// What the caller's arrays take of the budget, with the window on any scratch files.
+  [[nodiscard]] Index host_bytes() const { return host_bytes_; }
+
+  /// What its own arrays take of the scratch files.
+  [[nodiscard]] Index scratch_bytes() const { return scratch_bytes_; }
+
  private:
+  /// Copies an array from the host to the card, or back.
+  void transfer(const float* from, Index count, float* to);
+
   void solve(Queue& arrays, const float* y, float* x);
 
   /// Takes the share of the projections that the volume does not explain, apart from noise and
@@ -38,7 +49,9 @@ class Iteration {
   Grid grid_;
   SolverOptions solver_;
   FdkOptions options_;
-  Index host_bytes_;  ///< Of the caller's arrays.
+  Scratch* scratch_;
+  Index scratch_bytes_ = 0;
+  Index host_bytes_;
   Budgets budgets_;
   SolverDevices devices_;
   Queue& queue_;

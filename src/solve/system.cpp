@@ -1,11 +1,16 @@
 #include "solve/system.hpp"
 
+#include <tbb/parallel_for.h>
+
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <limits>
 #include <optional>
+#include <vector>
 
 #include "device/arithmetic_kernels.hpp"
+#include "run/scratch_routes.hpp"
 #include "solve/supersampling.hpp"
 
 namespace conebeam {
@@ -17,6 +22,30 @@ Grid slab_of(Grid grid, Range slices) {
       {middle(grid.size[0]), middle(grid.size[1]), double(slices.begin) + middle(slices.size())});
   grid.size[2] = slices.size();
   return grid;
+}
+
+/// For each slice, the rows whose rays meet it in any view. There is always at least one.
+std::vector<Range> rows_meeting_slices(const System& system) {
+  std::vector<Range> rows(system.grid.size[2], {0, system.detector.rows});
+  // Rows move steadily from slice to slice only if the whole grid lies ahead of every source.
+  const auto is_ahead = [&](const View& view) {
+    return std::isfinite(shadow_of(system.grid, view)[1].low);
+  };
+  if (!std::ranges::all_of(system.views, is_ahead)) return rows;
+  tbb::parallel_for(Index{0}, std::ssize(rows), [&](Index z) {
+    const Grid slice = slab_of(system.grid, {z, z + 1});
+    ValueRange all{HUGE_VAL, -HUGE_VAL};
+    for (const View& view : system.views) {
+      const ValueRange shadow = shadow_of(slice, view)[1];
+      all = {std::min(all.low, shadow.low), std::max(all.high, shadow.high)};
+    }
+    const auto inside = [&](double row) {
+      return Index(std::clamp(row, 0.0, double(system.detector.rows - 1)));
+    };
+    const Index first = inside(all.low);
+    rows[z] = {first, std::max(first, inside(all.high + 1)) + 1};
+  });
+  return rows;
 }
 
 /// Going forward, a slab of the output is a run of views, summed over batches of slices. The
@@ -46,6 +75,14 @@ class ProjectionTask final : public Task {
                 .is_array = true,
                 .place = forward_ ? system.views_place : system.volume_place,
                 .array = out}};
+    if (system.reads_bands && !forward_) {
+      slice_rows_ = rows_meeting_slices(system);
+      inputs.front().row_bytes = system.detector.columns * Index{sizeof(float)};
+    }
+    if (system.scratch != nullptr) {
+      read_by_layers(inputs.front(), *system.scratch);
+      write_by_layers(outputs.front(), *system.scratch);
+    }
     const Projection whole{system.grid, system.detector, system.views};
     planar_ = batched() || as_planar(whole).has_value();
     if (system.supersampled()) {
@@ -56,7 +93,8 @@ class ProjectionTask final : public Task {
   }
 
   [[nodiscard]] Region region_of(Range slab) const override {
-    return {batched() ? slab : Range{0, input_layers_}};
+    return {batched() ? slab : Range{0, input_layers_},
+            slice_rows_.empty() ? Range{} : band_of(slice_rows_, slab)};
   }
 
   [[nodiscard]] Needs needs(const Queue& queue) const override {
@@ -76,7 +114,8 @@ class ProjectionTask final : public Task {
             // Finer rays take half of what is spare.
             .useful_spare_bytes = std::max(general, (fine_ ? 2 : 1) * planar_bytes(queue)),
             .memory = [this, &queue, kernel](const TileShape& shape) {
-              return queue.use_of(kernel + ray_bytes(batched() ? shape.slab : 1));
+              return queue.use_of(kernel + ray_bytes(batched() ? shape.slab : 1) +
+                                  copy_bytes(queue, shape));
             }};
   }
 
@@ -105,6 +144,7 @@ class ProjectionTask final : public Task {
       const Index spare = context_.shape.spare_bytes;
       const Index for_rays = task_.fine_ ? spare / (least > 0 || has_planar_pair_ ? 2 : 1) : 0;
       Part part = task_.part_of(tile);
+      if (!tile.region.rows.empty()) narrow(part, tile.region.rows);
       part.scratch_bytes = least + spare - for_rays;
       const auto* in = reinterpret_cast<const float*>(arrays.inputs[0]);
       float* out = arrays.outputs[0];
@@ -126,6 +166,14 @@ class ProjectionTask final : public Task {
     }
 
    private:
+    /// Cuts the part's detector down to a band of its rows.
+    void narrow(Part& part, Range rows) {
+      band_views_.assign(part.views.begin(), part.views.end());
+      for (View& view : band_views_) view.first_pixel = view.pixel(0, double(rows.begin));
+      part.views = band_views_;
+      part.detector.rows = rows.size();
+    }
+
     /// A tile's views are cut into pieces that are short enough to report between.
     [[nodiscard]] Index views_per_piece(const Part& part, Detector rays) const {
       constexpr double planar_speedup = 8;
@@ -146,6 +194,7 @@ class ProjectionTask final : public Task {
 
     const ProjectionTask& task_;
     bool has_planar_pair_;
+    std::vector<View> band_views_;
   };
 
   [[nodiscard]] bool batched() const { return system_.members > 1; }
@@ -184,6 +233,14 @@ class ProjectionTask final : public Task {
         {rays.columns, rays.rows * members, std::ssize(system_.views)});
   }
 
+  /// The CPU's projectors copy some planes of their part of the volume, with each voxel twice. That
+  /// is little beside a whole volume, but as much as a thin tile of one.
+  [[nodiscard]] Index copy_bytes(const Queue& queue, const TileShape& shape) const {
+    if (system_.scratch == nullptr || !queue.traits().in_host_memory) return 0;
+    return 2 * (forward_ ? shape.batch : shape.slab) * system_.grid.slice_voxels() *
+           Index{sizeof(float)};
+  }
+
   /// The least that a Supersampler takes: the rays of one view, and a lattice for each.
   [[nodiscard]] Index ray_bytes(Index members) const {
     if (!fine_) return 0;
@@ -196,7 +253,8 @@ class ProjectionTask final : public Task {
   bool planar_;
   Index input_layers_;
   Size3 output_box_;
-  std::optional<Detector> fine_;  ///< Holds the rays of any tile, if pixels need several.
+  std::vector<Range> slice_rows_;  ///< Empty unless it reads bands.
+  std::optional<Detector> fine_;   ///< Holds the rays of any tile, if pixels need several.
 };
 
 }  // namespace

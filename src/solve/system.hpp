@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "device/scratch.hpp"
 #include "run/executor.hpp"
 
 namespace conebeam {
@@ -24,6 +25,13 @@ struct System {
   /// The volumes that it is applied to at once. Each array has them one after the other. Several
   /// need stacks_as_slices().
   Index members = 1;
+
+  /// If it is given, its arguments may be in these files, and only tiles of them are in memory.
+  const Scratch* scratch = nullptr;
+
+  /// The adjoint reads from those files only the detector rows that see a slab. It must not be
+  /// supersampled(), because the finer rays are laid out on the whole detector.
+  bool reads_bands = false;
 
   [[nodiscard]] Size3 view_box() const {
     return {detector.columns, detector.rows, std::ssize(views)};

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "conebeam/fdk.hpp"
+#include "run/scratch_routes.hpp"
 #include "views/bad_pixels.hpp"
 
 namespace conebeam {
@@ -10,7 +11,7 @@ namespace {
 
 class LineIntegralTask final : public Task {
  public:
-  LineIntegralTask(const StageChain& chain, Range rows, float* out)
+  LineIntegralTask(const StageChain& chain, Range rows, float* out, const Scratch* scratch)
       : bad_pixels(chain), segments_(chain.segments), rows_(rows) {
     layers = {0, chain.geometry.view_count()};
     layer_name = "view";
@@ -18,6 +19,7 @@ class LineIntegralTask final : public Task {
     outputs = {{.layer_floats = rows.size() * chain.geometry.detector().columns,
                 .is_array = true,
                 .array = out}};
+    if (scratch != nullptr) write_by_layers(outputs.front(), *scratch);
   }
 
   [[nodiscard]] Region region_of(Range slab) const override { return {slab, stored_rows_}; }
@@ -72,12 +74,13 @@ std::vector<int> stored_order(const StageChain& chain) {
 }  // namespace
 
 LineIntegralReader::LineIntegralReader(StageChain chain, Range rows, const Queues& queues,
-                                       Budgets budgets, MemoryUse resident)
+                                       Budgets budgets, MemoryUse resident, const Scratch* scratch)
     : chain_(std::move(chain)),
       rows_(rows),
       queues_(queues),
+      scratch_(scratch),
       surveys_(chain_, rows, stored_order(chain_)) {
-  LineIntegralTask task(chain_, rows, nullptr);
+  LineIntegralTask task(chain_, rows, nullptr, scratch);
   task.resident = resident + MemoryUse{.host = surveys_.table_bytes()};
   budgets.least = larger(budgets.least, task.resident + surveys_.least(chain_, *queues.front()));
   plan_ = plan_task(task, queues, budgets);
@@ -86,7 +89,7 @@ LineIntegralReader::LineIntegralReader(StageChain chain, Range rows, const Queue
 
 Index LineIntegralReader::read(float* out, const Progress& progress) {
   surveys_.run(chain_, queues_, [&](double) { return !progress || progress(0); });
-  const LineIntegralTask task(chain_, rows_, out);
+  const LineIntegralTask task(chain_, rows_, out, scratch_);
   execute(task, queues_, plan_, progress);
   task.bad_pixels.require_data();
   return task.bad_pixels.total();

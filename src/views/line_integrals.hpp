@@ -1,5 +1,6 @@
 #pragma once
 
+#include "device/scratch.hpp"
 #include "views/survey.hpp"
 
 namespace conebeam {
@@ -9,9 +10,10 @@ namespace conebeam {
 class LineIntegralReader {
  public:
   /// Plans the work, and reads nothing. `resident` is what the caller holds meanwhile, the result
-  /// included. Throws InputError if a correction cannot be served or a budget is too small.
+  /// included, unless that is in `scratch`. Throws InputError if a correction cannot be served or a
+  /// budget is too small.
   LineIntegralReader(StageChain chain, Range rows, const Queues& queues, Budgets budgets,
-                     MemoryUse resident);
+                     MemoryUse resident, const Scratch* scratch = nullptr);
 
   /// Fills a [view][row][column] array on the host, once. Returns the number of bad pixels.
   Index read(float* out, const Progress& progress);
@@ -20,6 +22,7 @@ class LineIntegralReader {
   StageChain chain_;
   Range rows_;
   const Queues& queues_;
+  const Scratch* scratch_;
   Surveys surveys_;
   Plan plan_;
 };

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "conebeam/types.hpp"
+#include "support/unnamed_file.hpp"
 
 namespace conebeam {
 
@@ -17,9 +18,6 @@ class Spool {
   /// Given a folder, it keeps all but the first few MiB in a file there, which has no name and so
   /// never outlasts the process.
   Spool(Index slices, std::optional<std::filesystem::path> folder);
-  Spool(const Spool&) = delete;
-  Spool& operator=(const Spool&) = delete;
-  ~Spool();
 
   /// Throws Error if the disk is full.
   template <class T>
@@ -44,15 +42,13 @@ class Spool {
 
   void store(Index z, std::span<const std::byte> bytes);
   void load(Index z, std::span<std::byte> out) const;
-  void create_file();
-  [[noreturn]] void fail() const;
 
   std::optional<std::filesystem::path> folder_;
   std::vector<Record> records_;
   std::mutex mutex_;
   Index memory_bytes_ = 0;
   Index file_bytes_ = 0;
-  int file_ = -1;
+  std::optional<UnnamedFile> file_;
 };
 
 }  // namespace conebeam
