@@ -259,7 +259,8 @@ void add_rabbitct(CLI::App& app) {
 
 int parse_and_run(int argc, char** argv, Cluster& cluster) {
   // Before parsing, so that a bad option too is reported once for all ranks.
-  if (argc > 1 && argv[1] == std::string_view("fdk")) cluster.join();
+  const std::string_view command = argc > 1 ? argv[1] : "";
+  if (command == "fdk" || command == "iterate") cluster.join();
   CLI::App app("Cone-beam CT reconstruction", "conebeam");
   app.set_version_flag("--version", "conebeam " CONEBEAM_VERSION);
   app.require_subcommand(0, 1);

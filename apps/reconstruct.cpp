@@ -51,11 +51,14 @@ std::string outcome_of(const SolverReport& solver) {
 
 /// Such as "on cuda:0" or "by cgls on cpu".
 std::string workers_of(const JobReport& report) {
+  const bool several = report.ranks.size() > 1;
+  const std::string ranks = fmt::format("{} ranks", report.ranks.size());
   if (report.solver) {
-    return fmt::format("by {} on {}", to_string(report.solver->method), report.solver->device);
+    return fmt::format("by {} on {}", to_string(report.solver->method),
+                       several ? ranks : report.solver->device);
   }
-  if (report.ranks.size() > 1) return fmt::format("on {} ranks", report.ranks.size());
-  return fmt::format("on {}", fmt::join(report.plan->devices, ", "));
+  return fmt::format("on {}",
+                     several ? ranks : fmt::to_string(fmt::join(report.plan->devices, ", ")));
 }
 
 }  // namespace

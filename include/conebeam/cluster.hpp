@@ -2,6 +2,7 @@
 
 #include <array>
 #include <chrono>
+#include <deque>
 #include <functional>
 #include <map>
 #include <memory>
@@ -31,9 +32,9 @@ struct LocalRank {
 
 /// The processes that share one job. There is a single one unless join() finds an MPI launcher.
 ///
-/// Rank 0 is the root. It alone commits the outputs and gives the exit status, and the other ranks
-/// talk only to it. No rank waits in a collective call once work has begun, so a failure or a
-/// signal is always noticed. All calls must come from one thread.
+/// Rank 0 is the root. It alone commits the outputs and gives the exit status. No rank waits
+/// inside MPI for another once work has begun, so a failure or a signal is always noticed. All
+/// calls must come from one thread.
 class Cluster {
  public:
   /// `interrupted` says whether this process has had a signal to stop.
@@ -64,13 +65,19 @@ class Cluster {
   /// Gives the root the bytes of all other ranks, in order. The others get nothing.
   std::vector<std::string> gather(const std::string& bytes);
 
+  /// The ranks also form a ring, in which the root follows the last one. Messages keep their order,
+  /// and all ranks may send before they receive. Both calls throw Cancelled if the job must stop.
+  void send_to_next(std::string bytes);
+  std::string receive_from_previous();
+
   /// Ends the job, once this rank has cleared up. The root passes the first error of any rank to
   /// `report`. Returns this rank's exit code.
   int finish(ExitStatus own, void (*report)(const std::string&));
 
  private:
-  /// The root's last order is to `finalize` MPI, which each rank acknowledges, or to `abandon` it.
-  enum Tag { data, failure, finalize, abandon, acknowledgement };
+  /// The root ends a job with an order to `abandon` MPI, or else to `stop`. Each rank acknowledges
+  /// that once it has nothing left to send, and the root then tells them all to `finalize` MPI.
+  enum Tag { data, ring, failure, stop, finalize, abandon, acknowledgement };
 
   struct Process {
     Process();
@@ -89,7 +96,8 @@ class Cluster {
   std::unique_ptr<cluster::Transport> transport_;
   int rank_ = 0;
   std::vector<Process> processes_{Process()};
-  std::map<int, std::string> data_;    ///< What has arrived, by sender.
+  std::map<int, std::string> data_;  ///< What has arrived, by sender.
+  std::deque<std::string> from_previous_;
   std::optional<ExitStatus> failure_;  ///< The first that another rank reported.
   std::optional<Tag> last_order_;
   int acknowledgements_ = 0;

@@ -13,6 +13,8 @@
 
 namespace conebeam {
 
+class Cluster;
+
 enum class Method {
   sirt,  ///< Slow and steady.
   sart,  ///< SIRT on ordered subsets of the views: quicker, and noisier.
@@ -47,6 +49,8 @@ struct SolverOptions {
   std::optional<double> strength;
   /// A pixel's count in the open beam, for MBIR and TV. Default: measured from the noise.
   std::optional<double> photons;
+  /// Its ranks share the work. All must make the same call, and each gets the whole result.
+  Cluster* cluster = nullptr;
 };
 
 /// The method that the options name. Without one, it is SIRT if they give a `relaxation`, and

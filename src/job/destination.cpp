@@ -41,6 +41,13 @@ std::string fingerprint(const ScanOptions& options, const Grid& grid) {
          to_toml(map_paths(select_options(options, must_agree), absolute));
 }
 
+void require_same(const std::string& own, const std::string& roots) {
+  if (own == roots) return;
+  throw InputError(
+      "its output, grid, corrections or method are not those of rank 0. If each process has its "
+      "own scan and output, set CONEBEAM_MPI=off");
+}
+
 Volume volume_in_memory(const Grid& grid) {
   const Index bytes = grid.voxels() * Index{sizeof(float)};
   if (const Index free = free_host_memory(); bytes > free) {
@@ -53,17 +60,19 @@ Volume volume_in_memory(const Grid& grid) {
 
 }  // namespace
 
+void require_one_job(const ScanOptions& options, const Grid& grid, Cluster& cluster) {
+  if (cluster.size() == 1) return;
+  const std::string own = fingerprint(options, grid);
+  require_same(own, cluster.broadcast(own));
+}
+
 Destination::Destination(Outputs& outputs, const ScanOptions& options, const Grid& grid,
                          Cluster& cluster) {
   SharedFiles shared{fingerprint(options, grid)};
   if (!cluster.is_root()) {
     const std::string own = shared.job;
     shared = cluster::unpack<SharedFiles>(cluster.broadcast({}));
-    if (shared.job != own) {
-      throw InputError(
-          "its output, grid, corrections or filter are not those of rank 0. If each process has "
-          "its own scan and output, set CONEBEAM_MPI=off");
-    }
+    require_same(own, shared.job);
   }
   VolumeOptions volume = options.volume_options();
   if (options.output) {

@@ -9,6 +9,10 @@
 
 namespace conebeam::job {
 
+/// Throws InputError if this rank's job is not the root's. It is for ranks that share no
+/// Destination.
+void require_one_job(const ScanOptions& options, const Grid& grid, Cluster& cluster);
+
 /// Where a job's slices go: to its output file or to memory, and to its preview. All ranks write
 /// the files together.
 class Destination final : public VolumeSink {

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <ranges>
+
 #include "conebeam/cancel.hpp"
 #include "conebeam/error.hpp"
 #include "device/registry.hpp"
@@ -23,6 +25,14 @@ namespace conebeam {
 namespace job {
 namespace {
 
+std::vector<DeviceReport> devices_of(const SolverReport& solver) {
+  std::vector<DeviceReport> devices;
+  for (const auto name : std::views::split(solver.device, ',')) {
+    devices.push_back({.name = {name.begin(), name.end()}});
+  }
+  return devices;
+}
+
 /// One process's part of a job. run() calls its steps in the order in which they stand here.
 class Reconstruction {
  public:
@@ -31,6 +41,7 @@ class Reconstruction {
         algorithm_(
             job.algorithm.value_or(job.options.method ? Algorithm::iterative : Algorithm::fdk)),
         cluster_(cluster),
+        writers_(algorithm_ == Algorithm::fdk ? cluster : alone_),
         monitor_(hooks),
         watch_(cluster.started()) {}
 
@@ -42,7 +53,9 @@ class Reconstruction {
     watch_.lap("opening");
     if (algorithm_ == Algorithm::fdk) plan_fdk();
     warn_of_frame();
-    start_outputs();
+    // A signal must not end a rank while it waits for the root.
+    if (!cluster_.is_root()) monitor_.before_writing();
+    if (writes()) start_outputs();
     watch_.lap("planning");
     algorithm_ == Algorithm::fdk ? run_fdk() : run_solver();
     if (!cluster_.is_root()) {
@@ -57,8 +70,8 @@ class Reconstruction {
  private:
   void open() {
     const bool to_file = job_.needs_output || job_.options.output;
-    if (cluster_.size() > 1 && (algorithm_ != Algorithm::fdk || !to_file)) {
-      throw InputError("several ranks can only share a job that runs FDK and has an output");
+    if (cluster_.size() > 1 && !to_file) {
+      throw InputError("several ranks can only share a job that has an output");
     }
     check_options(job_.options);
     const CancelScope scope([this] { return monitor_.cancelled(); });
@@ -112,7 +125,7 @@ class Reconstruction {
     report_.grid = conebeam::choose_grid(scan_->geometry, options_.grid_options());
     report_.settings = settings_of(report_, algorithm_);
     own_.host = cluster_.host(cluster_.rank());
-    own_.slices = cluster::slices_of(cluster_.rank(), cluster_.size(), grid_.size[2]);
+    if (writes()) own_.slices = cluster::slices_of(writers_.rank(), writers_.size(), grid_.size[2]);
   }
 
   void claim_outputs() {
@@ -133,7 +146,6 @@ class Reconstruction {
     if (needs_most_pixels()) reading_ahead_ = read_ahead(report_.scan.files);
     FdkOptions method = this->method();
     Finishing::prepare(method, options_, grid_, own_.slices);
-    if (cluster_.size() > 1) cluster::share_host(method, cluster_.local_rank());
     const FdkPlan& plan = report_.plan.emplace(fdk_.emplace(*scan_, grid_, method).plan());
     own_.lanes = plan.devices;
     monitor_.add(plan.notes, plan.warnings);
@@ -157,10 +169,8 @@ class Reconstruction {
         outputs.add_text(*options_.trace, [this] { return trace_json(report_.ranks); });
       }
       add_settings_files(outputs, report_);
-    } else {
-      monitor_.before_writing();  // A signal must not end this rank while it waits for the root.
     }
-    destination_.emplace(outputs, options_, grid_, cluster_);
+    destination_.emplace(outputs, options_, grid_, writers_);
     finishing_.emplace(*destination_, options_, scan_->geometry, grid_, own_.slices);
   }
 
@@ -171,7 +181,9 @@ class Reconstruction {
   }
 
   void run_solver() {
+    require_one_job(options_, grid_, cluster_);
     SolverOptions solver = options_.solver_options();
+    solver.cluster = &cluster_;
     solver.on_iteration = [this](Index iteration, double residual) {
       watch_.lap("iteration");
       monitor_.on_iteration(iteration, residual);
@@ -191,6 +203,8 @@ class Reconstruction {
     const SolvedVolume solved = solve_scan(*scan_, grid_, solver, method, hooks);
     report_.solver = solved.report;
     monitor_.add(solved.report.notes, solved.report.warnings);
+    own_.report.devices = devices_of(solved.report);
+    if (!writes()) return;
     if (!outputs_) start_outputs();
     const CancelScope scope([this] { return monitor_.cancelled(); });
     solved.write(*finishing_);
@@ -199,14 +213,16 @@ class Reconstruction {
   /// The last step of every rank but the root.
   void hand_over() {
     own_.steps = watch_.laps();
-    cluster_.gather(cluster::pack(RankResult{own_, destination_->hand_over()}));
+    RankResult result{own_};
+    if (writes()) result.receipts = destination_->hand_over();
+    cluster_.gather(cluster::pack(result));
   }
 
   void gather() {
     report_.ranks.push_back(std::move(own_));
     for (const std::string& bytes : cluster_.gather({})) {
       auto result = cluster::unpack<RankResult>(bytes);
-      destination_->accept(result.receipts);
+      if (writers_.size() > 1) destination_->accept(result.receipts);
       report_.ranks.push_back(std::move(result.rank));
     }
     if (cluster_.size() > 1) watch_.lap("waiting");
@@ -238,6 +254,8 @@ class Reconstruction {
     report_.fdk = combine(report_.ranks, updates);
   }
 
+  [[nodiscard]] bool writes() const { return cluster_.is_root() || writers_.size() > 1; }
+
   [[nodiscard]] bool needs_most_pixels() const {
     const double height = double(own_.slices.size()) * grid_.voxel.z;
     return options_.every.value_or(1) == 1 &&
@@ -246,6 +264,11 @@ class Reconstruction {
 
   FdkOptions method() {
     FdkOptions method = options_.fdk_options();
+    if (cluster_.size() > 1) {
+      // A second card would make a solver move its arrays to the host.
+      const auto cards = algorithm_ == Algorithm::fdk ? cluster::Cards::all : cluster::Cards::one;
+      cluster::share_host(method, cluster_.local_rank(), list_devices, cards);
+    }
     method.progress = [this](double fraction) {
       if (monitor_.progress(fraction) && !cluster_.must_stop()) return true;
       // The files go now, and not when the devices have come to rest, because mpirun follows a
@@ -259,6 +282,9 @@ class Reconstruction {
   const Job& job_;
   Algorithm algorithm_;
   Cluster& cluster_;
+  Cluster alone_;
+  /// The ranks that write the outputs together. A solver leaves the root the whole volume.
+  Cluster& writers_;
   Monitor monitor_;
   Stopwatch watch_;
   JobReport report_;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
-#include <ranges>
 
 #include "job/options/table.hpp"
 
@@ -160,12 +159,25 @@ void add_fdk(Json& json, const JobReport& report) {
   add_times(json, *report.fdk);
 }
 
+void add_solver_ranks(Json& json, const std::vector<RankReport>& ranks) {
+  std::vector<std::string> names;
+  Json shares;
+  for (const RankReport& rank : ranks) {
+    Json devices = Json::array();
+    for (const DeviceReport& device : rank.report.devices) {
+      devices.push_back({{"name", device.name}});
+      if (std::ranges::count(names, device.name) == 0) names.push_back(device.name);
+    }
+    shares.push_back({{"rank", shares.size()}, {"host", rank.host}, {"devices", devices}});
+  }
+  json["devices"] = names;
+  json["ranks"] = ranks.size();
+  json["shares"] = shares;
+}
+
 void add_solver(Json& json, const JobReport& report) {
   const SolverReport& solver = *report.solver;
-  for (const auto name : std::views::split(solver.device, ',')) {
-    json["devices"].push_back(std::string(name.begin(), name.end()));
-  }
-  json["ranks"] = 1;
+  add_solver_ranks(json, report.ranks);
   json["method"] = to_string(solver.method);
   json["weight"] = or_null(solver.weight);
   json["photons"] = or_null(solver.photons);

@@ -48,12 +48,13 @@ Enclosure enclosure_for(const Continuation& continued, const Grid& grid, bool co
 }
 
 /// For a first estimate from continued rows. Those disagree with each other, so it stops early.
-SolverOptions rough_solver(Index views, std::optional<Start> start) {
+SolverOptions rough_solver(Index views, const SolverOptions& solver) {
   return {.method = Method::sart,
           .iterations = 4,
           .subsets = std::clamp<Index>(views / 3, 1, 32),
           .nonnegative = true,
-          .start = start};
+          .start = solver.start,
+          .cluster = solver.cluster};
 }
 
 Budgets host_budget_of(const FdkOptions& options) {
@@ -155,7 +156,7 @@ SolvedVolume solve_scan(const Scan& scan, const Grid& grid, const SolverOptions&
                       host_floats, files, /*of_a_scan=*/true);
     validate(enclosure.grid);
     if (own.start == Start::given) {
-      rough.emplace(wider, enclosure.grid, rough_solver(band.view_count(), solver.start),
+      rough.emplace(wider, enclosure.grid, rough_solver(band.view_count(), solver),
                     as_a_start(within), Place{}, Place{}, host_floats, files);
     }
     if (solver.start == Start::fdk) {

@@ -8,6 +8,7 @@
 #include "device/registry.hpp"
 #include "solve/host_arrays.hpp"
 #include "solve/solver_kernels.hpp"
+#include "solve/solver_ranks.hpp"
 #include "solve/solvers.hpp"
 #include "solve/supersampling.hpp"
 #include "support/cancel.hpp"
@@ -64,6 +65,10 @@ Iteration::Iteration(Geometry geometry, const Grid& grid, const SolverOptions& s
               .start = solver_.start.value_or(Start::zero)} {
   if (solver_.method == Method::tv) report_.weight = solver_.tv_weight.value_or(1);
   budgets_.validate();
+  if (solver_.cluster != nullptr && solver_.cluster->size() > 1) {
+    system_.ring = &ring_.emplace(*solver_.cluster);
+    host_bytes_ += cluster::Ring::buffer_bytes;
+  }
   system_.precision = options_.precision;
   system_.preconditioned = of_a_scan || system_.supersampled();
   const Index pixels = geometry_.detector().pixels();
@@ -121,12 +126,15 @@ SolverReport Iteration::run(const float* y, float* x) {
   const auto cpu = make_cpu_device();
   const auto host = passes_through_ ? cpu->queue(nullptr) : nullptr;
   with_own_arena(thread_count(options_.threads), [&] {
-    if (system_.scratch != nullptr) {
-      // A pass over the files can take long, so it may be stopped too.
-      const CancelScope scope([this] { return system_.progress && !system_.progress(0); });
-      return solve(scratch_->queue(), y, x);
-    }
-    solve(host ? *host : queue_, own_y ? own_y.get() : y, own_x ? own_x.get() : x);
+    const auto solve_on = [&](Queue& own) {
+      const LinearProblem problem{own, system_, own_y ? own_y.get() : y, own_x ? own_x.get() : x};
+      in_lockstep(problem, report_.start,
+                  [&](Queue& arrays) { solve(arrays, problem.y, problem.x); });
+    };
+    if (system_.scratch == nullptr) return solve_on(host ? *host : queue_);
+    // A pass over the files can take long, so it may be stopped too.
+    const CancelScope scope([this] { return system_.progress && !system_.progress(0); });
+    solve_on(scratch_->queue());
   });
   if (own_x) transfer(own_x.get(), grid_.voxels(), x);
   refuse_doubts(report_.warnings, options_.force);

@@ -58,6 +58,7 @@ class Iteration {
   bool passes_through_ = false;  ///< The arrays stay on the host, and pass through a card.
   bool uploads_y_ = false;  ///< The arrays stay on a card, and this one has to get there first.
   bool uploads_x_ = false;
+  std::optional<cluster::Ring> ring_;
   System system_;
   SolverReport report_;
 };

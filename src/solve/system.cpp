@@ -64,7 +64,7 @@ class ProjectionTask final : public Task {
     const Size3 to = forward_ ? views : volume;
     input_layers_ = from[2];
     output_box_ = to;
-    layers = {0, to[2]};
+    layers = {0, system.ring != nullptr ? system.ring->largest_share(to[2]) : to[2]};
     layer_name = forward_ && !batched() ? "view" : "slice";
     sums = !batched();
     inputs = {{.layer_bytes = from[0] * from[1] * Index{sizeof(float)},
@@ -92,6 +92,18 @@ class ProjectionTask final : public Task {
     }
   }
 
+  /// Makes the whole output. Until then, `layers` is only as many as a plan must allow for.
+  void run(const Plan& plan) {
+    const cluster::Ring* ring = system_.ring;
+    if (ring != nullptr) layers = ring->share(output_box_[2]);
+    if (!layers.empty()) execute(*this, system_.queues, plan, system_.progress);
+    if (ring == nullptr) return;
+    const Output& output = outputs.front();
+    Queue* holder = output.place.on_host() ? nullptr : system_.queues.front().get();
+    if (system_.scratch != nullptr) holder = &system_.scratch->queue();
+    ring->all_gather(output.array, output_box_[2], output.layer_floats, holder);
+  }
+
   [[nodiscard]] Region region_of(Range slab) const override {
     return {batched() ? slab : Range{0, input_layers_},
             slice_rows_.empty() ? Range{} : band_of(slice_rows_, slab)};
@@ -104,7 +116,7 @@ class ProjectionTask final : public Task {
     const Index slices = std::numeric_limits<std::int32_t>::max() / grid.slice_voxels();
     const Index kernel = kernel_bytes(queue);
     const double samples = samples_per_view(grid, fine_.value_or(system_.detector)) *
-                           double(views * system_.members) / double(layers.size());
+                           double(views * system_.members) / double(output_box_[2]);
     const Index general = queue.use_of(kernel).device > 0 || fine_ ? Index{384} << 20 : 0;
     return {.slab = batched()  ? std::min(slices, most_members)
                     : forward_ ? views
@@ -294,11 +306,11 @@ void System::plan(Direction direction, const Budgets& budgets, MemoryUse residen
 }
 
 void System::forward(const float* x, float* y) const {
-  execute(ProjectionTask(*this, Direction::forward, x, y), queues, plans.front(), progress);
+  ProjectionTask(*this, Direction::forward, x, y).run(plans.front());
 }
 
 void System::adjoint(const float* y, float* x) const {
-  execute(ProjectionTask(*this, Direction::adjoint, y, x), queues, plans.back(), progress);
+  ProjectionTask(*this, Direction::adjoint, y, x).run(plans.back());
 }
 
 }  // namespace conebeam

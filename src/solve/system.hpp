@@ -3,6 +3,7 @@
 #include <span>
 
 #include "device/scratch.hpp"
+#include "run/cluster/ring.hpp"
 #include "run/executor.hpp"
 
 namespace conebeam {
@@ -32,6 +33,9 @@ struct System {
   /// The adjoint reads from those files only the detector rows that see a slab. It must not be
   /// supersampled(), because the finer rays are laid out on the whole detector.
   bool reads_bands = false;
+
+  /// If it is set, each rank makes a share of the views or slices, and all then get the whole.
+  const cluster::Ring* ring = nullptr;
 
   [[nodiscard]] Size3 view_box() const {
     return {detector.columns, detector.rows, std::ssize(views)};

@@ -36,11 +36,21 @@ def plain(conebeam, scan):
 
 
 @pytest.fixture
-def fdk(conebeam, scan):
-    """The part of mpirun's arguments that starts some ranks."""
+def ranks_of(conebeam, scan):
+    """For a command, the part of mpirun's arguments that starts some ranks."""
     if not (shutil.which("mpirun") and any(conebeam.path.parents[1].glob("**/libconebeam_mpi.so"))):
         pytest.skip("there is no MPI")
-    return lambda ranks, *options, scan=scan: ["-n", ranks, conebeam.path, "fdk", scan, *options]
+    return lambda name: lambda n, *rest, scan=scan: ["-n", n, conebeam.path, name, scan, *rest]
+
+
+@pytest.fixture
+def fdk(ranks_of):
+    return ranks_of("fdk")
+
+
+@pytest.fixture
+def iterate(ranks_of):
+    return ranks_of("iterate")
 
 
 @pytest.fixture(autouse=True)
@@ -186,3 +196,85 @@ def test_smoothing_leaves_no_seams_between_ranks(mpirun, fdk, plain, tmp_path):
     mpirun(*fdk(3, *METHOD, "--gaussian", 2, "-o", "v.npy"))
     expected = ndimage.gaussian_filter(plain, 2)
     assert abs(np.load(tmp_path / "v.npy") - expected).max() < 1e-4 * np.ptp(expected)
+
+
+COARSE = ["--size", "23,22,20", "--voxel", 8, "--precision", "exact", "--force"]
+
+
+@pytest.fixture
+def difference(conebeam, scan, tmp_path):
+    """Between the ranks' v.npy and what one process makes on the CPU."""
+
+    def compare(*options, scan=scan):
+        conebeam("iterate", scan, *options, "--device", "cpu", "-o", "one.npy", cwd=tmp_path)
+        one = np.load(tmp_path / "one.npy")
+        return np.linalg.norm(np.load(tmp_path / "v.npy") - one) / np.linalg.norm(one)
+
+    return compare
+
+
+@pytest.mark.parametrize(
+    "solver",
+    [
+        "--method sirt --iterations 3 --gaussian 1",
+        "--method sart --iterations 1 --subsets 30",  # A subset has fewer views than ranks.
+        "--method cgls --iterations 4 --start fdk",
+        "--method tv --iterations 3",
+    ],
+)
+def test_ranks_on_unlike_devices_share_a_solver(mpirun, iterate, difference, tmp_path, solver):
+    job = [*COARSE, *solver.split()]
+    devices = ["standin:0", "reference", "cpu,standin:1"]
+    outputs = ["-o", "v.npy", "--report", "r.json", "--trace", "t.json", "--preview", "p.png"]
+    ranks = [iterate(1, *job, *outputs, "--device", device) for device in devices]
+    assert mpirun(*each_its_own(*ranks)).count("wrote") == 1
+    assert difference(*job) < 1e-4
+    report = json.loads((tmp_path / "r.json").read_text())
+    assert (report["ranks"], ",".join(report["devices"])) == (3, ",".join(devices))
+    assert [len(share["devices"]) for share in report["shares"]] == [1, 1, 2]
+
+
+def test_a_solver_with_more_ranks_than_slices(mpirun, iterate, difference):
+    job = ["--size", "23,22,1", *COARSE[2:], "--confine", "--method", "cgls", "--iterations", 3]
+    mpirun(*iterate(3, *job, "-o", "v.npy"))
+    assert difference(*job) < 1e-4
+
+
+def test_ranks_exchange_large_arrays_in_pieces(mpirun, iterate, difference):
+    """The arrays are in scratch files, on a card and in memory."""
+    job = ["--size", "100,101,53", "--voxel", 2, *COARSE[4:], "--every", 10, "--confine"]
+    job += ["--method", "cgls", "--iterations", 2]
+    places = ["--device cpu --memory 6M", "--device standin", "--device cpu"]
+    ranks = [iterate(1, *job, *place.split(), "-o", "v.npy") for place in places]
+    assert "scratch files" in mpirun(*each_its_own(*ranks))
+    assert difference(*job) < 1e-4
+
+
+@pytest.mark.parametrize("failing", [0, 2])
+def test_a_failing_rank_ends_a_solver(mpirun, iterate, scan, tmp_path, failing):
+    job = [*COARSE, "-o", "v/", "--report", "r.json"]
+    ranks = [iterate(1, *job, *["--memory", "1K"] * (rank == failing)) for rank in range(3)]
+    messages = mpirun(*each_its_own(*ranks), status=2)
+    (error,) = [line for line in messages.splitlines() if line.startswith("error:")]
+    assert "--memory" in error
+    assert ("rank 2 on" in error) == bool(failing)
+    assert not any(tmp_path.iterdir())
+
+
+def test_a_solvers_ranks_must_have_one_scan(conebeam, mpirun, iterate, tmp_path):
+    conebeam("simulate", "-o", "other", "--views", 60, "--detector", 48, cwd=tmp_path)
+    job = [*COARSE, "-o", "v.npy"]
+    ranks = each_its_own(iterate(1, *job), iterate(1, *job, scan="other"))
+    assert "are not those of rank 0" in mpirun(*ranks, status=2)
+    assert [path.name for path in tmp_path.iterdir()] == ["other"]
+
+
+def test_ctrl_c_ends_a_solver(iterate, tmp_path):
+    job = iterate(3, *COARSE, "--method", "sirt", "--iterations", 100000, "-o", "v.zarr")
+    command = [*MPIRUN, *map(str, job)]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
+        assert any("residual" in line for line in process.stderr)
+        process.send_signal(signal.SIGINT)
+        process.communicate(timeout=60)
+    assert process.returncode != 0
+    assert not any(tmp_path.iterdir())

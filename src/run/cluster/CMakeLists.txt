@@ -1,4 +1,4 @@
-target_sources(conebeam PRIVATE cluster.cpp division.cpp launcher.cpp)
+target_sources(conebeam PRIVATE cluster.cpp division.cpp launcher.cpp ring.cpp)
 
 # A module beside the library, which is loaded only when a launcher has started the process.
 option(CONEBEAM_MPI "Build for mpirun and srun, if there is an MPI" ON)

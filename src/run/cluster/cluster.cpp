@@ -56,6 +56,8 @@ void Cluster::receive() {
   while (std::optional<Message> message = transport_->poll()) {
     if (message->tag == data) {
       data_[message->from] = std::move(message->bytes);
+    } else if (message->tag == ring) {
+      from_previous_.push_back(std::move(message->bytes));
     } else if (message->tag == acknowledgement) {
       ++acknowledgements_;
     } else if (message->tag != failure) {
@@ -66,9 +68,14 @@ void Cluster::receive() {
   }
 }
 
-// MPI's own waits spin, and would take cores from the ranks that are still at work.
+// MPI's own waits spin, and would take cores from the ranks that are still at work. This one spins
+// only for as long as a message from a rank that is ready may take.
 void Cluster::wait_until(const std::function<bool()>& done) {
-  for (receive(); !done(); receive()) std::this_thread::sleep_for(1ms);
+  const auto patience = std::chrono::steady_clock::now() + 2ms;
+  for (receive(); !done(); receive()) {
+    std::chrono::steady_clock::now() < patience ? std::this_thread::yield()
+                                                : std::this_thread::sleep_for(1ms);
+  }
 }
 
 void Cluster::send_to_others(Tag tag, std::string_view bytes) {
@@ -102,15 +109,35 @@ std::vector<std::string> Cluster::gather(const std::string& bytes) {
   return all;
 }
 
+void Cluster::send_to_next(std::string bytes) {
+  if (!transport_) return from_previous_.push_back(std::move(bytes));
+  if (must_stop()) throw Cancelled();
+  transport_->start_sending((rank() + 1) % size(), ring, std::move(bytes));
+  wait_until([&] { return !transport_->sending() || must_stop(); });
+  if (must_stop()) throw Cancelled();
+}
+
+std::string Cluster::receive_from_previous() {
+  wait_until([&] { return must_stop() || !from_previous_.empty(); });
+  if (must_stop()) throw Cancelled();
+  std::string bytes = std::move(from_previous_.front());
+  from_previous_.pop_front();
+  return bytes;
+}
+
 int Cluster::finish(ExitStatus own, void (*report)(const std::string&)) {
   if (!is_root()) return finish_on_other_rank(own);
   if (failure_ && !interrupted_()) own = *failure_;
   if (!own.error.empty()) report(own.error);
   if (!transport_) return own.code;
   // After a signal, some ranks may be dead, and would be waited for in vain.
-  send_to_others(interrupted_() ? abandon : finalize);
-  wait_until([&] { return interrupted_() || acknowledgements_ == size() - 1; });
-  if (!interrupted_()) transport_->finalize();
+  send_to_others(interrupted_() ? abandon : stop);
+  wait_until([&] {
+    return interrupted_() || (!transport_->sending() && acknowledgements_ == size() - 1);
+  });
+  if (interrupted_()) return own.code;
+  send_to_others(finalize);
+  transport_->finalize();
   return own.code;
 }
 
@@ -125,8 +152,11 @@ int Cluster::finish_on_other_rank(const ExitStatus& own) {
   // After a signal, rank 0 may be dead.
   const auto deadline = std::chrono::steady_clock::now() + 5s;
   wait_until([&] { return last_order_ || std::chrono::steady_clock::now() > deadline; });
-  if (last_order_ != finalize) return 1;
+  if (last_order_ != stop) return 1;
+  wait_until([&] { return !transport_->sending() || interrupted_(); });
   transport_->send(0, acknowledgement, {});
+  wait_until([&] { return last_order_ == finalize || interrupted_(); });
+  if (last_order_ != finalize) return 1;
   transport_->finalize();
   return 0;
 }

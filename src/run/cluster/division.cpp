@@ -9,7 +9,8 @@ namespace {
 
 std::string kind_of(const std::string& device) { return device.substr(0, device.find(':')); }
 
-void bind_to_gpus(FdkOptions& options, const LocalRank& local, std::vector<DeviceInfo> gpus) {
+void bind_to_gpus(FdkOptions& options, const LocalRank& local, std::vector<DeviceInfo> gpus,
+                  Cards cards) {
   std::erase_if(gpus, [](const DeviceInfo& device) { return !device.gpu; });
   const bool automatic = options.device == "auto";
   const std::string kind = automatic && !gpus.empty() ? kind_of(gpus[0].name) : options.device;
@@ -19,7 +20,8 @@ void bind_to_gpus(FdkOptions& options, const LocalRank& local, std::vector<Devic
 
   const int first = local.index % count;
   options.device = gpus[first].name;
-  for (int next = first + local.on_host; automatic && next < count; next += local.on_host) {
+  const bool takes_more = automatic && cards == Cards::all;
+  for (int next = first + local.on_host; takes_more && next < count; next += local.on_host) {
     options.device += ',' + gpus[next].name;
   }
   // Ranks on one card would each plan for all that is free. A fifth is left for their contexts.
@@ -37,13 +39,13 @@ Range slices_of(int rank, int ranks, Index slices) {
 }
 
 void share_host(FdkOptions& options, const LocalRank& local,
-                const std::function<DeviceList()>& list) {
+                const std::function<DeviceList()>& list, Cards cards) {
   options.processes = local.on_host;
   if (options.threads == 0) {
     options.threads = (tbb::info::default_concurrency() + local.on_cores - 1) / local.on_cores;
   }
   if (local.on_host == 1 || options.device == "cpu") return;
-  bind_to_gpus(options, local, list().devices);
+  bind_to_gpus(options, local, list().devices, cards);
 }
 
 }  // namespace conebeam::cluster

@@ -13,8 +13,11 @@ namespace conebeam::cluster {
 /// An even share. Earlier ranks get what is left over, so rank 0 always has some.
 Range slices_of(int rank, int ranks, Index slices);
 
+/// Whether "auto" deals out all of a host's cards, or one to each rank.
+enum class Cards { all, one };
+
 /// Narrows what the options leave open to one rank's share of the cores, memory and GPUs.
 void share_host(FdkOptions& options, const LocalRank& local,
-                const std::function<DeviceList()>& list = list_devices);
+                const std::function<DeviceList()>& list = list_devices, Cards cards = Cards::all);
 
 }  // namespace conebeam::cluster

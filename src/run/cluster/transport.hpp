@@ -26,9 +26,14 @@ class Transport {
   /// Fills `all` with every rank's `own`, in order.
   virtual void all_gather(std::span<const std::byte> own, std::span<std::byte> all) = 0;
 
+  /// May wait for the receiver, unless the message is short.
   virtual void send(int to, int tag, std::string_view bytes) = 0;
 
-  /// A message that has arrived, if there is one.
+  /// Never waits. The message moves on while sending() is asked, and no other may start meanwhile.
+  virtual void start_sending(int to, int tag, std::string bytes) = 0;
+  virtual bool sending() = 0;
+
+  /// A message that has arrived, if there is one. It never waits.
   virtual std::optional<Message> poll() = 0;
 
   /// Waits for all ranks to do the same.

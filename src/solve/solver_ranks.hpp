@@ -1,0 +1,15 @@
+#pragma once
+
+#include <functional>
+
+#include "solve/solvers.hpp"
+
+namespace conebeam {
+
+/// Calls `solve` with the queue that it must use for the problem's arrays. If A has a ring, all
+/// ranks then start from one estimate and branch on the root's sums, so that their copies of the
+/// arrays stay equal within rounding. Throws InputError if this rank's problem is not the root's.
+void in_lockstep(const LinearProblem& problem, Start start,
+                 const std::function<void(Queue& arrays)>& solve);
+
+}  // namespace conebeam
