@@ -41,7 +41,7 @@ struct SolverOptions {
   std::optional<double> tv_weight;   ///< Has no unit. Default: what the noise calls for.
   std::optional<bool> nonnegative;   ///< Default: false.
   std::optional<Start> start;        ///< Default: zero.
-  /// For a Scan: the object lies within the grid, so no voxels around it need be solved for.
+  /// The object lies within the grid, so no voxels around it need be solved for.
   bool confine = false;
   /// Takes each iteration's number, from 1, and its residual, on the thread that started the work.
   std::function<void(Index iteration, double residual)> on_iteration;
@@ -74,8 +74,10 @@ struct SolverReport {
   bool converged = false;  ///< The solver's own rule for stopping was met. Only MBIR has one.
 };
 
-/// Solves for exactly the grid's voxels, from [view][row][column] line integrals. Arrays on a card
-/// are used in place. `options` gives the device, budgets and progress, and shapes an FDK start.
+/// Solves for the grid's voxels, from [view][row][column] line integrals. Arrays on a card are used
+/// in place. `options` gives the device, budgets and progress, and shapes an FDK start. Values that
+/// are not finite are mended in a copy. If the object reaches outside the grid, the arrays are
+/// solved as a Scan is, unless `confine` is set.
 SolverReport iterate(const ArrayRef<const float>& projections, const Geometry& geometry,
                      const Grid& grid, const ArrayRef<float>& volume,
                      const SolverOptions& solver = {}, const FdkOptions& options = {});

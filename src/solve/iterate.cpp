@@ -8,13 +8,16 @@
 #include "conebeam/calibration.hpp"
 #include "conebeam/error.hpp"
 #include "device/array_checks.hpp"
+#include "device/registry.hpp"
 #include "scan/checks.hpp"
 #include "scan/memory.hpp"
 #include "scan/pixel_meaning.hpp"
+#include "solve/containment.hpp"
 #include "solve/continuation.hpp"
 #include "solve/enclosure.hpp"
 #include "solve/host_arrays.hpp"
 #include "solve/iteration.hpp"
+#include "solve/mended_views.hpp"
 #include "solve/solved_volume.hpp"
 #include "support/host.hpp"
 #include "views/bad_pixels.hpp"
@@ -70,6 +73,26 @@ int writers_within(const FdkOptions& options, const Grid& grid, Index held) {
   return int(std::min<Index>(room / each, thread_count(options.threads)));
 }
 
+/// Whether arrays are solved as a scan is, with the voxels around the grid. The textbook solvers
+/// keep to the caller's own system of equations, unless that is seen to be wrong.
+bool needs_surroundings(Containment containment, const SolverOptions& solver) {
+  if (solver.start == Start::given) return false;  // It has no values for them.
+  const bool mbir = chosen_method(solver) == Method::mbir;
+  return containment >= (mbir ? Containment::unseen : Containment::outside);
+}
+
+SolverReport iterate_as_a_scan(const Scan& scan, const Place& scan_place, const Grid& grid,
+                               const ArrayRef<float>& volume, const SolverOptions& solver,
+                               FdkOptions options) {
+  options.device = device_for(options.device, scan_place, volume.place);
+  const DeviceGroup owner(volume.place.on_host() ? "cpu" : volume.place.device, {"projectors"});
+  Solution solution = iterate(scan, grid, solver, options);
+  owner.queues(volume.place)
+      .front()
+      ->copy(solution.volume.voxels.data(), grid.voxels(), volume.values.data());
+  return std::move(solution.report);
+}
+
 }  // namespace
 
 SolverReport iterate(const ArrayRef<const float>& projections, const Geometry& geometry,
@@ -90,19 +113,31 @@ SolverReport iterate(const ArrayRef<const float>& projections, const Geometry& g
   require_size(volume.values.size(), grid);
   require_apart(projections, volume);
   confined_to(geometry, grid);
+
+  const Scan scan{geometry, source_over(projections, geometry.detector())};
+  if (!options.force) refuse_doubts(doubts_as_line_integrals(*scan.projections), false);
+  const Containment containment = solver.confine ? Containment::inside : containment_of(scan, grid);
+  if (needs_surroundings(containment, solver)) {
+    return iterate_as_a_scan(scan, projections.place, grid, volume, solver, options);
+  }
+  const std::vector<Diagnostic> caveats = diagnostics_of(containment);
+  refuse_doubts(caveats, options.force);
+
+  const MendedViews y(projections, scan, options);
   std::optional<Iteration> iteration;
   const auto scratch = plan_arrays(host_budget_of(options), [&](Index budget, Scratch* files) {
     FdkOptions within = options;
     within.memory = budget;
-    iteration.emplace(geometry, grid, solver, within, projections.place, volume.place, 0, files);
+    iteration.emplace(geometry, grid, solver, within, y.array.place, volume.place,
+                      std::ssize(y.copy), files);
   });
   std::optional<std::string> note;
   if (scratch) note = place_scratch(*scratch, iteration->scratch_bytes(), {});
-  const Scan scan{geometry, source_over(projections, geometry.detector())};
-  if (!options.force) refuse_doubts(doubts_as_line_integrals(*scan.projections), false);
   if (solver.start == Start::fdk) Fdk(scan, grid, iteration->start_options()).run(volume);
-  SolverReport report = iteration->run(projections.values.data(), volume.values.data());
+  SolverReport report = iteration->run(y.array.values.data(), volume.values.data(), y.bad_pixels);
   if (note) report.notes.push_back(*note);
+  std::ranges::copy(caveats, std::back_inserter(report.warnings));
+  if (y.bad_pixels > 0) report.warnings.push_back(bad_pixel_warning(y.bad_pixels, {}));
   return report;
 }
 
@@ -194,12 +229,11 @@ SolvedVolume solve_scan(const Scan& scan, const Grid& grid, const SolverOptions&
     if (rough) rough->run(extended.get(), x);
     if (fits_added) integrals = std::move(extended);
   }
-  SolverReport report = iteration->run(integrals.get(), x);
+  SolverReport report = iteration->run(integrals.get(), x, bad_pixels);
 
   std::ranges::copy(continued.notes, std::back_inserter(report.notes));
   std::ranges::copy(continued.warnings, std::back_inserter(report.warnings));
   report.notes.insert(report.notes.end(), stage_notes.begin(), stage_notes.end());
-  report.bad_pixels = bad_pixels;
   if (rough) report.start = solver.start.value_or(Start::zero);
   if (bad_pixels > 0) report.warnings.push_back(bad_pixel_warning(bad_pixels, options.corrections));
   if (const Size3 size = enclosure.grid.size; size != grid.size) {

@@ -117,7 +117,8 @@ FdkOptions Iteration::start_options() const {
   return options;
 }
 
-SolverReport Iteration::run(const float* y, float* x) {
+SolverReport Iteration::run(const float* y, float* x, Index bad_pixels) {
+  report_.bad_pixels = bad_pixels;
   const Index rays = geometry_.view_count() * geometry_.detector().pixels();
   const Memory own_y = uploads_y_ ? queue_.allocate(rays) : nullptr;
   const Memory own_x = uploads_x_ ? queue_.allocate(grid_.voxels()) : nullptr;
@@ -185,6 +186,17 @@ void Iteration::judge(double unexplained) {
   if (unexplained <= suspect_residual) return;
   const std::string cause =
       fmt::format("the volume leaves {:.0f}% of the projections unexplained", 100 * unexplained);
+  // The rays that no photon got through are filled in from their neighbours, and fit no volume.
+  const double mended =
+      double(report_.bad_pixels) / double(geometry_.view_count() * geometry_.detector().pixels());
+  if (mended > 0.02) {
+    report_.warnings.push_back({fmt::format("{}, and {:.0f}% of the rays are starved or dead, so "
+                                            "dense parts read too low and cast streaks",
+                                            cause, 100 * mended),
+                                "scan with more photons or a harder beam; if nothing in the object "
+                                "is so dense, check the geometry"});
+    return;
+  }
   const std::vector<double>& residuals = report_.residuals;
   const bool falling = residuals.size() < 2 || residuals.back() < 0.99 * residuals.end()[-2];
   if (falling && solver_.iterations && *solver_.iterations < usual_iterations(*solver_.method)) {

@@ -20,8 +20,8 @@ class Iteration {
             const Place& y, const Place& x, Index host_floats, Scratch* scratch,
             bool of_a_scan = false);
 
-  /// `x` holds the first estimate, unless that is zero.
-  SolverReport run(const float* y, float* x);
+  /// `x` holds the first estimate, unless that is zero. So many `bad_pixels` of y were filled in.
+  SolverReport run(const float* y, float* x, Index bad_pixels = 0);
 
   /// The options for an FDK start on the same devices, within what the caller's arrays leave.
   [[nodiscard]] FdkOptions start_options() const;

@@ -21,7 +21,7 @@ TEST_P(SharedSolver, GivesTheResultOfOneDevice) {
         {.method = Method::tv, .iterations = 3}}) {
     const Solution one = iterate(scan, grid, solver, {.device = "cpu", .force = true});
     const Solution shared = iterate(scan, grid, solver, {.device = GetParam(), .force = true});
-    EXPECT_LT(relative_error(shared.volume.voxels, one.volume.voxels), 1e-5) << int(solver.method);
+    EXPECT_LT(relative_error(shared.volume.voxels, one.volume.voxels), 1e-5) << int(*solver.method);
     EXPECT_EQ(shared.report.device, GetParam());
   }
 }

@@ -151,8 +151,8 @@ def iterate(  # type: ignore[misc]  # Likewise.
     """Reconstruct with a solver: `method` is "mbir" (the default), "sirt", "sart", "cgls" or "tv".
 
     A `Scan` is treated as by `conebeam iterate`, whose options these are, and gives NumPy. An array
-    holds line integrals and gives its own kind. Exactly the grid's voxels are then solved for, and
-    `start` can be an array too.
+    holds line integrals and gives its own kind. The voxels around the grid are then solved for only
+    if the object reaches them, and `start` can be an array too.
     `on_iteration` takes each iteration's number and relative residual.
 
     >>> geometry = cb.Geometry.circular(views=12, arc=180, detector=(32, 1), pixel=1, parallel=True)
