@@ -7,8 +7,8 @@ find_package(nanobind CONFIG REQUIRED)
 # nanobind's own sources are compiled here too, and are not ours to warn of.
 set_directory_properties(PROPERTIES COMPILE_OPTIONS "")
 nanobind_add_module(_core STABLE_ABI NB_SUPPRESS_WARNINGS
-  core/geometry.cpp core/jobs.cpp core/methods.cpp core/module.cpp core/scans.cpp
-  core/threads.cpp core/volumes.cpp)
+  core/geometry.cpp core/jobs.cpp core/methods.cpp core/module.cpp core/operators.cpp
+  core/scans.cpp core/threads.cpp core/volumes.cpp)
 target_compile_options(_core PRIVATE ${warnings})
 target_compile_definitions(_core PRIVATE CONEBEAM_VERSION="${PROJECT_VERSION}")
 target_link_libraries(_core PRIVATE conebeam)

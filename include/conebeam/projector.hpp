@@ -55,6 +55,18 @@ class Projector {
   [[nodiscard]] std::vector<float> operator()(std::span<const float> volume) const;
   [[nodiscard]] std::vector<float> T(std::span<const float> views) const;
 
+  /// The projector of another geometry on the same grid. It shares this one's devices, and so is
+  /// quick to make.
+  [[nodiscard]] Projector with_geometry(const Geometry& geometry) const;
+
+  /// The derivative of ⟨weights, A volume⟩ by each entry of each View::matrix(), summed over a
+  /// batch. If the weights are a loss's gradient by A volume, it is that loss's gradient by the
+  /// matrices. A parallel beam stays one, so the gradient of its `depth.gradient` is given as 0.
+  /// Throws InputError if pixels take several rays.
+  [[nodiscard]] std::vector<ProjectionMatrix> matrix_gradient(const ArrayRef<const float>& volume,
+                                                              const ArrayRef<const float>& weights,
+                                                              Index batch = 1) const;
+
   /// The names of the devices that do the work, with commas between them.
   [[nodiscard]] const std::string& device() const;
 
@@ -65,5 +77,11 @@ class Projector {
   struct State;
   std::shared_ptr<const State> state_;
 };
+
+/// A geometry in other poses: one matrix from mm to pixels for each view, of any scale and sign.
+/// The grid's center stays on the same side of each source, whatever the orbit. Throws InputError
+/// unless the number of views and the kind of beam stay the same.
+Geometry posed_by(const Geometry& nominal, const Grid& grid,
+                  std::span<const ProjectionMatrix> matrices);
 
 }  // namespace conebeam

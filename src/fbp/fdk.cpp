@@ -40,13 +40,14 @@ Queues private_queues(const std::vector<std::shared_ptr<const Device>>& devices)
 
 }  // namespace
 
-struct Fdk::State {
-  State(const Scan& scan, const Grid& grid, FdkOptions given)
+/// A problem with its devices and their plans.
+struct PlannedFdk {
+  PlannedFdk(FdkProblem posed, std::optional<ArrayRef<const float>> array, FdkOptions given)
       : options(std::move(given)),
-        problem(pose_problem(scan, grid, options)),
+        problem(std::move(posed)),
         surveys(problem.chain, band_of(problem.slice_rows, problem.slices),
                 views_along(problem.orbit)),
-        input(array_under(*scan.projections)),
+        input(std::move(array)),
         described{.orbit = problem.orbit,
                   .notes = problem.notes,
                   .warnings = problem.warnings,
@@ -119,6 +120,31 @@ struct Fdk::State {
     return summarise({problem, options.corrections, task.bad_pixels(), shares, results, begin});
   }
 
+  [[nodiscard]] Report run_into(VolumeSink& sink) const {
+    return run({.write = [&sink](Index z, std::span<const float> slice) { sink.write(z, slice); }});
+  }
+
+  [[nodiscard]] Report run_into(const ArrayRef<float>& volume) const {
+    require_size(volume.values.size(), Grid{problem.job.size});
+    if (input) require_apart(*input, volume);
+    if (volume.place.on_host()) {
+      // Threads that copy from pinned buffers are quicker than a card's own copy to the array.
+      ArraySink sink(volume.values);
+      return run_into(sink);
+    }
+    const CardAccess card(volume.place);
+    const auto write = [&](Index z, std::span<const float> slice) {
+      card.copy(slice.data(), std::ssize(slice), &volume.values[z * slice.size()]);
+    };
+    Report report = run(
+        {.write = write, .is_array = true, .place = volume.place, .array = volume.values.data()});
+    if (const auto& fill = problem.fill) {
+      with_own_arena(thread_count(options.threads),
+                     [&] { fill->apply(problem.slices, volume.values.data(), card.queue()); });
+    }
+    return report;
+  }
+
   FdkOptions options;
   FdkProblem problem;
   Surveys surveys;
@@ -126,6 +152,11 @@ struct Fdk::State {
   std::vector<std::shared_ptr<const Device>> devices;
   Plan plan;
   FdkPlan described;
+};
+
+struct Fdk::State : PlannedFdk {
+  State(const Scan& scan, const Grid& grid, const FdkOptions& given)
+      : PlannedFdk(pose_problem(scan, grid, given), array_under(*scan.projections), given) {}
 };
 
 Fdk::Fdk(const Scan& scan, const Grid& grid, const FdkOptions& options) {
@@ -139,31 +170,16 @@ Fdk::~Fdk() = default;
 
 const FdkPlan& Fdk::plan() const { return state_->described; }
 
-Report Fdk::run(VolumeSink& sink) const {
-  return state_->run(
-      {.write = [&sink](Index z, std::span<const float> slice) { sink.write(z, slice); }});
-}
+Report Fdk::run(VolumeSink& sink) const { return state_->run_into(sink); }
 
-Report Fdk::run(const ArrayRef<float>& volume) const {
-  require_size(volume.values.size(), Grid{state_->problem.job.size});
-  if (const auto input = state_->input) require_apart(*input, volume);
-  if (volume.place.on_host()) {
-    // Threads that copy from pinned buffers are quicker than a card's own copy to the array.
-    ArraySink sink(volume.values);
-    return run(sink);
-  }
-  const CardAccess card(volume.place);
-  const auto write = [&](Index z, std::span<const float> slice) {
-    card.copy(slice.data(), std::ssize(slice), &volume.values[z * slice.size()]);
-  };
-  Report report = state_->run(
-      {.write = write, .is_array = true, .place = volume.place, .array = volume.values.data()});
-  if (const auto& fill = state_->problem.fill) {
-    with_own_arena(thread_count(state_->options.threads), [&] {
-      fill->apply(state_->problem.slices, volume.values.data(), card.queue());
-    });
-  }
-  return report;
+Report Fdk::run(const ArrayRef<float>& volume) const { return state_->run_into(volume); }
+
+Report run_posed(FdkProblem problem, const ArrayRef<const float>& views,
+                 const ArrayRef<float>& volume, const FdkOptions& options) {
+  std::optional<PlannedFdk> planned;
+  with_own_arena(thread_count(options.threads),
+                 [&] { planned.emplace(std::move(problem), views, options); });
+  return planned->run_into(volume);
 }
 
 FdkOptions plain_fdk(FdkOptions options) {

@@ -39,4 +39,9 @@ class FdkTask final : public Task {
   mutable std::set<std::pair<const Queue*, std::string>> kernels_;
 };
 
+/// Plans and runs a problem as Fdk does, for a caller that poses it once for many arrays of views.
+/// Its chain must read `views`.
+Report run_posed(FdkProblem problem, const ArrayRef<const float>& views,
+                 const ArrayRef<float>& volume, const FdkOptions& options);
+
 }  // namespace conebeam

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "device/array_checks.hpp"
+#include "solve/matrix_gradient.hpp"
 #include "solve/system.hpp"
 #include "support/host.hpp"
 
@@ -88,6 +89,25 @@ std::vector<float> Projector::T(std::span<const float> views) const {
   std::vector<float> volume(state_->grid.voxels());
   adjoint(views, volume);
   return volume;
+}
+
+Projector Projector::with_geometry(const Geometry& geometry) const {
+  Projector posed = *this;
+  posed.state_ =
+      std::make_shared<State>(State{geometry, state_->grid, state_->options, state_->devices});
+  return posed;
+}
+
+std::vector<ProjectionMatrix> Projector::matrix_gradient(const ArrayRef<const float>& volume,
+                                                         const ArrayRef<const float>& weights,
+                                                         Index batch) const {
+  require_size(volume.values.size(), state_->grid, batch);
+  require_size(weights.values.size(), state_->geometry, batch);
+  const ProjectorOptions& options = state_->options;
+  const Queues queues = state_->devices.queues(volume.place, weights.place);
+  const Budgets budgets{options.memory, options.device_memory, options.threads};
+  const MatrixGradient gradient{state_->geometry, state_->grid, queues, budgets, options.progress};
+  return gradient(volume, weights, batch);
 }
 
 const std::string& Projector::device() const { return state_->devices.name; }

@@ -1,11 +1,30 @@
 // Levelling. The ramp filter must run along the source's motion, and devices filter along rows. So
 // the views of a detector that is rolled too far are resampled within its plane.
 
+#include "views/levelling.hpp"
+
 #include <fmt/format.h>
 
 #include "views/chain.hpp"
 #include "views/detector_rows.hpp"
-#include "views/levelling_kernels.hpp"
+
+namespace conebeam {
+
+std::vector<kernels::LevelMap> level_maps(const Geometry& rolled, const Geometry& level) {
+  std::vector<kernels::LevelMap> maps;
+  // Both detectors lie in one plane, so the map between their pixels is affine.
+  for (Index view = 0; view < level.view_count(); ++view) {
+    const auto [column, row, depth] = rolled.views()[view].matrix();
+    const View& to = level.views()[view];
+    const double w = depth(to.first_pixel);
+    maps.push_back({column(to.first_pixel) / w, dot(column.gradient, to.column_step) / w,
+                    dot(column.gradient, to.row_step) / w, row(to.first_pixel) / w,
+                    dot(row.gradient, to.column_step) / w, dot(row.gradient, to.row_step) / w});
+  }
+  return maps;
+}
+
+}  // namespace conebeam
 
 namespace conebeam::stages {
 namespace {
@@ -39,17 +58,9 @@ Geometry level_geometry(const Geometry& geometry, Vec3 axis) {
 class Levelling final : public ViewStage {
  public:
   Levelling(const Geometry& rolled, const Geometry& level)
-      : stored_rows_(rolled.detector().rows), columns_(level.detector().columns) {
-    // Both detectors lie in one plane, so the map between their pixels is affine.
-    for (Index view = 0; view < level.view_count(); ++view) {
-      const auto [column, row, depth] = rolled.views()[view].matrix();
-      const View& to = level.views()[view];
-      const double w = depth(to.first_pixel);
-      maps_.push_back({column(to.first_pixel) / w, dot(column.gradient, to.column_step) / w,
-                       dot(column.gradient, to.row_step) / w, row(to.first_pixel) / w,
-                       dot(row.gradient, to.column_step) / w, dot(row.gradient, to.row_step) / w});
-    }
-  }
+      : stored_rows_(rolled.detector().rows),
+        columns_(level.detector().columns),
+        maps_(level_maps(rolled, level)) {}
 
   [[nodiscard]] Range needs(Range /*rows*/) const override { return {0, stored_rows_}; }
 

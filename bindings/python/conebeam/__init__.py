@@ -23,7 +23,7 @@ from .job import Outcome, info, run
 from .live import LiveFdk
 from .measures import Statistics, statistics
 from .peers import from_astra, from_tigre
-from .projector import Projector
+from .projector import FdkOperator, Projector
 from .reconstruct import fdk, iterate
 from .registration import Transform, register
 from .scan import Phantom, Scan, line_integrals, open, simulate
@@ -35,6 +35,7 @@ __all__ = [
     "Cancelled",
     "Device",
     "Error",
+    "FdkOperator",
     "Geometry",
     "Grid",
     "InputError",

@@ -1,18 +1,68 @@
-"""The forward projector and its transpose."""
+"""The linear operators: the projector and FDK, each with its transpose."""
 
+import copy
 import math
-from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from . import _arrays, _core, _options
-from .geometry import Geometry, Grid
+from .geometry import Geometry, Grid, _table
 
 Array = TypeVar("Array")
+Core = TypeVar("Core", _core.Projector, _core.FdkOperator)
 
 
-class Projector:
+class _Operator(Generic[Core]):
+    """A matrix between volumes and projections, on whichever device its arguments are."""
+
+    _allowed: ClassVar[set[str]] = {"device", "threads", "memory", "device_memory", "precision"}
+
+    def __init__(self, geometry: Geometry, grid: Grid, **options: _options.Value) -> None:
+        if not (isinstance(geometry, Geometry) and isinstance(grid, Grid)):
+            raise TypeError(f"a {type(self).__name__} takes a Geometry and a Grid")
+        self.geometry = geometry
+        self.grid = grid
+        self._keywords = options
+        self._cores: dict[str, Core] = {}
+        self._parse("")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_cores": {}}
+
+    def _parse(self, card: str) -> _core.Options:
+        keywords = dict(self._keywords)
+        if card and keywords.get("device") in (None, "auto", "cuda"):
+            keywords["device"] = card
+        return _options.parse(keywords, self._allowed)
+
+    def _open(self, card: str) -> Core:
+        raise NotImplementedError
+
+    def _core_for(self, card: str) -> Core:
+        """Open a device only when it is needed, so that a process can still fork before then."""
+        if card not in self._cores:
+            self._cores[card] = self._open(card)
+        return self._cores[card]
+
+    def _apply(self, array: Any, name: str, out: Array | None, *, transposed: bool) -> Array:
+        given: _arrays.Shape = self.grid.shape if name == "volume" else self.geometry.shape
+        made: _arrays.Shape = self.geometry.shape if name == "volume" else self.grid.shape
+        kind = _arrays.kind_of(array)
+        batch: _arrays.Shape = tuple(np.shape(array))[:-3]
+        floats = _arrays.floats_of(kind, array, (*batch, *given), name)
+
+        def fill(target: _core.Borrowed) -> None:
+            core = self._core_for(kind.device)
+            apply = core.adjoint if transposed else core.forward
+            apply(kind.borrow(floats), target, math.prod(batch))
+
+        result: Array = _arrays.produce(kind, (*batch, *made), out, fill)[0]
+        return result
+
+
+class Projector(_Operator[_core.Projector]):
     """Joseph's projector A: `A(x)` gives line integrals, and `A.T(y)` is its exact transpose.
 
     Where the voxels are finer than the pixels, each pixel is the mean of rays one voxel apart.
@@ -31,57 +81,75 @@ class Projector:
     ((4, 3, 5), 4.0, (4, 8, 8))
     """
 
-    def __init__(self, geometry: Geometry, grid: Grid, **options: _options.Value) -> None:
-        if not (isinstance(geometry, Geometry) and isinstance(grid, Grid)):
-            raise TypeError("a Projector takes a Geometry and a Grid")
-        self.geometry = geometry
-        self.grid = grid
-        self._keywords = options
-        self._cores: dict[str, _core.Projector] = {}
-        self._parse("")
+    # The projector whose devices this one shares, if with_matrices() made it.
+    _nominal: "Projector | None" = None
 
     def __call__(self, volume: Array, out: Array | None = None) -> Array:
         """Return A x, as [...][view][row][column]."""
-        shapes = self.grid.shape, self.geometry.shape
-        return self._apply(_core.Projector.forward, volume, "volume", shapes, out)
+        return self._apply(volume, "volume", out, transposed=False)
 
     def T(self, projections: Array, out: Array | None = None) -> Array:
         """Return the transpose of A times y, as [...][z][y][x]."""
-        shapes = self.geometry.shape, self.grid.shape
-        return self._apply(_core.Projector.adjoint, projections, "projections", shapes, out)
+        return self._apply(projections, "projections", out, transposed=True)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_cores": {}}
+    def with_matrices(self, matrices: ArrayLike) -> "Projector":
+        """Return this projector in other poses: a 3 x 4 matrix from mm to pixels for each view.
 
-    def _parse(self, card: str) -> _core.Options:
-        keywords = dict(self._keywords)
-        if card and keywords.get("device") in (None, "auto", "cuda"):
-            keywords["device"] = card
-        allowed = {"device", "threads", "memory", "device_memory", "precision"}
-        return _options.parse(keywords, allowed)
+        It shares this one's devices, and so is quick to make.
+        """
+        posed = copy.copy(self)
+        posed._nominal = self._nominal or self
+        table = _table(matrices, (3, 4), "matrices")
+        posed.geometry = Geometry(_core.posed_by(self.geometry._core, self.grid._to_core(), table))
+        return posed
 
-    def _core_for(self, card: str) -> _core.Projector:
-        """Open a device only when it is needed, so that a process can still fork before then."""
-        if card not in self._cores:
-            core = _core.Projector(self.geometry._core, self.grid._to_core(), self._parse(card))
-            _options.tell([], core.warnings())
-            self._cores[card] = core
-        return self._cores[card]
+    def matrix_gradient(self, volume: Any, weights: Any) -> NDArray[np.float64]:
+        """Return the derivative of `(weights * A(volume)).sum()` by `geometry.matrices`.
 
-    def _apply(
-        self,
-        direction: Callable[[_core.Projector, _core.Borrowed, _core.Borrowed, int], None],
-        array: Any,
-        name: str,
-        shapes: tuple[_arrays.Shape, _arrays.Shape],
-        out: Array | None,
-    ) -> Array:
-        kind = _arrays.kind_of(array)
-        batch = tuple(np.shape(array))[:-3]
-        floats = _arrays.floats_of(kind, array, (*batch, *shapes[0]), name)
+        A parallel beam stays one, so the three zeros of its last row have a gradient of 0. Voxels
+        that are finer than the pixels are refused.
+        """
+        kind = _arrays.kind_of(volume)
+        _arrays.check_kind(kind, weights, "weights")
+        batch = tuple(np.shape(volume))[:-3]
+        x = _arrays.floats_of(kind, volume, (*batch, *self.grid.shape), "volume")
+        w = _arrays.floats_of(kind, weights, (*batch, *self.geometry.shape), "weights")
+        with kind.active():
+            core = self._core_for(kind.device)
+            return np.array(core.matrix_gradient(kind.borrow(x), kind.borrow(w), math.prod(batch)))
 
-        def fill(target: _core.Borrowed) -> None:
-            direction(self._core_for(kind.device), kind.borrow(floats), target, math.prod(batch))
+    def _open(self, card: str) -> _core.Projector:
+        if self._nominal:
+            return self._nominal._core_for(card).with_geometry(self.geometry._core)
+        core = _core.Projector(self.geometry._core, self.grid._to_core(), self._parse(card))
+        _options.tell([], core.warnings())
+        return core
 
-        result: Array = _arrays.produce(kind, (*batch, *shapes[1]), out, fill)[0]
-        return result
+
+class FdkOperator(_Operator[_core.FdkOperator]):
+    """FDK as a matrix F: `F(y)` reconstructs line integrals, and `F.T(x)` is its exact transpose.
+
+    Arrays and batches are as for `Projector`. The options are those of `fdk` for the method, such
+    as `filter`. Corrections are not linear, and are refused; truncated rows are not continued.
+
+    >>> geometry = cb.Geometry.circular(views=30, arc=180, detector=(12, 2), pixel=1, parallel=True)
+    >>> F = cb.FdkOperator(geometry, cb.Grid(size=(8, 8, 2)), filter="hann", precision="exact")
+    >>> x, y = np.random.rand(*F.grid.shape), np.random.rand(*geometry.shape)
+    >>> bool(np.isclose(np.vdot(x, F(y)), np.vdot(F.T(x), y), rtol=1e-4))
+    True
+    """
+
+    _allowed = _options.names_in("Corrections", "Method")
+
+    def __call__(self, projections: Array, out: Array | None = None) -> Array:
+        """Return F y, as [...][z][y][x]."""
+        return self._apply(projections, "projections", out, transposed=False)
+
+    def T(self, volume: Array, out: Array | None = None) -> Array:
+        """Return the transpose of F times x, as [...][view][row][column]."""
+        return self._apply(volume, "volume", out, transposed=True)
+
+    def _open(self, card: str) -> _core.FdkOperator:
+        core = _core.FdkOperator(self.geometry._core, self.grid._to_core(), self._parse(card))
+        _options.tell([], core.warnings())
+        return core

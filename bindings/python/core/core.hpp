@@ -96,6 +96,7 @@ void bind_geometry(nb::module_& module);
 void bind_scans(nb::module_& module);
 void bind_jobs(nb::module_& module);
 void bind_methods(nb::module_& module);
+void bind_operators(nb::module_& module);
 void bind_operations(nb::module_& module);
 
 }  // namespace conebeam::python

@@ -1,6 +1,5 @@
 #include "conebeam/live.hpp"
 #include "conebeam/options.hpp"
-#include "conebeam/projector.hpp"
 #include "core.hpp"
 
 namespace conebeam::python {
@@ -46,15 +45,6 @@ std::pair<NumpyFloats, Messages> solve_scan(const Scan& scan, const Grid& grid,
           {solution.report.notes, solution.report.warnings}};
 }
 
-Projector make_projector(const Geometry& geometry, const Grid& grid, const ScanOptions& options) {
-  const FdkOptions method = method_of(options, Py_None);
-  return without_gil([&] {
-    return Projector(geometry, grid,
-                     {method.device, method.threads, method.device_memory, method.progress,
-                      method.memory, method.precision});
-  });
-}
-
 class Live {
  public:
   Live(const Geometry& geometry, const Grid& grid, const ScanOptions& options,
@@ -86,21 +76,6 @@ void bind_methods(nb::module_& module) {
   module.def("fdk", run_fdk, any, any, any, any, or_none, WithoutGil());
   module.def("solve_arrays", solve_arrays, any, any, any, any, any, or_none, or_none, WithoutGil());
   module.def("solve_scan", solve_scan, any, any, any, or_none, or_none);
-  nb::class_<Projector>(module, "Projector")
-      .def(nb::new_(&make_projector))
-      .def("warnings", &Projector::warnings)
-      .def(
-          "forward",
-          [](const Projector& A, const Borrowed& x, const Borrowed& y, Index batch) {
-            A.forward(x.in(), y.out(), batch);
-          },
-          WithoutGil())
-      .def(
-          "adjoint",
-          [](const Projector& A, const Borrowed& y, const Borrowed& x, Index batch) {
-            A.adjoint(y.in(), x.out(), batch);
-          },
-          WithoutGil());
   nb::class_<Live>(module, "Live")
       .def(nb::init<const Geometry&, const Grid&, const ScanOptions&,
                     const std::optional<Exposure>&>(),

@@ -39,6 +39,7 @@ NB_MODULE(_core, module) {
   bind_geometry(module);
   bind_scans(module);
   bind_methods(module);
+  bind_operators(module);
   bind_jobs(module);
   bind_operations(module);
 }

@@ -1,0 +1,201 @@
+#pragma once
+
+// The transposes of the steps of an FdkJob. Each is a gather, so results repeat to the last bit.
+
+#include "device/element.hpp"
+#include "device/pixel_ray.hpp"
+#include "device/ray_weights.hpp"
+#include "views/levelling_kernels.hpp"
+
+namespace conebeam::kernels {
+
+/// The transpose of FDK's back-projection, over a box of {filtered columns, rows, views}:
+///
+///     pixel(u, v) = Σ over voxels p of  hat(u(p) − u) · hat(v(p) − v) · volume(p) / depth(p)²
+///
+/// where hat(t) = max(1 − |t|, 0). The voxels that count lie in the pyramid whose edges are the
+/// rays of the pixel's four diagonal neighbours. The kernel visits a box around that pyramid in
+/// each plane of voxels.
+struct GatherVoxels {
+  VolumeSlab volume;
+  const ProjectionMatrix* matrices;
+  float* filtered;
+
+  CONEBEAM_HOST_DEVICE void operator()(Element e) const { filtered[e.at] = sum<float>(e); }
+  void in_double(Element e) const { filtered[e.at] = float(sum<double>(e)); }
+
+ private:
+  struct Bounds {
+    Line<double> low;
+    Line<double> high;
+  };
+
+  /// The pyramid's extent along axis b. Its edges meet only in the source, so those that are
+  /// outermost in one plane ahead of the source are outermost in all of them.
+  [[nodiscard]] CONEBEAM_HOST_DEVICE Bounds bounds(const ProjectionMatrix& matrix, Element e,
+                                                   Vec3 direction, int a, int b) const {
+    const bool rising = direction[a] * dot(direction, matrix.depth.gradient) > 0;
+    const double far = rising ? volume.size(a) : -1;
+    Bounds found{};
+    for (int corner = 0; corner < 4; ++corner) {
+      const PixelRay edge(matrix, e.x + (corner & 1 ? 1 : -1), e.y + (corner & 2 ? 1 : -1));
+      // A pixel can be so wide that an edge never reaches the planes.
+      if (!(edge.direction[a] * direction[a] > 0)) return {{-1, 0}, {double(volume.size(b)), 0}};
+      const Line<double> line = edge.coordinate(a, b);
+      if (corner == 0 || line(far) < found.low(far)) found.low = line;
+      if (corner == 0 || line(far) > found.high(far)) found.high = line;
+    }
+    return found;
+  }
+
+  template <class Real>
+  struct Form {
+    Real per_a, per_b, per_c, offset;
+
+    CONEBEAM_HOST_DEVICE Real operator()(Real a, Real b, Real c) const {
+      return per_b * b + (per_c * c + (per_a * a + offset));
+    }
+  };
+
+  template <class Real>
+  [[nodiscard]] CONEBEAM_HOST_DEVICE Real sum(Element e) const {
+    const ProjectionMatrix matrix = volume.local(matrices[e.z]);
+    const PixelRay ray(matrix, e.x, e.y);
+    const int a = ray.fastest_axis();
+    const int b = first_across(a);
+    const int c = second_across(a);
+    const Bounds in_b = bounds(matrix, e, ray.direction, a, b);
+    const Bounds in_c = bounds(matrix, e, ray.direction, a, c);
+    IndexRun planes{0, volume.size(a) - 1.0};
+    planes.keep(1, in_b.high, 0);
+    planes.keep(1, in_c.high, 0);
+    planes.keep(-1, in_b.low, volume.size(b) - 1);
+    planes.keep(-1, in_c.low, volume.size(c) - 1);
+
+    const auto rounded = [&](const LinearForm& form) {
+      const Vec3 g = form.gradient;
+      return Form<Real>{Real(g[a]), Real(g[b]), Real(g[c]), Real(form.offset)};
+    };
+    const Form<Real> to_u = rounded(ray.u_plane);
+    const Form<Real> to_v = rounded(ray.v_plane);
+    const Form<Real> to_depth = rounded(matrix.depth);
+    const Line<Real> low_b = in_b.low.as<Real>();
+    const Line<Real> high_b = in_b.high.as<Real>();
+    const Line<Real> low_c = in_c.low.as<Real>();
+    const Line<Real> high_c = in_c.high.as<Real>();
+    // The first voxel above a place. One that is just at a bound has no weight.
+    const auto above = [](Real place, int size) {
+      return int(std::min(std::max(place + 1, Real{0}), Real(size)));
+    };
+    const int size_b = volume.size(b);
+    const int size_c = volume.size(c);
+    const Index strides[]{volume.stride(a), volume.stride(b), volume.stride(c)};
+
+    Real total = 0;
+    for (auto i = int(planes.first), last = int(planes.last); i <= last; ++i) {
+      const auto at_a = Real(i);
+      const int begin_b = above(low_b(at_a), size_b);
+      const int end_b = above(high_b(at_a), size_b);
+      const int end_c = above(high_c(at_a), size_c);
+      Real in_plane = 0;
+      for (int k = above(low_c(at_a), size_c); k < end_c; ++k) {
+        const float* line = volume.voxels + i * strides[0] + k * strides[2];
+        for (int j = begin_b; j < end_b; ++j) {
+          const Real inverse = 1 / to_depth(at_a, Real(j), Real(k));
+          const auto hat = [&](const Form<Real>& form) {
+            return std::max(1 - std::fabs(form(at_a, Real(j), Real(k))) * inverse, Real{0});
+          };
+          in_plane += hat(to_u) * hat(to_v) * (inverse * inverse) * line[j * strides[1]];
+        }
+      }
+      total += in_plane;
+    }
+    return total;
+  }
+};
+
+/// Where a kernel's pixels lie in an array of views, which may be turned.
+struct ViewLayout {
+  float* first;
+  Index per_column;
+  Index per_row;
+  Index per_view;
+
+  CONEBEAM_HOST_DEVICE float& operator[](Element e) const {
+    return first[e.x * per_column + e.y * per_row + e.z * per_view];
+  }
+};
+
+/// The transposes of the ramp and then of the weights, added to a box of {columns, rows, views}.
+/// The ramp is even, and so is its own transpose. A plain sum over a row costs far less than the
+/// gather that made the row.
+struct FilterAndWeight {
+  const float* filtered;
+  int filtered_columns;
+  int rows;
+  const float* taps;  ///< taps[k − x] is what column x gives to filtered column k.
+  const RayWeights* weights;
+  const float* tables;
+  int table_length;
+  ViewLayout out;
+
+  CONEBEAM_HOST_DEVICE void operator()(Element e) const { out[e] += sum<float>(e); }
+  void in_double(Element e) const { out[e] += float(sum<double>(e)); }
+
+ private:
+  template <class Real>
+  [[nodiscard]] CONEBEAM_HOST_DEVICE Real sum(Element e) const {
+    const float* row = filtered + (Index{e.z} * rows + e.y) * filtered_columns;
+    Real total = 0;
+    for (int k = 0; k < filtered_columns; ++k) total += Real(taps[k - e.x]) * row[k];
+    return total * ray_weight(weights + e.z, tables + Index{e.z} * table_length, table_length,
+                              Real(e.x), Real(e.y));
+  }
+};
+
+/// The transpose of LevelRows, added to a box of the rolled detector's {columns, rows, views}.
+struct UnlevelRows {
+  const float* level;
+  Detector level_size;
+  Detector size;
+  const LevelMap* maps;
+  ViewLayout out;
+
+  CONEBEAM_HOST_DEVICE void operator()(Element e) const {
+    const LevelMap map = maps[e.z];
+    const auto columns = double(size.columns);
+    const auto rows = double(size.rows);
+    const auto hat = [](double place, double pixels, int pixel) {
+      return std::max(1 - std::fabs(std::clamp(place, 0.0, pixels - 1) - pixel), 0.0);
+    };
+    // The first and last rows stand in for all that lies beyond them. Other pixels reach only the
+    // level rows near their own place.
+    IndexRun near{0, double(level_size.rows - 1)};
+    if (e.y > 0 && e.y < size.rows - 1) {
+      const double area = map.u_per_x * map.v_per_y - map.u_per_y * map.v_per_x;
+      const double own = (map.u_per_x * (e.y - map.v) - map.v_per_x * (e.x - map.u)) / area;
+      const double reach = (std::fabs(map.u_per_x) + std::fabs(map.v_per_x)) / std::fabs(area);
+      near.keep(1, {0, 1}, own - reach);
+      near.keep(-1, {0, 1}, own + reach);
+    }
+    double total = 0;
+    for (auto y = int(near.first); y <= int(near.last); ++y) {
+      const Line<double> in_row{map.u + map.u_per_y * y, map.u_per_x};
+      IndexRun run{0, double(level_size.columns - 1)};
+      run.keep(1, in_row, e.x - 1);
+      run.keep(-1, in_row, e.x + 1);
+      for (auto x = int(run.first); x <= int(run.last); ++x) {
+        const double along = map.u + map.u_per_x * x + map.u_per_y * y;
+        const double down = map.v + map.v_per_x * x + map.v_per_y * y;
+        if (!(along > -0.5 && along < columns - 0.5)) continue;
+        total += hat(along, columns, e.x) * hat(down, rows, e.y) *
+                 level[(e.z * level_size.rows + y) * level_size.columns + x];
+      }
+    }
+    out[e] += float(total);
+  }
+};
+
+using transpose_list = KernelList<GatherVoxels, FilterAndWeight, UnlevelRows>;
+
+}  // namespace conebeam::kernels
