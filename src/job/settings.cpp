@@ -32,14 +32,12 @@ std::optional<fs::path> factors_file(const JobReport& report) {
   return fs::path(*file).replace_extension(".i0.csv");
 }
 
-/// States what the solver chose for itself.
+/// States what the solver chose for itself. The measured noise is more than a count of photons can
+/// say, and is simply measured again.
 void state_solver(ScanOptions& options, const SolverReport& solver) {
   options.iterations = std::ssize(solver.residuals);
   options.nonnegative = solver.nonnegative;
   options.start = solver.start;
-  if (solver.photons && *solver.photons > 0 && *solver.photons <= 1e30) {
-    options.photons = solver.photons;
-  }
   if (solver.method == Method::tv) options.tv_weight = solver.weight;
   if (solver.method == Method::mbir) options.strength = options.strength.value_or(1);
 }

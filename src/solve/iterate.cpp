@@ -9,6 +9,7 @@
 #include "conebeam/error.hpp"
 #include "device/array_checks.hpp"
 #include "device/registry.hpp"
+#include "fbp/problem.hpp"
 #include "scan/checks.hpp"
 #include "scan/memory.hpp"
 #include "scan/pixel_meaning.hpp"
@@ -37,6 +38,22 @@ void check_start(const SolverOptions& solver, const FdkOptions& options) {
   if (options.prefiltered || options.slices) {
     throw InputError("a solver takes neither prefiltered views nor a part of the slices");
   }
+}
+
+/// MBIR starts from FDK if that has no doubts about the orbit, and otherwise from zero.
+SolverOptions with_a_start(SolverOptions solver, const Scan& scan, const Grid& grid,
+                           bool whole_rows) {
+  if (solver.start || chosen_method(solver) != Method::mbir) return solver;
+  solver.start = Start::zero;
+  if (!whole_rows) return solver;
+  try {
+    const FdkProblem problem = pose_problem(scan, grid, plain_fdk({}));
+    const bool doubted =
+        std::ranges::count(problem.warnings, Severity::doubt, &Diagnostic::severity) > 0;
+    if (!doubted) solver.start = Start::fdk;
+  } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): FDK cannot serve it at all.
+  }
+  return solver;
 }
 
 Enclosure enclosure_for(const Continuation& continued, const Grid& grid, bool confine) {
@@ -96,10 +113,10 @@ SolverReport iterate_as_a_scan(const Scan& scan, const Place& scan_place, const 
 }  // namespace
 
 SolverReport iterate(const ArrayRef<const float>& projections, const Geometry& geometry,
-                     const Grid& grid, const ArrayRef<float>& volume, const SolverOptions& solver,
+                     const Grid& grid, const ArrayRef<float>& volume, const SolverOptions& given,
                      const FdkOptions& options) {
   validate(grid);
-  check_start(solver, options);
+  check_start(given, options);
   const Corrections& asked = options.corrections;
   const bool named =
       std::ranges::any_of(asked.by_name, [](auto& entry) { return entry.second != 0; });
@@ -116,13 +133,14 @@ SolverReport iterate(const ArrayRef<const float>& projections, const Geometry& g
 
   const Scan scan{geometry, source_over(projections, geometry.detector())};
   if (!options.force) refuse_doubts(doubts_as_line_integrals(*scan.projections), false);
-  const Containment containment = solver.confine ? Containment::inside : containment_of(scan, grid);
-  if (needs_surroundings(containment, solver)) {
-    return iterate_as_a_scan(scan, projections.place, grid, volume, solver, options);
+  const Containment containment = given.confine ? Containment::inside : containment_of(scan, grid);
+  if (needs_surroundings(containment, given)) {
+    return iterate_as_a_scan(scan, projections.place, grid, volume, given, options);
   }
   const std::vector<Diagnostic> caveats = diagnostics_of(containment);
   refuse_doubts(caveats, options.force);
 
+  const SolverOptions solver = with_a_start(given, scan, grid, true);
   const MendedViews y(projections, scan, options);
   std::optional<Iteration> iteration;
   const auto scratch = plan_arrays(host_budget_of(options), [&](Index budget, Scratch* files) {
@@ -141,19 +159,20 @@ SolverReport iterate(const ArrayRef<const float>& projections, const Geometry& g
   return report;
 }
 
-SolvedVolume solve_scan(const Scan& scan, const Grid& grid, const SolverOptions& solver,
+SolvedVolume solve_scan(const Scan& scan, const Grid& grid, const SolverOptions& given,
                         const FdkOptions& options, const ScratchHooks& hooks) {
   validate(scan);
   validate(grid);
-  check_start(solver, options);
+  check_start(given, options);
   refuse_doubts(scan.doubts, options.force);
-  if (solver.start == Start::given) throw InputError("a given start needs the arrays' iterate()");
+  if (given.start == Start::given) throw InputError("a given start needs the arrays' iterate()");
   Continuation continued{scan};
-  if (!solver.confine && options.corrections.truncation != false) {
+  if (!given.confine && options.corrections.truncation != false) {
     continued.inspect(orbit_around(scan.geometry, grid));
   }
   refuse_doubts(continued.warnings, options.force);
-  const Enclosure enclosure = enclosure_for(continued, grid, solver.confine);
+  const Enclosure enclosure = enclosure_for(continued, grid, given.confine);
+  const SolverOptions solver = with_a_start(given, scan, enclosure.grid, !continued.truncated);
   const Range columns{0, continued.scan.geometry.detector().columns};
   const Geometry band = cropped(continued.scan, columns, enclosure.rows).geometry;
   const Index lines = band.view_count() * band.detector().rows;

@@ -63,7 +63,6 @@ Iteration::Iteration(Geometry geometry, const Grid& grid, const SolverOptions& s
               .photons = solver_.photons,
               .nonnegative = solver_.nonnegative.value_or(false),
               .start = solver_.start.value_or(Start::zero)} {
-  if (solver_.method == Method::tv) report_.weight = solver_.tv_weight.value_or(1);
   budgets_.validate();
   if (solver_.cluster != nullptr && solver_.cluster->size() > 1) {
     system_.ring = &ring_.emplace(*solver_.cluster);
@@ -114,6 +113,8 @@ FdkOptions Iteration::start_options() const {
   FdkOptions options = as_a_start(options_);
   options.device = report_.device;
   options.sink_bytes += host_bytes_;
+  // MBIR runs few passes, in which it would not clear the false values outside the field.
+  if (solver_.method == Method::mbir) options.keep_outside = false;
   return options;
 }
 
@@ -148,12 +149,9 @@ void Iteration::transfer(const float* from, Index count, float* to) {
 }
 
 void Iteration::solve(Queue& arrays, const float* y, float* x) {
-  const Index iterations = solver_.iterations.value_or(usual_iterations(*solver_.method));
   Index done = 0;
-  system_.progress = [&](double) {
-    return !options_.progress || options_.progress(double(done) / double(iterations));
-  };
-  const float floor = solver_.nonnegative == true ? 0 : -INFINITY;
+  double fraction = 0;
+  system_.progress = [&](double) { return !options_.progress || options_.progress(fraction); };
   if (solver_.start == Start::zero) arrays.for_each(grid_.size, kernels::Fill{x, 0});
   const double measured = arrays.for_each(system_.view_box(), kernels::Dot{y, y});
   if (!std::isfinite(measured + arrays.for_each(grid_.size, kernels::Dot{x, x}))) {
@@ -166,11 +164,14 @@ void Iteration::solve(Queue& arrays, const float* y, float* x) {
   };
 
   // Each step finds the residual that the one before it left.
-  for (const auto solver = make_solver({arrays, system_, y, x}, solver_); done < iterations;
-       ++done) {
+  for (const auto solver = make_solver({arrays, system_, y, x}, solver_); fraction < 1; ++done) {
     const double misfit = solver->step();
     if (done > 0) record(misfit);
+    solver->describe(report_);
+    fraction = solver_.iterations ? double(done + 1) / double(*solver_.iterations)
+                                  : solver->progress().value();
   }
+  const float floor = report_.nonnegative ? 0 : -INFINITY;
   arrays.for_each(grid_.size, kernels::Combine{x, 1, x, 0, x, floor});
   const Memory r = arrays.allocate(std::ssize(system_.views) * system_.detector.pixels());
   system_.forward(x, r.get());

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "device/arithmetic_kernels.hpp"
+#include "solve/neighbours.hpp"
 
 namespace conebeam::kernels {
 
@@ -93,9 +94,7 @@ struct Correlate {
 /// A vector for each voxel, and the forward differences ∇ that it is dual to.
 struct DualField {
   float* parts[3];  ///< Each stays 0 in the last plane of its axis.
-  int size[3];
-  Index strides[3];
-  float scales[3];  ///< Of the differences, for voxels that are not cubes. At most 1.
+  Neighbours grid;
 };
 
 /// out = max(x + weight · div p, floor)
@@ -110,8 +109,8 @@ struct AddDivergence {
     const int place[]{e.x, e.y, e.z};
     float divergence = 0;
     for (int a = 0; a < 3; ++a) {
-      const float before = place[a] > 0 ? p.parts[a][e.at - p.strides[a]] : 0;
-      divergence += p.scales[a] * (p.parts[a][e.at] - before);
+      const float before = place[a] > 0 ? p.parts[a][e.at - p.grid.strides[a]] : 0;
+      divergence += p.grid.scales[a] * (p.parts[a][e.at] - before);
     }
     out[e.at] = at_least(x[e.at] + weight * divergence, floor);
   }
@@ -128,8 +127,8 @@ struct AddGradient {
     float moved[3];
     float square = 0;
     for (int a = 0; a < 3; ++a) {
-      const float next = x[place[a] + 1 < p.size[a] ? e.at + p.strides[a] : e.at];
-      moved[a] = p.parts[a][e.at] + rate * p.scales[a] * (next - x[e.at]);
+      const float next = x[place[a] + 1 < p.grid.size[a] ? e.at + p.grid.strides[a] : e.at];
+      moved[a] = p.parts[a][e.at] + rate * p.grid.scales[a] * (next - x[e.at]);
       square += moved[a] * moved[a];
     }
     const float cut = 1 / std::sqrt(at_least(square, 1));

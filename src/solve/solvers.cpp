@@ -3,12 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <numbers>
-#include <numeric>
 #include <utility>
 
 #include "conebeam/error.hpp"
 #include "device/space.hpp"
+#include "solve/mbir.hpp"
+#include "solve/noise.hpp"
 #include "solve/solver_kernels.hpp"
 
 namespace conebeam {
@@ -16,7 +16,7 @@ namespace {
 
 using namespace kernels;
 
-constexpr Method default_method = Method::sirt;
+constexpr Method default_method = Method::mbir;
 
 /// What every solver has at hand.
 class SolverBase : public Solver, protected LinearProblem {
@@ -41,36 +41,28 @@ class SolverBase : public Solver, protected LinearProblem {
 class OrderedSubsets final : public SolverBase {
  public:
   OrderedSubsets(const LinearProblem& problem, const SolverOptions& options)
-      : SolverBase(problem, options), relaxation_(float(*options.relaxation)) {
-    const Index count = *options.subsets;
-    subsets_.resize(count);
-    for (Index view = 0; view < std::ssize(A.views); ++view) {
-      subsets_[view % count].push_back(A.views[view]);
-    }
-    // Steps of the golden ratio keep each subset far from the last few.
-    stride_ = std::max<Index>(std::llround(double(count) * (2 - std::numbers::phi)), 1);
-    while (std::gcd(stride_, count) != 1) ++stride_;
-
+      : SolverBase(problem, options),
+        relaxation_(float(*options.relaxation)),
+        subsets_(A, *options.subsets) {
     A.forward(sums_.get(), lengths_.get());
-    residuals_ = Space(arrays, subset(0).view_box()).make(1);
-    for (Index s = 0; s < count; ++s) {
-      subset(s).adjoint(residuals_.get(), sums_.get());
+    residuals_ = Space(arrays, subsets_[0].view_box()).make(1);
+    for (Index s = 0; s < subsets_.count(); ++s) {
+      subsets_[s].adjoint(residuals_.get(), sums_.get());
       volumes.each(Raise{weights_.get(), sums_.get()});
     }
   }
 
   double step() override {
-    const Index count = std::ssize(subsets_);
     const Index pixels = A.detector.pixels();
     const auto shortest = float(std::max({A.grid.voxel.x, A.grid.voxel.y}));
     double misfit = 0;
-    for (Index k = 0; k < count; ++k) {
-      const Index s = k * stride_ % count;
-      const System part = subset(s);
+    for (Index k = 0; k < subsets_.count(); ++k) {
+      const Index s = subsets_.at_step(k);
+      const System part = subsets_[s];
       part.forward(x, residuals_.get());
-      misfit += arrays.for_each(part.view_box(), ResidualPerLength{residuals_.get(), y + s * pixels,
-                                                                   &lengths_[s * pixels],
-                                                                   (count - 1) * pixels, shortest});
+      misfit += arrays.for_each(
+          part.view_box(), ResidualPerLength{residuals_.get(), y + s * pixels,
+                                             &lengths_[s * pixels], subsets_.skipped(), shortest});
       part.adjoint(residuals_.get(), sums_.get());
       volumes.each(AddMean{x, sums_.get(), weights_.get(), relaxation_, floor});
     }
@@ -78,15 +70,8 @@ class OrderedSubsets final : public SolverBase {
   }
 
  private:
-  [[nodiscard]] System subset(Index s) const {
-    System part = A;
-    part.views = subsets_[s];
-    return part;
-  }
-
   float relaxation_;
-  std::vector<std::vector<View>> subsets_;
-  Index stride_ = 1;
+  ViewSubsets subsets_;
   Memory sums_ = volumes.make(1);
   Memory weights_ = volumes.make();
   Memory lengths_ = views.make();
@@ -153,25 +138,25 @@ class TotalVariation final : public SolverBase {
   TotalVariation(const LinearProblem& problem, const SolverOptions& options)
       : SolverBase(problem, options) {
     const Grid& grid = A.grid;
-    const Size3 strides{1, grid.size[0], grid.slice_voxels()};
-    const double finest = std::min({grid.voxel.x, grid.voxel.y, grid.voxel.z});
+    field_.grid = neighbours_in(grid);
     for (int a = 0; a < 3; ++a) {
       duals_[a] = volumes.make();
       field_.parts[a] = duals_[a].get();
-      field_.size[a] = int(grid.size[a]);
-      field_.strides[a] = strides[a];
-      field_.scales[a] = float(finest / grid.voxel[a]);
     }
 
     // The object's attenuation, roughly: ‖y‖² / (y · A 1).
     A.forward(z_.get(), r_.get());
     const double typical = views.square(y) / views.dot(y, r_.get());
-    // The finest details weigh about a grid's width less in A than the coarsest.
-    const double threshold =
-        options.tv_weight.value_or(1) * typical / double(std::max(grid.size[0], grid.size[1]));
-    threshold_ = std::isfinite(threshold) ? float(std::abs(threshold)) : 0;
+    std::optional<ScanNoise> noise;
+    if (!options.tv_weight) noise.emplace(problem, r_.get(), options.photons);
     const double largest = largest_eigenvalue();
     rate_ = largest > 0 ? 1 / (1.05 * largest) : 0;
+    // The finest details weigh about a grid's width less in A than the coarsest.
+    const double unit = std::abs(typical) / double(std::max(grid.size[0], grid.size[1]));
+    weight_ = noise ? threshold_for(*noise) / unit : *options.tv_weight;
+    if (!std::isfinite(weight_ * unit)) weight_ = 0;
+    threshold_ = weight_ > 0 ? float(weight_ * unit) : 0;
+    if (noise) photons_ = noise->photons;
     volumes.assign(z_.get(), x);
   }
 
@@ -187,7 +172,24 @@ class TotalVariation final : public SolverBase {
     return misfit;
   }
 
+  void describe(SolverReport& report) const override {
+    report.weight = weight_;
+    if (photons_) report.photons = photons_;
+  }
+
  private:
+  /// λ is a multiple of the noise in Aᵀ y, which is what the penalty has to hold back. It was
+  /// fitted to the least errors on anatomy. A plain object could take more, but fine vessels could
+  /// not.
+  double threshold_for(const ScanNoise& noise) {
+    const double multiple = knob("TVK", 0.8);
+    A.adjoint(y, u_.get());
+    const ObjectMeans means(*this, u_.get(), noise.typical / rate_);
+    const ViewSubsets all(A, 1);
+    return rate_ * multiple *
+           means.noise_in_gradient(all, noise.rays, noise.rough_floor(), 0, r_.get(), u_.get());
+  }
+
   /// Of AᵀA, by power iteration from z. Its eigenvector is smooth and positive, so ones are near.
   double largest_eigenvalue() {
     double value = 0;
@@ -214,6 +216,8 @@ class TotalVariation final : public SolverBase {
 
   double t_ = 1;
   double rate_ = 0;
+  double weight_ = 0;
+  std::optional<double> photons_;
   float threshold_ = 0;  ///< λ times the rate.
   Memory z_ = volumes.make(1);
   Memory u_ = volumes.make();
@@ -282,7 +286,11 @@ Index solver_floats(const SolverOptions& options, const System& A) {
   const Index voxels = A.grid.voxels();
   const Index pixels = A.detector.pixels();
   const Index views = std::ssize(A.views);
-  if (options.method == Method::tv) return 5 * voxels + pixels * views;
+  if (options.method == Method::mbir) return mbir_floats(options, A);
+  if (options.method == Method::tv) {
+    const Index tuning = options.tv_weight ? 0 : ObjectMeans::floats(A.grid) + ScanNoise::floats(A);
+    return 5 * voxels + pixels * views + tuning;
+  }
   if (options.method == Method::cgls) {
     return (2 + Index{*options.nonnegative} + Index{A.preconditioned}) * voxels +
            2 * pixels * views;
@@ -291,7 +299,7 @@ Index solver_floats(const SolverOptions& options, const System& A) {
 }
 
 std::unique_ptr<Solver> make_solver(const LinearProblem& problem, const SolverOptions& options) {
-  if (options.method == Method::mbir) throw InputError("--method mbir is not available yet");
+  if (options.method == Method::mbir) return make_mbir(problem, options);
   if (options.method == Method::tv) return std::make_unique<TotalVariation>(problem, options);
   if (options.method == Method::cgls) return std::make_unique<Cgls>(problem, options);
   return std::make_unique<OrderedSubsets>(problem, options);

@@ -23,6 +23,12 @@ class Solver {
 
   /// Improves x. Returns the ‖y − A x‖² that it met with on the way, which costs it nothing.
   virtual double step() = 0;
+
+  /// How much of its work is done, if it decides that itself. At 1 it wants no more steps.
+  [[nodiscard]] virtual std::optional<double> progress() const { return {}; }
+
+  /// Fills in what it has chosen.
+  virtual void describe(SolverReport& /*report*/) const {}
 };
 
 Index usual_iterations(Method method);
