@@ -9,7 +9,7 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <optional>
+#include <string>
 #include <vector>
 
 #include "device/cpu/cpu_queue.hpp"
@@ -20,7 +20,7 @@ namespace {
 
 /// Why a folder cannot hold so many bytes, if it cannot.
 std::optional<std::string> obstacle_in(const std::filesystem::path& folder, Index bytes) {
-  struct statfs disk {};
+  struct statfs disk{};
   if (access(folder.c_str(), W_OK | X_OK) != 0 || statfs(folder.c_str(), &disk) != 0) {
     return "cannot be written to";
   }
@@ -92,7 +92,10 @@ std::filesystem::path Scratch::choose_folder(Index bytes, const std::filesystem:
            named != nullptr ? named : "", nearby, "/var/tmp"}) {
     if (folder.empty()) continue;
     const std::optional<std::string> obstacle = obstacle_in(folder, bytes);
-    if (!obstacle) return folder_ = folder;
+    if (!obstacle) {
+      release_.emplace();
+      return folder_ = folder;
+    }
     obstacles.push_back(folder.string() + " " + *obstacle);
   }
   throw InputError(fmt::format(

@@ -8,9 +8,11 @@
 #include <functional>
 #include <list>
 #include <memory>
-#include <string>
+#include <optional>
+#include <span>
 
 #include "device/queue.hpp"
+#include "support/prompt_release.hpp"
 #include "support/unnamed_file.hpp"
 
 namespace conebeam {
@@ -52,6 +54,7 @@ class Scratch {
 
   Index window_bytes_;
   std::filesystem::path folder_;
+  std::optional<PromptRelease> release_;  ///< From when the files come into use.
   std::list<Array> arrays_;
   std::unique_ptr<Queue> queue_;
 };

@@ -1,5 +1,5 @@
 target_sources(conebeam PRIVATE cancel.cpp diagnostic.cpp fork.cpp host.cpp module.cpp
-  unnamed_file.cpp)
+  prompt_release.cpp unnamed_file.cpp)
 target_link_libraries(conebeam PRIVATE ${CMAKE_DL_LIBS})
 
 # Adds the target conebeam_NAME: a module where module_symbol("NAME", ...) looks for it.

@@ -90,6 +90,12 @@ def test_on_a_card(conebeam, scan, tmp_path, limits, on_disk, passes):
     assert ("scratch files" in notes, "pass through" in notes) == (on_disk, passes)
 
 
+def test_on_two_devices(conebeam, scan, tmp_path):
+    job = [*scan, *GRID, "--iterations", 2, "--method", "cgls"]
+    limits = ["--device", "standin:0,standin:1", *SMALL]
+    assert "scratch files" in compare(conebeam, tmp_path, job, limits)
+
+
 @pytest.mark.usefixtures("unsanitized")
 def test_neither_scan_nor_volume_fits(conebeam, tmp_path):
     """Each is over four times the budget, and together with the solver's own they take 285 MiB."""

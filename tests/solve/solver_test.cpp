@@ -152,6 +152,31 @@ TEST_P(Solvers, ASmallBudgetChangesNothing) {
 
 INSTANTIATE_TEST_SUITE_P(, Solvers, testing::Values("cpu", "cuda:0"), kind_of);
 
+TEST(Solver, ScratchFilesChangeNothing) {
+  const Geometry geometry = circle_of(40);
+  const Scan scan = simulate(marked, geometry);
+  const SolverOptions solver{.method = Method::tv, .iterations = 3};
+  const FdkOptions roomy{.device = "cpu"};
+  const FdkOptions tight{.device = "cpu", .memory = 500'000};
+  const auto in_scratch_files = [](const SolverReport& report) {
+    return std::ranges::any_of(report.notes, [](const std::string& note) {
+      return note.find("scratch files") != std::string::npos;
+    });
+  };
+  const Solution split = iterate(scan, coarse, solver, tight);
+  EXPECT_TRUE(in_scratch_files(split.report));
+  EXPECT_LT(relative_error(split.volume.voxels, iterate(scan, coarse, solver, roomy).volume.voxels),
+            1e-4);
+
+  // The caller's arrays stay where they are, and only the solver's own go to files.
+  const std::vector y = pixels_of(scan);
+  std::vector<float> x(coarse.voxels());
+  std::vector<float> expected(coarse.voxels());
+  EXPECT_TRUE(in_scratch_files(iterate(y, geometry, coarse, x, solver, tight)));
+  EXPECT_FALSE(in_scratch_files(iterate(y, geometry, coarse, expected, solver, roomy)));
+  EXPECT_LT(relative_error(x, expected), 1e-4);
+}
+
 TEST(Solver, StopsWhenAsked) {
   Index last = 0;
   const SolverOptions solver{.method = Method::sirt,
