@@ -93,16 +93,17 @@ void FdkOperator::forward(const ArrayRef<const float>& views, const ArrayRef<flo
   const State& state = *state_;
   require_size(views.values.size(), state.geometry, batch);
   require_size(volume.values.size(), state.grid, batch);
-  state.for_each_member(views, volume, batch, [&](auto in, auto out, const Progress& progress) {
-    FdkOptions options = state.options;
-    options.progress = progress;
-    FdkProblem problem = state.problem.forward;
-    problem.chain.source =
-        turned_source(source_over(in, state.geometry.detector()), problem.orbit.sideways ? 1 : 0);
-    if (run_posed(std::move(problem), in, out, options).bad_pixels > 0) {
-      throw InputError("the views hold values that are not finite");
-    }
-  });
+  state.for_each_member(
+      views, volume, batch, [&](const auto& in, const auto& out, const Progress& progress) {
+        FdkOptions options = state.options;
+        options.progress = progress;
+        FdkProblem problem = state.problem.forward;
+        problem.chain.source = turned_source(source_over(in, state.geometry.detector()),
+                                             problem.orbit.sideways ? 1 : 0);
+        if (run_posed(std::move(problem), in, out, options).bad_pixels > 0) {
+          throw InputError("the views hold values that are not finite");
+        }
+      });
 }
 
 void FdkOperator::adjoint(const ArrayRef<const float>& volume, const ArrayRef<float>& views,
@@ -112,10 +113,11 @@ void FdkOperator::adjoint(const ArrayRef<const float>& volume, const ArrayRef<fl
   require_size(views.values.size(), state.geometry, batch);
   const Queues queues = state.devices.queues(volume.place, views.place);
   const Budgets budgets{state.options.memory, state.options.device_memory, state.options.threads};
-  state.for_each_member(volume, views, batch, [&](auto in, auto out, const Progress& progress) {
-    const TransposeTask task(state.problem, in, out);
-    execute(task, queues, plan_task(task, queues, budgets), progress);
-  });
+  state.for_each_member(volume, views, batch,
+                        [&](const auto& in, const auto& out, const Progress& progress) {
+                          const TransposeTask task(state.problem, in, out);
+                          execute(task, queues, plan_task(task, queues, budgets), progress);
+                        });
 }
 
 const std::vector<Diagnostic>& FdkOperator::warnings() const { return state_->warnings; }

@@ -11,6 +11,8 @@
 // and changes d likewise. With p = p₀ + t d, the whole derivative needs only three sums along the
 // ray: Σ f, Σ ∇f and Σ t ∇f.
 
+#include <array>
+
 #include "device/element.hpp"
 #include "device/pixel_ray.hpp"
 
@@ -63,17 +65,26 @@ struct DifferentiateRays {
     for (auto i = int(path.planes.first), last = int(path.planes.last); i <= last; ++i) {
       const Real at_b = in_b(Real(i));
       const Real at_c = in_c(Real(i));
-      const int j = int(std::floor(at_b)) - back_b;
-      const int k = int(std::floor(at_c)) - back_c;
+      // Places are at least −1, so this rounds them down.
+      const int j = int(at_b + 1) - 1 - back_b;
+      const int k = int(at_c + 1) - 1 - back_c;
       const Index first = i * strides[0] + j * strides[1] + k * strides[2];
-      const auto voxel = [&](int right, int up) {
-        const bool inside = unsigned(j + right) < size_b && unsigned(k + up) < size_c;
-        return inside ? Real(volume.voxels[first + right * strides[1] + up * strides[2]]) : 0;
+      const auto cell = [&](auto has) {
+        const auto voxel = [&](int right, int up) {
+          const Index at = first + right * strides[1] + up * strides[2];
+          return has(right, up) ? Real(volume.voxels[at]) : 0;
+        };
+        return std::array{voxel(0, 0), voxel(1, 0), voxel(0, 1), voxel(1, 1)};
       };
-      const Real corner = voxel(0, 0);
-      const Real along_b = voxel(1, 0) - corner;
-      const Real along_c = voxel(0, 1) - corner;
-      const Real twist = voxel(1, 1) - corner - along_b - along_c;
+      const auto inside = [&](int right, int up) {
+        return unsigned(j + right) < size_b && unsigned(k + up) < size_c;
+      };
+      const bool whole = unsigned(j) < size_b - 1 && unsigned(k) < size_c - 1;
+      const auto [corner, next_b, next_c, opposite] =
+          whole ? cell([](int, int) { return true; }) : cell(inside);
+      const Real along_b = next_b - corner;
+      const Real along_c = next_c - corner;
+      const Real twist = opposite - next_c - along_b;
       const Real by_b = along_b + (at_c - Real(k)) * twist;
       const Real by_c = along_c + (at_b - Real(j)) * twist;
       value += corner + (at_b - Real(j)) * by_b + (at_c - Real(k)) * along_c;
