@@ -6,7 +6,7 @@
 
 namespace conebeam::cluster {
 
-/// Passes all work on to another queue, but answers with the root's sums and statistics. Devices
+/// Passes all work on to another queue, but answers with the root's sums and values. Devices
 /// round those differently, and ranks that each branched on their own could part ways.
 class LockstepQueue final : public Queue {
  public:
@@ -15,6 +15,16 @@ class LockstepQueue final : public Queue {
   double for_each(Size3 box, const ElementKernel& kernel) override {
     const double sum = own_.for_each(box, kernel);
     return kernel.sums ? ring_.from_root(sum) : sum;
+  }
+  /// What arrives is the root's too, since the host may decide from it. It is meant for small
+  /// tables, and for the ring's thread alone.
+  void copy(const float* from, Index count, float* to) override {
+    for_each_piece({0, count}, copied_at_once, [&](Range run) {
+      std::vector<float> values(run.size());
+      own_.copy(from + run.begin, run.size(), values.data());
+      values = ring_.from_root(values);
+      own_.copy(values.data(), std::min(run.size(), std::ssize(values)), to + run.begin);
+    });
   }
   bool convolve(const Layers& layers, const Convolution& taps, const float* in,
                 float* out) override {
@@ -41,7 +51,6 @@ class LockstepQueue final : public Queue {
   [[nodiscard]] HostBuffer allocate_on_host(Index bytes) override {
     return own_.allocate_on_host(bytes);
   }
-  void copy(const float* from, Index count, float* to) override { own_.copy(from, count, to); }
   void transfer(const Transfer& what) override { own_.transfer(what); }
   void finish() override { own_.finish(); }
   [[nodiscard]] std::unique_ptr<ImageFilter> image_filter(
@@ -66,6 +75,8 @@ class LockstepQueue final : public Queue {
   }
 
  private:
+  static constexpr Index copied_at_once = Index{1} << 15;
+
   Queue& own_;
   const Ring& ring_;
 };
