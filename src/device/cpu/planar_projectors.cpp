@@ -182,6 +182,7 @@ void CpuQueue::project_back_planar(const PlanarProjection& planar, const float* 
     const Index runs = divide_up(size[axis], planar_run_planes);
     const Index workers = std::min<Index>(tbb::this_task_arena::max_concurrency(), runs);
     std::vector<VoxelCells> copies;
+    copies.reserve(workers);
     for (Index k = 0; k < workers; ++k) copies.emplace_back(kernels, size, axis, blocking->width);
     for_each_chunk(planar, axis, *blocking, rays, [&](Range slices) {
       rays.load(slices, views);
