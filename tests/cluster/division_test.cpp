@@ -9,14 +9,14 @@ namespace {
 
 constexpr Index card_memory = 1000;
 
-FdkOptions shared(FdkOptions options, int index, int on_host, int cards) {
+FdkOptions shared(FdkOptions options, int index, int on_host, int cards, Cards dealt = Cards::all) {
   DeviceList host;
   for (int k = 0; k < cards; ++k) {
     host.devices.push_back({"cuda:" + std::to_string(k), "", card_memory, {}, true});
   }
   if (cards > 0) host.devices.push_back({"opencl:0", "", card_memory, {}, true});
   host.devices.push_back({"cpu"});
-  share_host(options, {index, on_host, on_host}, [&] { return host; });
+  share_host(options, {index, on_host, on_host}, [&] { return host; }, dealt);
   return options;
 }
 
@@ -24,6 +24,7 @@ TEST(Division, EachRankGetsGpusOfItsOwn) {
   EXPECT_EQ(shared({}, 2, 4, 4).device, "cuda:2");
   EXPECT_EQ(shared({}, 2, 4, 4).device_memory, 0);
   EXPECT_EQ(shared({}, 1, 2, 4).device, "cuda:1,cuda:3");
+  EXPECT_EQ(shared({}, 1, 2, 4, Cards::one).device, "cuda:1");
   EXPECT_EQ(shared({.device = "cuda"}, 1, 2, 4).device, "cuda:1");
   EXPECT_EQ(shared({.device = "opencl"}, 1, 2, 4).device, "opencl:0");
   EXPECT_EQ(shared({}, 1, 2, 0).device, "auto");

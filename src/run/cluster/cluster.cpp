@@ -114,7 +114,7 @@ void Cluster::send_to_next(std::string bytes) {
   if (must_stop()) throw Cancelled();
   transport_->start_sending((rank() + 1) % size(), ring, std::move(bytes));
   wait_until([&] { return !transport_->sending() || must_stop(); });
-  if (must_stop()) throw Cancelled();
+  if (transport_->sending()) throw Cancelled();
 }
 
 std::string Cluster::receive_from_previous() {

@@ -52,9 +52,15 @@ void Ring::all_gather(float* array, Index layers, Index layer_floats, Queue* hol
   });
 }
 
-std::string Ring::broadcast(Call call, std::string bytes) const {
-  if (!cluster_.is_root()) bytes = receive(call);
-  if (cluster_.rank() + 1 < cluster_.size()) send(call, bytes);
+void Ring::close() const {
+  if (cluster_.is_root()) send(Call::close, {});
+  static_cast<void>(receive(Call::close));
+  if (!cluster_.is_root()) send(Call::close, {});
+}
+
+std::string Ring::broadcast(std::string bytes) const {
+  if (!cluster_.is_root()) bytes = receive(Call::value);
+  if (cluster_.rank() + 1 < cluster_.size()) send(Call::value, bytes);
   return bytes;
 }
 

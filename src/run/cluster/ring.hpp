@@ -25,20 +25,21 @@ class Ring {
   /// Gives every rank the root's value.
   template <class T>
   [[nodiscard]] T from_root(const T& own) const {
-    return unpack<T>(broadcast(Call::value, pack(own)));
+    return unpack<T>(broadcast(pack(own)));
   }
 
   /// Completes an array in which each rank has made its share() of the layers. The array is in the
   /// memory of its `holder` or, if that is null, in the host's.
   void all_gather(float* array, Index layers, Index layer_floats, Queue* holder) const;
 
-  /// The last call, which shows that no rank expects any more.
-  void close() const { static_cast<void>(broadcast(Call::close, {})); }
+  /// The last call. On the root, which may then end the job, it returns once all ranks have made
+  /// it.
+  void close() const;
 
  private:
   enum class Call : char { value, piece, close };
 
-  [[nodiscard]] std::string broadcast(Call call, std::string bytes) const;
+  [[nodiscard]] std::string broadcast(std::string bytes) const;
   void send(Call call, std::string bytes) const;
   [[nodiscard]] std::string receive(Call call) const;
 
