@@ -102,7 +102,13 @@ SolverReport iterate_as_a_scan(const Scan& scan, const Place& scan_place, const 
                                const ArrayRef<float>& volume, const SolverOptions& solver,
                                FdkOptions options) {
   options.device = device_for(options.device, scan_place, volume.place);
-  const DeviceGroup owner(volume.place.on_host() ? "cpu" : volume.place.device, {"projectors"});
+  if (volume.place.on_host()) {
+    const SolvedVolume solved = solve_scan(scan, grid, solver, options);
+    ArraySink sink(volume.values);
+    solved.write(sink);
+    return solved.report;
+  }
+  const DeviceGroup owner(volume.place.device, {"projectors"});
   Solution solution = iterate(scan, grid, solver, options);
   owner.queues(volume.place)
       .front()

@@ -53,6 +53,7 @@ def compare(conebeam, folder, job, limits):
 @pytest.mark.parametrize(
     "options",
     [
+        "--method mbir",
         "--method sirt --start fdk --hu 0.02 --mask",
         "--method sart --rings",
         "--method cgls --nonnegative",
@@ -67,7 +68,7 @@ def test_scratch_files_change_nothing(conebeam, scan, tmp_path, options):
     assert "MiB of scratch files" in compare(conebeam, tmp_path, job, limits)
 
 
-@pytest.mark.parametrize("method", ["sart", "tv"])
+@pytest.mark.parametrize("method", ["mbir", "sart", "tv"])
 def test_truncated_views(conebeam, tmp_path_factory, tmp_path, method):
     scan = write_scan(tmp_path_factory.mktemp("truncated"), 56, 1.5)
     job = [*scan, "--size", "40,30,20", "--voxel", 1, "--iterations", 2, "--method", method]
@@ -85,7 +86,7 @@ def test_truncated_views(conebeam, tmp_path_factory, tmp_path, method):
     ],
 )
 def test_on_a_card(conebeam, scan, tmp_path, limits, on_disk, passes):
-    job = [*scan, *GRID, "--iterations", 2, "--method", "sart", "--subsets", 3, "--start", "fdk"]
+    job = [*scan, *GRID, "--iterations", 2, "--method", "mbir"]
     notes = compare(conebeam, tmp_path, job, ["--device", "standin:0", *limits.split()])
     assert ("scratch files" in notes, "pass through" in notes) == (on_disk, passes)
 
