@@ -220,6 +220,7 @@ def difference(conebeam, scan, tmp_path):
         "--method sart --iterations 1 --subsets 30",  # A subset has fewer views than ranks.
         "--method cgls --iterations 4 --start fdk",
         "--method tv --iterations 3",
+        "--method mbir --bin 2",  # It measures the noise, and stops by itself.
     ],
 )
 def test_ranks_on_unlike_devices_share_a_solver(mpirun, iterate, difference, tmp_path, solver):

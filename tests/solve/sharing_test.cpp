@@ -18,7 +18,8 @@ TEST_P(SharedSolver, GivesTheResultOfOneDevice) {
        {SolverOptions{.method = Method::sirt, .iterations = 3},
         {.method = Method::sart, .iterations = 2, .subsets = 12},
         {.method = Method::cgls, .iterations = 3, .start = Start::fdk},
-        {.method = Method::tv, .iterations = 3}}) {
+        {.method = Method::tv, .iterations = 3},
+        {.method = Method::mbir, .iterations = 3}}) {
     const Solution one = iterate(scan, grid, solver, {.device = "cpu", .force = true});
     const Solution shared = iterate(scan, grid, solver, {.device = GetParam(), .force = true});
     EXPECT_LT(relative_error(shared.volume.voxels, one.volume.voxels), 1e-5) << int(*solver.method);
