@@ -30,6 +30,22 @@ int detail_width(const Geometry& geometry, Grid grid) {
   return int(std::clamp(voxel, std::min(columns / 16, 4.0), columns / 2));
 }
 
+/// Throws Error if the last residual shows that the estimate is running away. A volume of zeros has
+/// a residual of 1, and no sound step comes near ten times that, or ten times the first.
+void refuse_divergence(const std::vector<double>& residuals, const SolverOptions& solver) {
+  const double last = residuals.back();
+  if (last <= 10 * std::max(residuals.front(), 1.0) && std::isfinite(last)) return;
+  const char* cause = "some line integrals, or the first estimate, are too large for float32";
+  if (std::isfinite(last)) {
+    cause = solver.subsets > 1
+                ? "the subsets of the views disagree: give fewer --subsets, and check the geometry"
+                : "its steps are too long for these views: check them and the geometry, or try "
+                  "another --method";
+  }
+  throw Error(fmt::format("the solver diverged, with a residual of {:.3g} after iteration {}; {}",
+                          last, residuals.size(), cause));
+}
+
 }  // namespace
 
 FdkOptions as_a_start(const FdkOptions& options) {
@@ -158,8 +174,8 @@ void Iteration::solve(Queue& arrays, const float* y, float* x) {
     throw InputError("the projections or the first estimate hold a value that is not finite");
   }
   const auto record = [&](double misfit) {
-    if (!std::isfinite(misfit)) throw Error("the solver diverged; are the values of a usual size?");
     report_.residuals.push_back(std::sqrt(measured > 0 ? misfit / measured : misfit));
+    refuse_divergence(report_.residuals, solver_);
     if (solver_.on_iteration) solver_.on_iteration(done, report_.residuals.back());
   };
 

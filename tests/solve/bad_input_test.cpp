@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "conebeam/iterate.hpp"
+#include "device/device_group.hpp"
 #include "solve/scenes.hpp"
 
 namespace conebeam::test {
@@ -130,6 +131,43 @@ TEST(BadValues, DeadPixelsAndStarvedRaysLeaveTheRestRight) {
     EXPECT_GT(blob_at(volume, {12, 0, 0}, 2).mean, 10 * water) << int(report.method);
   }
 }
+
+TEST(BadValues, AnOverflowIsNamed) {
+  const Geometry geometry = Geometry::circular(small_field);
+  const std::vector y = pixels_of(simulate(small_ball, geometry));
+  std::vector<float> x(whole_field.voxels(), 1e38F);
+  EXPECT_THAT(
+      [&] {
+        iterate(y, geometry, whole_field, x, {.method = Method::cgls, .start = Start::given},
+                {.device = "cpu"});
+      },
+      testing::ThrowsMessage<Error>(testing::HasSubstr("too large for float32")));
+}
+
+class ArraysOnACard : public Projecting {};
+
+TEST_P(ArraysOnACard, AreMendedAndEnclosedAsOnTheHost) {
+  const Geometry geometry = Geometry::circular(small_field);
+  const DeviceGroup card(GetParam(), {"projectors"});
+  const Queues queues = card.queues();
+  for (const double height : {9, 4000}) {
+    std::vector y = pixels_of(simulate({{{{}, {18, 17, height}, water}}}, geometry));
+    y[150] = NAN;
+    const SolverOptions solver{Method::sart, 3};
+    std::vector<float> x(whole_field.voxels());
+    const QueueArray<float> views(*queues.front(), y);
+    const QueueArray<float> volume(*queues.front(), x);
+    const Place place{GetParam()};
+    const SolverReport report = iterate({{views.get(), y.size()}, place}, geometry, whole_field,
+                                        {{volume.get(), x.size()}, place}, solver);
+    queues.front()->copy(volume.get(), std::ssize(x), x.data());
+    EXPECT_EQ(report.bad_pixels, 1);
+    EXPECT_EQ(report.device, GetParam());
+    EXPECT_LT(relative_error(x, from_arrays(y, geometry, whole_field, solver).volume.voxels), 1e-3);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, ArraysOnACard, testing::Values("standin:0", "cuda:0"), kind_of);
 
 }  // namespace
 }  // namespace conebeam::test
