@@ -235,8 +235,7 @@ def test_bench_sets_the_default_solver_beside_fdk(conebeam, device):
     (result,) = json.loads(printed)
     assert result["reduced"]
     assert min(result["seconds"], result["fdk_s"], result["passes"]) > 0
-    assert 0 < result["rmse_hu"] < 60
-    assert 0 < result["fdk_rmse_hu"] < 30
+    assert 0 < result["rmse_hu"] < result["fdk_rmse_hu"] < 30
 
 
 def test_the_progress_bar_is_only_for_terminals(conebeam, scan, tmp_path):

@@ -87,6 +87,15 @@ def test_a_solver(repeat, scan):
     assert (settings["method"], settings["iterations"]) == ("sart", 10)
 
 
+@pytest.mark.parametrize("method", ["mbir", "tv"])
+def test_a_solver_that_tunes_itself(repeat, scan, method):
+    settings = repeat(
+        "iterate", "scan", *ORBIT, *SMALL, "--axis-column", "auto", "--method", method
+    )
+    assert {"iterations", "start", "nonnegative"} <= set(settings)
+    assert ("strength" if method == "mbir" else "tv-weight") in settings
+
+
 def test_sinograms(repeat, integrals):
     np.save("sinograms.npy", integrals.transpose(1, 0, 2).astype(np.float32))
     repeat("fdk", "sinograms.npy", "--sinogram", *ORBIT, *SMALL, "--axis-column", "auto")
@@ -207,6 +216,23 @@ def test_stored_settings_that_name_no_method_mean_sirt(conebeam, scan, stored):
     np.testing.assert_array_equal(np.load("v.npy"), np.load("sirt.npy"))
     said = conebeam("iterate", *job, "--method", "tv", "-o", "v.npy").stderr
     assert "tv: weight 2" in said
+    assert "means sirt" not in said
+
+
+@pytest.mark.parametrize(
+    ("stored", "given"),
+    [
+        ("relaxation = 0.5\niterations = 2", ["--strength", 2]),
+        ("iterations = 2", ["--photons", 50000]),
+        ("iterations = 2\nstrength = 2\nsubsets = 3", []),
+        ("subsets = 3\ntv-weight = 2", ["--iterations", 2]),
+    ],
+)
+def test_other_settings_leave_the_default_method(conebeam, scan, stored, given):
+    (scan / "scan.toml").write_text(stored)
+    said = conebeam("iterate", "scan", *ORBIT, *SMALL, *given, "--force", "-o", "v.npy").stderr
+    assert "mbir: weight" in said
+    assert "2 passes" in said
     assert "means sirt" not in said
 
 
