@@ -189,8 +189,9 @@ SolvedVolume solve_scan(const Scan& scan, const Grid& grid, const SolverOptions&
   const Index extended_rays = added > 0 ? rays + lines * added : 0;
   const Index array_floats = rays + extended_rays + enclosure.grid.voxels();
 
-  // Total variation would flatten what no measured ray fixes, so it fits the continued rows itself.
-  const bool fits_added = added > 0 && solver.method == Method::tv;
+  // A prior would flatten what no measured ray fixes, so its solver fits the continued rows itself.
+  const Method method = chosen_method(solver);
+  const bool fits_added = added > 0 && (method == Method::tv || method == Method::mbir);
   const Geometry wider = continued.geometry(enclosure.rows);
   SolverOptions own = solver;
   if (added > 0 && !fits_added) own.start = Start::given;

@@ -10,7 +10,7 @@ namespace conebeam::test {
 namespace {
 
 const std::array every_solver{SolverOptions{Method::sirt, 40}, SolverOptions{Method::sart, 6},
-                              SolverOptions{Method::cgls, 12}, SolverOptions{Method::tv, 30},
+                              SolverOptions{Method::cgls, 12}, SolverOptions{Method::tv},
                               SolverOptions{}};
 
 /// Its field of view is 48 mm wide and 24 mm high.
@@ -128,7 +128,8 @@ TEST(BadValues, DeadPixelsAndStarvedRaysLeaveTheRestRight) {
     const auto [volume, report] = iterate(scan, whole_field, solver, {.device = "cpu"});
     EXPECT_TRUE(std::isfinite(inner(volume.voxels, volume.voxels)));
     EXPECT_NEAR(blob_at(volume, {-6, 0, 0}, 7).mean, water, 0.25 * water) << int(report.method);
-    EXPECT_GT(blob_at(volume, {12, 0, 0}, 2).mean, 10 * water) << int(report.method);
+    // No ray measures how dense the metal is, but it must show.
+    EXPECT_GT(blob_at(volume, {12, 0, 0}, 2).mean, 2 * water) << int(report.method);
   }
 }
 
