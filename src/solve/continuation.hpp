@@ -15,7 +15,8 @@ namespace conebeam {
 /// Tomography, 1986, on the interior problem). On a grid as wide as the field a solver makes them
 /// too high, and on a wider one too low. So the rows are continued as FDK's are, and a first
 /// estimate is made from them, on a grid that holds all that they show. The solver itself then fits
-/// the measured rays alone, and keeps that estimate's level.
+/// the measured rays alone, and keeps that estimate's level. One with a prior would drift from it,
+/// and so fits the continued rays too.
 struct Continuation {
   /// Fills in the rest from a sample of the scan's rows. Without an orbit around the object, they
   /// cannot be continued, and it only finds whether they are truncated.
@@ -24,7 +25,8 @@ struct Continuation {
   /// The poses of some rows, with the columns that are added.
   [[nodiscard]] Geometry geometry(Range rows) const;
 
-  /// Copies some rows of line integrals to an array that has the added columns too, and fills those.
+  /// Copies some rows of line integrals to an array that has the added columns too, and fills
+  /// those.
   void extend(const float* measured, Range rows, float* extended) const;
 
   Scan scan;  ///< With its rows along the source's motion, and without a collimator's shadow.

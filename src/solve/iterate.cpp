@@ -194,7 +194,7 @@ SolvedVolume solve_scan(const Scan& scan, const Grid& grid, const SolverOptions&
   const bool fits_added = added > 0 && (method == Method::tv || method == Method::mbir);
   const Geometry wider = continued.geometry(enclosure.rows);
   SolverOptions own = solver;
-  if (added > 0 && !fits_added) own.start = Start::given;
+  if (added > 0 && method != Method::tv) own.start = Start::given;
 
   // Every step is planned before the first begins, so that a job too large is refused at once.
   std::optional<Iteration> iteration;
@@ -215,6 +215,8 @@ SolvedVolume solve_scan(const Scan& scan, const Grid& grid, const SolverOptions&
         scan_bytes / 4 + (files != nullptr ? 0 : array_floats + grid.voxels());
     iteration.emplace(fits_added ? wider : band, enclosure.grid, own, within, Place{}, Place{},
                       host_floats, files, /*of_a_scan=*/true);
+    if (fits_added)
+      iteration->set_measured_columns({continued.before, continued.before + columns.end});
     validate(enclosure.grid);
     if (own.start == Start::given) {
       rough.emplace(wider, enclosure.grid, rough_solver(band.view_count(), solver),

@@ -180,7 +180,8 @@ void Iteration::solve(Queue& arrays, const float* y, float* x) {
   };
 
   // Each step finds the residual that the one before it left.
-  for (const auto solver = make_solver({arrays, system_, y, x}, solver_); fraction < 1; ++done) {
+  for (const auto solver = make_solver({arrays, system_, y, x, measured_columns_}, solver_);
+       fraction < 1; ++done) {
     const double misfit = solver->step();
     if (done > 0) record(misfit);
     solver->describe(report_);

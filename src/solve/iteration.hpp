@@ -20,6 +20,9 @@ class Iteration {
             const Place& y, const Place& x, Index host_floats, Scratch* scratch,
             bool of_a_scan = false);
 
+  /// Says that only these columns of y were measured, and that the others continue its rows.
+  void set_measured_columns(Range columns) { measured_columns_ = columns; }
+
   /// `x` holds the first estimate, unless that is zero. So many `bad_pixels` of y were filled in.
   SolverReport run(const float* y, float* x, Index bad_pixels = 0);
 
@@ -47,6 +50,7 @@ class Iteration {
 
   Geometry geometry_;
   Grid grid_;
+  Range measured_columns_{0, geometry_.detector().columns};
   SolverOptions solver_;
   FdkOptions options_;
   Scratch* scratch_;

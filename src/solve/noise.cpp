@@ -120,6 +120,10 @@ ScanNoise::ScanNoise(const LinearProblem& problem, const float* lengths,
   floor = float(std::pow(knob("FLOOR", 2.5) * typical * std::max(voxel.x, voxel.y), 2));
 
   std::vector<NoiseSample> samples = sample_noise(problem);
+  const auto is_continued = [&](const NoiseSample& s) {
+    return Index(s.column) < problem.measured.begin || Index(s.column) >= problem.measured.end;
+  };
+  if (!std::ranges::all_of(samples, is_continued)) std::erase_if(samples, is_continued);
   std::ranges::sort(samples, {}, &NoiseSample::level);
   const float top = std::max(samples.back().level, std::numeric_limits<float>::min());
   const float low = samples[samples.size() / 50].level;

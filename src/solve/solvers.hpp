@@ -15,6 +15,8 @@ struct LinearProblem {
   const System& A;
   const float* y;
   float* x;  ///< The first estimate, and then each that follows.
+  /// The columns of y that were measured. Any others continue truncated rows, and have no noise.
+  Range measured{0, A.detector.columns};
 };
 
 class Solver {

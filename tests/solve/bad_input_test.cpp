@@ -57,7 +57,7 @@ TEST(LargeObject, LeavesNoBrightRimOrEnd) {
         for (const Index z : {0, 11}) EXPECT_LT(ring_mean(volume, z, 0, rim), 1.08) << z;
         for (const Index z : {1, 6, 10}) {
           EXPECT_NEAR(ring_mean(volume, z, 0, 8), 1, 0.08) << z;
-          EXPECT_NEAR(ring_mean(volume, z, rim - 3, rim), 1, 0.08) << z;
+          EXPECT_NEAR(ring_mean(volume, z, rim - 3, rim), 1, 0.06) << z;
         }
       }
     }
