@@ -113,14 +113,28 @@ def test_fdk_is_the_librarys_and_stays_linear(device):
             conebeam_torch.Fdk(geometry, grid, **{name: value})(y)
 
 
-def test_matrices_pass_gradcheck(device):
-    A = conebeam_torch.Projector(GEOMETRY, GRID, precision="exact")
-    matrices = torch.tensor(GEOMETRY.matrices, device=device, requires_grad=True)
+def test_matrices_pass_gradcheck():
+    """A card's projector rounds too much for such short steps, so it is compared with the CPU."""
+    torch.manual_seed(1)
+    A = conebeam_torch.Projector(GEOMETRY, GRID, device="cpu")
+    matrices = torch.tensor(GEOMETRY.matrices, requires_grad=True)
     for function, shape in [(A, GRID.shape), (A.T, GEOMETRY.shape)]:
-        x = torch.rand(2, *shape, dtype=torch.float64, device=device, requires_grad=True)
+        x = torch.rand(2, *shape, dtype=torch.float64, requires_grad=True)
         assert torch.allclose(function(x, matrices), function(x), atol=1e-5)
         # A step must rise above float32's rounding, and yet keep each sample within its cell.
         assert torch.autograd.gradcheck(function, (x, matrices), eps=5e-4, atol=3e-3, rtol=1e-2)
+
+
+def test_matrices_get_the_references_gradient(device):
+    x, y = torch.rand(2, *GRID.shape), torch.rand(2, *GEOMETRY.shape)
+    wanted = torch.tensor(cb.Projector(GEOMETRY, GRID, device="reference").matrix_gradient(x, y))
+    A = conebeam_torch.Projector(GEOMETRY, GRID)
+    matrices = torch.tensor(GEOMETRY.matrices, device=device, requires_grad=True)
+    for function, given, weights in [(A, x, y), (A.T, y, x)]:
+        (found,) = torch.autograd.grad(
+            function(given.to(device), matrices), matrices, weights.to(device)
+        )
+        assert (found.cpu() - wanted).norm() < 1e-4 * wanted.norm()
 
 
 @pytest.mark.parametrize("beam", [{"source_axis": 50, "source_detector": 75}, {"parallel": True}])
