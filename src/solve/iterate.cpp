@@ -119,10 +119,10 @@ SolverReport iterate_as_a_scan(const Scan& scan, const Place& scan_place, const 
 }  // namespace
 
 SolverReport iterate(const ArrayRef<const float>& projections, const Geometry& geometry,
-                     const Grid& grid, const ArrayRef<float>& volume, const SolverOptions& given,
+                     const Grid& grid, const ArrayRef<float>& volume, const SolverOptions& solver,
                      const FdkOptions& options) {
   validate(grid);
-  check_start(given, options);
+  check_start(solver, options);
   const Corrections& asked = options.corrections;
   const bool named =
       std::ranges::any_of(asked.by_name, [](auto& entry) { return entry.second != 0; });
@@ -139,25 +139,25 @@ SolverReport iterate(const ArrayRef<const float>& projections, const Geometry& g
 
   const Scan scan{geometry, source_over(projections, geometry.detector())};
   if (!options.force) refuse_doubts(doubts_as_line_integrals(*scan.projections), false);
-  const Containment containment = given.confine ? Containment::inside : containment_of(scan, grid);
-  if (needs_surroundings(containment, given)) {
-    return iterate_as_a_scan(scan, projections.place, grid, volume, given, options);
+  const Containment containment = solver.confine ? Containment::inside : containment_of(scan, grid);
+  if (needs_surroundings(containment, solver)) {
+    return iterate_as_a_scan(scan, projections.place, grid, volume, solver, options);
   }
   const std::vector<Diagnostic> caveats = diagnostics_of(containment);
   refuse_doubts(caveats, options.force);
 
-  const SolverOptions solver = with_a_start(given, scan, grid, true);
+  const SolverOptions chosen = with_a_start(solver, scan, grid, true);
   const MendedViews y(projections, scan, options);
   std::optional<Iteration> iteration;
   const auto scratch = plan_arrays(host_budget_of(options), [&](Index budget, Scratch* files) {
     FdkOptions within = options;
     within.memory = budget;
-    iteration.emplace(geometry, grid, solver, within, y.array.place, volume.place,
+    iteration.emplace(geometry, grid, chosen, within, y.array.place, volume.place,
                       std::ssize(y.copy), files);
   });
   std::optional<std::string> note;
   if (scratch) note = place_scratch(*scratch, iteration->scratch_bytes(), {});
-  if (solver.start == Start::fdk) Fdk(scan, grid, iteration->start_options()).run(volume);
+  if (chosen.start == Start::fdk) Fdk(scan, grid, iteration->start_options()).run(volume);
   SolverReport report = iteration->run(y.array.values.data(), volume.values.data(), y.bad_pixels);
   if (note) report.notes.push_back(*note);
   std::ranges::copy(caveats, std::back_inserter(report.warnings));
@@ -165,20 +165,20 @@ SolverReport iterate(const ArrayRef<const float>& projections, const Geometry& g
   return report;
 }
 
-SolvedVolume solve_scan(const Scan& scan, const Grid& grid, const SolverOptions& given,
+SolvedVolume solve_scan(const Scan& scan, const Grid& grid, const SolverOptions& solver,
                         const FdkOptions& options, const ScratchHooks& hooks) {
   validate(scan);
   validate(grid);
-  check_start(given, options);
+  check_start(solver, options);
   refuse_doubts(scan.doubts, options.force);
-  if (given.start == Start::given) throw InputError("a given start needs the arrays' iterate()");
+  if (solver.start == Start::given) throw InputError("a given start needs the arrays' iterate()");
   Continuation continued{scan};
-  if (!given.confine && options.corrections.truncation != false) {
+  if (!solver.confine && options.corrections.truncation != false) {
     continued.inspect(orbit_around(scan.geometry, grid));
   }
   refuse_doubts(continued.warnings, options.force);
-  const Enclosure enclosure = enclosure_for(continued, grid, given.confine);
-  const SolverOptions solver = with_a_start(given, scan, enclosure.grid, !continued.truncated);
+  const Enclosure enclosure = enclosure_for(continued, grid, solver.confine);
+  const SolverOptions chosen = with_a_start(solver, scan, enclosure.grid, !continued.truncated);
   const Range columns{0, continued.scan.geometry.detector().columns};
   const Geometry band = cropped(continued.scan, columns, enclosure.rows).geometry;
   const Index lines = band.view_count() * band.detector().rows;
@@ -190,7 +190,7 @@ SolvedVolume solve_scan(const Scan& scan, const Grid& grid, const SolverOptions&
   const Index array_floats = rays + extended_rays + enclosure.grid.voxels();
 
   // A prior would flatten what no measured ray fixes, so its solver fits the continued rows itself.
-  const Method method = chosen_method(solver);
+  const Method method = chosen_method(chosen);
   const bool fits_added = added > 0 && (method == Method::tv || method == Method::mbir);
   const Geometry wider = continued.geometry(enclosure.rows);
   SolverOptions own = solver;
@@ -219,10 +219,10 @@ SolvedVolume solve_scan(const Scan& scan, const Grid& grid, const SolverOptions&
       iteration->set_measured_columns({continued.before, continued.before + columns.end});
     validate(enclosure.grid);
     if (own.start == Start::given) {
-      rough.emplace(wider, enclosure.grid, rough_solver(band.view_count(), solver),
+      rough.emplace(wider, enclosure.grid, rough_solver(band.view_count(), chosen),
                     as_a_start(within), Place{}, Place{}, host_floats, files);
     }
-    if (solver.start == Start::fdk) {
+    if (chosen.start == Start::fdk) {
       FdkOptions start = iteration->start_options();
       start.sink_bytes -= held_by(scan);  // FDK counts the scan for itself.
       first_estimate.emplace(scan, enclosure.grid, start);
@@ -262,7 +262,7 @@ SolvedVolume solve_scan(const Scan& scan, const Grid& grid, const SolverOptions&
   std::ranges::copy(continued.notes, std::back_inserter(report.notes));
   std::ranges::copy(continued.warnings, std::back_inserter(report.warnings));
   report.notes.insert(report.notes.end(), stage_notes.begin(), stage_notes.end());
-  if (rough) report.start = solver.start.value_or(Start::zero);
+  if (rough) report.start = chosen.start.value_or(Start::zero);
   if (bad_pixels > 0) report.warnings.push_back(bad_pixel_warning(bad_pixels, options.corrections));
   if (const Size3 size = enclosure.grid.size; size != grid.size) {
     report.notes.push_back(fmt::format(

@@ -56,7 +56,9 @@ class Mbir final : public Solver, LinearProblem {
     views_.each(weigh);
 
     means_.emplace(problem, x, noise_.typical);
-    rays_ = Space(arrays, subsets_[0].view_box()).make();
+    rays_ = Space(arrays, subsets_[0].view_box()).make(1);
+    subsets_[0].adjoint(rays_.get(), zeta_.get());
+    means_->keep_to_the_field(zeta_.get());
     const auto gradient = [&](float added) {
       return means_->noise_in_gradient(subsets_, noise_.rays, added, noise_.floor, rays_.get(),
                                        zeta_.get());
@@ -110,7 +112,6 @@ class Mbir final : public Solver, LinearProblem {
 
   /// The solver restores edges much sooner than it removes coarse noise.
   void soften_start() {
-    if (knob("NOBLUR", 0)) return;
     volumes_.each(kernels::Blur{neighbours(), 0, x, zeta_.get()});
     volumes_.each(kernels::Blur{neighbours(), 1, zeta_.get(), g_.get()});
     volumes_.each(kernels::Blur{neighbours(), 2, g_.get(), x});
@@ -121,9 +122,8 @@ class Mbir final : public Solver, LinearProblem {
   /// 200 photons to no noise at all, and from 30 views up.
   void tune(const float* estimate) {
     const double texture = means_->texture_of(estimate) / voxel_noise_;
-    multiple_ = strength_ * std::clamp(knob("K", 0.63) * std::pow(texture, -0.42),
-                                       knob("KMIN", 0.75), knob("KMAX", 2));
-    delta_ = std::max(knob("M", 0.2) * texture, knob("M0", 0.015)) * voxel_noise_;
+    multiple_ = strength_ * std::clamp(0.45 * std::pow(texture, -0.42), 0.75, 2.0);
+    delta_ = std::max(0.15 * texture, 0.015) * voxel_noise_;
   }
 
   /// ζ = Aₛᵀ Wₛ (Aₛ x − yₛ), scaled up to all the views. Returns ‖Aₛ x − yₛ‖².
@@ -166,21 +166,16 @@ class Mbir final : public Solver, LinearProblem {
 
   /// Takes how far a pass has moved the object's voxels, for each of its steps.
   void watch(double change) {
-    const double enough = knob("TOL", 1) * std::max(2e-4 * noise_.typical, 5e-4 * voxel_noise_);
+    const double enough = std::max(2e-4 * noise_.typical, 8e-4 * voxel_noise_);
     const bool tuned = steps_ >= tuning_steps;
     converged_ = tuned && change <= enough;
-    if (getenv("TRACE"))
-      fprintf(stderr,
-              "steps %ld change %.2f k %.2f delta %.3f mu/sx %.2f slope %.2f open %.2g rho %.3f\n",
-              steps_, change / enough, multiple_, delta_ / voxel_noise_,
-              noise_.typical / voxel_noise_, noise_.rays.slope, noise_.rays.open[8],
-              least_rho_);  // X
-    // Subsets that disagree keep the estimate moving, or make it diverge. Shorter steps cure both.
-    if (tuned && !converged_ && change > last_change_ && steps_ - shortened_at_ >= 16) {
-      least_rho_ *= 1.5;
-      shortened_at_ = steps_;
+    // Subsets that disagree keep the estimate swinging, or make it diverge. Shorter steps cure
+    // both.
+    if (4 * steps_ >= 5 * checked_steps_ && 2 * steps_ >= tuning_steps) {
+      if (tuned && change > 0.85 * checked_change_) least_rho_ = std::min(2 * least_rho_, 1.0);
+      checked_steps_ = steps_;
+      checked_change_ = change;
     }
-    last_change_ = change;
     // The change falls about as the square of the steps.
     const double expected = std::clamp(double(steps_) * std::sqrt(change / enough),
                                        double(tuning_steps), double(most_steps));
@@ -213,8 +208,8 @@ class Mbir final : public Solver, LinearProblem {
   Index steps_ = 0;
   double rho_ = 1;
   double least_rho_ = 0;
-  Index shortened_at_ = 0;
-  double last_change_ = 0;
+  Index checked_steps_ = 0;
+  double checked_change_ = HUGE_VAL;
   double progress_ = 0;
   bool converged_ = false;
 };

@@ -117,7 +117,7 @@ ScanNoise::ScanNoise(const LinearProblem& problem, const float* lengths,
       views.square(problem.y) / views.each(kernels::SumAlongRays{problem.y, lengths});
   if (std::isfinite(ratio) && ratio > 0) typical = ratio;
   const Vec3 voxel = problem.A.grid.voxel;
-  floor = float(std::pow(knob("FLOOR", 2.5) * typical * std::max(voxel.x, voxel.y), 2));
+  floor = float(std::pow(3 * typical * std::max(voxel.x, voxel.y), 2));
 
   std::vector<NoiseSample> samples = sample_noise(problem);
   const auto is_continued = [&](const NoiseSample& s) {
@@ -148,7 +148,7 @@ Index ScanNoise::floats(const System& A) {
   return sampled_views * box[0] * box[1] * Index{sizeof(NoiseSample) / sizeof(float)};
 }
 
-float ScanNoise::rough_floor() const { return floor * float(knob("ROUGH", 0.03)); }
+float ScanNoise::rough_floor() const { return floor * 0.02F; }
 
 ObjectMeans::ObjectMeans(const LinearProblem& problem, const float* estimate, double typical)
     : problem_(problem),
@@ -172,6 +172,13 @@ double ObjectMeans::noise_in_gradient(const ViewSubsets& subsets, const RayNoise
   part.adjoint(rays, volume);
   return std::sqrt(mean(kernels::SumSquares{slices_of(volume), object_.get(), nullptr}) /
                    subsets.share(0));
+}
+
+void ObjectMeans::keep_to_the_field(const float* coverage) {
+  const double usual =
+      std::sqrt(mean(kernels::SumSquares{slices_of(coverage), object_.get(), nullptr}));
+  total_ = problem_.arrays.for_each(
+      box_, kernels::KeepWhere{slices_of(coverage), float(0.75 * usual), object_.get()});
 }
 
 double ObjectMeans::texture_of(const float* volume) const {

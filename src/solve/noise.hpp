@@ -9,15 +9,11 @@
 #include "solve/subsets.hpp"
 
 namespace conebeam {
-inline double knob(const char* n, double v) {
-  const char* e = getenv(n);
-  return e ? atof(e) : v;
-}  // X
 
 /// How far a scan's line integrals can be trusted.
 struct ScanNoise {
-  /// `lengths` is A 1. `photons` is the open beam's count, if it is known.
-  ScanNoise(const LinearProblem& problem, const float* lengths, std::optional<double> photons);
+  /// `lengths` is A 1. `count` is the open beam's, if it is known.
+  ScanNoise(const LinearProblem& problem, const float* lengths, std::optional<double> count);
 
   /// The most that it allocates.
   static Index floats(const System& A);
@@ -27,8 +23,9 @@ struct ScanNoise {
   double typical = 1;             ///< The object's attenuation, roughly.
   bool negative = false;          ///< Some rays are clearly below zero.
 
-  /// No volume of voxels explains a real object's rays better than to about this variance, since
-  /// its edges lie anywhere within them.
+  /// The variance that is added to each ray's, for the error of the model: a real object's edges
+  /// lie anywhere within its voxels. Without it, the quiet rays that graze the object would be
+  /// trusted far too much.
   float floor = 0;
 
   /// The part of that which acts like noise, and has to be smoothed away.
@@ -43,6 +40,10 @@ class ObjectMeans {
 
   /// What it holds, with what change_of() remembers.
   static Index floats(const Grid& grid);
+
+  /// Leaves out the voxels that few rays cross, such as those at the ends of a long object. They
+  /// creep for ever, and are of no interest. `coverage` is Aᵀ 1 for any even subset of the views.
+  void keep_to_the_field(const float* coverage);
 
   /// The deviation of the noise in Aᵀ W y. W is 1 over each ray's variance and `floor`, or else 1
   /// if that is 0. The rays' noise is taken to be their own and `added`. It is measured by

@@ -139,6 +139,18 @@ struct MarkObject {
   }
 };
 
+/// Takes the voxels in which x is too small out of the object. Sums what is left of it.
+struct KeepWhere {
+  SomeSlices x;
+  float least;
+  float* object;
+
+  CONEBEAM_HOST_DEVICE double operator()(Element e) const {
+    if (*x.at(e) < least) object[e.at] = 0;
+    return object[e.at];
+  }
+};
+
 /// Sums the squares of x − before within the object. Then before = x, unless it is null.
 struct SumSquares {
   SomeSlices x;
@@ -167,7 +179,7 @@ struct SumSteps {
   }
 };
 
-using noise_list =
-    KernelList<SampleNoise, SumAlongRays, ImitateNoise, MarkObject, SumSquares, SumSteps>;
+using noise_list = KernelList<SampleNoise, SumAlongRays, ImitateNoise, MarkObject, KeepWhere,
+                              SumSquares, SumSteps>;
 
 }  // namespace conebeam::kernels

@@ -182,7 +182,7 @@ class TotalVariation final : public SolverBase {
   /// fitted to the least errors on anatomy. A plain object could take more, but fine vessels could
   /// not.
   double threshold_for(const ScanNoise& noise) {
-    const double multiple = knob("TVK", 0.8);
+    constexpr double multiple = 0.9;
     A.adjoint(y, u_.get());
     const ObjectMeans means(*this, u_.get(), noise.typical / rate_);
     const ViewSubsets all(A, 1);
