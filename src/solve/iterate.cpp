@@ -193,7 +193,7 @@ SolvedVolume solve_scan(const Scan& scan, const Grid& grid, const SolverOptions&
   const Method method = chosen_method(chosen);
   const bool fits_added = added > 0 && (method == Method::tv || method == Method::mbir);
   const Geometry wider = continued.geometry(enclosure.rows);
-  SolverOptions own = solver;
+  SolverOptions own = chosen;
   if (added > 0 && method != Method::tv) own.start = Start::given;
 
   // Every step is planned before the first begins, so that a job too large is refused at once.

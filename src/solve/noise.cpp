@@ -87,7 +87,10 @@ RayNoise fit_noise(std::span<const NoiseSample> samples, float top) {
   }
   constexpr double most_growth = 14;  // The variance then grows by a factor of a million.
   RayNoise noise{.top = top};
-  if (spread > 0) noise.slope = float(std::clamp(covariance / spread, 0.0, most_growth / top));
+  // If nearly all the samples are of air, they say nothing of the slope.
+  const bool spans_the_object = levels.back() - levels.front() > 0.2 * top;
+  if (spans_the_object)
+    noise.slope = float(std::clamp(covariance / spread, 0.0, most_growth / top));
   std::ranges::fill(noise.open, float(hidden));
   return noise;
 }
@@ -126,7 +129,7 @@ ScanNoise::ScanNoise(const LinearProblem& problem, const float* lengths,
   if (!std::ranges::all_of(samples, is_continued)) std::erase_if(samples, is_continued);
   std::ranges::sort(samples, {}, &NoiseSample::level);
   const float top = std::max(samples.back().level, std::numeric_limits<float>::min());
-  const float low = samples[samples.size() / 50].level;
+  const float low = samples[std::min<std::size_t>(samples.size() / 50, 10)].level;
   // Saturated or simulated air has no noise, and says nothing of the rest.
   std::erase_if(samples, [](const NoiseSample& s) { return s.differences[0] == 0; });
   constexpr std::size_t fewest_samples = 64;
@@ -140,7 +143,7 @@ ScanNoise::ScanNoise(const LinearProblem& problem, const float* lengths,
     const float middle = rays.open[RayNoise::bins / 2];
     if (rays.slope > 0.5F && rays.slope < 2) photons = 1 / middle;
   }
-  negative = low < -0.05F * top - std::sqrt(std::ranges::max(rays.open));
+  negative = low < -0.05F * top - 2 * std::sqrt(std::ranges::max(rays.open));
 }
 
 Index ScanNoise::floats(const System& A) {
@@ -191,10 +194,7 @@ double ObjectMeans::change_of(const float* volume) {
 }
 
 kernels::SomeSlices ObjectMeans::slices_of(const float* volume) const {
-  const Index slices = problem_.A.grid.size[2];
-  const Index slice = box_[0] * box_[1];
-  const Index stride = slices / box_[2];
-  return {volume, (slices - 1 - (box_[2] - 1) * stride) / 2 * slice, (stride - 1) * slice};
+  return {volume, box_[0] * box_[1], float(problem_.A.grid.size[2]) / float(box_[2])};
 }
 
 double ObjectMeans::mean(const ElementKernel& kernel) const {

@@ -119,11 +119,11 @@ struct ImitateNoise {
 /// Evenly spaced slices of a volume. An element's z counts those slices.
 struct SomeSlices {
   const float* volume;
-  Index first;    ///< The first one's offset.
-  Index skipped;  ///< The voxels between one and the next.
+  Index slice_voxels;
+  float spacing;  ///< In slices. It is at least 1.
 
   [[nodiscard]] CONEBEAM_HOST_DEVICE const float* at(Element e) const {
-    return volume + (first + e.at + e.z * skipped);
+    return volume + (e.at + (Index((float(e.z) + 0.5F) * spacing) - e.z) * slice_voxels);
   }
 };
 

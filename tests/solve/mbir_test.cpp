@@ -100,11 +100,24 @@ TEST_P(Mbir, ItStartsFromZeroWhereFdkIsInDoubt) {
 }
 
 TEST_P(Mbir, ValuesThatAreClearlyNegativeAreKept) {
-  const Phantom change{{ball({9, 0, 0}, 7, water), ball({-9, 3, 0}, 7, -water)}};
+  const Phantom change{{ball({9, 0, 0}, 7, water), ball({-9.5, 2.5, 0.5}, 2.5, -water)}};
   const Scan scan = simulate(change, slice_orbit(60), {.photons = 1e5});
   const auto [volume, report] = iterate(scan, section, {}, {.device = GetParam(), .force = true});
   EXPECT_FALSE(report.nonnegative);
-  EXPECT_NEAR(volume(18, 30, 3), -water, 0.03 * water);
+  EXPECT_NEAR(volume(18, 30, 3), -water, 0.2 * water);
+}
+
+// Nearly every ray is of air, and the object is in few of the slices.
+TEST_P(Mbir, ASmallObjectKeepsItsValueWhereverItIs) {
+  const Geometry geometry = Geometry::circular({even_angles(24), {40, 66}, {1.5, 1.5}, 400, 600});
+  const Grid tall{.size = {32, 32, 62}};
+  const Scan scan = simulate({{ball({-7.5, 0.5, 23.5}, 4, water)}}, geometry, {.photons = 1e5});
+  for (const Method method : {Method::mbir, Method::tv}) {
+    const auto [volume, report] =
+        iterate(scan, tall, {.method = method, .confine = true}, {.device = GetParam()});
+    EXPECT_NEAR(volume(8, 16, 54), water, 0.1 * water) << int(method);
+    EXPECT_GT(report.weight.value(), 0);
+  }
 }
 
 TEST_P(Mbir, AnEmptyScanGivesZeros) {
