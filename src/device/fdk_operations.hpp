@@ -85,7 +85,7 @@ struct FdkNeeds {
   Index bytes_per_band_row = 0;
   Index bytes_per_batch_row = 0;  ///< For each row of each view, with a border row on either side.
   Index bytes_per_batch_view = 0;
-  Index bytes_per_slice = 0;      ///< For each slice of each Sums.
+  Index bytes_per_slice = 0;  ///< For each slice of each Sums.
 
   /// An upper bound on what they allocate, with so many Sums.
   [[nodiscard]] Index bytes(const Capacity& capacity, int sums) const {

@@ -7,7 +7,8 @@
 
 namespace conebeam::cuda {
 
-/// The most views in one launch of a cone-beam kernel. A block keeps their matrices in shared memory.
+/// The most views in one launch of a cone-beam kernel. A block keeps their matrices in shared
+/// memory.
 inline constexpr int max_batch_views = 256;
 
 /// A batch of filtered views on the device.

@@ -194,7 +194,8 @@ class CudaBackprojector final : public Backprojector {
   [[nodiscard]] Index launch_slices(Index views) const {
     if (!card_.watchdog) return context_.capacity.slab_slices;
     const Index updates = card_.multiprocessors * (Index{1} << 26);
-    return round_up(divide_up(updates, context_.job.slice_voxels() * views), choice_.slice_multiple());
+    return round_up(divide_up(updates, context_.job.slice_voxels() * views),
+                    choice_.slice_multiple());
   }
 
   FdkContext context_;
@@ -212,13 +213,13 @@ class CudaBackprojector final : public Backprojector {
 FdkNeeds needs_of(const FdkJob& job, const Card& card) {
   const KernelChoice kernel = choose_kernel(job, card);
   const double updates_per_s = kernel.planar ? 150e9 : kernel.tiled ? 15e9 : 6e9;
-  const std::size_t view_bytes = sizeof(ProjectionMatrix) + (kernel.planar ? sizeof(PlanarView) : 0);
+  const std::size_t view_bytes =
+      sizeof(ProjectionMatrix) + (kernel.planar ? sizeof(PlanarView) : 0);
   return {.in_host_memory = false,
           .batch_views = kernel.batch_views(),
           .slice_multiple = kernel.slice_multiple(),
           .updates_per_s = card.multiprocessors * updates_per_s,
-          .fixed_bytes =
-              BatchFilter::fixed_bytes(job) + Index(job.matrices.size() * view_bytes),
+          .fixed_bytes = BatchFilter::fixed_bytes(job) + Index(job.matrices.size() * view_bytes),
           .bytes_per_band_row = 2 * job.detector.columns * float_bytes + Index{sizeof(Count)},
           .bytes_per_batch_row = job.filtered_columns * float_bytes +
                                  BatchFilter::bytes_per_batch_row(job) +

@@ -240,7 +240,8 @@ void project_back(const Part& part, Lines lines, Ray* rays, const float* views, 
                   cudaStream_t stream) {
   pack(lines, false, PassSource{part, views}, stream);
   tabulate_rays<<<lines.steps, block_threads, 0, stream>>>(part, 2 * lines.pairs(), rays);
-  const dim3 grid = in_strips(divide_up(part.width, block_side), divide_up(part.planes, block_side));
+  const dim3 grid =
+      in_strips(divide_up(part.width, block_side), divide_up(part.planes, block_side));
   gather_passes<<<grid, block_threads, 0, stream>>>(part, lines, rays, volume);
   check(cudaGetLastError(), "projecting back");
 }

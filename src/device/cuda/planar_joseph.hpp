@@ -67,8 +67,8 @@ struct Part {
 void project(const Part& part, int first_plane, Lines lines, int tile_passes, const float* volume,
              float* views, cudaStream_t stream);
 
-/// Packs a step for each pass, and adds them to the volume. `rays` is scratch memory, with a Ray for
-/// each packed line.
+/// Packs a step for each pass, and adds them to the volume. `rays` is scratch memory, with a Ray
+/// for each packed line.
 void project_back(const Part& part, Lines lines, Ray* rays, const float* views, float* volume,
                   cudaStream_t stream);
 

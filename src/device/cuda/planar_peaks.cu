@@ -31,9 +31,9 @@ __global__ void mark_wide_layers(LayeredArray array, float* peaks) {
   constexpr double golden = 0.6180339887498949;  // Its multiples fall on no pattern of the layer.
   const double place = threadIdx.x * golden;
   const auto k = Index((place - trunc(place)) * double(array.runs) * double(array.run_length));
-  const float value = fabsf(array.values[blockIdx.x * array.layer_stride +
-                                         k / array.run_length * array.run_stride +
-                                         k % array.run_length]);
+  const float value =
+      fabsf(array.values[blockIdx.x * array.layer_stride + k / array.run_length * array.run_stride +
+                         k % array.run_length]);
   const int present = __syncthreads_count(value > 0);
   const int kept = __syncthreads_count(value > 0x1p-24F * peaks[blockIdx.x]);
   if (threadIdx.x == 0 && 4 * kept < present) peaks[blockIdx.x] = INFINITY;
