@@ -3,8 +3,9 @@
 // In each slice, the whole group lands within one row of some row k, which is that slice's knot.
 // Linear interpolation in a column P, at the row k + 2 t with |t| ≤ 1/2, is
 //
-//     P[k] + t (P[k+1] − P[k−1]) + |t| (P[k+1] − 2 P[k] + P[k−1]).
+//     P[k] + 2 max(t, 0) (P[k+1] − P[k]) + 2 min(t, 0) (P[k] − P[k−1]).
 //
+// Each side has a slope of its own, so that two rows of zeros give exactly zero between them.
 // The table holds these three coefficients for each column and slice. Only filling it moves values
 // between lanes, which is slow, and all the pillars that share a column share that work.
 
@@ -14,12 +15,13 @@ namespace conebeam::cpu::HWY_NAMESPACE {
 /// One column for one run, which is a vector of consecutive slices.
 struct Knots {
   HWY_ALIGN float value[lanes];
-  HWY_ALIGN float slope[lanes];
-  HWY_ALIGN float kink[lanes];
+  HWY_ALIGN float rising[lanes];
+  HWY_ALIGN float falling[lanes];
 
   [[nodiscard]] HWY_INLINE Floats at(Floats t) const {
-    const Floats line = hn::MulAdd(hn::Load(df, slope), t, hn::Load(df, value));
-    return hn::MulAdd(hn::Load(df, kink), hn::Abs(t), line);
+    const Floats ahead = hn::Max(t, hn::Zero(df));
+    const Floats line = hn::MulAdd(hn::Load(df, rising), ahead, hn::Load(df, value));
+    return hn::MulAdd(hn::Load(df, falling), t - ahead, line);
   }
 };
 
@@ -101,7 +103,7 @@ class KnotTable {
     const Ints index = tops - hn::Set(di, top);
 
     const Floats g2 = Leans ? g * g : all(1);
-    const Floats g3 = Leans ? g * g2 : all(1);
+    const Floats twice_g3 = Leans ? (g + g) * g2 : all(2);
     const Index pitch = batch.pitch();
     const Index begin = std::clamp(-first_column, columns.begin, columns.end);
     const Index end = std::clamp(batch.columns() - first_column, begin, columns.end);
@@ -110,8 +112,8 @@ class KnotTable {
         const auto [above, middle, below] = read(pixels + (first_column + c) * pitch);
         Knots& knots = knots_[c][run];
         hn::Store(middle * g2, df, knots.value);
-        hn::Store((below - above) * g3, df, knots.slope);
-        hn::Store(((below - middle) + (above - middle)) * g3, df, knots.kink);
+        hn::Store((below - middle) * twice_g3, df, knots.rising);
+        hn::Store((middle - above) * twice_g3, df, knots.falling);
       }
     };
     if (hn::AllTrue(di,
