@@ -33,6 +33,7 @@ if(CONEBEAM_FUZZ)
     -fsanitize-coverage-allowlist=${PROJECT_SOURCE_DIR}/tests/fuzz/instrumented.txt)
 endif()
 
+find_package(cereal REQUIRED)
 find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(fmt REQUIRED)
 find_package(TBB REQUIRED)
@@ -45,7 +46,7 @@ target_include_directories(conebeam
          $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/bindings/itk>
          $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
   PRIVATE src)
-target_link_libraries(conebeam PRIVATE Eigen3::Eigen fmt::fmt TBB::tbb)
+target_link_libraries(conebeam PRIVATE cereal::cereal Eigen3::Eigen fmt::fmt TBB::tbb)
 # This makes it an error to include the few parts of Eigen that are under the LGPL.
 target_compile_definitions(conebeam PRIVATE EIGEN_MPL2_ONLY)
 # Without errno and floating-point traps, loops over sqrt and comparisons vectorise.
@@ -55,7 +56,7 @@ set_target_properties(conebeam PROPERTIES
 
 include(cmake/Kernels.cmake)
 foreach(part support geometry scan phantom io device run run/cluster views fbp solve bench volume
-             register stitch calibrate align physics metal motion breathing job viewer)
+             morphometry register stitch calibrate align physics metal motion breathing job viewer)
   add_subdirectory(src/${part})
 endforeach()
 add_subdirectory(apps)

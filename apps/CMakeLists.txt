@@ -2,6 +2,7 @@ find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 add_executable(conebeam_cli
+  batch.cpp
   bench.cpp
   calibrate.cpp
   console.cpp

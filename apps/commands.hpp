@@ -15,12 +15,15 @@
 namespace conebeam::cli {
 
 struct ReconstructionArguments {
-  std::string scan;
+  std::vector<std::string> scans;
   ScanOptions options;
+  std::optional<std::string> settings, summary;
+  bool redo = false;
   Algorithm algorithm = Algorithm::fdk;
   Cluster* cluster = nullptr;
 };
 void run_reconstruction(const ReconstructionArguments& arguments);
+void run_batch(const ReconstructionArguments& arguments);
 
 struct InfoArguments {
   std::string scan;
@@ -36,6 +39,7 @@ struct SimulateArguments : SimulateJob {
 void run_simulate(const SimulateArguments& arguments);
 
 struct StatsArguments : StatsJob {
+  std::vector<std::string> inputs;
   bool json = false;
 };
 void run_stats(const StatsArguments& arguments);
@@ -45,6 +49,12 @@ struct StitchArguments : StitchJob {
 };
 void run_stitch(const StitchArguments& arguments);
 
+struct MeasureArguments : MeasureJob {
+  bool json = false;
+};
+void run_measure(const MeasureArguments& arguments);
+
+void run_convert(const ConvertJob& job);
 void run_project(const ProjectJob& job);
 void run_sweep(const SweepJob& job);
 void run_geometry(const GeometryJob& job);

@@ -22,9 +22,32 @@ std::string summary(const Geometry& geometry) {
 }
 
 std::string summary(const Grid& grid) {
+  // A header's rounding errors would show as digits of a coordinate that is 0.
+  const auto center = [&](int a) {
+    return std::abs(grid.center[a]) < 1e-3 * grid.voxel.x ? 0 : grid.center[a];
+  };
   return fmt::format("{} voxels of {:.4g} x {:.4g} x {:.4g} mm about ({:.4g}, {:.4g}, {:.4g})",
                      fmt::join(grid.size, " x "), grid.voxel.x, grid.voxel.y, grid.voxel.z,
-                     grid.center.x + 0.0, grid.center.y + 0.0, grid.center.z + 0.0);
+                     center(0), center(1), center(2));
+}
+
+std::string summary(const WorldBox& box) {
+  const auto& [low, high] = box;
+  return fmt::format("{:.6g}",
+                     fmt::join(std::array{low.x, high.x, low.y, high.y, low.z, high.z}, ","));
+}
+
+void print_table(const std::vector<std::vector<std::string>>& rows) {
+  std::vector<std::size_t> widths(rows.front().size());
+  for (const auto& row : rows) {
+    for (std::size_t k = 0; k < row.size(); ++k) widths[k] = std::max(widths[k], row[k].size());
+  }
+  for (const auto& row : rows) {
+    std::string line;
+    for (std::size_t k = 0; k < row.size(); ++k) line += fmt::format("{:{}}  ", row[k], widths[k]);
+    line.erase(line.find_last_not_of(' ') + 1);
+    fmt::print("{}\n", line);
+  }
 }
 
 std::string summary(const DevicePlan& plan) {

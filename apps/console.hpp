@@ -21,6 +21,12 @@ std::string summary(const Geometry& geometry);
 /// Such as "256 x 256 x 192 voxels of 0.5 x 0.5 x 0.5 mm about (0, 0, 0)".
 std::string summary(const Grid& grid);
 
+/// A region as --box takes it.
+std::string summary(const WorldBox& box);
+
+/// Prints a table on standard output, with its columns aligned.
+void print_table(const std::vector<std::vector<std::string>>& rows);
+
 /// One line on a device's slabs, batches and memory.
 std::string summary(const DevicePlan& plan);
 

@@ -59,9 +59,36 @@ void print_scan(const ScanSummary& found) {
   }
 }
 
+void print_volume(const VolumeSummary& found) {
+  const ImageInfo& image = found.image;
+  const Grid grid = image.grid();
+  print_row("format", "{}, {}", image.format, to_string(image.type));
+  if (found.has_spacing) {
+    print_row("volume", "{}", summary(grid));
+    print_row("box", "{} mm", summary(bounds_of(grid)));
+    const auto text = [](Vec3 v) {
+      return fmt::format("({:.4g}, {:.4g}, {:.4g})", v.x + 0.0, v.y + 0.0, v.z + 0.0);
+    };
+    print_row("axes", "{}, {}, {}", text(grid.axes[0]), text(grid.axes[1]), text(grid.axes[2]));
+  } else {
+    print_row("volume", "{} voxels of no stated size", fmt::join(grid.size, " x "));
+  }
+  if (image.phases > 1) print_row("phases", "{}", image.phases);
+  print_row("values", "{:.6g} to {:.6g}{}, with a mean of {:.6g}", found.values.min,
+            found.values.max, image.unit == Unit::hounsfield ? " HU" : "", found.values.mean);
+  if (found.values.non_finite > 0) print_row("not finite", "{} voxels", found.values.non_finite);
+  if (!image.frame.uid.empty()) print_row("frame of reference", "{}", image.frame.uid);
+  if (!image.frame.position.empty()) print_row("patient position", "{}", image.frame.position);
+  for (const auto& note : found.notes) print_row("note", "{}", note);
+}
+
 }  // namespace
 
 void run_info(const InfoArguments& arguments) {
+  if (names_volume(arguments.scan, arguments.options)) {
+    const VolumeSummary found = volume_info(arguments.scan, arguments.options);
+    return arguments.json ? fmt::print("{}", to_json(found)) : print_volume(found);
+  }
   const ScanSummary found = info(arguments.scan, arguments.options);
   if (arguments.json) {
     fmt::print("{}", to_json(found));

@@ -9,7 +9,10 @@ namespace conebeam::cli {
 
 using Json = nlohmann::ordered_json;
 
-std::string stats_json(const Statistics& statistics, const std::vector<double>& percents) {
+namespace {
+
+Json json_of(const StatsRow& row, const std::vector<double>& percents) {
+  const Statistics& statistics = row.statistics;
   Json json{{"size", statistics.size},
             {"min", statistics.min},
             {"max", statistics.max},
@@ -31,7 +34,18 @@ std::string stats_json(const Statistics& statistics, const std::vector<double>& 
                  {"psnr", against->psnr},
                  {"against_non_finite", against->non_finite}});
   }
-  return json.dump(2) + '\n';
+  json["file"] = row.file;
+  if (row.roi) json["roi"] = *row.roi;
+  return json;
+}
+
+}  // namespace
+
+std::string stats_json(const std::vector<StatsRow>& rows, const std::vector<double>& percents) {
+  Json json = Json::array();
+  for (const StatsRow& row : rows) json.push_back(json_of(row, percents));
+  return (rows.size() == 1 ? json[0] : json).dump(2, ' ', false, Json::error_handler_t::replace) +
+         '\n';
 }
 
 std::string stitch_json(const StitchJob& job, const StitchOutcome& outcome) {

@@ -48,10 +48,26 @@ bool plans_fdk(const OptionInfo& option) {
   return option.group != "Output" && option.group != "Solver" && option.group != "Smoothing";
 }
 
+void add_scans(CLI::App& command, ReconstructionArguments& arguments) {
+  command.add_option("SCAN", arguments.scans, std::string(scan_help) + "; several make a batch")
+      ->type_name("")
+      ->required();
+  command
+      .add_option("--settings", arguments.settings,
+                  "A protocol of options, which outrank those of the scan's own files")
+      ->type_name("FILE.toml");
+  command
+      .add_option("--summary", arguments.summary,
+                  "A batch's table (default: summary.csv beside the volumes)")
+      ->type_name("FILE.csv");
+  command.add_flag("--redo", arguments.redo,
+                   "Also reconstruct the scans that an earlier batch has finished");
+}
+
 void add_fdk(CLI::App& app, Cluster& cluster) {
   auto [command, arguments] = add_command(app, "fdk", "Reconstruct a scan", run_reconstruction);
   arguments.cluster = &cluster;
-  command.add_option("SCAN", arguments.scan, scan_help)->type_name("")->required();
+  add_scans(command, arguments);
   add_options(command, arguments.options, [](const OptionInfo& o) { return o.group != "Solver"; });
   command.footer(R"(Lengths are in mm, angles in degrees and volumes in 1/mm. Any option can also
 stand in a scan.toml beside the images, as in: source-axis = 300
@@ -63,6 +79,8 @@ Examples:
   conebeam fdk projections.mha --geometry geometry.xml --size 256 --voxel 1 -o volume.nii
   conebeam fdk scan/ -o volume.ome.zarr --dtype uint16 --compress --memory 8G
   conebeam fdk scan/ -o volume.nii --axis-column auto --save-settings job.toml
+  conebeam fdk scan/ -o detail.nii --box -5,5,0,10,-2,2
+  conebeam fdk scans/* --settings protocol.toml -o 'volumes/{name}.nii'
   conebeam fdk scan/ -o breathing.nii --phases 10
   mpirun -n 4 conebeam fdk scan/ -o slices/ --report report.json)");
 }
@@ -73,7 +91,7 @@ void add_iterate(CLI::App& app, Cluster& cluster) {
                   run_reconstruction);
   arguments.algorithm = Algorithm::iterative;
   arguments.cluster = &cluster;
-  command.add_option("SCAN", arguments.scan, scan_help)->type_name("")->required();
+  add_scans(command, arguments);
   add_options(command, arguments.options, [](const OptionInfo&) { return true; });
   command.footer(R"(Examples:
   conebeam iterate scan/ -o volume.mha
@@ -113,12 +131,15 @@ Examples:
 
 void add_info(CLI::App& app) {
   auto [command, arguments] = add_command(
-      app, "info", "Say what was found, what fdk will do and what looks wrong", run_info);
-  command.add_option("SCAN", arguments.scan, scan_help)->type_name("")->required();
+      app, "info", "Describe a volume, or a scan and what fdk will do with it", run_info);
+  command.add_option("SCAN", arguments.scan, std::string(scan_help) + "; or a volume")
+      ->type_name("")
+      ->required();
   command.add_flag("--json", arguments.json, "Print JSON");
   add_options(command, arguments.options, plans_fdk);
   command.footer(R"(Examples:
   conebeam info scan/
+  conebeam info volume.nii
   conebeam info geometry.xml --detector 512 --pixel 0.8 --json)");
 }
 
@@ -153,8 +174,9 @@ void add_sweep(CLI::App& app) {
       ->delimiter(',')
       ->allow_extra_args(false)
       ->type_name("FROM,TO[,STEP]");
-  add_options(command, arguments.options,
-              [](const OptionInfo& o) { return plans_fdk(o) || o.name == "quiet"; });
+  add_options(command, arguments.options, [](const OptionInfo& o) {
+    return plans_fdk(o) || o.name == "range" || o.name == "quiet";
+  });
   command.footer(R"(Examples:
   conebeam sweep scan/ -o sweep.png --columns 500,520,2
   conebeam sweep scan/ -o sweep.png --axis-column auto --size 400 --voxel 0.05 --center 3,0,10)");

@@ -19,7 +19,7 @@ std::pair<CLI::App&, Arguments&> add_command(CLI::App& app, const char* name, co
   return {*app.add_subcommand(name, summary)->callback([=] { run(*arguments); }), *arguments};
 }
 
-/// stats, smooth, vessels, register, warp and stitch.
+/// Adds the commands that work on volumes, from stats to stitch.
 void add_volume_commands(CLI::App& app);
 
 }  // namespace conebeam::cli

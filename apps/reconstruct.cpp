@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "commands.hpp"
+#include "conebeam/batch.hpp"
 #include "conebeam/devices.hpp"
 #include "conebeam/job.hpp"
 #include "console.hpp"
@@ -64,13 +65,19 @@ std::string workers_of(const JobReport& report) {
 }  // namespace
 
 void run_reconstruction(const ReconstructionArguments& arguments) {
+  const auto& output = arguments.options.output;
+  if (arguments.scans.size() > 1 || (output && has_name_field(*output)) || arguments.summary ||
+      arguments.redo) {
+    return run_batch(arguments);
+  }
   const bool is_root = arguments.cluster->is_root();
   Console console(arguments.options, !is_root);
-  const Job job{.scan = arguments.scan,
+  const Job job{.scan = arguments.scans.front(),
                 .options = arguments.options,
                 .algorithm = arguments.algorithm,
                 .needs_output = true,
-                .cluster = arguments.cluster};
+                .cluster = arguments.cluster,
+                .settings = arguments.settings};
   const JobReport report = run(job, console.hooks()).report;
   if (!is_root) return;
   if (console.verbose() && report.fdk) print_times(console, *report.fdk, report.ranks);

@@ -16,7 +16,20 @@ bool is_for_volumes(const OptionInfo& option) {
 }
 
 bool is_for_copies(const OptionInfo& option) {
-  return option.name == "patient-from" || is_for_volumes(option);
+  return option.name == "patient-from" || option.name.starts_with("series-") ||
+         is_for_volumes(option);
+}
+
+bool is_for_previews(const OptionInfo& option) {
+  return option.name == "preview" || option.name == "range";
+}
+
+/// Adds the argument IN, for a job that could also take a volume in memory.
+void add_input(CLI::App& app, VolumeInput& input) {
+  app.add_option_function<std::string>(
+         "IN", [&input](const std::string& path) { input = path; }, volume_help)
+      ->type_name("")
+      ->required();
 }
 
 template <class Value>
@@ -41,12 +54,19 @@ CLI::Validator ending(const std::vector<std::string>& extensions) {
 void add_stats(CLI::App& app) {
   auto [command, arguments] =
       add_command(app, "stats", "Measure the values of a volume or of images", run_stats);
-  offer(command, "IN", arguments.images, "", volume_help)->required();
+  command
+      .add_option("IN", arguments.inputs,
+                  "Files, folders or patterns in quotes; each volume gets a row")
+      ->type_name("")
+      ->required();
   offer(command, "--box", arguments.box, "X,Y,Z,NX,NY,NZ",
         "Only these voxels: the first, and how many")
       ->expected(6)
       ->check(CLI::Range(Index{0}, max_views).description(""));
-  offer(command, "--mask", arguments.mask, "FILE", "Only where this volume is not 0");
+  offer(command, "--mask", arguments.mask, "FILE",
+        "Only where this volume is not 0, or within the contours of an RTSTRUCT");
+  offer(command, "--roi", arguments.roi, "NAME",
+        "The RTSTRUCT's structure (default: a row for each)");
   offer(command, "--against", arguments.against, "OTHER",
         "Add the RMSE, the largest error and the PSNR");
   offer(command, "--percentiles", arguments.percentiles, "P,P,...", "Each from 0 to 100");
@@ -60,7 +80,62 @@ void add_stats(CLI::App& app) {
   command.footer(R"(Examples:
   conebeam stats volume.mha --percentiles 1,50,99
   conebeam stats volume.mha --mask water.mha --against truth.mha --json
+  conebeam stats volumes/*.nii
+  conebeam stats plan/ --mask structures.dcm --roi Bladder
   conebeam stats views.raw --raw-size 1024,768 --raw-type uint16)");
+}
+
+void add_convert(CLI::App& app) {
+  auto [command, arguments] = add_command(
+      app, "convert", "Change a volume's format, type or grid, or draw it", run_convert);
+  add_input(command, arguments.input);
+  offer(command, "-o,--output", arguments.output, "OUT",
+        "A volume in any format of fdk, or FIGURE.png")
+      ->required();
+  offer(command, "--slice", arguments.slice, "x|y|z[=MM]",
+        "Only the slice across this axis (default place: the middle)");
+  command.add_flag("--labels", arguments.labels, "Take the nearest voxel, as a label map needs");
+  offer(command, "--outside", arguments.outside, "VALUE",
+        "Beyond IN (default: its least value, or 0 for labels)");
+  add_options(command, arguments.options, [](const OptionInfo& o) {
+    constexpr std::array names{"size", "voxel", "center", "box", "like", "dtype", "compress"};
+    return std::ranges::find(names, o.name) != names.end() || is_for_previews(o) ||
+           is_for_copies(o);
+  });
+  command.get_option("--size")->description("The number of voxels (default: as many as cover IN)");
+  command.get_option("--voxel")->description("The new voxel size or, if IN states none, its own");
+  command.get_option("--dtype")
+      ->description("float32, uint8, int8, uint16 or int16 (default: that of IN)")
+      ->type_name("TYPE");
+  command.footer(R"(With no change of grid or type, every voxel keeps its value.
+
+Examples:
+  conebeam convert volume.mha -o volume.nii.gz
+  conebeam convert volume.nii -o detail.nii --box -5,5,0,10,-2,2
+  conebeam convert volume.nii -o slices/ --voxel 0.5 --dtype uint8 --range 0,0.05
+  conebeam convert volume.nii -o figure.png --slice z=12.5 --range 0,0.05)");
+}
+
+void add_measure(CLI::App& app) {
+  auto [command, arguments] = add_command(
+      app, "measure", "Measure a material's volume, surface, pores and walls", run_measure);
+  add_input(command, arguments.input);
+  offer(command, "--threshold", arguments.threshold, "VALUE",
+        "The material's least value (default: halfway between the histogram's peaks)");
+  offer(command, "--smallest", arguments.smallest, "VOXELS",
+        "Smaller pores and specks are noise (default 8)");
+  offer(command, "--pores", arguments.pores, "FILE.csv", "A table of the closed pores");
+  offer(command, "--thickness", arguments.thickness, "FILE",
+        "A volume of the local thickness in mm");
+  offer(command, "--mesh", arguments.mesh, "FILE", "The closed surface, as .stl or .ply");
+  command.add_flag("--json", arguments.json, "Print JSON");
+  add_options(command, arguments.options, [](const OptionInfo& o) {
+    return o.name == "box" || o.name == "voxel" || is_for_volumes(o);
+  });
+  command.get_option("--voxel")->description("The voxel size, in place of any that IN states");
+  command.footer(R"(Examples:
+  conebeam measure part.nii
+  conebeam measure part.nii --threshold 0.03 --pores pores.csv --thickness walls.nii --mesh part.stl)");
 }
 
 void add_smooth(CLI::App& app) {
@@ -71,7 +146,7 @@ void add_smooth(CLI::App& app) {
         "The volume; 8 and 16 bits keep their type")
       ->required();
   add_options(command, arguments.options, [](const OptionInfo& o) {
-    return o.group == "Smoothing" || o.name == "preview" || is_for_copies(o);
+    return o.group == "Smoothing" || is_for_previews(o) || is_for_copies(o);
   });
   command.footer(R"(Examples:
   conebeam smooth volume.mha -o smooth.mha --gaussian 0.8
@@ -122,6 +197,8 @@ void add_register(CLI::App& app) {
   offer(command, "--transform", arguments.transform, "FILE.tfm",
         "The transform, for ITK and for 'conebeam warp'")
       ->check(ending({".tfm", ".txt"}));
+  offer(command, "--spatial-registration", arguments.spatial_registration, "FILE.dcm",
+        "A rigid transform between two DICOM series, for a planning system");
   offer(command, "--preview", arguments.preview, "FILE.png", "Overlays before and after")
       ->check(ending({".png"}));
   offer(command, "--report", arguments.report, "FILE.json", "What each level did");
@@ -151,9 +228,11 @@ void add_register(CLI::App& app) {
 void add_warp(CLI::App& app) {
   auto [command, arguments] =
       add_command(app, "warp", "Apply a saved transform to a volume or to points", run_warp);
-  offer(command, "IN", arguments.input, "", "A volume that lies as MOVING did, or points of FIXED")
+  offer(command, "IN", arguments.input, "",
+        "A volume or an RTSTRUCT that lies as MOVING did, or points of FIXED")
       ->required();
-  offer(command, "--transform", arguments.transform, "FILE.tfm", "From 'conebeam register'")
+  offer(command, "--transform", arguments.transform, "FILE.tfm",
+        "From 'conebeam register', ITK or ANTs")
       ->required();
   offer(command, "-o,--output", arguments.output, "OUT", "The volume, or the points in MOVING")
       ->required();
@@ -162,6 +241,9 @@ void add_warp(CLI::App& app) {
   command.add_flag("--inverse", arguments.inverse,
                    "Go the other way: a volume of FIXED, or points of MOVING");
   command.add_flag("--labels", arguments.labels, "Take the nearest voxel, as a label map needs")
+      ->excludes(points);
+  offer(command, "--roi", arguments.roi, "NAME",
+        "The RTSTRUCT's structure (default: all, labelled by their numbers)")
       ->excludes(points);
   offer(command, "--like", arguments.like, "FILE",
         "The grid of the output (default: that of FIXED or, with --inverse, of MOVING)")
@@ -187,7 +269,7 @@ void add_stitch(CLI::App& app) {
       ->required();
   command.add_flag("--json", arguments.json, "Print each volume's shift and gain as JSON");
   add_options(command, arguments.options,
-              [](const OptionInfo& o) { return o.name == "preview" || is_for_copies(o); });
+              [](const OptionInfo& o) { return is_for_previews(o) || is_for_copies(o); });
   command.footer(R"(Example:
   conebeam stitch bottom.mha middle.mha top.mha -o whole.mha --preview whole.png)");
 }
@@ -196,6 +278,8 @@ void add_stitch(CLI::App& app) {
 
 void add_volume_commands(CLI::App& app) {
   add_stats(app);
+  add_convert(app);
+  add_measure(app);
   add_smooth(app);
   add_vessels(app);
   add_register(app);

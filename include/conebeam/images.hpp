@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <ctime>
 #include <filesystem>
 #include <functional>
 #include <memory>
@@ -31,6 +32,19 @@ enum class Unit { per_mm, hounsfield, none };
 /// "1/mm", "HU" or "".
 std::string to_string(Unit unit);
 
+/// The coordinate system of a DICOM series. Contours and doses attach to a series that shares it.
+struct PatientFrame {
+  std::string uid;       ///< The Frame of Reference UID. It is empty if there is none.
+  std::string position;  ///< The Patient Position, such as "HFS". It is empty if it is unknown.
+};
+
+/// The settings of the X-ray tube, as far as they are known.
+struct TubeSettings {
+  std::optional<double> kvp;
+  std::optional<double> current;        ///< In mA.
+  std::optional<double> exposure_time;  ///< In ms.
+};
+
 struct ImageInfo {
   std::string format;  ///< Such as "tiff", "metaimage", "nifti", "ome-zarr" or "dicom".
   Size3 size{};        ///< Columns, rows and images.
@@ -44,6 +58,8 @@ struct ImageInfo {
   /// The length of a fourth axis, if ImageOptions::phases allows one. Slice z of phase k is then
   /// the image k · size[2] / phases + z.
   Index phases = 1;
+  PatientFrame frame{};  ///< Only DICOM states this, and the tube's settings.
+  TubeSettings tube{};
 
   /// That of one phase. Where the file is silent, voxels are 1 mm and the first is at the origin.
   [[nodiscard]] Grid grid() const;
@@ -116,6 +132,16 @@ struct Interval {
   double high = 0;
 };
 
+/// What a DICOM output says of itself.
+struct SeriesOptions {
+  /// Up to 45 bytes of UTF-8. The words "not for diagnosis" are always added to it.
+  std::optional<std::string> description;
+  std::optional<Index> number;  ///< Default: 1.
+  PatientFrame frame;           ///< Without a UID, the series gets a new frame of reference.
+  TubeSettings tube;
+  std::optional<std::time_t> time;  ///< When the series was made. Default: now.
+};
+
 struct VolumeOptions {
   PixelType type = PixelType::float32;  ///< Or uint16.
   /// The values that 0 and 65535 stand for. Default: the volume's least and greatest.
@@ -132,6 +158,7 @@ struct VolumeOptions {
   std::optional<std::filesystem::path> patient_from;
   /// Values are only rounded and clipped, with no range, to a `type` of 8 or 16 bits.
   bool whole_numbers = false;
+  SeriesOptions series{};
 };
 
 /// How a uint16 volume stands for its values: value = slope × stored + intercept.
@@ -194,15 +221,18 @@ std::unique_ptr<VolumeFile> create_projection_preview(const std::filesystem::pat
 /// under the second in green in one row, and under the third in another.
 std::vector<std::byte> overlay_png(const Volume& fixed, const Volume& before, const Volume& after);
 
-/// Starts a PNG of the three labelled middle planes of a volume that streams through it.
+/// Starts a PNG of the three labelled middle planes of a volume that streams through it. A volume
+/// that is one voxel thick gives one plane. `window` has the values that are shown as black and as
+/// white, and is chosen from the planes by default.
 std::unique_ptr<VolumeFile> create_preview(const std::filesystem::path& path, const Grid& grid,
-                                           const std::string& ticket = {},
-                                           Unit unit = Unit::per_mm);
+                                           const std::string& ticket = {}, Unit unit = Unit::per_mm,
+                                           std::optional<Interval> window = {});
 
 /// Writes a PNG that shows slices of one grid side by side, in one grey scale and each under its
 /// label. `slice` is asked for them in turn, as volumes of one slice.
 void write_slice_sheet(const std::filesystem::path& path, std::span<const std::string> labels,
-                       const std::function<Volume(Index)>& slice);
+                       const std::function<Volume(Index)>& slice,
+                       std::optional<Interval> window = {});
 
 /// Writes one grey TIFF image, [row][column].
 void write_tiff(const std::filesystem::path& path, Detector size, std::span<const float> pixels);

@@ -17,6 +17,7 @@
 #include "conebeam/open.hpp"
 #include "conebeam/options.hpp"
 #include "conebeam/report.hpp"
+#include "conebeam/statistics.hpp"
 
 // Whole jobs: a scan and options go in, and a volume and a report come out. The command and the
 // Python package call these functions, so all three have every option and give the same voxels.
@@ -59,6 +60,8 @@ struct Job {
   bool needs_output = false;
   /// The processes that share an FDK job, each of which runs it. Default: this process alone.
   Cluster* cluster = nullptr;
+  /// A protocol: a TOML file of options, which rank below `options` and above the scan's own.
+  std::optional<std::filesystem::path> settings{};
 };
 
 /// What one process did.
@@ -123,9 +126,24 @@ struct ScanSummary {
 /// a diagnostic.
 ScanSummary info(const ScanInput& scan, const ScanOptions& options = {});
 
+/// What `conebeam info` says of a volume.
+struct VolumeSummary {
+  ImageInfo image;
+  bool has_spacing = false;  ///< Without a stated voxel size, the grid has no lengths in mm.
+  Statistics values;
+  std::vector<std::string> notes;
+};
+
+/// Whether `conebeam info` takes a path for a volume. A scan has a geometry, which comes from the
+/// options, a scanner's files or a scan.toml.
+bool names_volume(const std::filesystem::path& path, const ScanOptions& options = {});
+
+VolumeSummary volume_info(const std::filesystem::path& path, const ScanOptions& options = {});
+
 /// The text of `--report` and of `info --json`. docs/command-line.md lists the keys.
 std::string to_json(const JobReport& report);
 std::string to_json(const ScanSummary& summary);
+std::string to_json(const VolumeSummary& summary);
 
 }  // namespace conebeam
 

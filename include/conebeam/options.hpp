@@ -89,7 +89,7 @@ inline std::optional<double> number_of(const std::optional<NumberChoice>& option
 }
 
 /// All that the command line or a scan.toml can say about a scan and its reconstruction. Each field
-/// is the option of the same name in docs/command-line.md.
+/// is the option of the same name in `conebeam iterate --help`.
 struct ScanOptions {
   std::optional<bool> automatic;  ///< The option `auto`.
 
@@ -199,6 +199,13 @@ struct ScanOptions {
   std::optional<std::filesystem::path> signal;  ///< A table, or the word "auto".
   std::optional<double> frame_rate;
 
+  std::optional<std::array<double, 6>> box;
+  std::optional<std::filesystem::path> like;
+  std::optional<std::string> series_description;
+  std::optional<Index> series_number;
+  std::optional<double> tube_current;
+  std::optional<double> exposure_time;
+
   /// This is no option. choose_corrections() leaves its findings here, for fdk_options().
   Estimates estimates{};
 
@@ -206,12 +213,16 @@ struct ScanOptions {
   void set(std::string_view name, std::string_view text);
 
   [[nodiscard]] std::optional<RawLayout> raw_layout() const;
+  /// Reads the header of the volume that `like` names.
   [[nodiscard]] GridOptions grid_options() const;
   [[nodiscard]] FdkOptions fdk_options() const;
   [[nodiscard]] SolverOptions solver_options() const;
   [[nodiscard]] ProcessorOptions processor_options() const;
   [[nodiscard]] std::optional<Smoothing> smoothing() const;
   [[nodiscard]] VolumeOptions volume_options() const;
+  [[nodiscard]] SeriesOptions series_options() const;
+  /// The values that a picture shows as black and as white, if `range` fixes them.
+  [[nodiscard]] std::optional<Interval> window() const;
 };
 
 /// What a front end needs to offer one of the ScanOptions.
@@ -237,7 +248,8 @@ ScanOptions merge_options(ScanOptions stored, const ScanOptions& given, Algorith
 std::optional<std::string> note_on_implied_sirt(const ScanOptions& stored,
                                                 const ScanOptions& given);
 
-/// The text of a scan.toml that holds these options. Paths are written as they are.
+/// The text of a scan.toml that holds these options. Paths are written as they are, and one that
+/// is not UTF-8 throws InputError.
 std::string to_toml(const ScanOptions& options);
 
 }  // namespace conebeam

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "conebeam/diagnostic.hpp"
+#include "conebeam/pose.hpp"
 #include "conebeam/processor.hpp"
 
 namespace conebeam {
@@ -27,9 +28,22 @@ struct Transform {
   std::vector<float> coefficients;  ///< [component][z][y][x], in mm. Empty if there is no u.
   std::optional<Grid> fixed;        ///< The grid that it was found on.
   std::optional<Grid> moving;       ///< The grid of the other volume.
+  /// The frames of reference of the two volumes, if they were DICOM series.
+  PatientFrame fixed_frame{};
+  PatientFrame moving_frame{};
 
   [[nodiscard]] Vec3 operator()(Vec3 point) const;
 };
+
+/// A rigid transform as a user would state it. The point p of the fixed volume lies at
+/// R (p − center) + center + shift in the moving one, with the rotation R of a Pose.
+struct RigidMotion {
+  Vec3 center;  ///< The middle of the fixed volume or, if its grid is unknown, the origin.
+  Pose pose;
+};
+
+/// Returns nothing if the transform stretches, mirrors or bends.
+std::optional<RigidMotion> rigid_motion(const Transform& transform);
 
 /// Each starts from the one before.
 enum class Model { rigid, affine, bspline };
@@ -107,7 +121,12 @@ std::vector<Vec3> inverse_points(const Transform& transform, std::span<const Vec
 /// The text of ITK's .tfm, with the two grids in comments.
 std::string to_itk_text(const Transform& transform);
 
-/// Reads such text: an affine transform, a cubic B-spline, or the two in that order.
+/// The bytes of a DICOM Spatial Registration object, which files a rigid transform under the
+/// patient and study of the fixed series. Throws InputError unless both volumes are DICOM series.
+std::string to_spatial_registration(const Transform& transform, const ImageStack& fixed,
+                                    const ImageStack& moving);
+
+/// Reads ITK's text: an affine transform, a cubic B-spline, or the two in that order.
 Transform read_transform(const std::filesystem::path& path);
 
 /// Reads a table with x, y and z in mm on each line, or elastix's list of points.

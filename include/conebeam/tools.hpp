@@ -5,9 +5,11 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "conebeam/job.hpp"
+#include "conebeam/morphometry.hpp"
 #include "conebeam/registration.hpp"
 #include "conebeam/statistics.hpp"
 #include "conebeam/vessels.hpp"
@@ -33,8 +35,53 @@ struct StatsJob {
   std::vector<double> range;  ///< Empty, or the two ends of the histogram.
   Index bins = 0;
   ScanOptions options;
+  std::optional<std::string> roi{};  ///< The structure to use, if `mask` is a DICOM RTSTRUCT.
 };
+/// Throws InputError if the job has several rows.
 Statistics run(const StatsJob& job, const JobHooks& hooks = {});
+
+struct StatsRow {
+  std::string file;
+  std::optional<std::string> roi;
+  Statistics statistics;
+};
+/// Gives a row for each volume that a folder or a pattern holds and, unless the job names one, for
+/// each structure of an RTSTRUCT.
+std::vector<StatsRow> run_rows(const StatsJob& job, const JobHooks& hooks = {});
+
+/// A volume's file, folder or pattern, or a volume in the host's memory.
+using VolumeInput = std::variant<std::string, VolumeSource>;
+
+/// The options choose the grid, the type and the series' tags. If the input states no voxel size,
+/// `options.voxel` states it.
+struct ConvertJob {
+  VolumeInput input;
+  std::string output;  ///< A volume, or a PNG figure.
+  ScanOptions options{};
+  bool labels = false;
+  std::optional<float> outside{};
+  /// Keeps one slice: "z" is the middle one across that axis, and "z=12.5" is the one at 12.5 mm.
+  std::optional<std::string> slice{};
+};
+struct ConvertOutcome {
+  Grid grid;
+  Written files;
+};
+ConvertOutcome run(const ConvertJob& job, const JobHooks& hooks = {});
+
+/// `options.box` limits it to a region, and `options.voxel` replaces the volume's voxel size.
+struct MeasureJob {
+  VolumeInput input;
+  std::optional<double> threshold{};
+  std::optional<Index> smallest{};
+  std::optional<std::string> pores{}, thickness{}, mesh{};
+  ScanOptions options{};
+};
+struct MeasureOutcome {
+  Morphometry morphometry;
+  Written files;
+};
+MeasureOutcome run(const MeasureJob& job, const JobHooks& hooks = {});
 
 struct SmoothJob {
   std::string input, output;
@@ -58,6 +105,7 @@ struct RegisterJob {
   RegistrationOptions method;
   ScanOptions options;
   std::optional<std::string> start, jacobian;
+  std::optional<std::string> spatial_registration{};
 };
 struct RegisterOutcome {
   Registration registration;
@@ -73,6 +121,7 @@ struct WarpJob {
   bool points = false;
   ScanOptions options;
   bool inverse = false;
+  std::optional<std::string> roi{};  ///< The structure to use, if `input` is a DICOM RTSTRUCT.
 };
 Written run(const WarpJob& job, const JobHooks& hooks = {});
 

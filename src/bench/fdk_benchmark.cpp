@@ -10,8 +10,6 @@
 namespace conebeam::bench {
 namespace {
 
-constexpr double hounsfield_unit = 0.02 / 1000;  // In 1/mm.
-
 /// Random voxels, in memory order. In a parallel beam they lie in 16 slices, from the first to the
 /// last, so that few rows have to be filtered in double. On a helix they lie in the middle 64
 /// slices, so that few views have to be.

@@ -13,6 +13,8 @@
 
 namespace conebeam::bench {
 
+inline constexpr double hounsfield_unit = 0.02 / 1000;  ///< In 1/mm.
+
 /// A scan, and the grid that it is reconstructed on.
 struct Workload {
   Index views;

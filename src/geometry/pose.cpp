@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "conebeam/error.hpp"
+#include "conebeam/registration.hpp"
 #include "geometry/moved_view.hpp"
 #include "geometry/pose_algebra.hpp"
 
@@ -21,6 +22,18 @@ Pose to_pose(const Eigen::Isometry3d& map) {
       to_vec3(map.translation()),
       {degrees(std::atan2(r(2, 1), r(2, 2))), degrees(std::asin(std::clamp(-r(2, 0), -1.0, 1.0))),
        degrees(std::atan2(r(1, 0), r(0, 0)))}};
+}
+
+std::optional<RigidMotion> rigid_motion(const Transform& transform) {
+  Eigen::Isometry3d map = Eigen::Isometry3d::Identity();
+  for (int i = 0; i < 3; ++i) map.linear().row(i) = to_eigen(transform.affine.rows[i].gradient);
+  if (!transform.coefficients.empty() || !map.linear().isUnitary(1e-5) ||
+      map.linear().determinant() < 0) {
+    return {};
+  }
+  const Vec3 center = transform.fixed ? transform.fixed->center : Vec3{};
+  map.translation() = to_eigen(transform.affine(center) - center);
+  return RigidMotion{center, to_pose(map)};
 }
 
 Geometry with_poses(const Geometry& geometry, std::span<const Pose> poses) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "conebeam/registration.hpp"
+#include "io/images/dicom.hpp"
 #include "io/images/file.hpp"
 #include "io/itk_transforms.hpp"
 #include "io/text.hpp"
@@ -14,10 +15,21 @@ namespace {
 
 constexpr std::string_view fixed_grid_key = "#conebeam fixed grid";
 constexpr std::string_view moving_grid_key = "#conebeam moving grid";
+constexpr std::string_view fixed_frame_key = "#conebeam fixed frame";
+constexpr std::string_view moving_frame_key = "#conebeam moving frame";
 
 constexpr Index max_transform_bytes = Index{1} << 30;  // Room for the finest lattice.
 
+/// Reads a Frame of Reference UID, which a Patient Position may follow.
+PatientFrame parse_frame(std::string_view text) {
+  std::vector<std::string_view> words = split(text, " \t");
+  words.resize(2);
+  return images::dicom::checked_frame(words[0], words[1]);
+}
+
 Transform parse_transform(std::string_view text) {
+  PatientFrame fixed_frame;
+  PatientFrame moving_frame;
   std::optional<Grid> fixed;
   std::optional<Grid> moving;
   std::vector<ItkTransform> parts;
@@ -33,6 +45,8 @@ Transform parse_transform(std::string_view text) {
     };
     if (key == fixed_grid_key) fixed = itk_grid_from(numbers());
     if (key == moving_grid_key) moving = itk_grid_from(numbers());
+    if (key == fixed_frame_key) fixed_frame = parse_frame(line.substr(colon + 1));
+    if (key == moving_frame_key) moving_frame = parse_frame(line.substr(colon + 1));
     if (key == "transform") parts.push_back({std::string(trim(line.substr(colon + 1)))});
     if (key == "parameters" && !parts.empty()) parts.back().parameters = numbers();
     if (key == "fixedparameters" && !parts.empty()) parts.back().fixed = numbers();
@@ -45,6 +59,8 @@ Transform parse_transform(std::string_view text) {
   Transform transform = compose_itk_transforms(parts);
   transform.fixed = fixed;
   transform.moving = moving;
+  transform.fixed_frame = fixed_frame;
+  transform.moving_frame = moving_frame;
   return transform;
 }
 
@@ -96,6 +112,10 @@ std::string to_itk_text(const Transform& transform) {
   };
   comment(fixed_grid_key, transform.fixed);
   comment(moving_grid_key, transform.moving);
+  for (const auto& [key, frame] : {std::pair{fixed_frame_key, transform.fixed_frame},
+                                   {moving_frame_key, transform.moving_frame}}) {
+    if (!frame.uid.empty()) text += fmt::format("{}: {} {}\n", key, frame.uid, frame.position);
+  }
   int count = 0;
   const auto start = [&](std::string_view kind) {
     text += fmt::format("#Transform {}\nTransform: {}Transform_double_3_3\n", count++, kind);

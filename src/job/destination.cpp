@@ -19,8 +19,12 @@ struct SharedFiles {
   std::string job;  ///< From fingerprint().
   std::string volume_ticket;
   std::string preview_ticket;
+  std::time_t time = std::time(nullptr);  ///< Every slice of a DICOM series states the same one.
 
-  friend auto fields(SharedFiles& s) { return std::tie(s.job, s.volume_ticket, s.preview_ticket); }
+  template <class Archive>
+  friend void serialize(Archive& archive, SharedFiles& s) {
+    archive(s.job, s.volume_ticket, s.preview_ticket, s.time);
+  }
 };
 
 /// Ranks may differ in where they find the scan, in their hardware and in what only the root does.
@@ -28,7 +32,7 @@ bool must_agree(const OptionInfo& option) {
   constexpr std::array own_groups{"Images", "Geometry", "Exposure"};
   constexpr std::array own_names{"device",        "precision", "kernel", "threads",       "memory",
                                  "device-memory", "report",    "trace",  "save-settings", "quiet",
-                                 "verbose",       "size",      "voxel",  "center"};
+                                 "verbose",       "size",      "voxel",  "center",        "like"};
   return std::ranges::find(own_groups, option.group) == own_groups.end() &&
          std::ranges::find(own_names, option.name) == own_names.end();
 }
@@ -39,7 +43,7 @@ std::string fingerprint(const ScanOptions& options, const Grid& grid) {
   // Hosts may differ in the last digits of a grid that they choose.
   const auto numbers = [](Vec3 v) { return fmt::format(" {:.4f} {:.4f} {:.4f}", v.x, v.y, v.z); };
   return fmt::format("{}", fmt::join(grid.size, " ")) + numbers(grid.voxel) + numbers(grid.center) +
-         to_toml(map_paths(select_options(options, must_agree), absolute));
+         comparison_key(map_paths(select_options(options, must_agree), absolute));
 }
 
 void require_same(const std::string& own, const std::string& roots) {
@@ -79,6 +83,7 @@ Destination::Destination(Outputs& outputs, const ScanOptions& options, const Gri
   VolumeOptions volume = options.volume_options();
   if (options.output) {
     volume.ticket = shared.volume_ticket;
+    volume.series.time = shared.time;
     files_.push_back(&outputs.add_volume(*options.output, grid, volume, options.phases));
     shared.volume_ticket = files_.back()->ticket();
   } else {
@@ -88,7 +93,7 @@ Destination::Destination(Outputs& outputs, const ScanOptions& options, const Gri
   if (options.preview) {
     files_.push_back(&outputs.add([&] {
       return images::create_phase_preview(*options.preview, grid, phases, shared.preview_ticket,
-                                          volume.unit);
+                                          volume.unit, options.window());
     }));
     shared.preview_ticket = files_.back()->ticket();
   }

@@ -5,6 +5,7 @@
 #include "conebeam/automatic.hpp"
 #include "conebeam/error.hpp"
 #include "conebeam/job.hpp"
+#include "io/images/whole_volume.hpp"
 #include "job/input.hpp"
 #include "job/options/table.hpp"
 #include "job/parts.hpp"
@@ -68,6 +69,32 @@ void plan(const std::optional<OpenedScan>& scan, ScanSummary& summary) {
 }
 
 }  // namespace
+
+bool names_volume(const std::filesystem::path& path, const ScanOptions& options) try {
+  if (job::is_scan(path, options)) return false;
+  // Loose images are slices only if they say how far apart they are. Otherwise they are views.
+  const auto images = open_images(path, {.raw = options.raw_layout(), .phases = true});
+  return images->files().size() == 1 || images::states_spacing(*images);
+} catch (const InputError&) {
+  return false;  // info() names the fault.
+}
+
+VolumeSummary volume_info(const std::filesystem::path& path, const ScanOptions& options) {
+  const auto images = open_images(path, {.raw = options.raw_layout(), .phases = true});
+  images::prepare_to_read(*images);
+  ImageInfo all_phases = images->info();
+  all_phases.phases = 1;
+  VolumeSummary summary{
+      images->info(), images::states_spacing(*images),
+      statistics(images::with_info(images, all_phases), {}, Processor(options.processor_options())),
+      images->notes()};
+  if (!summary.image.origin) {
+    summary.notes.emplace_back(
+        "if these are the views of a scan, give its geometry with options such as "
+        "--source-axis, or in a scan.toml");
+  }
+  return summary;
+}
 
 ScanSummary info(const ScanInput& scan, const ScanOptions& options) {
   job::check_options(options);

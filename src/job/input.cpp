@@ -5,9 +5,41 @@
 
 #include "conebeam/error.hpp"
 #include "job/options/table.hpp"
+#include "job/parts.hpp"
 #include "job/scan/in_memory.hpp"
 
 namespace conebeam::job {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Whether a file is one of those that the scan in its folder is made of.
+bool belongs_to_scan(const fs::path& file, const ScanOptions& options) try {
+  const fs::path folder = file.parent_path();
+  if (!locate(folder, options).toml) return false;
+  return std::ranges::any_of(describe(folder, options).files, [&](const fs::path& other) {
+    std::error_code ignored;
+    return fs::equivalent(file, other, ignored);
+  });
+} catch (const InputError&) {
+  return false;
+}
+
+}  // namespace
+
+bool is_scan(const fs::path& path, const ScanOptions& options) {
+  const auto describes_scan = [](const OptionInfo& option) {
+    return option.group == "Geometry" || option.group == "Exposure" || option.name == "images";
+  };
+  if (!names_in_force(options, describes_scan).empty()) return true;
+  if (!parts_of(path).empty()) return true;
+  if (std::error_code ignored;
+      fs::exists(path, ignored) && (names_image_with_header(path) || names_dicom_series(path))) {
+    return scanners::read_vendor(path) || belongs_to_scan(path, options);
+  }
+  const Location location = locate(path, options);
+  return !location.parameters.empty() || location.toml;
+}
 
 ScanOptions opening_options(const ScanOptions& options) {
   return select_options(options, [](const OptionInfo& option) {

@@ -16,11 +16,13 @@
 #include "job/output_guard.hpp"
 #include "job/parts.hpp"
 #include "job/phases.hpp"
+#include "job/protocol.hpp"
 #include "job/rank_result.hpp"
 #include "job/read_ahead.hpp"
 #include "job/settings.hpp"
 #include "job/timing.hpp"
 #include "job/trace.hpp"
+#include "job/water.hpp"
 #include "run/cluster/division.hpp"
 #include "solve/solved_volume.hpp"
 
@@ -56,6 +58,7 @@ class Reconstruction {
     watch_.lap("opening");
     if (algorithm_ == Algorithm::fdk && !options_.phases) plan_fdk();
     warn_of_frame();
+    check_water();
     // A signal must not end a rank while it waits for the root.
     if (!cluster_.is_root()) monitor_.before_writing();
     if (writes()) start_outputs();
@@ -151,7 +154,7 @@ class Reconstruction {
     OutputGuard guard;
     guard.protect(report_.scan.files);
     if (const auto signal = signal_file(options_)) guard.protect(*signal);
-    guard.protect_patient(options_);
+    guard.protect_references(options_);
     for (const auto& [option, path] : {std::pair{"--output", options_.output},
                                        {"--preview", options_.preview},
                                        {"--report", options_.report},
@@ -183,6 +186,12 @@ class Reconstruction {
            "right, head and feet may be wrong",
            "see --patient-position"});
     }
+  }
+
+  void check_water() {
+    if (!options_.hu) return;
+    const CancelScope scope([this] { return monitor_.cancelled(); });
+    if (const auto doubt = doubt_about_water(*scan_, options_)) monitor_.diagnose(*doubt);
   }
 
   void start_outputs() {
@@ -352,6 +361,7 @@ class Reconstruction {
 }  // namespace job
 
 Outcome run(const Job& job, const JobHooks& hooks) {
+  if (job.settings) return run(job::with_protocol(job, hooks), hooks);
   if (const auto parts = job::parts_of(job.scan); !parts.empty()) {
     return job::run_parts(job, parts, hooks);
   }

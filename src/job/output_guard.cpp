@@ -38,7 +38,8 @@ void OutputGuard::protect(std::span<const fs::path> inputs) {
   inputs_.insert(inputs_.end(), inputs.begin(), inputs.end());
 }
 
-void OutputGuard::protect_patient(const ScanOptions& options) {
+void OutputGuard::protect_references(const ScanOptions& options) {
+  if (options.like) protect(open_images(*options.like, {.phases = true})->all_files());
   if (!options.patient_from) return;
   if (is_directory(*options.patient_from)) {
     protect(open_images(*options.patient_from)->files());

@@ -16,8 +16,8 @@ class OutputGuard {
   void protect(std::span<const std::filesystem::path> inputs);
   void protect(const std::filesystem::path& input) { protect({&input, 1}); }
 
-  /// Protects the file that --patient-from names, or the slices of its folder.
-  void protect_patient(const ScanOptions& options);
+  /// Protects the files that --patient-from and --like refer to.
+  void protect_references(const ScanOptions& options);
 
   /// Throws InputError, naming the option, if the path would replace an input or another output.
   void claim(const std::string& option, const std::filesystem::path& path);

@@ -9,6 +9,7 @@
 #include "conebeam/error.hpp"
 #include "conebeam/stitch.hpp"
 #include "io/images/staged.hpp"
+#include "io/images/whole_volume.hpp"
 #include "io/scanners/vendor.hpp"
 #include "job/destination.hpp"
 #include "job/input.hpp"
@@ -21,35 +22,16 @@ namespace {
 
 /// Whether an option has its effect on each part's volume, and not on the joined one's files.
 bool shapes_each_part(const OptionInfo& option) {
-  constexpr std::array of_files{"dtype", "range", "compress", "patient-from"};
-  return !names_output(option) && std::ranges::find(of_files, option.name) == of_files.end();
+  return !names_output(option) && !shapes_file(option);
 }
 
 /// A part's volume, at the height at which the part was scanned.
-class RaisedStack final : public ImageStack {
- public:
-  RaisedStack(const std::filesystem::path& file, double height)
-      : stack_(open_images(file)), info_(stack_->info()) {
-    info_.origin = info_.grid().origin() + Vec3{0, 0, height};
-  }
-
-  [[nodiscard]] const ImageInfo& info() const override { return info_; }
-  [[nodiscard]] const std::vector<std::filesystem::path>& files() const override {
-    return stack_->files();
-  }
-  [[nodiscard]] const std::vector<std::string>& notes() const override { return stack_->notes(); }
-
-  void read(Index image, Range rows, std::span<float> out) const override {
-    stack_->read(image, rows, out);
-  }
-  void read(Index image, Range rows, std::span<std::uint16_t> out) const override {
-    stack_->read(image, rows, out);
-  }
-
- private:
-  std::shared_ptr<const ImageStack> stack_;
-  ImageInfo info_;
-};
+std::shared_ptr<const ImageStack> raised_stack(const std::filesystem::path& file, double height) {
+  const auto stack = open_images(file);
+  ImageInfo info = stack->info();
+  info.origin = info.grid().origin() + Vec3{0, 0, height};
+  return images::with_info(stack, info);
+}
 
 /// No document says which way a scanner's positions count. A part whose overlap does not show its
 /// height keeps the stated one, so some other overlap has to bear those heights out.
@@ -97,7 +79,7 @@ class JoinedReconstruction {
   void check_outputs(const ScanInfo& part) const {
     OutputGuard guard;
     guard.protect(part.files);
-    guard.protect_patient(options_);
+    guard.protect_references(options_);
     for (const auto& [option, path] : {std::pair{"--output", options_.output},
                                        {"--preview", options_.preview},
                                        {"--report", options_.report}}) {
@@ -116,6 +98,9 @@ class JoinedReconstruction {
     if (options_.save_settings) refuse("--save-settings");
     if (options_.phases) refuse("--phases");
     if (options_.trace) refuse("--trace");
+    // Each part has a frame of its own until the parts are joined.
+    if (options_.box) refuse("--box");
+    if (options_.like) refuse("--like");
     monitor_.on_options(options_);
     check_outputs(first.info);
     if (!options_.output) return;
@@ -160,7 +145,7 @@ class JoinedReconstruction {
       outcome.volume->grid.center.z += part.height;
       volumes_.emplace_back(in_memory_.emplace_back(std::move(*outcome.volume)));
     } else {
-      volumes_.emplace_back(std::make_shared<const RaisedStack>(*options.output, part.height));
+      volumes_.emplace_back(raised_stack(*options.output, part.height));
     }
     volumes_.back().name = name;
     if (volumes_.size() == 1) report_ = std::move(outcome.report);

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string>
-#include <tuple>
 #include <vector>
 
 #include "conebeam/job.hpp"
@@ -9,16 +8,35 @@
 
 namespace conebeam {
 
-inline auto fields(StageReport& s) { return std::tie(s.name, s.busy_s, s.bytes); }
-inline auto fields(TimePart& p) { return std::tie(p.name, p.seconds); }
-inline auto fields(Activity& a) { return std::tie(a.stage, a.lane, a.begin_s, a.end_s, a.bytes); }
-inline auto fields(DeviceReport& d) { return std::tie(d.name, d.kernel, d.slices); }
-inline auto fields(Diagnostic& d) { return std::tie(d.cause, d.cure, d.severity); }
-inline auto fields(Report& r) {
-  return std::tie(r.wall_s, r.backproject_s, r.gups, r.bad_pixels, r.devices, r.stages, r.parts,
-                  r.bottleneck, r.activities, r.warnings);
+template <class Archive>
+void serialize(Archive& archive, StageReport& s) {
+  archive(s.name, s.busy_s, s.bytes);
 }
-inline auto fields(RankReport& r) { return std::tie(r.host, r.slices, r.lanes, r.steps, r.report); }
+template <class Archive>
+void serialize(Archive& archive, TimePart& p) {
+  archive(p.name, p.seconds);
+}
+template <class Archive>
+void serialize(Archive& archive, Activity& a) {
+  archive(a.stage, a.lane, a.begin_s, a.end_s, a.bytes);
+}
+template <class Archive>
+void serialize(Archive& archive, DeviceReport& d) {
+  archive(d.name, d.kernel, d.slices);
+}
+template <class Archive>
+void serialize(Archive& archive, Diagnostic& d) {
+  archive(d.cause, d.cure, d.severity);
+}
+template <class Archive>
+void serialize(Archive& archive, Report& r) {
+  archive(r.wall_s, r.backproject_s, r.gups, r.bad_pixels, r.devices, r.stages, r.parts,
+          r.bottleneck, r.activities, r.warnings);
+}
+template <class Archive>
+void serialize(Archive& archive, RankReport& r) {
+  archive(r.host, r.slices, r.lanes, r.steps, r.report);
+}
 
 namespace job {
 
@@ -28,7 +46,10 @@ struct RankResult {
   std::vector<std::string> receipts;  ///< From VolumeFile::hand_over(), for each shared file.
 };
 
-inline auto fields(RankResult& r) { return std::tie(r.rank, r.receipts); }
+template <class Archive>
+void serialize(Archive& archive, RankResult& r) {
+  archive(r.rank, r.receipts);
+}
 
 }  // namespace job
 }  // namespace conebeam

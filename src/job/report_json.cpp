@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "conebeam/calibrate_job.hpp"
+#include "conebeam/morphometry.hpp"
 #include "job/options/table.hpp"
 
 namespace conebeam {
@@ -33,6 +34,10 @@ Json json_of(const Grid& grid) {
           {"voxel_mm", json_of(grid.voxel)},
           {"center_mm", json_of(grid.center)},
           {"axes", {json_of(grid.axes[0]), json_of(grid.axes[1]), json_of(grid.axes[2])}}};
+}
+
+Json json_of(const WorldBox& box) {
+  return {box.low.x, box.high.x, box.low.y, box.high.y, box.low.z, box.high.z};
 }
 
 void add_scan(Json& json, const ScanInfo& scan) {
@@ -147,16 +152,24 @@ void add_messages(Json& json, const std::vector<std::string>& notes,
   }
 }
 
+Json option_json(const auto& value) { return value; }
+
+/// Whole numbers have no decimal point, and a single number is no list.
+Json option_json(const std::vector<double>& numbers) {
+  Json list;
+  for (const double x : numbers)
+    list.push_back(x == std::trunc(x) && std::abs(x) < 0x1p53 ? Json(Index(x)) : Json(x));
+  return list.size() == 1 ? list[0] : list;
+}
+
 /// The keys are spelt as Python's keywords are, with _ for -.
 Json json_of(const Settings& settings) {
   Json json = Json::object();
   if (settings.scan) json["scan"] = settings.scan->string();
-  for (const auto& [name, text] : job::toml_values(settings.options)) {
+  for (const auto& [name, value] : job::option_values(settings.options)) {
     std::string key(name);
     std::ranges::replace(key, '-', '_');
-    // Only a name that is not UTF-8 fails to parse, and it is then taken from between its quotes.
-    const Json value = Json::parse(text, nullptr, false);
-    json[key] = value.is_discarded() ? Json(text.substr(1, text.size() - 2)) : value;
+    json[key] = std::visit([](const auto& plain) { return option_json(plain); }, value);
   }
   if (!settings.options.i0_factors && !settings.i0_factors.empty()) {
     json["i0_factors"] = settings.i0_factors;
@@ -213,7 +226,7 @@ void add_solver(Json& json, const JobReport& report) {
 
 std::string to_json(const ScanSummary& summary) {
   const ScanInfo& scan = summary.scan;
-  Json json;
+  Json json{{"kind", "scan"}};
   add_scan(json, scan);
   add_orbit(json, summary.orbit, scan);
   json["grid"] = summary.grid ? json_of(*summary.grid) : Json();
@@ -224,6 +237,45 @@ std::string to_json(const ScanSummary& summary) {
   add_messages(json, scan.notes, scan.warnings);
   json["doubts"].insert(json["doubts"].end(), unproven.begin(), unproven.end());
   return text_of(json);
+}
+
+std::string to_json(const VolumeSummary& summary) {
+  const ImageInfo& image = summary.image;
+  const auto text_or_null = [](const std::string& text) {
+    return text.empty() ? Json() : Json(text);
+  };
+  Json grid = json_of(image.grid());
+  if (!summary.has_spacing) grid["voxel_mm"] = grid["center_mm"] = Json();
+  return text_of({{"kind", "volume"},
+                  {"format", image.format},
+                  {"pixel_type", to_string(image.type)},
+                  {"unit", text_or_null(to_string(image.unit))},
+                  {"grid", grid},
+                  {"box_mm", summary.has_spacing ? json_of(bounds_of(image.grid())) : Json()},
+                  {"phases", image.phases},
+                  {"min", summary.values.min},
+                  {"max", summary.values.max},
+                  {"mean", summary.values.mean},
+                  {"non_finite", summary.values.non_finite},
+                  {"frame_of_reference", text_or_null(image.frame.uid)},
+                  {"patient_position", text_or_null(image.frame.position)},
+                  {"notes", summary.notes}});
+}
+
+std::string to_json(const Morphometry& found) {
+  return text_of({{"threshold", found.threshold},
+                  {"peaks", found.peaks ? Json{found.peaks->low, found.peaks->high} : Json()},
+                  {"volume_mm3", found.volume},
+                  {"surface_mm2", found.surface},
+                  {"cut_mm2", found.cut},
+                  {"porosity", found.porosity},
+                  {"pores", found.pores.size()},
+                  {"thickness_mm", found.thickness},
+                  {"thickness_std_mm", found.thickness_deviation},
+                  {"thickness_max_mm", found.greatest_thickness},
+                  {"outer_diameter_mm", found.outer_diameter},
+                  {"box_mm", json_of(found.bounds)},
+                  {"notes", found.notes}});
 }
 
 std::string to_json(const JobReport& report) {
@@ -270,6 +322,11 @@ std::string job::registration_json(const Registration& result, const Monitor& mo
             {"min_jacobian", result.least_jacobian}};
   for (const auto& [g, offset] : result.transform.affine.rows)
     json["affine"].push_back({g.x, g.y, g.z, offset});
+  if (const auto motion = rigid_motion(result.transform)) {
+    json["center_mm"] = json_of(motion->center);
+    json["shift_mm"] = json_of(motion->pose.shift);
+    json["rotation_deg"] = json_of(motion->pose.turn);
+  }
   for (const Level& level : result.levels) {
     constexpr std::array models{"rigid", "affine", "bspline"};
     json["levels"].push_back(

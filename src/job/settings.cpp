@@ -120,9 +120,14 @@ Settings settings_of(const JobReport& report, Algorithm algorithm) {
                              select_options(options, acts_on_opening));
   // All that --auto found is stated, and a scan.toml of the scan's own must not seek it again.
   if (options.automatic) options.automatic = false;
-  options.size = report.grid.size;
-  options.voxel = report.grid.voxel;
-  options.center = report.grid.center;
+  // Only another volume can state a grid's axes, so --like stays as it is.
+  if (!options.like) {
+    options.box.reset();
+    options.size = report.grid.size;
+    options.voxel = report.grid.voxel;
+    options.center = report.grid.center;
+  }
+  if (options.dtype != PixelType::uint16) options.range.reset();  // It was the preview's window.
   state_method(options, report, algorithm);
   if (const auto& scale = report.quantisation; scale && options.dtype == PixelType::uint16) {
     if (scale->range.low < scale->range.high) options.range = RangeChoice{scale->range};

@@ -40,7 +40,7 @@ struct Option {
   FieldOf<bool, Index, double, std::array<double, 2>, Detector, Size3, Vec3, std::string,
           std::filesystem::path, PixelType, GeometryFormat, Filter, Precision, Method, Start,
           PatientPosition, PixelMeaning, RotationSense, Motion, Bytes, RangeChoice, NumberChoice,
-          std::array<Index, 4>, PolynomialChoice>
+          std::array<Index, 4>, std::array<double, 6>, PolynomialChoice>
       field;
   Limit limit = limits::any;
   /// Options that cannot stand beside this one, and that it displaces from a scan.toml.

@@ -11,10 +11,6 @@
 
 namespace conebeam::viewer {
 
-/// Whether a path is to be reconstructed. That takes a geometry, from the options, a scanner's
-/// files or a scan.toml. A volume that merely lies beside a scan.toml is no scan.
-bool is_scan(const std::filesystem::path& path, const ScanOptions& options);
-
 struct OpenedVolume {
   std::string name;
   ImageInfo info;

@@ -17,7 +17,6 @@ namespace viewer {
 namespace {
 
 using PathField = std::optional<std::filesystem::path> ScanOptions::*;
-using TextField = std::optional<std::string> ScanOptions::*;
 
 const Option* option_named(std::string_view name) {
   const std::vector<Option>& all = job::all_options();
@@ -56,18 +55,9 @@ void set_from_page(ScanOptions& options, std::string_view assignment) {
 }
 
 std::vector<std::pair<std::string_view, std::string>> option_texts(const ScanOptions& options) {
-  auto texts = job::toml_values(options);
-  for (auto& [name, text] : texts) {
-    const auto& field = option_named(name)->field;
-    if (const auto* path = std::get_if<PathField>(&field)) {
-      text = (options.**path)->string();
-    } else if (const auto* words = std::get_if<TextField>(&field)) {
-      text = *(options.**words);
-    } else {
-      // What is left is numbers, lists of them, and single words.
-      std::erase_if(text, [](char c) { return c == '[' || c == ']' || c == '"' || c == ' '; });
-    }
-  }
+  std::vector<std::pair<std::string_view, std::string>> texts;
+  for (const auto& [name, value] : job::option_values(options))
+    texts.emplace_back(name, job::typed_text(value));
   return texts;
 }
 

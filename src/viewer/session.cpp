@@ -1,6 +1,7 @@
 #include "viewer/session.hpp"
 
 #include "conebeam/error.hpp"
+#include "job/input.hpp"
 #include "job/options/table.hpp"
 #include "support/host.hpp"
 
@@ -33,7 +34,7 @@ Session::Session(const ViewJob& job) {
   // Six panes may be reading at once, and half of the memory is for what is kept.
   reading = {int(options.threads.value_or(0)), memory / 12};
   name = job.files.front().string();
-  if (job.files.size() == 1 && is_scan(from_root(job.files.front()), options)) {
+  if (job.files.size() == 1 && job::is_scan(from_root(job.files.front()), options)) {
     scan.emplace(from_root(job.files.front()), options, memory);
     return;
   }

@@ -95,6 +95,15 @@ void VolumeOperation::check_budgets(const SlabNeeds& needs) const {
       plan_task(SlabTask(spec_.inputs, spec_.outputs, needs, none), queues_, budgets_));
 }
 
+void VolumeOperation::require_host() const {
+  const auto on_card = [](const auto* end) {
+    return end->array() && !end->array()->place.on_host();
+  };
+  if (std::ranges::any_of(spec_.inputs, on_card) || std::ranges::any_of(spec_.outputs, on_card)) {
+    throw InputError(std::string(spec_.work.name) + " works on the host, so copy the arrays there");
+  }
+}
+
 void VolumeOperation::reserve(MemoryUse use, Index output_slice) {
   const auto staged = [](const VolumeTarget* target) { return !target->array(); };
   Index slice = std::ranges::any_of(spec_.outputs, staged) ? output_slice : 0;
@@ -118,6 +127,7 @@ void VolumeOperation::run(const std::function<void()>& work) const {
 }
 
 void VolumeOperation::report(double done) const {
+  if (std::this_thread::get_id() != thread_) return;
   if (options_.progress && !options_.progress(done)) throw Cancelled();
 }
 

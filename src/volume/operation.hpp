@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <thread>
 #include <vector>
 
 #include "conebeam/processor.hpp"
@@ -38,6 +39,9 @@ class VolumeOperation {
   /// Throws InputError now if stream() would refuse the budgets.
   void check_budgets(const SlabNeeds& needs) const;
 
+  /// Throws InputError if an input or an output is on a card, for work that the host does.
+  void require_host() const;
+
   /// For work that the host does, and that plans its own memory.
   [[nodiscard]] const Budgets& budgets() const { return budgets_; }
 
@@ -52,7 +56,8 @@ class VolumeOperation {
   /// Does some work on the allowed threads, and waits for the queue.
   void run(const std::function<void()>& work) const;
 
-  /// Throws Cancelled if the user wants that.
+  /// Throws Cancelled if the user wants that. Only the thread that made the operation tells the
+  /// user.
   void report(double done) const;
 
   /// A whole volume in the queue's memory. `owner` holds it, unless it was there already.
@@ -65,6 +70,7 @@ class VolumeOperation {
   OperationSpec spec_;
   std::shared_ptr<const DeviceGroup> devices_;
   Queues queues_;
+  std::thread::id thread_ = std::this_thread::get_id();
 };
 
 /// Throws InputError, naming the volume.

@@ -17,16 +17,18 @@ from . import _core
 from ._core import Cancelled, Error, InputError
 from ._options import ScanWarning
 from .calibration import Calibration, calibrate
+from .conversion import convert, read_contours
 from .devices import Device, list_devices
 from .filters import hysteresis, smooth, vesselness
 from .geometry import Geometry, Grid, choose_grid
-from .job import Outcome, info, run
+from .job import BatchRow, Outcome, batch, info, run
 from .live import LiveFdk
 from .measures import Statistics, statistics
+from .morphometry import Morphometry, measure
 from .peers import from_astra, from_tigre
 from .projector import FdkOperator, Projector
 from .reconstruct import fdk, iterate
-from .registration import Transform, register
+from .registration import RigidMotion, Transform, register
 from .scan import Phantom, Scan, line_integrals, open, simulate
 from .stitching import Placement, Stitcher, stitch
 from .viewer import Viewer, view
@@ -35,6 +37,7 @@ from .volume import Volume, read_volume, write_volume
 __version__ = _core.version
 
 __all__ = [
+    "BatchRow",
     "Calibration",
     "Cancelled",
     "Device",
@@ -44,10 +47,12 @@ __all__ = [
     "Grid",
     "InputError",
     "LiveFdk",
+    "Morphometry",
     "Outcome",
     "Phantom",
     "Placement",
     "Projector",
+    "RigidMotion",
     "Scan",
     "ScanWarning",
     "Statistics",
@@ -55,8 +60,10 @@ __all__ = [
     "Transform",
     "Viewer",
     "Volume",
+    "batch",
     "calibrate",
     "choose_grid",
+    "convert",
     "fdk",
     "from_astra",
     "from_tigre",
@@ -65,7 +72,9 @@ __all__ = [
     "iterate",
     "line_integrals",
     "list_devices",
+    "measure",
     "open",
+    "read_contours",
     "read_volume",
     "register",
     "run",

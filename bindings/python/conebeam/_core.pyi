@@ -1,3 +1,4 @@
+from pathlib import Path
 from collections.abc import Callable, Sequence
 from os import PathLike
 
@@ -142,11 +143,42 @@ def solve_scan(
 def run(
     scan: Scan | _Path,
     options: Options,
+    settings: _Path | None,
     progress: _Progress,
     on_iteration: _OnIteration,
     tell: Callable[[list[str], list[str]], None],
     /,
 ) -> tuple[_Floats | None, Grid, str]: ...
+def batch(
+    scans: list[_Path],
+    options: Options,
+    settings: _Path | None,
+    summary: _Path | None,
+    redo: bool,
+    progress: _Progress,
+    tell: Callable[[list[str], list[str]], None],
+    /,
+) -> list[tuple[str, Path, Path, str, list[tuple[str, str]], str]]: ...
+def convert(
+    volume: Source | _Path,
+    output: _Path,
+    options: Options,
+    labels: bool,
+    outside: float | None,
+    plane: str | None,
+    tell: Callable[[list[str], list[str]], None],
+    /,
+) -> Grid: ...
+def measure(
+    volume: Source | _Path,
+    threshold: float | None,
+    smallest: int | None,
+    files: list[_Path | None],
+    options: Options,
+    tell: Callable[[list[str], list[str]], None],
+    /,
+) -> tuple[str, list[tuple[float, ...]]]: ...
+def read_contours(path: _Path, grid: Grid, roi: str | None, /) -> _Floats: ...
 def calibrate(
     scan: Scan | _Path,
     output: _Path | None,
@@ -178,6 +210,8 @@ class Transform:
     @staticmethod
     def read(path: _Path, /) -> Transform: ...
     def save(self, path: _Path, /) -> None: ...
+    def save_dicom(self, path: _Path, fixed: _Path, moving: _Path, /) -> None: ...
+    def rigid(self) -> list[list[float]] | None: ...
     def grid(self) -> Grid | None: ...
     def points(self, points: list[list[float]], /) -> list[list[float]]: ...
     def moving_grid(self) -> Grid | None: ...

@@ -1,6 +1,7 @@
 """What the operations on volumes share: their inputs, their results' types, and their devices."""
 
 import functools
+import os
 from typing import Any
 
 import numpy as np
@@ -51,6 +52,16 @@ class Operand:
         if keep_type and self.dtype in _WHOLE:
             floats = self.kind.converted(floats.round(), self.dtype)
         return placed(floats, grid) if grid and isinstance(floats, np.ndarray) else floats
+
+
+def file_or_source(volume: Any, grid: Grid | None) -> _core.Source | str:
+    """Return a path as it is, and an array with its grid, for a job that takes either."""
+    if isinstance(volume, str | os.PathLike):
+        return os.fsdecode(volume)
+    operand = Operand(volume, grid, "the volume")
+    if operand.known_grid is None:
+        raise _core.InputError("the array has no grid, so one must be given")
+    return operand.source
 
 
 def source_of(volume: Any, grid: Grid | None, name: str) -> _core.Source | None:

@@ -276,12 +276,15 @@ def choose_grid(
     size: _options.Value = None,
     voxel: _options.Value = None,
     center: _options.Value = None,
+    box: _options.Value = None,
 ) -> Grid:
     """Return a grid across the axis. What is not given follows from the field of view.
+
+    `box` is a region to cover, as (x0, x1, y0, y1, z0, z1) in mm.
 
     >>> geometry = cb.Geometry.circular(views=90, detector=(100, 80), pixel=1, parallel=True)
     >>> cb.choose_grid(geometry, voxel=2).size
     (50, 50, 40)
     """
-    given = {"size": size, "voxel": voxel, "center": center}
+    given = {"size": size, "voxel": voxel, "center": center, "box": box}
     return Grid(*_core.choose_grid(geometry._core, _options.parse(given, given)).fields())

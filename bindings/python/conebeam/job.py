@@ -2,7 +2,9 @@
 
 import json
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from . import _core, _options
@@ -30,13 +32,15 @@ def run(
     scan: Scan | str | os.PathLike[str],
     output: str | os.PathLike[str] | None = None,
     *,
+    settings: str | os.PathLike[str] | None = None,
     progress: Progress = None,
     on_iteration: OnIteration = None,
     **options: _options.Value,
 ) -> Outcome:
     """Do all that `conebeam fdk` does or, if a `method` is given, all that `conebeam iterate` does.
 
-    `scan` is a path or a `Scan`. `options` are the command's, and override those of a scan.toml.
+    `scan` is a path or a `Scan`. `options` are the command's, and override those of the TOML file
+    `settings`, which override those of the scan's own files.
     The volume is written to `output` or, without one, returned. `progress` takes the fraction done,
     and cancels by returning False. `on_iteration` takes each iteration's number and residual.
 
@@ -49,7 +53,9 @@ def run(
     5
     """
     given = _options.parse({"output": output, **options}, _options.names_except())
-    voxels, grid, text = _core.run(_input(scan), given, progress, on_iteration, _options.tell)
+    voxels, grid, text = _core.run(
+        _input(scan), given, settings, progress, on_iteration, _options.tell
+    )
     report = json.loads(text)
     if voxels is None:
         return Outcome(None, report)
@@ -58,8 +64,65 @@ def run(
     return Outcome(placed(voxels, Grid(*grid.fields())), report)
 
 
+@dataclass(frozen=True)
+class BatchRow:
+    """What became of one scan of a batch."""
+
+    name: str
+    scan: Path
+    output: Path
+    result: str
+    """One of "done", "skipped" (an earlier batch had finished it), "refused" and "failed"."""
+    values: dict[str, str]
+    """The grid and the values that were found, under the names of the summary's columns."""
+    message: str
+    """The error, or else any warnings."""
+
+
+def batch(
+    scans: Iterable[str | os.PathLike[str]],
+    output: str | os.PathLike[str],
+    *,
+    settings: str | os.PathLike[str] | None = None,
+    summary: str | os.PathLike[str] | None = None,
+    redo: bool = False,
+    progress: Progress = None,
+    **options: _options.Value,
+) -> list[BatchRow]:
+    """Apply one protocol to many scans, as `conebeam fdk A B C` does, and write a summary table.
+
+    Each scan's name takes the place of {name} in `output`. A scan that gives no volume does not
+    stop the others: it raises a `ScanWarning`, and its row says why. The other arguments are as in `run`.
+
+    >>> for name in "ab":
+    ...     np.save(f"{name}.npy", np.zeros((90, 8, 16), np.float32))
+    >>> rows = cb.batch(["a.npy", "b.npy"], "out/{name}.nii", parallel=True, arc=360, pixel=0.1)
+    >>> [(row.output.name, row.result) for row in rows]
+    [('a.nii', 'done'), ('b.nii', 'done')]
+    """
+    if isinstance(scans, str | os.PathLike):
+        raise TypeError("scans must be a list of paths, and not one path")
+    given = _options.parse({"output": output, **options}, _options.names_except())
+    found = _core.batch(list(scans), given, settings, summary, bool(redo), progress, _options.tell)
+    rows = [
+        BatchRow(name, scan, out, result, dict(values), message)
+        for name, scan, out, result, values, message in found
+    ]
+    _options.tell(
+        [],
+        [
+            f"{row.name} gave no volume: {row.message}"
+            for row in rows
+            if row.result in ("refused", "failed")
+        ],
+    )
+    return rows
+
+
 def info(scan: Scan | str | os.PathLike[str], **options: _options.Value) -> dict[str, Any]:
     """Say what was found, what FDK will do and what looks wrong, as `conebeam info --json` does.
+
+    A path with no geometry is described as a volume, and the key "kind" tells the two apart.
 
     >>> np.save("views.npy", np.zeros((90, 8, 16), np.float32))
     >>> found = cb.info("views.npy", parallel=True, arc=360, pixel=0.1)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -22,6 +22,19 @@ def _as_points(points: ArrayLike) -> NDArray[np.float64]:
     if given.shape[-1:] != (3,):
         raise _core.InputError(f"points: the shape is {given.shape}, and does not end in 3")
     return given
+
+
+class RigidMotion(NamedTuple):
+    """The point p of the fixed volume lies at R (p - center) + center + shift in the moving one.
+
+    R turns about x, then y and then z. In a patient's frame, those point to the left, back and head.
+    """
+
+    center: list[float]
+    shift: list[float]
+    """In mm."""
+    rotation: list[float]
+    """In degrees."""
 
 
 class Transform:
@@ -50,6 +63,21 @@ class Transform:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write that format, which ITK reads if the name ends in .tfm or .txt."""
         self._core.save(path)
+
+    def save_dicom(
+        self,
+        path: str | os.PathLike[str],
+        fixed: str | os.PathLike[str],
+        moving: str | os.PathLike[str],
+    ) -> None:
+        """Write a rigid transform between two DICOM series as a Spatial Registration object."""
+        self._core.save_dicom(path, fixed, moving)
+
+    @property
+    def rigid(self) -> RigidMotion | None:
+        """Its shift and rotation about the fixed volume's middle, or None if it is not rigid."""
+        parts = self._core.rigid()
+        return RigidMotion(*parts) if parts else None
 
     def __call__(self, points: ArrayLike) -> NDArray[np.float64]:
         """Transform points in mm, whose last axis is (x, y, z)."""

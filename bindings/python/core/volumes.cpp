@@ -1,9 +1,12 @@
+#include "conebeam/contours.hpp"
 #include "conebeam/options.hpp"
 #include "conebeam/output_file.hpp"
 #include "conebeam/registration.hpp"
+#include "conebeam/resample.hpp"
 #include "conebeam/smoothing.hpp"
 #include "conebeam/statistics.hpp"
 #include "conebeam/stitch.hpp"
+#include "conebeam/tools.hpp"
 #include "conebeam/vessels.hpp"
 #include "core.hpp"
 
@@ -19,10 +22,10 @@ Processor make_processor(const ScanOptions& options, nb::handle warn) {
   return Processor(std::move(how));
 }
 
-auto measure(const VolumeSource& volume, const Source& mask, const Source& against,
-             std::optional<std::array<Index, 6>> box, Index bins,
-             std::optional<std::array<double, 2>> range, std::vector<double> percentiles,
-             const Processor& processor) {
+auto measure_values(const VolumeSource& volume, const Source& mask, const Source& against,
+                    std::optional<std::array<Index, 6>> box, Index bins,
+                    std::optional<std::array<double, 2>> range, std::vector<double> percentiles,
+                    const Processor& processor) {
   StatisticsOptions options{
       .mask = mask, .against = against, .bins = bins, .percentiles = std::move(percentiles)};
   if (const auto& b = box)
@@ -63,12 +66,39 @@ auto align(const VolumeSource& fixed, const VolumeSource& moving, const Source& 
                     result.warnings};
 }
 
+NumpyFloats read_contours(const std::filesystem::path& path, const Grid& grid,
+                          const std::optional<std::string>& roi) {
+  std::vector<float> labels(grid.voxels());
+  without_gil([&] {
+    const StructureSet set = read_structure_set(path);
+    resample(label_map(roi ? set.only(*roi) : set, grid), grid, labels);
+  });
+  return to_numpy(std::move(labels), grid.size);
+}
+
 void bind_transform(nb::module_& module) {
   nb::class_<Transform>(module, "Transform")
       .def_static("read", read_transform)
       .def("save",
            [](const Transform& self, const std::filesystem::path& path) {
              OutputFile(path).commit(to_itk_text(self));
+           })
+      .def(
+          "save_dicom",
+          [](const Transform& self, const std::filesystem::path& path,
+             const std::filesystem::path& fixed, const std::filesystem::path& moving) {
+            const std::array series{open_images(fixed), open_images(moving)};
+            for (const auto& images : series) check_output(path, images->files());
+            OutputFile(path).commit(to_spatial_registration(self, *series[0], *series[1]));
+          },
+          WithoutGil())
+      .def("rigid",
+           [](const Transform& self) -> std::optional<std::array<std::array<double, 3>, 3>> {
+             const auto motion = rigid_motion(self);
+             if (!motion) return {};
+             const auto triple = [](Vec3 v) { return std::array{v.x, v.y, v.z}; };
+             return std::array{triple(motion->center), triple(motion->pose.shift),
+                               triple(motion->pose.turn)};
            })
       .def("grid", [](const Transform& self) { return self.fixed; })
       .def("moving_grid", [](const Transform& self) { return self.moving; })
@@ -155,11 +185,12 @@ void bind_operations(nb::module_& module) {
         smooth(in, out.out(), how.smoothing().value_or(Smoothing{}), processor);
       },
       WithoutGil());
-  module.def("statistics", measure, any, or_none, or_none, or_none, any, or_none, any, any,
+  module.def("statistics", measure_values, any, or_none, or_none, or_none, any, or_none, any, any,
              WithoutGil());
   module.def("vesselness", find_vessels, any, any, or_none, any, any, any, any, or_none, any,
              WithoutGil());
   module.def("segment", segment, WithoutGil());
+  module.def("read_contours", read_contours, any, any, or_none);
   bind_transform(module);
   bind_stitcher(module);
   module.def("register", align, any, any, or_none, or_none, any, or_none, any, any, or_none, any,

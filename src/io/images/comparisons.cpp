@@ -51,7 +51,7 @@ class Projections final : public SliceWriter {
     std::vector<Panel> panels;
     for (const Plane& plane : planes_of(grid())) {
       panels.push_back(
-          panel_of(grid(), plane, peaks_[panels.size()].data(), 1, grid().size[plane.right]));
+          panel_of(grid(), plane, peaks_[2 - plane.normal].data(), 1, grid().size[plane.right]));
       panels.back().label[0] = fmt::format("{}, greatest values", plane.name);
     }
     staged_.file().write(0,

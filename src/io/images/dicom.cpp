@@ -13,6 +13,20 @@ const Codec& codec_for(const Path& path) {
   return *static_cast<const Codec*>(codec);
 }
 
+std::string text_at(const Header& header, Tag tag) {
+  const auto found = header.find(tag);
+  if (found == header.end()) return {};
+  return std::string(trim(found->second.substr(0, found->second.find('\0'))));
+}
+
+PatientFrame checked_frame(std::string_view uid, std::string_view position) {
+  const auto checked = [](std::string_view text, std::size_t longest, std::string_view letters) {
+    const bool valid = text.size() <= longest && text.find_first_not_of(letters) == text.npos;
+    return std::string(valid ? text : "");
+  };
+  return {checked(uid, 64, "0123456789."), checked(position, 16, "ABCDEFGHIJKLMNOPQRSTUVWXYZ")};
+}
+
 bool is_dicom(const Path& path) {
   if (std::error_code ignored; !is_regular_file(path, ignored)) return false;
   // Old files have no signature, and a damaged slice must not be passed over for want of one.

@@ -24,6 +24,7 @@ struct Element {
   Tag tag;
   const char* vr;  ///< Its value representation, such as "DS".
   std::string value;
+  std::vector<std::vector<Element>> items{};  ///< Those of a sequence, whose VR is "SQ".
 };
 
 /// The values of a file's public top-level elements, up to its pixels, in little-endian order.
@@ -34,6 +35,18 @@ struct TypedValue {
   std::string vr;  ///< Empty in implicit syntax.
   std::string bytes;
 };
+
+/// The text of an element without its padding, or an empty text if there is no such element.
+std::string text_at(const Header& header, Tag tag);
+
+/// The elements of a file or of one item in a sequence, with the sequences among them.
+struct DataSet {
+  Header values;
+  std::map<Tag, std::vector<DataSet>> sequences;
+};
+
+/// Reads the named sequences and all values in them, however long. Other sequences are passed over.
+DataSet parse_sequences(const File& file, std::span<const Tag> wanted);
 
 /// What to do with a file's private elements.
 enum class Private { skip, keep };
@@ -76,6 +89,9 @@ struct Codec {
 
 /// Loads the module, or refuses `path` if this build has none.
 const Codec& codec_for(const Path& path);
+
+/// A frame of reference from a file's texts, less any that is not a valid UID or position.
+PatientFrame checked_frame(std::string_view uid, std::string_view position);
 
 /// Whether a file has DICOM's signature or extension.
 bool is_dicom(const Path& path);

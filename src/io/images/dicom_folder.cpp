@@ -17,11 +17,7 @@ struct Member {
   Path path;
   Contents contents;
 
-  [[nodiscard]] std::string text(Tag tag) const {
-    const auto found = contents.header.find(tag);
-    if (found == contents.header.end()) return {};
-    return std::string(trim(found->second.substr(0, found->second.find('\0'))));
-  }
+  [[nodiscard]] std::string text(Tag tag) const { return text_at(contents.header, tag); }
 
   /// Old files state their class only in their data, and a DICOMDIR only before it.
   [[nodiscard]] std::string kind() const {

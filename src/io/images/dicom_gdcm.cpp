@@ -2,6 +2,7 @@
 
 #include <gdcmImage.h>
 #include <gdcmSequenceOfFragments.h>
+#include <gdcmSequenceOfItems.h>
 #include <gdcmTrace.h>
 #include <gdcmWriter.h>
 
@@ -50,21 +51,37 @@ bool decompress(const std::string& syntax, const Frame& frame, std::string_view 
   return false;
 }
 
+void insert(std::span<const Element> elements, gdcm::DataSet& set) {
+  for (const Element& element : elements) {
+    const gdcm::VR vr = gdcm::VR::GetVRType(element.vr);
+    gdcm::DataElement encoded(gdcm::Tag(element.tag), 0, vr);
+    if (vr == gdcm::VR::SQ) {
+      const gdcm::SmartPointer<gdcm::SequenceOfItems> sequence = gdcm::SequenceOfItems::New();
+      for (const std::vector<Element>& contents : element.items) {
+        gdcm::Item item;
+        item.SetVLToUndefined();
+        insert(contents, item.GetNestedDataSet());
+        sequence->AddItem(item);
+      }
+      encoded.SetValue(*sequence);
+      encoded.SetVLToUndefined();
+    } else {
+      std::string value = element.value;
+      if (value.size() % 2 != 0) value += vr == gdcm::VR::UI ? '\0' : ' ';
+      encoded.SetByteValue(value.data(), std::uint32_t(value.size()));
+    }
+    set.Replace(encoded);
+  }
+}
+
 std::string encode(std::span<const Element> elements) {
   std::ostringstream stream;
   gdcm::Writer writer;
-  for (const Element& element : elements) {
-    const gdcm::VR vr = gdcm::VR::GetVRType(element.vr);
-    std::string value = element.value;
-    if (value.size() % 2 != 0) value += vr == gdcm::VR::UI ? '\0' : ' ';
-    gdcm::DataElement encoded(gdcm::Tag(element.tag), 0, vr);
-    encoded.SetByteValue(value.data(), std::uint32_t(value.size()));
-    writer.GetFile().GetDataSet().Replace(encoded);
-  }
+  insert(elements, writer.GetFile().GetDataSet());
   writer.GetFile().GetHeader().SetDataSetTransferSyntax(
       gdcm::TransferSyntax::ExplicitVRLittleEndian);
   writer.SetStream(stream);
-  if (!writer.Write()) throw Error("GDCM could not encode a slice");
+  if (!writer.Write()) throw Error("GDCM could not encode a file");
   return std::move(stream).str();
 }
 

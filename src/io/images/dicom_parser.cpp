@@ -45,21 +45,31 @@ class ElementReader {
   ElementReader(const File& file, Private others) : file_(file), others_(others) {}
 
   Contents walk() && {
+    if (const auto syntax = read_preamble()) data_set(*syntax, file_.size(), 0);
+    return std::move(found_);
+  }
+
+  DataSet walk_sequences(std::span<const Tag> wanted) && {
+    const auto syntax = read_preamble();
+    if (!syntax) refuse(file_.path(), "its deflated transfer syntax is not read");
+    return nested_set(*syntax, file_.size(), wanted, 0);
+  }
+
+ private:
+  /// Reads the file's meta information, and returns the syntax of the rest unless that is deflated.
+  std::optional<Syntax> read_preamble() {
     constexpr Index preamble = 132;
     signed_ = file_.head(preamble).ends_with("DICM");
     if (signed_) at_ = preamble;
     while (bytes(2) == std::string("\2\0", 2)) keep(next({}), {});
-    const std::string& uid = found_.header[0x0002'0010];
-    found_.syntax = trim(uid.substr(0, uid.find('\0')));
+    found_.syntax = text_at(found_.header, 0x0002'0010);
     found_.deflated = found_.syntax == "1.2.840.10008.1.2.1.99";
-    if (found_.deflated) return std::move(found_);
+    if (found_.deflated) return {};
     found_.big_endian = found_.syntax == "1.2.840.10008.1.2.2";
     // Old files state no syntax, and some state one that they do not use.
-    data_set({!is_vr(bytes(6).substr(4)), found_.big_endian}, file_.size(), 0);
-    return std::move(found_);
+    return Syntax{!is_vr(bytes(6).substr(4)), found_.big_endian};
   }
 
- private:
   void require(bool sound) const {
     if (sound) return;
     refuse(file_.path(), "is {}cut off or damaged near byte {}", signed_ ? "" : "not DICOM, or is ",
@@ -155,6 +165,36 @@ class ElementReader {
     }
   }
 
+  [[nodiscard]] Index end_of(const ElementHeader& head) const {
+    return head.length == undefined_length ? undefined_length : at_ + head.length;
+  }
+
+  /// Keeps all values up to `end` or, if that is undefined, to a delimiter.
+  DataSet nested_set(Syntax syntax, Index end, std::span<const Tag> wanted, int depth) {
+    if (depth > max_nesting) refuse(file_.path(), "nests over {} deep", max_nesting);
+    DataSet set;
+    while (at_ != end) {
+      const ElementHeader head = next(syntax);
+      if (head.tag == item_end && end == undefined_length) break;
+      require(head.tag >> 16 != item >> 16 && at_ <= end);
+      const Syntax inner = head.vr == "UN" ? Syntax{.implicit = true} : syntax;
+      if (std::ranges::count(wanted, head.tag) > 0) {
+        for (const Index last = end_of(head); at_ != last;) {
+          const ElementHeader entry = next(inner);
+          if (entry.tag == sequence_end && last == undefined_length) break;
+          require(entry.tag == item);
+          set.sequences[head.tag].push_back(nested_set(inner, end_of(entry), wanted, depth + 1));
+        }
+      } else if (head.length == undefined_length) {
+        items(inner, depth + 1);
+      } else {
+        set.values[head.tag] = bytes(head.length);
+        skip(head.length);
+      }
+    }
+    return set;
+  }
+
   std::vector<Range> fragments(Syntax syntax) {
     std::vector<Range> all;
     for (ElementHeader head = next(syntax); head.tag != sequence_end; head = next(syntax)) {
@@ -177,5 +217,9 @@ class ElementReader {
 }  // namespace
 
 Contents parse(const File& file, Private others) { return ElementReader(file, others).walk(); }
+
+DataSet parse_sequences(const File& file, std::span<const Tag> wanted) {
+  return ElementReader(file, Private::skip).walk_sequences(wanted);
+}
 
 }  // namespace conebeam::images::dicom

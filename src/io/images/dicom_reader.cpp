@@ -5,6 +5,7 @@
 
 #include "io/images/dicom.hpp"
 #include "io/images/dicom_folder.hpp"
+#include "io/images/dicom_modules.hpp"
 #include "io/images/fields.hpp"
 
 namespace conebeam::images::dicom {
@@ -102,6 +103,17 @@ void place(const Fields& fields, ImageInfo& info) {
   info.axes = {unit(x), cross(normal, unit(x)), normal};
 }
 
+/// What a series that is made from this one states again. A value that breaks its rules is left
+/// out.
+void read_frame_and_tube(const Header& header, ImageInfo& info) {
+  info.frame = checked_frame(text_at(header, frame_uid), text_at(header, 0x0018'5100));
+  const auto setting = [&](Tag tag) {
+    const std::optional<double> value = parse_number(text_at(header, tag));
+    return value > 0 && value <= 1e9 ? value : std::nullopt;
+  };
+  info.tube = {setting(0x0018'0060), setting(0x0018'1151), setting(0x0018'1150)};
+}
+
 Slice slice_of(const Path& path, const Header& header) {
   const Fields fields = fields_of(path, header);
   // These keep their positions or their scale of values elsewhere.
@@ -125,6 +137,7 @@ Slice slice_of(const Path& path, const Header& header) {
   slice.info.working_bytes = 3 * slice.info.size[0] * slice.info.size[1] * allocated / 8;
   slice.info.unit = unit_of(fields, slice.encoding);
   place(fields, slice.info);
+  read_frame_and_tube(header, slice.info);
   return slice;
 }
 

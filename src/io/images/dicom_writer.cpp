@@ -4,26 +4,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 
 #include "io/images/array_writer.hpp"
-#include "io/images/dicom.hpp"
+#include "io/images/dicom_modules.hpp"
 
 namespace conebeam::images::dicom {
 namespace {
 
 constexpr const char* ct_image_storage = "1.2.840.10008.5.1.4.1.1.2";
-constexpr const char* description = "conebeam: not for diagnosis";
-constexpr Tag study_uid = 0x0020'000d;
-
-/// A decimal string has at most 16 characters.
-std::string decimal(double value) {
-  std::string text;
-  for (int digits = 15; text.empty() || text.size() > 16; --digits) {
-    text = fmt::format("{:.{}g}", value + 0.0, digits);
-  }
-  return text;
-}
 
 std::string decimals(Vec3 v) { return decimal(v.x) + '\\' + decimal(v.y) + '\\' + decimal(v.z); }
 
@@ -36,87 +24,24 @@ std::string pixel_data_prefix(Index bytes) {
          unsigned_short(0) + unsigned_short(bytes & 0xffff) + unsigned_short(bytes >> 16);
 }
 
-/// UIDs from random UUIDs, as in PS3.5 B.2. Their randomness is the ticket's, so all the processes
-/// that write one series agree on them.
-class Uids {
- public:
-  explicit Uids(const Ticket& ticket) {
-    for (const char& digit : ticket.id) {
-      unsigned value = 0;
-      std::from_chars(&digit, &digit + 1, value, 16);
-      uuid_ = uuid_ << 4 | value;
-    }
-    const auto version_and_variant = [](unsigned bits) { return __uint128_t{bits} << 60; };
-    uuid_ = (uuid_ & ~version_and_variant(0xf000c)) | version_and_variant(0x40008);
-  }
-
-  [[nodiscard]] std::string study() const { return numbered(0); }
-  [[nodiscard]] std::string series() const { return numbered(1); }
-  [[nodiscard]] std::string frame_of_reference() const { return numbered(2); }
-  [[nodiscard]] std::string slice(Index z) const { return numbered(3 + z); }
-
- private:
-  [[nodiscard]] std::string numbered(Index n) const { return fmt::format("2.25.{}", uuid_ ^ n); }
-
-  __uint128_t uuid_ = 0;
-};
-
-/// Empty fields and a new study, or exactly these fields of the file that the user named.
-std::vector<Element> patient_and_study(const Destination& to) {
-  std::vector<Element> required{
-      {0x0008'0020, "DA"},  // Study Date
-      {0x0008'0030, "TM"},  // Study Time
-      {0x0008'0050, "SH"},  // Accession Number
-      {0x0008'0090, "PN"},  // Referring Physician's Name
-      {0x0010'0010, "PN"},  // Patient's Name
-      {0x0010'0020, "LO"},  // Patient ID
-      {0x0010'0030, "DA"},  // Patient's Birth Date
-      {0x0010'0040, "CS"},  // Patient's Sex
-      {0x0020'0010, "SH"},  // Study ID
-      {study_uid, "UI", Uids(to.ticket).study()},
-  };
-  if (!to.options.patient_from) return required;
-
-  const Path& named = *to.options.patient_from;
-  const Path path = is_directory(named) ? open_images(named)->files().front() : named;
-  Contents contents = parse(File(path));
-  if (contents.deflated) refuse(path, "its deflated transfer syntax is not read");
-  Header& source = contents.header;
-  if (source[study_uid].empty()) {
-    refuse(path, "is not a DICOM file with a Study Instance UID, which --patient-from needs");
-  }
-  std::vector<Element> optional{
-      {0x0008'0005, "CS"},  // Specific Character Set, without which the bytes would be other text
-      {0x0008'1030, "LO"},  // Study Description
-      {0x0010'0021, "LO"},  // Issuer of Patient ID
-  };
-  std::erase_if(optional, [&](const Element& element) { return source[element.tag].empty(); });
-  required.insert(required.end(), optional.begin(), optional.end());
-  for (Element& element : required) element.value = source[element.tag];
-  return required;
-}
-
 std::vector<Element> series_elements(const Destination& to) {
   const Grid& grid = to.grid;
-  const Uids uids(to.ticket);
+  const auto& [uid, position] = to.options.series.frame;
+  const std::string frame = uid.empty() ? Uids(to.ticket).frame_of_reference() : uid;
+  const std::optional<double> kvp = to.options.series.tube.kvp;
   const Vec3 normal = unit(cross(grid.axes[0], grid.axes[1]));
   const double gap = grid.voxel.z * std::abs(dot(grid.axes[2], normal));
   return {
       {0x0008'0008, "CS", R"(DERIVED\SECONDARY\AXIAL)"},    // Image Type
       {0x0008'0016, "UI", ct_image_storage},                // SOP Class UID
       {0x0008'0060, "CS", "CT"},                            // Modality
-      {0x0008'0070, "LO"},                                  // Manufacturer
-      {0x0008'103e, "LO", description},                     // Series Description
       {0x0018'0050, "DS", decimal(gap)},                    // Slice Thickness
-      {0x0018'0060, "DS"},                                  // KVP
+      {0x0018'0060, "DS", kvp ? decimal(*kvp) : ""},        // KVP
       {0x0018'0088, "DS", decimal(gap)},                    // Spacing Between Slices
-      {0x0018'5100, "CS"},                                  // Patient Position
-      {0x0020'000e, "UI", uids.series()},                   // Series Instance UID
-      {0x0020'0011, "IS", "1"},                             // Series Number
+      {0x0018'5100, "CS", position},                        // Patient Position
       {0x0020'0012, "IS"},                                  // Acquisition Number
-      {0x0020'0052, "UI", uids.frame_of_reference()},       // Frame of Reference UID
-      {0x0020'0060, "CS"},                                  // Laterality
-      {0x0020'1040, "LO"},                                  // Position Reference Indicator
+      {frame_uid, "UI", frame},                             // Frame of Reference UID
+      {0x0020'4000, "LT", disclaimer},                      // Image Comments
       {0x0028'0002, "US", unsigned_short(1)},               // Samples per Pixel
       {0x0028'0004, "CS", "MONOCHROME2"},                   // Photometric Interpretation
       {0x0028'0010, "US", unsigned_short(grid.size[1])},    // Rows
@@ -134,6 +59,15 @@ std::vector<Element> series_elements(const Destination& to) {
       {0x0020'0037, "DS", decimals(grid.axes[0]) + '\\' + decimals(grid.axes[1])},
       {0x0028'0030, "DS", decimal(grid.voxel.y) + '\\' + decimal(grid.voxel.x)},
   };
+}
+
+/// Adds the tube's current and time, which a CT image states in whole mA and ms.
+void add_tube(std::vector<Element>& elements, const TubeSettings& tube) {
+  for (const auto& [tag, value] :
+       {std::pair<Tag, std::optional<double>>{0x0018'1150, tube.exposure_time},
+        {0x0018'1151, tube.current}}) {
+    if (value >= 0.5) elements.push_back({tag, "IS", std::to_string(std::lround(*value))});
+  }
 }
 
 void check(const Destination& to) {
@@ -168,7 +102,7 @@ StagedFolder::IsOurs recognise_series(const Path& folder) {
     const auto z = number_in_name(name.native(), "slice_", ".dcm");
     if (is_folder || !z) return false;
     const std::string head = File(folder / name).head(8192);
-    return head.find(description) != head.npos && head.find(instance_number_bytes(*z)) != head.npos;
+    return head.find(disclaimer) != head.npos && head.find(instance_number_bytes(*z)) != head.npos;
   };
 }
 
@@ -178,9 +112,11 @@ class SeriesFolder final : public SliceWriter {
       : SliceWriter(to),
         codec_(codec_for(to.path)),
         uids_(to.ticket),
-        shared_(patient_and_study(to)),
+        shared_(patient_and_study(to.options.patient_from, uids_)),
         folder_(to.path, to.ticket, recognise_series) {
+    add_series(shared_, to.options.series, uids_);
     std::ranges::copy(series_elements(to), std::back_inserter(shared_));
+    add_tube(shared_, to.options.series.tube);
   }
 
   [[nodiscard]] Index disk_bytes() const override {

@@ -96,6 +96,9 @@ void check_options(const Path& path, const Format& format, const VolumeOptions& 
   if (options.patient_from && &format != &dicom_series) {
     refuse(path, "cannot hold a patient: --patient-from needs an output that ends in .dicom");
   }
+  if ((options.series.description || options.series.number) && &format != &dicom_series) {
+    refuse(path, "is no series: --series-description and --series-number need a .dicom output");
+  }
   if (!options.range) return;
   if (options.type != PixelType::uint16) refuse(path, "a range needs the dtype uint16");
   // The limits keep the slope and intercept within NIfTI's floats.

@@ -304,6 +304,29 @@ void prepare_to_read(const ImageStack& stack) {
   if (const auto* files = dynamic_cast<const FileStack*>(&stack)) files->prepare();
 }
 
+std::vector<Path> separate_volumes(const Path& path) {
+  std::error_code ignored;
+  const bool is_folder = fs::is_directory(path, ignored) && !find_format(path.native());
+  if (!is_folder && fs::exists(path, ignored)) return {path};
+  const Path folder = is_folder ? path : path.parent_path();
+  const Path listed = folder.empty() ? "." : folder;
+  if (!fs::is_directory(listed, ignored)) return {path};
+
+  std::vector<Candidate> candidates;
+  const std::string pattern = is_folder ? "*" : path.filename().string();
+  for (const std::string& name : list_folder(listed, pattern)) {
+    // Previews lie beside volumes, and a file with no header can only be a header's data file.
+    const Format* format = find_format(name);
+    if (format && (format->create || format->name == "nrrd") && !name.starts_with('.')) {
+      candidates.push_back({name});
+    }
+  }
+  if (candidates.size() < 2) return {path};
+  std::vector<Path> files;
+  for (const std::string& name : select_all(candidates).names) files.push_back(folder / name);
+  return open_file(files[0], {.phases = true})->info.size[2] > 1 ? files : std::vector{path};
+}
+
 std::shared_ptr<const ImageStack> open_series(std::vector<Path> files) {
   return std::make_shared<FileStack>(std::move(files), std::vector<std::string>{}, ImageOptions{});
 }

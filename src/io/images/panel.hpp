@@ -2,6 +2,7 @@
 
 // Planes of a volume at the scale of a picture.
 
+#include <optional>
 #include <span>
 
 #include "conebeam/grid.hpp"
@@ -22,16 +23,28 @@ struct Plane {
 inline constexpr std::array<Plane, 3> planes{
     {{"axial", 0, 1, 2}, {"coronal", 0, 2, 1}, {"sagittal", 1, 2, 0}}};
 
-/// One slice has only one.
+/// The planes that are drawn. A volume that is one voxel thick has only the one across that axis.
 inline std::span<const Plane> planes_of(const Grid& grid) {
-  return std::span(planes).first(grid.size[2] > 1 ? 3 : 1);
+  const auto flat = std::ranges::find_if(
+      planes, [&](const Plane& plane) { return grid.size[plane.normal] == 1; });
+  return flat == planes.end() ? std::span<const Plane>(planes) : std::span(flat, 1);
 }
 
-/// In mm, so that the longest side fills a panel.
+/// The size of a pixel in mm, at which the longest side that is drawn fills a panel.
 inline double pixel_size(const Grid& grid) {
   const auto side = [&](int a) { return double(grid.size[a]) * grid.voxel[a]; };
-  return std::max({side(0), side(1), grid.size[2] > 1 ? side(2) : 0}) / panel_side;
+  double longest = 0;
+  for (const Plane& plane : planes_of(grid)) {
+    longest = std::max({longest, side(plane.right), side(plane.up)});
+  }
+  return longest / panel_side;
 }
+
+/// The world coordinate at the start and at the end of one side of a panel, in mm.
+struct Ruler {
+  double start = 0;
+  double end = 0;
+};
 
 /// A plane at the picture's scale.
 struct Panel {
@@ -40,10 +53,9 @@ struct Panel {
   Index height = 0;
   std::vector<float> values;  ///< From the bottom row up.
   std::vector<float> green;   ///< If there are any, these are green and `values` are magenta.
-
-  [[nodiscard]] Index room() const {
-    return std::max({width, Canvas::width_of(label[0]), Canvas::width_of(label[1])}) + margin;
-  }
+  /// From left to right, and from bottom to top. A side that is oblique to the world's axes has
+  /// none.
+  std::array<std::optional<Ruler>, 2> rulers;
 };
 
 /// The axis of the world that is nearest to a direction.
@@ -54,6 +66,14 @@ inline int nearest_axis(Vec3 direction) {
 inline std::string axis_name(Vec3 direction) {
   const int axis = nearest_axis(direction);
   return fmt::format("{}{}", direction[axis] < 0 ? "-" : "", "xyz"[axis]);
+}
+
+inline std::optional<Ruler> ruler_along(const Grid& grid, int axis) {
+  const Vec3 direction = grid.axes[axis];
+  const int world = nearest_axis(direction);
+  if (std::abs(direction[world]) < 0.9999) return {};
+  const double half = 0.5 * double(grid.size[axis]) * grid.voxel[axis] * direction[world];
+  return Ruler{grid.center[world] - half, grid.center[world] + half};
 }
 
 inline std::array<std::string, 2> label(const Grid& grid, const Plane& plane) {
@@ -84,6 +104,7 @@ class PanelSum {
       return std::max<Index>(std::lround(double(grid.size[axis]) * grid.voxel[axis] / pixel_mm), 1);
     };
     panel_ = {label(grid, plane), pixels(plane.right), pixels(plane.up)};
+    panel_.rulers = {ruler_along(grid, plane.right), ruler_along(grid, plane.up)};
     sums_.resize(panel_.height);
   }
 

@@ -15,6 +15,7 @@ std::unique_ptr<VolumeFile> create_phases(const std::filesystem::path& path, con
 /// As create_preview(), with a row of pictures for each phase.
 std::unique_ptr<VolumeFile> create_phase_preview(const std::filesystem::path& path,
                                                  const Grid& grid, Index phases,
-                                                 const std::string& ticket, Unit unit);
+                                                 const std::string& ticket, Unit unit,
+                                                 std::optional<Interval> window);
 
 }  // namespace conebeam::images

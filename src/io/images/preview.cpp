@@ -27,13 +27,16 @@ class Preview final : public SliceWriter {
   void store(Index number, std::span<const float> slice) override {
     const auto [nx, ny, nz] = grid().size;
     const Index z = number % nz;
-    PanelSum* const sums = &sums_[number / nz * across_];
-    // Only one slice adds to the axial panel.
-    for (Index y = 0; z == nz / 2 && y < ny; ++y) sums[0].add_voxels(y, &slice[y * nx], 1);
-    if (nz == 1) return;
+    PanelSum* sum = &sums_[number / nz * across_];
     const std::scoped_lock lock(mutex_);
-    sums[1].add_voxels(z, &slice[ny / 2 * nx], 1);
-    sums[2].add_voxels(z, &slice[nx / 2], nx);
+    for (const Plane& plane : planes_of(grid())) {
+      if (plane.normal == 0) sum->add_voxels(z, &slice[nx / 2], nx);
+      if (plane.normal == 1) sum->add_voxels(z, &slice[ny / 2 * nx], 1);
+      if (plane.normal == 2 && z == nz / 2) {
+        for (Index y = 0; y < ny; ++y) sum->add_voxels(y, &slice[y * nx], 1);
+      }
+      ++sum;
+    }
   }
 
   std::vector<double> leave() override {
@@ -53,7 +56,8 @@ class Preview final : public SliceWriter {
       std::string& title = panels[k * across_].label[0];
       title = fmt::format("phase {}, {}", k, title);
     }
-    staged_->file().write(0, draw(panels, across_, pixel_mm_, to().options.unit).encode());
+    staged_->file().write(
+        0, draw(panels, across_, pixel_mm_, to().options.unit, to().options.range).encode());
     staged_->close();
   }
 
@@ -70,7 +74,7 @@ class Preview final : public SliceWriter {
 }  // namespace images::picture
 
 void write_slice_sheet(const std::filesystem::path& path, std::span<const std::string> labels,
-                       const std::function<Volume(Index)>& slice) {
+                       const std::function<Volume(Index)>& slice, std::optional<Interval> window) {
   using namespace images;
   using namespace picture;
   require_png(path);
@@ -88,24 +92,26 @@ void write_slice_sheet(const std::filesystem::path& path, std::span<const std::s
   }
   const auto across = Index(std::ceil(std::sqrt(double(panels.size()))));
   StagedFile staged(path);
-  staged.file().write(0, draw(panels, across, pixel_mm, Unit::per_mm).encode());
+  staged.file().write(0, draw(panels, across, pixel_mm, Unit::per_mm, window).encode());
   staged.close();
   staged.commit();
 }
 
 std::unique_ptr<VolumeFile> create_preview(const std::filesystem::path& path, const Grid& grid,
-                                           const std::string& ticket, Unit unit) {
-  return images::create_phase_preview(path, grid, 1, ticket, unit);
+                                           const std::string& ticket, Unit unit,
+                                           std::optional<Interval> window) {
+  return images::create_phase_preview(path, grid, 1, ticket, unit, window);
 }
 
 std::unique_ptr<VolumeFile> images::create_phase_preview(const std::filesystem::path& path,
                                                          const Grid& grid, Index phases,
-                                                         const std::string& ticket, Unit unit) {
+                                                         const std::string& ticket, Unit unit,
+                                                         std::optional<Interval> window) {
   validate(grid);
   picture::require_png(path);
   return std::make_unique<picture::Preview>(Destination{.path = path,
                                                         .grid = grid,
-                                                        .options = {.unit = unit},
+                                                        .options = {.range = window, .unit = unit},
                                                         .ticket = Ticket::from(ticket),
                                                         .phases = phases});
 }

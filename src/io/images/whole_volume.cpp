@@ -47,6 +47,17 @@ void images::require_slice_spacing(const ImageStack& stack, const std::string& n
          stack.info().spacing->x);
 }
 
+bool images::states_spacing(const ImageStack& stack) {
+  return stack.info().spacing && !lacks_slice_spacing(stack);
+}
+
+void images::require_spacing(const ImageStack& stack, const std::string& name,
+                             std::string_view cure) {
+  if (states_spacing(stack)) return;
+  refuse(name, "states no {}; {}",
+         stack.info().spacing ? "distance between its slices" : "voxel size", cure);
+}
+
 Volume images::read_whole(const ImageStack& stack) {
   const Grid grid = stack.info().grid();
   constexpr Index per_mib = (Index{1} << 20) / Index{sizeof(float)};

@@ -15,6 +15,28 @@ bool lacks_slice_spacing(const ImageStack& stack);
 /// Refuses such images, which the message calls `name`.
 void require_slice_spacing(const ImageStack& stack, const std::string& name);
 
+/// Whether the images state all three sides of their voxels.
+bool states_spacing(const ImageStack& stack);
+
+/// Refuses images that do not. The message ends with the `cure`.
+void require_spacing(const ImageStack& stack, const std::string& name, std::string_view cure);
+
+/// A stack with no files, whose slices come from a function that any thread may call.
+std::shared_ptr<const ImageStack> computed_stack(
+    const Grid& grid, PixelType type, std::function<void(Index z, std::span<float> slice)> compute);
+
+/// The same pixels and files under another description, such as another place in the world.
+std::shared_ptr<const ImageStack> with_info(std::shared_ptr<const ImageStack> stack,
+                                            ImageInfo info);
+
+/// The part of a stack that lies on a grid, which must be a crop of the stack's own.
+std::shared_ptr<const ImageStack> cropped_stack(std::shared_ptr<const ImageStack> stack,
+                                                const Grid& part);
+
+/// The files of a folder or a pattern if each is a volume of its own, and otherwise the path
+/// itself.
+std::vector<std::filesystem::path> separate_volumes(const std::filesystem::path& path);
+
 /// Goes through any compressed stacks once, as their first read would have to. That takes seconds
 /// for each gigabyte, and only on the caller's own thread can it be cancelled.
 void prepare_to_read(const ImageStack& stack);

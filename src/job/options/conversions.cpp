@@ -2,10 +2,26 @@
 
 #include "conebeam/error.hpp"
 #include "conebeam/options.hpp"
+#include "io/images/whole_volume.hpp"
+#include "io/text.hpp"
 
 namespace conebeam {
 
-GridOptions ScanOptions::grid_options() const { return {size, voxel, center}; }
+GridOptions ScanOptions::grid_options() const {
+  GridOptions options{size, voxel, center};
+  if (box) {
+    const auto [x0, x1, y0, y1, z0, z1] = *box;
+    options.box = {{x0, y0, z0}, {x1, y1, z1}};
+  }
+  if (like) {
+    options.like = concerning("--like", [&] {
+      const auto images = open_images(*like, {.phases = true});
+      images::require_spacing(*images, *like, "give --size and --voxel instead");
+      return images->info().grid();
+    });
+  }
+  return options;
+}
 
 FdkOptions ScanOptions::fdk_options() const {
   if (is_auto(beam_hardening)) {
@@ -68,16 +84,30 @@ std::optional<Smoothing> ScanOptions::smoothing() const {
 
 VolumeOptions ScanOptions::volume_options() const {
   VolumeOptions options{.type = dtype.value_or(PixelType::float32),
-                        .range = range.value_or(RangeChoice()).values,
+                        .range = dtype == PixelType::uint16 ? window() : std::nullopt,
                         .compress = compress.value_or(false),
                         .memory = memory.value_or(Bytes()).count,
                         .unit = hu ? Unit::hounsfield : Unit::per_mm,
-                        .patient_from = patient_from};
+                        .patient_from = patient_from,
+                        .series = series_options()};
   if (options.type != PixelType::float32 && options.type != PixelType::uint16) {
     throw InputError("--dtype: must be float32 or uint16, not " + to_string(options.type));
   }
-  if (range && options.type != PixelType::uint16) throw InputError("--range needs --dtype uint16");
+  if (range && options.type != PixelType::uint16 && !preview) {
+    throw InputError("--range needs --dtype uint16, or a --preview");
+  }
   return options;
 }
+
+SeriesOptions ScanOptions::series_options() const {
+  std::string position = patient_position ? to_string(*patient_position) : "";
+  for (char& letter : position) letter = char(std::toupper(letter));
+  return {.description = series_description,
+          .number = series_number,
+          .frame = {.position = position},
+          .tube = {kvp, tube_current, exposure_time}};
+}
+
+std::optional<Interval> ScanOptions::window() const { return range.value_or(RangeChoice()).values; }
 
 }  // namespace conebeam

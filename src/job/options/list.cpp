@@ -17,6 +17,9 @@ constexpr Limit side{[](double x) { return x >= 1 && x <= max_image_side; }, "fr
 constexpr Limit view_count{[](double x) { return x >= 1 && x <= max_views; }, "from 1 to 1048576"};
 constexpr Limit thread_count{[](double x) { return x >= 0 && x <= 4096; }, "from 0 to 4096"};
 constexpr Limit phase_count{[](double x) { return x >= 1 && x <= max_phases; }, "from 1 to 100"};
+constexpr Limit series_number{[](double x) { return x >= 0 && x < 0x1p31; },
+                              "from 0 to 2147483647"};
+constexpr Limit tube_setting{[](double x) { return x > 0 && x <= 1e9; }, "above 0 and at most 1e9"};
 constexpr Limit slant{[](double x) { return x > -90 && x < 90; }, "between -90 and 90"};
 constexpr Limit quarter_turn{[](double x) { return x == 0 || x == 90 || x == 180 || x == 270; },
                              "0, 90, 180 or 270"};
@@ -70,15 +73,17 @@ constexpr auto own_options = std::to_array<Option>({
   {{"Exposure", "i0-factors", "FILE", "The open beam's strength in each view, as a factor on --flat or --i0"}, &S::i0_factors},
   {{"Exposure", "dynamic-flats", "", "Fit each view's own flat, for a beam that changes its shape during the scan"}, &S::dynamic_flats},
 
-  {{"Grid", "size", "X,Y,Z", "Voxels, with Z along the axis (default: the field of view)"}, &S::size, side},
-  {{"Grid", "voxel", "MM[,MM,MM]", "Their spacing (default: the detector's resolution, or what fits the size)"}, &S::voxel, positive},
-  {{"Grid", "center", "X,Y,Z", "The middle of the volume, in world mm"}, &S::center},
-  {{"Grid", "patient-position", "hfs|hfp|ffs|ffp", "Turn a linac's or a DICOM-CT-PD scan into the patient's frame"}, &S::patient_position},
+  {{"Grid", "size", "X,Y,Z", "Voxels, with Z along the axis (default: the field of view)"}, &S::size, side, "like"},
+  {{"Grid", "voxel", "MM[,MM,MM]", "Their spacing (default: the detector's resolution, or what fits the size)"}, &S::voxel, positive, "like"},
+  {{"Grid", "center", "X,Y,Z", "The middle of the volume, in world mm"}, &S::center, any, "box like"},
+  {{"Grid", "box", "X0,X1,Y0,Y1,Z0,Z1", "Only this region, in the world mm that a preview's ticks show"}, &S::box, any, "center like"},
+  {{"Grid", "like", "FILE", "Use the grid of this volume"}, &S::like, any, "size voxel center box"},
+  {{"Grid", "patient-position", "hfs|hfp|ffs|ffp", "Turn a linac's scan, an RTK geometry or a DICOM-CT-PD scan into the patient's frame"}, &S::patient_position},
 
   {{"Method", "filter", "NAME", "ramp (default), shepp-logan, cosine, hamming or hann"}, &S::filter},
   {{"Method", "cutoff", "F", "Where the filter ends, as a fraction of the Nyquist frequency (default 1)"}, &S::cutoff, fraction},
   {{"Method", "cone-correction", "", "Restore a circular scan's values far from its mid-plane"}, &S::cone_correction},
-  {{"Method", "device", "LIST", "auto (default), cpu, reference, cuda[:N] or opencl[:N]; fdk shares its work among several"}, &S::device},
+  {{"Method", "device", "LIST", "auto (default), cpu, reference, cuda[:N] or opencl[:N]; several share the work"}, &S::device},
   {{"Method", "precision", "fast|exact", "fast (default) may use half floats; exact is float32 throughout"}, &S::precision},
   {{"Method", "kernel", "NAME", "Force a back-projector that 'conebeam devices' lists"}, &S::kernel},
   {{"Method", "threads", "N", "Use at most N CPU threads (default: every core)"}, &S::threads, thread_count},
@@ -108,11 +113,15 @@ constexpr auto own_options = std::to_array<Option>({
 
   {{"Output", "output", "OUT", "The volume: .mha, .mhd, .nrrd, .nii[.gz], .tif, .npy, .zarr, .dicom, or FOLDER/ for TIFF slices"}, &S::output},
   {{"Output", "dtype", "float32|uint16", "The type of its voxels (default float32)"}, &S::dtype},
-  {{"Output", "range", "LO,HI|auto", "The values that uint16's 0 and 65535 stand for (default: the least and greatest)"}, &S::range},
+  {{"Output", "range", "LO,HI|auto", "The values that are black and white in a picture, and that uint16's 0 and 65535 stand for"}, &S::range},
   {{"Output", "compress", "", "Compress the chunks of an OME-Zarr"}, &S::compress},
   {{"Output", "hu", "WATER", "Write Hounsfield units, given water's attenuation in 1/mm, such as 0.02"}, &S::hu, positive},
   {{"Output", "mask", "", "Set voxels to air unless every view sees them"}, &S::mask},
   {{"Output", "patient-from", "FILE", "Copy the patient and study of this DICOM file or series into a DICOM output"}, &S::patient_from},
+  {{"Output", "series-description", "TEXT", "A DICOM output's description, to which 'not for diagnosis' is added"}, &S::series_description},
+  {{"Output", "series-number", "N", "A DICOM output's series number (default 1)"}, &S::series_number, series_number},
+  {{"Output", "tube-current", "MA", "The tube's current, for a DICOM output to state"}, &S::tube_current, tube_setting},
+  {{"Output", "exposure-time", "MS", "The time of exposure, for a DICOM output to state"}, &S::exposure_time, tube_setting},
   {{"Output", "preview", "FILE.png", "A picture of the three middle planes"}, &S::preview},
   {{"Output", "report", "FILE.json", "What was done and how long it took"}, &S::report},
   {{"Output", "trace", "FILE.json", "A timeline that Perfetto opens"}, &S::trace},

@@ -15,12 +15,6 @@ bool is_for_solvers(const OptionInfo& option) { return option.group == "Solver";
 
 bool is_for_breathing(const OptionInfo& option) { return option.group == "Breathing"; }
 
-/// Whether an option says how the voxels are stored in a file.
-bool shapes_file(const OptionInfo& option) {
-  constexpr std::array names{"dtype", "range", "compress", "patient-from"};
-  return std::ranges::find(names, option.name) != names.end();
-}
-
 /// Whether the options name MBIR, or name no method and have one of MBIR's own options.
 bool meant_for_mbir(const ScanOptions& options) {
   return options.method ? options.method == Method::mbir : options.strength || options.photons;
@@ -57,19 +51,28 @@ void suit_to_solver(ScanOptions& stored, const ScanOptions& given) {
   if (method != Method::mbir && method != Method::tv) stored.photons.reset();
 }
 
-/// Drops the stored options that were meant for another format or type of output.
-void suit_to_output(ScanOptions& stored, const ScanOptions& given) {
-  if (given.dtype && given.dtype != PixelType::uint16) stored.range.reset();
-  if (!given.output) return;
-  if (!names_compressed_format(*given.output)) stored.compress.reset();
-  if (!names_dicom_series(*given.output)) stored.patient_from.reset();
-}
-
 }  // namespace
 
 bool names_output(const OptionInfo& option) {
   constexpr std::array names{"output", "preview", "report", "trace", "save-settings"};
   return std::ranges::find(names, option.name) != names.end();
+}
+
+bool labels_series(const OptionInfo& option) {
+  return option.name == "patient-from" || option.name.starts_with("series-");
+}
+
+bool shapes_file(const OptionInfo& option) {
+  constexpr std::array names{"dtype", "range", "compress"};
+  return labels_series(option) || std::ranges::find(names, option.name) != names.end();
+}
+
+void suit_to_output(ScanOptions& stored, const ScanOptions& given) {
+  if (given.dtype && given.dtype != PixelType::uint16 && !stored.preview) stored.range.reset();
+  if (!given.output) return;
+  if (!names_compressed_format(*given.output)) stored.compress.reset();
+  if (!names_dicom_series(*given.output))
+    stored = select_options(stored, std::not_fn(labels_series));
 }
 
 ScanOptions options_in_force(ScanOptions stored, const ScanOptions& given, Algorithm algorithm,
@@ -84,7 +87,10 @@ ScanOptions options_in_force(ScanOptions stored, const ScanOptions& given, Algor
   if (to_file) {
     suit_to_output(stored, given);
   } else {
-    refuse_any(given, shapes_file, "needs an output: a volume in memory is plain float32");
+    const auto needs_file = [&](const OptionInfo& option) {
+      return shapes_file(option) && !(option.name == "range" && given.preview);
+    };
+    refuse_any(given, needs_file, "needs an output: a volume in memory is plain float32");
     stored = select_options(std::move(stored), [](const OptionInfo& option) {
       return !names_output(option) && !shapes_file(option);
     });

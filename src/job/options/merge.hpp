@@ -7,6 +7,15 @@ namespace conebeam::job {
 /// Whether an option names one of a job's own files, as opposed to saying what goes into them.
 bool names_output(const OptionInfo& option);
 
+/// Whether an option is one that only a DICOM output can take.
+bool labels_series(const OptionInfo& option);
+
+/// Whether an option says how the voxels are stored in a file.
+bool shapes_file(const OptionInfo& option);
+
+/// Drops the stored options that were meant for another format or type of output.
+void suit_to_output(ScanOptions& stored, const ScanOptions& given);
+
 /// merge_options() for a whole job, whose volume goes `to_file` or else stays in memory. Stored
 /// options that do not suit the output are left out too. Throws InputError for a given option that
 /// suits neither the algorithm nor a volume in memory.

@@ -1,7 +1,6 @@
 #include "job/options/scan_toml.hpp"
 
 #include <fmt/format.h>
-#define TOML_ENABLE_FORMATTERS 0
 // toml++ 3.3 asserts, or else assumes, what is untrue of some bad input that it goes on to refuse.
 #undef NDEBUG
 #define TOML_ASSERT(condition) static_cast<void>(0)
@@ -10,12 +9,13 @@
 #include <algorithm>
 #include <cctype>
 #include <set>
+#include <sstream>
 
 #include "io/text.hpp"
 #include "job/options/table.hpp"
-#include "job/options/values.hpp"
 
-namespace conebeam::job {
+namespace conebeam {
+namespace job {
 namespace {
 
 constexpr int newest_version = 1;
@@ -82,6 +82,24 @@ std::string option_text(const toml::node& node) {
   throw InputError("must be a number, a string, true, false or a list; there are no [sections]");
 }
 
+/// One key and its value. A whole toml::table would sort the keys, and print 0.1 with 17 digits.
+std::string toml_line(std::string_view name, const OptionValue& value) {
+  const auto* text = std::get_if<std::string>(&value);
+  if (text == nullptr) {
+    const auto* numbers = std::get_if<std::vector<double>>(&value);
+    return numbers != nullptr && numbers->size() > 1
+               ? fmt::format("{} = [{}]\n", name, fmt::join(*numbers, ", "))
+               : fmt::format("{} = {}\n", name, typed_text(value));
+  }
+  std::ostringstream line;
+  line << name << " = "
+       << toml::toml_formatter(toml::value(*text), toml::format_flags::allow_unicode_strings)
+       << '\n';
+  if (parse_toml(line.str())[name] != *text)
+    throw InputError(excerpt(*text) + " is not UTF-8, which TOML needs");
+  return line.str();
+}
+
 void check_version(const toml::node& node) {
   const auto version = parse_number(option_text(node));
   if (version == newest_version) return;
@@ -125,13 +143,16 @@ ScanToml read_scan_toml(const std::filesystem::path& path) {
 }
 
 std::string scan_toml_text(const ScanToml& contents) {
-  std::string text = to_toml(contents.options);
-  if (contents.scan) {
-    const std::size_t after_version = text.find('\n') + 1;
-    text.insert(after_version, fmt::format("scan = {}\n", toml_value(*contents.scan)));
-  }
-  parse_toml(text);
+  std::string text = fmt::format("version = {}\n", newest_version);
+  if (contents.scan) text += toml_line("scan", contents.scan->string());
+  for (const auto& [name, value] : option_values(contents.options)) text += toml_line(name, value);
   return text;
 }
 
-}  // namespace conebeam::job
+}  // namespace job
+
+std::string to_toml(const ScanOptions& options) {
+  return job::scan_toml_text({.options = options});
+}
+
+}  // namespace conebeam

@@ -174,6 +174,9 @@ ScanOptions override_options(ScanOptions base, const ScanOptions& upper) {
     if (!in_force(upper, option)) continue;
     for (const auto rival : split(option.rivals, " ")) reset(base, find_option(rival));
   }
+  // A box sets the size, unless it is given together with one.
+  if (upper.box) base.size.reset();
+  if (upper.size && upper.voxel) base.box.reset();
   // A format describes one file, and goes when that file does.
   if (upper.geometry || !base.geometry) base.geometry_format.reset();
   // The factors are what --i0 auto finds, so each displaces the other.
@@ -205,21 +208,44 @@ void refuse_any(const ScanOptions& given, const OptionFilter& kind, const std::s
   if (!names.empty()) throw InputError(names.front() + " " + why);
 }
 
-ScanOptions map_paths(ScanOptions options, fs::path (*map)(const fs::path&)) {
+ScanOptions map_paths(ScanOptions options, const std::function<fs::path(const fs::path&)>& map) {
   for (const Option& option : all_options()) {
     if (fs::path* file = file_of(options, option)) *file = map(*file);
   }
   return options;
 }
 
-std::vector<std::pair<std::string_view, std::string>> toml_values(const ScanOptions& options) {
-  std::vector<std::pair<std::string_view, std::string>> values;
+std::vector<std::pair<std::string_view, OptionValue>> option_values(const ScanOptions& options) {
+  std::vector<std::pair<std::string_view, OptionValue>> values;
   for (const Option& option : all_options()) {
     with_value(options, option, [&](const auto& value) {
-      values.emplace_back(option.info.name, toml_value(value));
+      values.emplace_back(option.info.name, plain_value(value));
     });
   }
   return values;
+}
+
+std::string typed_text(const OptionValue& value) {
+  if (const auto* text = std::get_if<std::string>(&value)) return *text;
+  if (const auto* is_on = std::get_if<bool>(&value)) return fmt::to_string(*is_on);
+  return fmt::to_string(fmt::join(std::get<std::vector<double>>(value), ","));
+}
+
+std::string comparison_key(const ScanOptions& options) {
+  std::string key;
+  for (const auto& [name, value] : option_values(options))
+    key += fmt::format("{}={}", name, typed_text(value)) + '\0';
+  return key;
+}
+
+std::vector<std::string_view> differing_options(const ScanOptions& a, const ScanOptions& b) {
+  const auto others = option_values(b);
+  std::vector<std::string_view> names;
+  for (const auto& [name, value] : option_values(a)) {
+    const auto other = std::ranges::find(others, name, [](const auto& pair) { return pair.first; });
+    if (other != others.end() && other->second != value) names.push_back(name);
+  }
+  return names;
 }
 
 }  // namespace job
@@ -243,13 +269,6 @@ std::vector<OptionInfo> list_options() {
   std::vector<OptionInfo> list(all_options().size());
   std::ranges::transform(all_options(), list.begin(), &Option::info);
   return list;
-}
-
-std::string to_toml(const ScanOptions& options) {
-  std::string text = "version = 1\n";
-  for (const auto& [name, value] : toml_values(options))
-    text += fmt::format("{} = {}\n", name, value);
-  return text;
 }
 
 }  // namespace conebeam

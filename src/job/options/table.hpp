@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "conebeam/options.hpp"
@@ -41,10 +42,23 @@ std::vector<std::string> names_in_force(const ScanOptions& options, const Option
 void refuse_any(const ScanOptions& given, const OptionFilter& kind, const std::string& why);
 
 /// The options, with `map` applied to each that names a file.
-ScanOptions map_paths(ScanOptions options,
-                      std::filesystem::path (*map)(const std::filesystem::path&));
+ScanOptions map_paths(
+    ScanOptions options,
+    const std::function<std::filesystem::path(const std::filesystem::path&)>& map);
 
-/// The name of each option that has a value, and that value as both TOML and JSON write it.
-std::vector<std::pair<std::string_view, std::string>> toml_values(const ScanOptions& options);
+/// The names of the options to which both sets give a value, but not the same one.
+std::vector<std::string_view> differing_options(const ScanOptions& a, const ScanOptions& b);
+
+/// An option's value as files hold it: a switch, a text, or one or more numbers.
+using OptionValue = std::variant<bool, std::string, std::vector<double>>;
+
+/// The name and the value of each option that has one.
+std::vector<std::pair<std::string_view, OptionValue>> option_values(const ScanOptions& options);
+
+/// A value as it would be typed after its option.
+std::string typed_text(const OptionValue& value);
+
+/// A text that two sets of options share only if they are equal. Paths need not be UTF-8 for it.
+std::string comparison_key(const ScanOptions& options);
 
 }  // namespace conebeam::job

@@ -17,7 +17,7 @@
 #include "job/options/table.hpp"
 
 // For each type that an option can have: parse() reads it from text, numbers_of() takes it apart
-// for range checks, and toml_value() writes it.
+// for range checks, and plain_value() gives it to the writers of files.
 
 namespace conebeam::job {
 
@@ -92,6 +92,10 @@ inline void parse(std::string_view text, std::array<Index, 4>& value) {
   if (split(text, ", \t").size() != 4) throw InputError(excerpt(text) + " is not 4 numbers");
   std::ranges::transform(parse_numbers<4>(text), value.begin(), whole);
 }
+inline void parse(std::string_view text, std::array<double, 6>& value) {
+  if (split(text, ", \t").size() != 6) throw InputError(excerpt(text) + " is not 6 numbers");
+  value = parse_numbers<6>(text);
+}
 inline void parse(std::string_view text, bool& value) {
   const auto word = lower(text);
   value = word == "true";
@@ -161,29 +165,17 @@ std::vector<double> numbers_of(const T& value) {
   }
 }
 
-/// A string as TOML writes it.
-inline std::string toml_string(std::string_view text) {
-  std::string out = "\"";
-  for (const unsigned char c : text) {
-    const bool plain = c >= ' ' && c != '"' && c != '\\' && c != 0x7f;
-    out += plain ? std::string(1, char(c)) : fmt::format("\\u{:04x}", c);
-  }
-  return out + '"';
-}
-
 template <class T>
-std::string toml_value(const T& value) {
+OptionValue plain_value(const T& value) {
   if constexpr (std::is_same_v<T, bool>) {
-    return value ? "true" : "false";
+    return value;
   } else if constexpr (std::is_enum_v<T>) {
-    return toml_string(to_string(value));
+    return to_string(value);
   } else if constexpr (std::is_convertible_v<T, std::string>) {
-    return toml_string(std::string(value));
+    return std::string(value);
   } else {
     const auto numbers = numbers_of(value);
-    if (numbers.empty()) return toml_string("auto");
-    const auto list = fmt::format("{}", fmt::join(numbers, ", "));
-    return numbers.size() == 1 ? list : "[" + list + "]";
+    return numbers.empty() ? OptionValue(std::string("auto")) : numbers;
   }
 }
 

@@ -14,14 +14,17 @@
 namespace conebeam::job {
 namespace {
 
-/// From a gantry's frame, with x up and z towards the gantry, to DICOM's: left, back and head.
-Geometry in_patients_frame(const Geometry& geometry, PatientPosition position) {
+/// Turns a geometry into DICOM's frame, whose axes point to the patient's left, back and head. The
+/// linacs' readers have x up and z towards the gantry. RTK follows IEC 61217, with z up and y
+/// towards the gantry.
+Geometry in_patients_frame(const Geometry& geometry, PatientPosition position, bool is_rtk) {
   using enum PatientPosition;
   const double head = position == hfs || position == hfp ? 1 : -1;
   const double supine = position == hfs || position == ffs ? 1 : -1;
   std::vector<View> views = geometry.views();
   for (View& view : views) {
     for (Vec3* v : {&view.source, &view.first_pixel, &view.column_step, &view.row_step}) {
+      if (is_rtk) *v = {v->z, v->x, v->y};
       *v = {head * supine * v->y, -supine * v->x, head * v->z};
     }
   }
@@ -42,7 +45,7 @@ void reduce(Scan& scan, ScanInfo& info) {
   if (options.every) {
     scan = concerning("--every", [&] { return every_nth_view(std::move(scan), *options.every); });
   }
-  // HistogramBins comes last, because FDK recognises a binned source and then bins on the device.
+  // Binning comes last, because FDK recognises a binned source and then bins on the device.
   if (options.bin) {
     // The rows are limited so that one number serves for a fan beam too.
     const Index rows = std::min(options.bin->rows, scan.geometry.detector().rows);
@@ -65,7 +68,7 @@ Scan adjust(Scan scan, ScanInfo& info, const std::optional<ScanFiles>& files, Cl
   settle_axis_and_shifts(scan, info, files, cluster);
   reduce(scan, info);
   if (const auto position = info.options.patient_position) {
-    scan.geometry = in_patients_frame(scan.geometry, *position);
+    scan.geometry = in_patients_frame(scan.geometry, *position, info.options.geometry.has_value());
   }
   settle_motion(scan, info, cluster);
   info.geometry = scan.geometry;

@@ -9,6 +9,7 @@
 #include "io/text.hpp"
 #include "job/options/scan_toml.hpp"
 #include "job/options/table.hpp"
+#include "job/scan/in_memory.hpp"
 
 namespace conebeam::job {
 namespace {
@@ -127,6 +128,39 @@ fs::path place_of(const fs::path& path, const ScanToml& stored) {
   return *stored.scan;
 }
 
+/// The scan.toml beside some views, unless it is one that the location has already.
+std::optional<fs::path> other_toml(const fs::path& images, const Location& location) {
+  auto file = toml_for(images);
+  std::error_code ignored;
+  for (const auto& known : {location.toml, location.own_toml}) {
+    if (file && known && fs::equivalent(*file, *known, ignored)) return {};
+  }
+  return file;
+}
+
+/// Lays the options of the scan.toml beside the views of --images under the `stored` ones. A file
+/// that the user named outranks it. Between two that merely lie in folders, only the user can
+/// choose.
+void adopt_images_toml(bool is_named, Location& location, ScanOptions& stored, ScanOptions& given) {
+  const fs::path& file = *location.images_toml;
+  ScanOptions own = read_scan_toml(file).options;
+  if (own.images && is_folder(*given.images)) given.images = own.images;
+  location.notes.push_back(file.string() + " lies with the views of --images, and is read too");
+  const auto is_open = [&](const OptionInfo& option) {
+    return acts_on_opening(option) && option.name != "images";
+  };
+  const auto disputed = differing_options(select_options(override_options(own, given), is_open),
+                                          override_options(stored, given));
+  if (!disputed.empty()) {
+    location.warnings.push_back(
+        {fmt::format("{} and {} disagree on {}, and the first is followed", location.toml->string(),
+                     file.string(), fmt::join(disputed, ", ")),
+         "give those options, or name the views' own folder as the scan",
+         is_named ? Severity::warning : Severity::doubt});
+  }
+  stored = override_options(std::move(own), stored);
+}
+
 }  // namespace
 
 void yield_to(const ScanOptions& user, Vendor& vendor) {
@@ -190,15 +224,25 @@ void yield_to(const ScanOptions& user, Vendor& vendor) {
   }
 }
 
-Location locate(const fs::path& path, const ScanOptions& given, const OptionsHook& on_options,
+Location locate(const fs::path& path, ScanOptions given, const OptionsHook& on_options,
                 VendorMemo* memo) {
   if (path.empty()) throw InputError("the scan's name is empty");
   check_options(given);
   Location location{.toml = toml_for(path)};
-  const ScanToml stored = location.toml ? read_scan_toml(*location.toml) : ScanToml{};
-  if (on_options) on_options(stored.options);
+  ScanToml stored = location.toml ? read_scan_toml(*location.toml) : ScanToml{};
   const fs::path place = place_of(path, stored);
   location.own_toml = toml_for(place);
+  if (given.images) {
+    location.images_toml = other_toml(*given.images, location);
+    if (location.images_toml) adopt_images_toml(is_toml(path), location, stored.options, given);
+  } else if (stored.options.images && !stored.scan) {
+    // A stored file keeps its meaning, so it does not start to read another one.
+    if (const auto unread = other_toml(*stored.options.images, location)) {
+      location.notes.push_back(fmt::format("{} names the views, so {} beside them is not read",
+                                           location.toml->string(), unread->string()));
+    }
+  }
+  if (on_options) on_options(stored.options);
 
   auto vendor =
       memo != nullptr && memo->searched
@@ -222,7 +266,7 @@ Location locate(const fs::path& path, const ScanOptions& given, const OptionsHoo
 
   ScanOptions& options = location.options;
   options = contents.defaults;
-  for (const ScanOptions* upper : {&stored.options, &std::as_const(contents.named), &given}) {
+  for (const ScanOptions* upper : {&stored.options, &contents.named, &given}) {
     options = override_options(std::move(options), *upper);
   }
   // Each source has been checked alone, but options from two of them can still contradict each

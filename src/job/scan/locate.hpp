@@ -15,6 +15,10 @@ struct Location {
   std::optional<std::filesystem::path> toml;  ///< The scan.toml that was read.
   /// The scan.toml beside the scan. It is another file if `toml` names a scan that lies elsewhere.
   std::optional<std::filesystem::path> own_toml;
+  /// The scan.toml beside the views that --images names, if it is another file than those.
+  std::optional<std::filesystem::path> images_toml;
+  std::vector<std::string> notes;
+  std::vector<Diagnostic> warnings;
   /// The format of the file that describes the scan. Empty if the path is images.
   std::string parameters;
   ScanOptions options;  ///< From all sources, in their order of precedence.
@@ -32,7 +36,7 @@ struct VendorMemo {
   std::optional<scanners::Vendor> vendor;
 };
 
-Location locate(const std::filesystem::path& path, const ScanOptions& given,
+Location locate(const std::filesystem::path& path, ScanOptions given,
                 const OptionsHook& on_options = {}, VendorMemo* memo = nullptr);
 
 /// Removes from a scanner's record whatever the user's options replace. An option that can neither

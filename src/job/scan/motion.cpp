@@ -12,7 +12,10 @@
 
 namespace conebeam {
 
-static auto fields(FoundMotion& f) { return std::tie(f.poses, f.misfit, f.obstacle); }
+template <class Archive>
+void serialize(Archive& archive, FoundMotion& f) {
+  archive(f.poses, f.misfit, f.obstacle);
+}
 
 namespace job {
 namespace {

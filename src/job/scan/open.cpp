@@ -62,15 +62,15 @@ class Opener {
     info_.options = location_.options;
     info_.settings = location_.settings;
     if (options().direction == RotationSense::reversed) info_.reversed = true;
-    for (const auto& file : {location_.toml, location_.own_toml, options().geometry,
-                             options().angles, options().i0_factors, options().shifts}) {
+    for (const auto& file :
+         {location_.toml, location_.own_toml, location_.images_toml, options().geometry,
+          options().angles, options().i0_factors, options().shifts}) {
       if (file && std::ranges::count(info_.files, *file) == 0) info_.files.push_back(*file);
     }
     if (location_.vendor) take_record(*location_.vendor);
-    if (options().patient_position && (!vendor_ || !vendor_->on_gantry || options().geometry)) {
-      throw InputError(
-          "--patient-position needs a Varian, Elekta or DICOM-CT-PD scan with its own geometry");
-    }
+    append(info_.notes, location_.notes);
+    append(info_.warnings, location_.warnings);
+    if (!options().geometry) check_patient_position(vendor_ && vendor_->on_gantry);
   }
 
   OpenedScan open(Cluster* cluster) && {
@@ -102,6 +102,14 @@ class Opener {
 
  private:
   [[nodiscard]] const ScanOptions& options() const { return info_.options; }
+
+  /// Only a geometry in the frame of IEC 61217 says where the floor and the gantry are.
+  void check_patient_position(bool is_on_gantry) const {
+    if (!options().patient_position || is_on_gantry) return;
+    throw InputError(
+        "--patient-position needs a Varian, Elekta or DICOM-CT-PD scan with its own geometry, or "
+        "an RTK geometry file");
+  }
 
   /// The scan as it is stored, with its open beam.
   Scan expose(const ScanFiles& files) {
@@ -216,6 +224,7 @@ class Opener {
       info_.settings.shifts = facts_.shifts = read_shifts(*file, layout.detector, facts_.files);
     }
     FoundGeometry found = find_geometry(options(), facts_);
+    if (options().geometry) check_patient_position(found.format == GeometryFormat::rtk);
     check_listed_views(found.geometry, options(), layout.views, views_.name, parameter_file());
 
     info_.format = views_.stack ? views_.stack->info().format : info_.scanner;

@@ -13,7 +13,10 @@
 
 namespace conebeam {
 
-static auto fields(FoundShifts& f) { return std::tie(f.shifts, f.evidence, f.misfit, f.obstacle); }
+template <class Archive>
+void serialize(Archive& archive, FoundShifts& f) {
+  archive(f.shifts, f.evidence, f.misfit, f.obstacle);
+}
 
 namespace job {
 namespace {

@@ -19,24 +19,30 @@ void append_to(OutputFile& file, const auto& bytes) {
   file.append(std::as_bytes(std::span(bytes)));
 }
 
-/// By default, a volume has its least value beyond its edge, and a label map has 0.
-WarpOptions warp_options(const job::VolumeContext& context, const VolumeSource& moving, bool labels,
-                         std::optional<float> outside) {
-  if (outside || labels) return {labels, outside.value_or(0)};
-  const Statistics values = context.survey(moving);
-  return {false, values.count > 0 ? float(values.min) : 0};
+WarpOptions linear_warp(const job::VolumeContext& context, const VolumeSource& volume) {
+  return {.outside = job::outside_value(context, volume, false, {})};
 }
 
-void check_outside(float value, const VolumeOptions& output) {
-  if (!std::isfinite(value)) throw InputError("--outside must be a finite number");
-  if (!output.whole_numbers) return;
-  const float count = output.type <= PixelType::int8 ? 256 : 65536;
-  const bool is_signed = output.type == PixelType::int8 || output.type == PixelType::int16;
-  const float least = is_signed ? -count / 2 : 0;
-  if (value < least || value >= least + count || value != std::trunc(value)) {
-    throw InputError(fmt::format("--outside {} is no {}, as the output's voxels are", value,
-                                 to_string(output.type)));
+/// Fills the contours of an RTSTRUCT into the grid that they were drawn on, if the transform holds
+/// it, and otherwise into one that is as fine as the output's.
+std::shared_ptr<const ImageStack> contour_labels(job::VolumeContext& context, const WarpJob& job,
+                                                 const Transform& transform, const Grid& output) {
+  const StructureSet set = context.open_structures(
+      job.input, job.roi, job.inverse ? transform.fixed_frame : transform.moving_frame);
+  if (set.structures.size() > 1) {
+    std::vector<std::string> labels;
+    labels.reserve(set.structures.size());
+    for (const Structure& s : set.structures)
+      labels.push_back(fmt::format("{} is {}", s.number, excerpt(s.name)));
+    context.monitor().note(
+        fmt::format("label {}; smaller structures cover larger ones, and --roi takes one alone",
+                    fmt::join(labels, ", ")));
   }
+  const std::optional<Grid>& drawn_on = job.inverse ? transform.fixed : transform.moving;
+  if (drawn_on && norm(cross(set.normal, drawn_on->axes[2])) < 1e-3)
+    return label_map(set, *drawn_on);
+  return label_map(set,
+                   grid_around(set, std::min({output.voxel.x, output.voxel.y, output.voxel.z})));
 }
 
 Volume warped(const VolumeSource& moving, const Transform& transform, const Grid& grid,
@@ -52,7 +58,8 @@ RegisterOutcome run(const RegisterJob& job, const JobHooks& hooks) {
   const auto started = std::chrono::steady_clock::now();
   job::VolumeContext context(job.options, hooks);
   const Processor& processor = context.processor();
-  const VolumeSource fixed = context.open_placed(job.fixed);
+  const auto fixed_images = context.open_placed(job.fixed);
+  const VolumeSource fixed = fixed_images;
   const auto moving_images = context.open_placed(job.moving);
   const VolumeSource moving = moving_images;
   const Grid& grid = fixed.grid();
@@ -65,7 +72,8 @@ RegisterOutcome run(const RegisterJob& job, const JobHooks& hooks) {
   }
 
   VolumeFile& output =
-      context.add_volume("--output", job.output, grid, context.like(moving_images, job.output));
+      context.add_volume("--output", job.output, grid,
+                         context.like(moving_images, job.output, fixed_images->info().frame));
   const auto file = [&](const char* option, const std::optional<std::string>& path) {
     return path ? &context.add_file(option, *path) : nullptr;
   };
@@ -76,6 +84,14 @@ RegisterOutcome run(const RegisterJob& job, const JobHooks& hooks) {
       job.jacobian ? &context.add_volume("--jacobian", *job.jacobian, grid) : nullptr;
   OutputFile* transform_file = file("--transform", job.transform);
   OutputFile* preview = file("--preview", job.preview);
+  OutputFile* spatial = file("--spatial-registration", job.spatial_registration);
+  const auto spatial_bytes = [&](const Transform& transform) {
+    return concerning("--spatial-registration", [&] {
+      if (options.model != Model::rigid) throw InputError("needs --model rigid");
+      return to_spatial_registration(transform, *fixed_images, *moving_images);
+    });
+  };
+  if (spatial != nullptr) spatial_bytes({});  // Whatever is wrong with the series is refused now.
   Registration result;
   if (job.report) {
     context.add_text("--report", *job.report, [&] {
@@ -92,7 +108,10 @@ RegisterOutcome run(const RegisterJob& job, const JobHooks& hooks) {
   }
   result = register_volumes(fixed, moving, options, processor);
   context.monitor().add(result.notes, result.warnings);
-  const WarpOptions how = warp_options(context, moving, false, {});
+  result.transform.fixed_frame = fixed_images->info().frame;
+  result.transform.moving_frame = moving_images->info().frame;
+  if (spatial != nullptr) append_to(*spatial, spatial_bytes(result.transform));
+  const WarpOptions how = linear_warp(context, moving);
   warp(moving, result.transform, grid, output, how, processor);
   if (field != nullptr)
     write_field(*field, grid, displacement_field(result.transform, grid, processor));
@@ -102,8 +121,7 @@ RegisterOutcome run(const RegisterJob& job, const JobHooks& hooks) {
     Transform start = options.start.value_or(Transform{});
     for (int i = 0; i < 3 && options.align_centers; ++i)
       start.affine.rows[i].offset = moving.grid().center[i] - grid.center[i];
-    append_to(*preview, overlay_png(warped(fixed, {}, grid, warp_options(context, fixed, false, {}),
-                                           processor),
+    append_to(*preview, overlay_png(warped(fixed, {}, grid, linear_warp(context, fixed), processor),
                                     warped(moving, start, grid, how, processor),
                                     warped(moving, result.transform, grid, how, processor)));
   }
@@ -138,14 +156,31 @@ Written run(const WarpJob& job, const JobHooks& hooks) {
     throw InputError(fmt::format("{} does not hold the {} volume's grid; name that with --like",
                                  job.transform, job.inverse ? "moving" : "fixed"));
   }
-  const Grid grid = job.like ? context.grid_of(*job.like) : *stored;
-  const auto images = context.open_placed(job.input);
-  const VolumeSource moving = images;
-  const VolumeOptions like = context.like(images, job.output);
-  if (job.outside) check_outside(*job.outside, like);
+  const std::optional<ImageInfo> named =
+      job.like ? std::optional(context.info_of(*job.like)) : std::nullopt;
+  const Grid grid = named ? named->grid() : *stored;
+  // Any grid of the output lies in the frame that the transform leads to.
+  PatientFrame frame = job.inverse ? transform.moving_frame : transform.fixed_frame;
+  if (named && !named->frame.uid.empty()) {
+    if (!frame.uid.empty() && frame.uid != named->frame.uid) {
+      context.monitor().diagnose(
+          {*job.like + " is not in the frame of reference that the transform leads to",
+           "check --like and --inverse", Severity::doubt});
+    }
+    frame = named->frame;
+  }
+  const bool contours = is_structure_set(job.input);
+  if (job.roi && !contours)
+    throw InputError("--roi needs a DICOM RTSTRUCT, and " + job.input + " is none");
+  const auto images =
+      contours ? contour_labels(context, job, transform, grid) : context.open_placed(job.input);
+  VolumeSource moving = images;
+  if (contours) moving.name = job.input;
+  const VolumeOptions like = context.like(images, job.output, frame);
+  const bool labels = job.labels || contours;
+  const WarpOptions how{labels, job::outside_value(context, moving, labels, job.outside, like),
+                        job.inverse};
   VolumeFile& output = context.add_volume("--output", job.output, grid, like);
-  WarpOptions how = warp_options(context, moving, job.labels, job.outside);
-  how.inverse = job.inverse;
   warp(moving, transform, grid, output, how, context.processor());
   return context.commit();
 }

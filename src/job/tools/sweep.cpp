@@ -72,20 +72,24 @@ std::vector<double> run(const SweepJob& job, const JobHooks& hooks) {
          "do not judge them beside the others"});
   }
   monitor.before_writing();
-  write_slice_sheet(job.output, labels, [&](Index i) {
-    FdkOptions method = plain_fdk(chosen.options.fdk_options());
-    method.progress = [&](double done) {
-      return monitor.progress((double(i) + done) / double(columns.size()));
-    };
-    monitor.check_cancelled();
-    scan.geometry = geometry_at(columns[i]);
-    Volume slice{grid, std::vector<float>(grid.voxels())};
-    ArraySink sink(slice.voxels);
-    const Report report = Fdk(scan, grid, method).run(sink);
-    // Only the middle slice warns, because the others would repeat it with slightly other numbers.
-    if (i == std::ssize(columns) / 2) monitor.add({}, report.warnings);
-    return slice;
-  });
+  write_slice_sheet(
+      job.output, labels,
+      [&](Index i) {
+        FdkOptions method = plain_fdk(chosen.options.fdk_options());
+        method.progress = [&](double done) {
+          return monitor.progress((double(i) + done) / double(columns.size()));
+        };
+        monitor.check_cancelled();
+        scan.geometry = geometry_at(columns[i]);
+        Volume slice{grid, std::vector<float>(grid.voxels())};
+        ArraySink sink(slice.voxels);
+        const Report report = Fdk(scan, grid, method).run(sink);
+        // Only the middle slice warns, because the others would repeat it with slightly other
+        // numbers.
+        if (i == std::ssize(columns) / 2) monitor.add({}, report.warnings);
+        return slice;
+      },
+      options.window());
   return columns;
 }
 

@@ -36,9 +36,8 @@ Written run(const VesselsJob& job, const JobHooks& hooks) {
       thresholds.high = given.back();
     }
     if (thresholds.high > 1) throw InputError("--thresholds cannot pass 1, as no vesselness does");
-    // The system's temporary folder may be in memory, so the segmentation works beside its output.
-    const auto folder = (std::filesystem::absolute(*job.mask) / "..").lexically_normal();
-    outputs.sinks.push_back(&hysteresis.emplace(grid.size, thresholds, folder));
+    outputs.sinks.push_back(
+        &hysteresis.emplace(grid.size, thresholds, job::folder_beside(*job.mask)));
     mask =
         &context.add_volume("--mask", *job.mask, grid,
                             {.type = PixelType::uint8, .unit = Unit::none, .whole_numbers = true});

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "conebeam/cancel.hpp"
+#include "conebeam/contours.hpp"
 #include "conebeam/processor.hpp"
 #include "conebeam/statistics.hpp"
 #include "conebeam/tools.hpp"
@@ -13,6 +14,23 @@
 #include "job/outputs.hpp"
 
 namespace conebeam::job {
+
+class VolumeContext;
+
+/// The least and the greatest value of an integer type of 8 or 16 bits.
+Interval limits_of(PixelType type);
+
+/// Whether such a type holds some values, once they are rounded.
+bool type_holds(PixelType type, Interval values);
+
+/// The value beyond a resampled volume: the one that is `given`, or else 0 for labels, or else the
+/// volume's least. Throws InputError if the output cannot hold a given one.
+float outside_value(const VolumeContext& context, const VolumeSource& volume, bool labels,
+                    std::optional<float> given, const VolumeOptions& output = {});
+
+/// The folder that holds a path. Temporary files go beside an output, because the system's own
+/// folder for them may be in memory.
+std::filesystem::path folder_beside(const std::filesystem::path& output);
 
 /// What the jobs that work on volumes share: a processor, inputs, and outputs that replace neither
 /// those nor each other. All inputs must be opened before the first output is added.
@@ -36,13 +54,25 @@ class VolumeContext {
   std::shared_ptr<const ImageStack> open_placed(const std::string& path);
 
   /// The same, for a volume whose voxels are not needed.
-  Grid grid_of(const std::string& path);
+  ImageInfo info_of(const std::string& path);
+
+  /// Opens a file, or wraps a volume in memory. If there is a `voxel`, it replaces the stated size.
+  std::shared_ptr<const ImageStack> open(const VolumeInput& input, std::optional<Vec3> voxel);
+
+  /// Reads an RTSTRUCT, or one structure of it. A frame of reference other than `frame` is a doubt.
+  StructureSet open_structures(const std::string& path, const std::optional<std::string>& roi,
+                               const PatientFrame& frame);
 
   /// Names an input that is not a volume.
   void protect(const std::filesystem::path& input) { guard_.protect(input); }
 
-  /// Options for an output with the type and unit of an input.
-  VolumeOptions like(const std::shared_ptr<const ImageStack>& images, const std::string& output);
+  /// Options for an output with the type and unit of an input. It lies in the input's frame of
+  /// reference, unless it is resampled into another `frame`.
+  VolumeOptions like(const std::shared_ptr<const ImageStack>& images, const std::string& output,
+                     const std::optional<PatientFrame>& frame = {});
+
+  /// Starts the output, and the preview if the options ask for one.
+  Tee add_with_preview(const std::string& output, const Grid& grid, const VolumeOptions& options);
 
   /// As in Outputs, once the path has been checked. `option` names it in messages.
   VolumeFile& add(const std::string& option, const std::string& path,

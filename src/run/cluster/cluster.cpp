@@ -16,7 +16,10 @@ namespace conebeam {
 using namespace std::chrono_literals;
 using cluster::Message, cluster::pack, cluster::unpack;
 
-auto fields(ExitStatus& status) { return std::tie(status.code, status.error); }
+template <class Archive>
+void serialize(Archive& archive, ExitStatus& status) {
+  archive(status.code, status.error);
+}
 
 Cluster::Process::Process() {
   gethostname(host.data(), host.size() - 1);

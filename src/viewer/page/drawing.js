@@ -83,7 +83,7 @@ function drawMark(context, pane) {
   const [from, to] = [pane.toScreen(mark.from), pane.toScreen(mark.to)];
   context.strokeStyle = context.fillStyle = MARK;
   context.lineWidth = 1.5;
-  if (mark.tool === "Region") {
+  if (mark.tool !== "Line") {
     context.strokeRect(from[0], from[1], to[0] - from[0], to[1] - from[1]);
   } else {
     line(context, from, to);

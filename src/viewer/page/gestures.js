@@ -50,6 +50,7 @@ const drags = {
   },
   Line: (pane, start) => marking(pane, start, "Line"),
   Region: (pane, start) => marking(pane, start, "Region"),
+  Box: (pane, start) => marking(pane, start, "Box"),
 };
 
 /** @type {(pane: Pane, start: number[], tool: string) => Drag} */
@@ -106,7 +107,10 @@ export function followGestures(pane) {
     move(event);
   };
   canvas.onpointermove = move;
-  canvas.onlostpointercapture = () => (drag = undefined);
+  canvas.onlostpointercapture = () => {
+    drag = undefined;
+    stage.dispatchEvent(new Event("marked"));
+  };
   canvas.onpointerleave = () => {
     hovered = undefined;
     byId("readout").textContent = "";

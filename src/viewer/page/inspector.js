@@ -1,6 +1,7 @@
 // The side bar's window, histogram and measurements, for the active pane of a stage.
 
 import { Superseded } from "./api.js";
+import { boxOfMark } from "./box.js";
 import { button, clearContext, facts, make, row, section, short } from "./dom.js";
 import { sampleAt, statistics, usefulRange } from "./planes.js";
 
@@ -154,6 +155,11 @@ export class Inspector {
   async measure(/** @type {Mark | undefined} */ mark) {
     this.measures.hidden = !mark;
     if (!mark) return;
+    if (mark.tool === "Box") {
+      this.measured = "";
+      const box = mark.pane.stage.names.length === "mm" && boxOfMark(mark);
+      return void this.results.replaceChildren(make("code", {}, box ? `--box ${box}` : ""));
+    }
     const queries = mark.pane.queries([mark.from, mark.to], [1e9, 1e9], "mark");
     const wanted = JSON.stringify([queries, mark.tool, mark.from, mark.pane.blend]);
     if (wanted === this.measured || this.results.getAttribute("aria-busy") === "true") return;

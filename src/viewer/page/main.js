@@ -68,6 +68,7 @@ function show({ tabs, side }) {
     ["Window", "w", "Drag to change the window and the level"],
     ["Line", "l", "Drag for a profile"],
     ["Region", "r", "Drag for statistics"],
+    ["Box", "b", "Drag for the region of --box"],
   ], (tool) => stages.forEach((stage) => (stage.tool = tool))));
   addKeys(() => current.stage);
   open(current);

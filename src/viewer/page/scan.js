@@ -1,6 +1,7 @@
 // The page for a scan: a live slice, the views, the flat and the dark, and the job.
 
 import { fromPane, get, Superseded } from "./api.js";
+import { boxSection } from "./box.js";
 import { Controls } from "./controls.js";
 import { button, byId, facts, make, messageList, row, section, short, toggle } from "./dom.js";
 import { placeOf } from "./planes.js";
@@ -122,11 +123,16 @@ export function scanPage({ options, folder }) {
       return hu ? "HU" : perLength();
     } };
   };
+  const beforeInPlace = () => {
+    const { box } = controls.edits;
+    const others = Object.entries(before)
+      .filter(([name]) => name !== "box" && !(box && ["size", "center"].includes(name)));
+    return { ...Object.fromEntries(others), ...(box ? { box } : centring) };
+  };
   const slice = new Stage({ length: "mm" });
   slice.arrange([{
     axis: 2,
-    layers: () => split ? [layer("before", { ...before, ...centring }),
-      layer("after", controls.edits)]
+    layers: () => split ? [layer("before", beforeInPlace()), layer("after", controls.edits)]
       : [layer("value", controls.edits)],
     blend: () => split ? "split" : undefined,
     title: ({ grid, index }) =>
@@ -178,7 +184,7 @@ export function scanPage({ options, folder }) {
   });
   const undo = button("Revert", "", "Go back to the first settings", () => controls.replace({}));
   const actions = make("fieldset", {}, row(auto, compare, keep, undo));
-  const fields = make("fieldset", {}, controls.element);
+  const fields = make("fieldset", {}, boxSection(slice, controls), controls.element);
 
   function refresh() {
     for (const stage of [slice, views, flats]) stage.refresh();

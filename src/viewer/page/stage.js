@@ -23,7 +23,7 @@ import { Pane } from "./pane.js";
  * @property {boolean} [slow] A coarse picture is fetched first.
  */
 
-/** It fires "change" when anything that it shows has changed. */
+/** It fires "change" when anything that it shows has changed, and "marked" after a drag. */
 export class Stage extends EventTarget {
   /** @param {{length: string, indices?: string[]}} names The unit, and any names of the axes. */
   constructor(names) {

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "conebeam/job.hpp"
+
+// One protocol for many scans. Each scan keeps its own geometry and finds its own "auto" values.
+
+namespace conebeam {
+
+enum class BatchResult {
+  done,
+  skipped,  ///< An earlier run made the same outputs from the same files and options.
+  refused,  ///< The scan or an option is at fault, as with an InputError.
+  failed,   ///< The machine is at fault, as with a full disk.
+};
+
+std::string to_string(BatchResult result);
+
+/// What became of one scan.
+struct BatchRow {
+  std::string name;  ///< The text that stands for {name} in the options' paths.
+  std::filesystem::path scan;
+  std::filesystem::path output;
+  BatchResult result = BatchResult::done;
+  /// The grid and the values that were found, each with the name of its column in the summary.
+  std::vector<std::pair<std::string, std::string>> values;
+  std::string message;  ///< The error, or else any warnings.
+
+  /// The value in a column, which is empty if this scan has none.
+  [[nodiscard]] std::string value(const std::string& column) const;
+};
+
+/// The columns in which any of the rows has a value.
+std::vector<std::string> columns_of(const std::vector<BatchRow>& rows);
+
+struct BatchJob {
+  std::vector<std::filesystem::path> scans;
+  /// As in a Job. Any path may hold {name}, and with several scans each output must.
+  ScanOptions options{};
+  std::optional<Algorithm> algorithm{};
+  std::optional<std::filesystem::path> settings{};
+  /// The CSV table. Default: summary.csv, in the last folder of the output before {name}.
+  std::optional<std::filesystem::path> summary{};
+  bool redo = false;  ///< Also reconstructs the scans that are finished.
+  /// These are called with a scan's name when its work starts, and with its row when that is known.
+  std::function<void(const std::string&)> on_start{};
+  std::function<void(const BatchRow&)> on_row{};
+};
+
+struct BatchOutcome {
+  std::vector<BatchRow> rows;  ///< In the order of the scans.
+  std::filesystem::path summary;
+};
+
+/// Whether a path holds {name}, and so asks for a batch.
+bool has_name_field(const std::filesystem::path& path);
+
+/// Runs the scans in turn. A scan's error goes into its row, and does not stop the others. Throws
+/// InputError if the batch itself is wrong, and Cancelled.
+BatchOutcome run(const BatchJob& batch, const JobHooks& hooks = {});
+
+}  // namespace conebeam
