@@ -14,7 +14,7 @@ namespace {
 /// Views closer than this, in degrees, are repeats of one another.
 constexpr double same_angle = 1e-4;
 
-/// Long intervals that are more numerous than this are uneven steps, and not gaps.
+/// If more intervals than this are long, they count as uneven steps and not as gaps.
 constexpr Index most_gaps = 16;
 
 /// An angle at which one or more views were taken, and the gap from it to the next.
@@ -24,7 +24,8 @@ struct DistinctAngle {
   int repeats;
 };
 
-/// If it is given, `places` gets the index of each view's angle in the result.
+/// The distinct angles in ascending order. If `places` is not empty, it receives the index of each
+/// view's angle in the result.
 std::vector<DistinctAngle> distinct_angles(std::span<const double> angles, double period,
                                            std::span<std::size_t> places = {}) {
   std::vector<std::pair<double, std::size_t>> sorted(angles.size());
@@ -99,8 +100,8 @@ Sampling sampling_of(std::span<const double> angles, double period, double most_
   const std::vector<DistinctAngle> distinct = distinct_angles(angles, period);
   std::vector<double> intervals(distinct.size());
   std::ranges::transform(distinct, intervals.begin(), &DistinctAngle::gap);
-  // The median would be misled by random angles, and by turns that nearly repeat one another. An
-  // interval near the top of the ranking is not, and it limits the number of gaps.
+  // The median interval is misleading for random angles, and for turns that nearly repeat one
+  // another. So the step is one of the longest intervals, which also limits the number of gaps.
   const Index count = std::ssize(intervals);
   const Index longer = std::min(std::clamp<Index>(count / 4, 1, most_gaps), count - 1);
   Sampling sampling{.step = std::min(value_at_rank(intervals, count - 1 - longer), most_step)};

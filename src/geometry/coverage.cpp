@@ -9,10 +9,10 @@
 namespace conebeam {
 namespace {
 
-/// Parallel views still count as half a turn if they fall so many degrees short of it.
-constexpr double narrow_shortfall = 5;
+/// Parallel views still count as half a turn if they fall short of it by this many degrees.
+constexpr double allowed_shortfall = 5;
 
-/// The widest gap among the angles. A stray view within it does not divide it.
+/// The widest gap among the angles. Gaps that only a stray view separates count as one.
 Gap widest_opening(const std::vector<Gap>& gaps) {
   Gap widest;
   for (std::size_t first = 0; first < gaps.size(); ++first) {
@@ -27,7 +27,7 @@ Gap widest_opening(const std::vector<Gap>& gaps) {
   return widest;
 }
 
-/// Gives the orbit the arc and the name by which users and the automatic steps know it.
+/// Sets the orbit's start, span and arc, and classifies the scan as full, offset, short or limited.
 void describe(const MeasuredRays& rays, bool parallel, Orbit& orbit) {
   const AngleSpread spread = spread_of(orbit.angles);
   const std::vector<Gap> gaps = sampling_of(orbit.angles).gaps;
@@ -42,7 +42,7 @@ void describe(const MeasuredRays& rays, bool parallel, Orbit& orbit) {
   orbit.arc = closed ? 360 : orbit.span + spread.step;
   // Opposite parallel views are mirror images, so half a turn closes on itself.
   const double allowance =
-      parallel ? std::max(spread.step, std::min(spread.second_gap, wide_gap)) + narrow_shortfall
+      parallel ? std::max(spread.step, std::min(spread.second_gap, wide_gap)) + allowed_shortfall
                : 0;
   double measured = 360;
   for (const Gap gap : gaps) measured -= gap.width >= wide_gap ? gap.width : 0;
@@ -67,8 +67,8 @@ void measure_extent(const MeasuredRays& rays, Orbit& orbit) {
   orbit.field_radius = radius + 0.5 * orbit.resolution;
 }
 
-/// A displaced detector needs a few columns on the far side of the axis, in all of its rows.
-void judge_overlap(const MeasuredRays& rays, Orbit& orbit) {
+/// Warns if a displaced detector lacks the few columns that every row needs beyond the axis.
+void check_overlap(const MeasuredRays& rays, Orbit& orbit) {
   const double near = rays.inner_radius();
   const bool offset = orbit.coverage == Coverage::offset;
   if (orbit.overlap <= 0) {
@@ -100,8 +100,8 @@ double needed_arc(const MeasuredRays& rays, bool parallel, const Orbit& orbit) {
   return parallel ? 180 : 180 + 2 * degrees(std::asin(rays.field_radius() / orbit.source_axis));
 }
 
-/// Lines that no view measured leave streaks, and many of them leave wrong values too.
-void judge_lines(const MeasuredRays& rays, bool parallel, Orbit& orbit) {
+/// Warns of lines that no view measured. A few of them cause streaks, and many cause wrong values.
+void check_unmeasured_lines(const MeasuredRays& rays, bool parallel, Orbit& orbit) {
   const bool folded = rays.bands().front().period < 360;
   const double step = spread_of(orbit.angles, folded ? 180 : 360).step;
   double long_step = 0;
@@ -144,7 +144,7 @@ void judge_lines(const MeasuredRays& rays, bool parallel, Orbit& orbit) {
 
 }  // namespace
 
-void judge_coverage(const Geometry& upright, Orbit& orbit) {
+void check_coverage(const Geometry& upright, Orbit& orbit) {
   const MeasuredRays rays(upright, orbit);
   describe(rays, upright.parallel(), orbit);
   measure_extent(rays, orbit);
@@ -155,8 +155,8 @@ void judge_coverage(const Geometry& upright, Orbit& orbit) {
         orbit.axis_column);
     return;
   }
-  judge_overlap(rays, orbit);
-  judge_lines(rays, upright.parallel(), orbit);
+  check_overlap(rays, orbit);
+  check_unmeasured_lines(rays, upright.parallel(), orbit);
 }
 
 }  // namespace conebeam

@@ -4,8 +4,8 @@
 
 namespace conebeam {
 
-/// Gives a measured orbit its arc, its coverage and its field's radius, and says which rays are
-/// missing. The geometry's rows must lie along the source's motion.
-void judge_coverage(const Geometry& upright, Orbit& orbit);
+/// Sets the arc, the coverage and the field radius of a fitted orbit, and adds a warning or a
+/// refusal if rays are missing. The geometry's rows must lie along the source's motion.
+void check_coverage(const Geometry& upright, Orbit& orbit);
 
 }  // namespace conebeam

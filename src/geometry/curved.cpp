@@ -10,10 +10,12 @@
 namespace conebeam {
 namespace {
 
-/// Rays are within so many degrees of the normal of a curved detector, and of that of its plane.
+/// The largest angle, in degrees, between a ray and the normal of a curved detector or of its
+/// plane.
 constexpr double steepest_ray = 70;
 
-/// How far a point of the view's plane lies from the line in which it touches the cylinder.
+/// The signed distance of a point in the view's plane from the line where that plane touches the
+/// cylinder. It equals the arc length on the cylinder.
 double arc_length(const View& view, Vec3 point) {
   return dot(point - view.source, around_cylinder(view)) - view.curve.offset;
 }
@@ -21,9 +23,9 @@ double arc_length(const View& view, Vec3 point) {
 /// How far one column lies from the next, around the cylinder.
 double arc_per_column(const View& view) { return dot(view.column_step, around_cylinder(view)); }
 
-/// A point as seen along the cylinder's axis and from it: x runs around the cylinder where it
-/// touches the view's plane, and y towards that plane.
-Vec3 in_section(const View& view, Vec3 point) {
+/// A point's coordinates in the cylinder's cross-section, with the origin on the cylinder's axis. x
+/// is parallel to the view's plane, and y points towards that plane.
+Vec3 in_cross_section(const View& view, Vec3 point) {
   return {arc_length(view, point), view.curve.radius + dot(point - view.first_pixel, view.normal()),
           0};
 }
@@ -50,13 +52,13 @@ Vec3 View::position(double column, double row) const {
 
 std::array<double, 2> View::project(Vec3 point) const {
   if (!curved()) return through_matrix(*this, point);
-  // Seen along the cylinder's axis, and from it, the source is at s and the ray runs along d. The
-  // ray leaves the cylinder at the greater root of |s + t d|² = radius². A ray that misses the
-  // cylinder, from a source outside it, is given the nearest point, which is beyond the detector.
+  // In the cylinder's cross-section, the source is at s and the ray runs along d. The ray leaves
+  // the cylinder at the greater root of |s + t d|² = radius². A ray that misses the cylinder, from
+  // a source outside it, is given the nearest point, which is beyond the detector.
   const Vec3 around = around_cylinder(*this);
   const Vec3 away = normal();
   const Vec3 way = point - source;
-  const Vec3 s = in_section(*this, source);
+  const Vec3 s = in_cross_section(*this, source);
   const Vec3 d{dot(way, around), dot(way, away), 0};
   const double b = dot(s, d) / dot(d, d);
   const double c = (dot(s, s) - curve.radius * curve.radius) / dot(d, d);
@@ -86,7 +88,7 @@ View unrolled_at(const View& view, double column) {
 }
 
 double column_behind(const View& view, Vec3 point) {
-  const Vec3 place = in_section(view, point);
+  const Vec3 place = in_cross_section(view, point);
   if (norm(place) < 0.05 * view.curve.radius) return view.project(point)[0];
   const double arc = view.curve.radius * std::atan(place.x / place.y);
   return touching_column(view) + arc / arc_per_column(view);
@@ -104,8 +106,8 @@ std::optional<std::string> radius_conflict(double radius, double source_axis,
 
 bool could_reach(const View& view, double column) {
   if (!view.curved()) return true;
-  const Vec3 pixel = in_section(view, view.position(column, 0));
-  const Vec3 ray = unit(pixel - in_section(view, view.source));
+  const Vec3 pixel = in_cross_section(view, view.position(column, 0));
+  const Vec3 ray = unit(pixel - in_cross_section(view, view.source));
   const double bend = degrees(arc_length(view, view.pixel(column, 0)) / view.curve.radius);
   return std::abs(bend) <= 180 &&
          std::min(ray.y, dot(ray, unit(pixel))) >= std::cos(radians(steepest_ray));

@@ -10,17 +10,17 @@
 namespace conebeam {
 namespace {
 
-/// Facets are a multiple of so many columns wide if they can be, which fills a CPU's vectors.
+/// Where possible, a facet's width is a multiple of this many columns, to fill the CPU's vectors.
 constexpr double vector_columns = 16;
 
-/// Facets start this part of one away from the touching line, where no column is likely to be. A
-/// column on the border could fall to either side, by rounding.
+/// The facets' borders are shifted from the touching line by this irrational fraction of a facet. A
+/// column that lay exactly on a border could be rounded to either side.
 constexpr double facet_phase = std::numbers::inv_pi;
 
 /// The greatest half angle β of a facet that keeps one view's rays within the tolerance.
 double widest_half_angle(const View& view, Detector detector) {
-  // A pixel that lies e off the cylinder moves its ray by e times the ray's slope against the
-  // normal. These are the steepest slopes, in pixels for each mm.
+  // A pixel that lies a distance e off the cylinder moves its ray by e times the ray's slope
+  // against the normal. The loop finds the steepest slope, in pixels per mm.
   const double pitch = dot(view.column_step, around_cylinder(view));
   double steepest = 0;
   for (const double column : {0.0, double(detector.columns - 1)}) {
@@ -32,7 +32,8 @@ double widest_half_angle(const View& view, Detector detector) {
       steepest = std::max(steepest, std::max(2 * across, down) / dot(ray, end.normal()));
     }
   }
-  // Across the columns both errors add up, so each may take half of the tolerance.
+  // Across the columns, the errors R β² / 4 and β³ / 6 (see facets.hpp) add up, so each may take
+  // half of the tolerance.
   const double radius = view.curve.radius;
   return std::min(std::sqrt(4 * facet_tolerance / (radius * steepest)),
                   std::cbrt(6 * (facet_tolerance / 2) * pitch / radius));
@@ -80,7 +81,7 @@ Facet Facets::from(Index column) const {
   const double end = std::ceil((middle + 0.5 * facet_angle_ - first_angle_) / column_angle_);
   facet.columns.end = Index(std::clamp(end, double(column + 1), double(columns_)));
 
-  // The way from the view's plane to the cylinder, which the facet takes as linear in the angle.
+  // The offset from the view's plane to the cylinder. The facet treats it as linear in the angle.
   const auto bend = [&](double a) {
     return view_.curve.radius * ((std::sin(a) - a) * around_ + (std::cos(a) - 1) * away_);
   };

@@ -1,11 +1,12 @@
 #pragma once
 
-// The projectors take a curved detector as a row of flat facets, each a run of whole columns. A
-// facet's rays are linear in the pixel, so the kernels for flat detectors serve it as they are, and
+// The projectors treat a curved detector as a row of flat facets, each a run of whole columns. A
+// facet's rays are linear in the pixel index, so the kernels for flat detectors work unchanged, and
 // no pixel is interpolated or moved.
 //
-// A facet spans the angles ±β of the cylinder, and is the plane through the two at ±β / √2. Its
-// pixels then lie within R β² / 4 of the cylinder, and turn rays from its axis by β³ / 6 at most.
+// A facet spans the angles ±β on a cylinder of radius R, and is the plane through the cylinder's
+// lines at ±β / √2. Its pixels then lie within R β² / 4 of the cylinder. Seen from the cylinder's
+// axis, their directions are off by at most β³ / 6.
 
 #include <span>
 
@@ -23,17 +24,17 @@ double facet_arc_for(Detector detector, std::span<const View> views);
 Index widest_facet(Detector detector, std::span<const View> views, double arc);
 
 struct Facet {
-  View view;      ///< Flat. Its pixels are numbered as the whole detector's are.
-  Range columns;  ///< Those that it stands for.
+  View view;      ///< A flat view whose pixels are numbered like the whole detector's.
+  Range columns;  ///< The columns that the facet covers.
 };
 
-/// The facets of one view. They are fixed on its cylinder, so a part of the detector, or one with
-/// finer pixels, has the same ones. A flat detector is its own only facet.
+/// The facets of one view. They are fixed on the cylinder, so a cropped detector, or one with finer
+/// pixels, has the same facets. A flat detector is a single facet.
 class Facets {
  public:
   Facets(const View& view, Detector detector, double arc);
 
-  /// The facet that holds a column, from that column on.
+  /// The facet that contains `column`. Its range of columns starts at `column`.
   [[nodiscard]] Facet from(Index column) const;
 
  private:
@@ -41,7 +42,7 @@ class Facets {
   Index columns_;
   Vec3 around_;
   Vec3 away_;
-  double first_angle_ = 0;  ///< Of column 0, in radians from where the cylinder touches the plane.
+  double first_angle_ = 0;  ///< The angle of column 0, in radians from the touching line.
   double column_angle_ = 0;
   double facet_angle_ = 0;
 };

@@ -17,13 +17,14 @@ namespace field {
 using Heights = FieldOfView::Heights;
 constexpr Heights nowhere{HUGE_VAL, -HUGE_VAL};
 
-/// Views that are closer than this, in degrees, add nothing to the boundary but its cost.
+/// Views closer than this, in degrees, add cost without changing the field's boundary.
 constexpr double view_spacing = 2.5;
 
 /// The rays of one view. They fill a pyramid, or a prism, between four walls.
 struct Beam {
   View view;
-  std::array<LinearForm, 4> walls;  ///< None is negative for a point that falls on the detector.
+  /// All four are non-negative for a point that projects onto the detector.
+  std::array<LinearForm, 4> walls;
 
   /// Only the rows from `rows[0]` to `rows[1]` count.
   Beam(View pose, Detector detector, std::array<double, 2> rows) : view(pose) {
@@ -33,11 +34,12 @@ struct Beam {
              row + (0.5 - rows[0]) * depth, (rows[1] + 0.5) * depth + -1 * row};
   }
 
-  /// The part that it sees of the line through `foot` along `axis`.
+  /// The interval of the line through `foot` along `axis` that lies inside the beam.
   [[nodiscard]] Heights seen_along(Vec3 foot, Vec3 axis) const {
     Heights seen{-HUGE_VAL, HUGE_VAL};
     for (const LinearForm& wall : walls) {
-      // For a wall that runs along the axis this is an infinity, which keeps all or nothing.
+      // For a wall parallel to the axis, `crossing` is infinite, which keeps all of the line or
+      // none.
       const double slope = dot(wall.gradient, axis) + 0.0;
       const double crossing = -wall(foot) / slope;
       if (slope >= 0) seen.bottom = std::max(seen.bottom, crossing);
@@ -76,12 +78,12 @@ std::vector<Beam> spread_beams(const Geometry& geometry, const Orbit& orbit) {
   return beams;
 }
 
-/// The part of the line through `foot` along the axis that lies in the field. Every window of
-/// directions that is as wide as a gap may be must hold a view that sees a point. So the top is the
-/// least, over the windows, of the highest point that a view in the window sees.
+/// The part of the line through `foot` along the axis that lies in the field. A point is inside if
+/// every window of directions as wide as the largest allowed gap holds a view that sees it. So the
+/// top is the minimum, over the windows, of the highest point that a view in the window sees.
 ///
-/// In laminography a direction is that of the source from the axis, and its opposite is another
-/// one. A displaced detector has to do with either.
+/// In laminography, the direction is that of the source from the axis, and opposite directions
+/// count as different. With a displaced detector, either of two opposite directions is enough.
 Heights field_along(Vec3 foot, std::span<const Beam> beams, const std::array<Vec3, 3>& frame,
                     const Orbit& orbit) {
   const bool slants = orbit.path == OrbitPath::laminography;
@@ -103,7 +105,8 @@ Heights field_along(Vec3 foot, std::span<const Beam> beams, const std::array<Vec
     rays.push_back({rays[k].direction + period, rays[k].seen});
   }
 
-  // A gap among the views themselves is the orbit's to answer for, and no point's.
+  // A gap in the scan's own angles is reported for the whole orbit. It excludes no point, so the
+  // window is widened to span it.
   double window = widest_gap + view_spacing;
   for (std::size_t k = 0; k < beams.size(); ++k) {
     window = std::max(window, rays[k + 1].direction - rays[k].direction);
@@ -121,9 +124,9 @@ Heights field_along(Vec3 foot, std::span<const Beam> beams, const std::array<Vec
 }
 
 /// The greatest number below `end` for which `holds` is true, given that it is true from 0 up to
-/// that number and for no others. A good guess makes it quick.
+/// that number and for no others. The search gallops outwards from `guess`, and then bisects.
 template <class Predicate>
-Index last_that(const Predicate& holds, Index end, Index guess) {
+Index last_satisfying(const Predicate& holds, Index end, Index guess) {
   Index last = 0;
   for (Index stride = 1; end - last > 1; stride *= 2) {
     if (guess <= last || guess >= end) guess = std::midpoint(last, end);
@@ -134,7 +137,7 @@ Index last_that(const Predicate& holds, Index end, Index guess) {
   return last;
 }
 
-/// Two directions across the axis, and then its own.
+/// An orthonormal frame: two directions across the axis, and then the axis.
 std::array<Vec3, 3> frame_about(Vec3 axis) {
   const Vec3 across = unit(cross(axes_around(axis)[1], axis));
   return {across, cross(axis, across), axis};
@@ -167,8 +170,8 @@ FieldOfView::FieldOfView(const Orbit& orbit, const HeightsAt& heights_at_foot)
       return heights.bottom <= heights.top;
     };
     Spoke& spoke = spokes_[k];
-    spoke.radius = division * double(field::last_that(is_inside, divisions,
-                                                      Index(orbit.field_radius / division)));
+    spoke.radius = division * double(field::last_satisfying(is_inside, divisions,
+                                                            Index(orbit.field_radius / division)));
     for (int step = 0; step <= steps; ++step) {
       spoke.heights[step] = heights_at(spoke.radius * std::sin(radians(90.0 * step / steps)));
     }
@@ -193,7 +196,7 @@ bool FieldOfView::contains(Vec3 point) const {
 }
 
 std::array<LinearForm, 2> FieldOfView::enclosing_cylinder() const {
-  const double radius = outer_radius_ * (1 + 1e-6) + 1e-9;  // With room for rounding.
+  const double radius = outer_radius_ * (1 + 1e-6) + 1e-9;  // The margin allows for rounding.
   const auto along = [&](Vec3 way) { return 1 / radius * LinearForm{way, -dot(way, center_)}; };
   return {along(frame_[0]), along(frame_[1])};
 }
@@ -242,7 +245,7 @@ std::vector<Range> FieldOfView::runs(const Grid& grid, Index z) const {
   const Vec3 step = in_frame(grid.voxel.x * grid.axes[0]);
   const Vec3 next_row = in_frame(grid.voxel.y * grid.axes[1]);
   const Vec3 corner = in_frame(grid.origin() + double(z) * grid.voxel.z * grid.axes[2] - center_);
-  // With heights stretched by this, the field is about as tall as it is wide.
+  // Multiplying heights by this factor makes the field about as tall as it is wide.
   const double stretch = 2 * outer_radius_ / (outer_heights_.top - outer_heights_.bottom);
   const Vec3 weighted_step{step.x, step.y, step.z * stretch * stretch};
 
@@ -263,10 +266,10 @@ std::vector<Range> FieldOfView::runs(const Grid& grid, Index z) const {
       while (seed < grid.size[0] && !inside(seed)) ++seed;
       if (seed == grid.size[0]) continue;
     }
-    const Index left = field::last_that([&](Index n) { return inside(seed - n); }, seed + 1,
-                                        seed - previous.begin);
-    const Index right = field::last_that([&](Index n) { return inside(seed + n); },
-                                         grid.size[0] - seed, previous.end - 1 - seed);
+    const Index left = field::last_satisfying([&](Index n) { return inside(seed - n); }, seed + 1,
+                                              seed - previous.begin);
+    const Index right = field::last_satisfying([&](Index n) { return inside(seed + n); },
+                                               grid.size[0] - seed, previous.end - 1 - seed);
     runs[y] = previous = {seed - left, seed + right + 1};
   }
   return runs;

@@ -18,31 +18,33 @@ namespace conebeam {
 /// found on a coarse polar lattice about the axis, and interpolated.
 class FieldOfView {
  public:
-  /// A stretch along the axis, in mm from the field's center.
+  /// An interval along the axis, in mm from the field's center.
   struct Heights {
     double bottom;
     double top;
   };
-  /// Takes a point that is level with that center, and is called from many threads.
+  /// Gives the field's extent above and below `foot`, a point level with the field's center. It is
+  /// called from many threads.
   using HeightsAt = std::function<Heights(Vec3 foot)>;
 
   FieldOfView(const Geometry& geometry, const Orbit& orbit);
 
-  /// For an orbit that has a rule of its own.
+  /// Builds the field from the caller's own rule, as a helix needs.
   FieldOfView(const Orbit& orbit, const HeightsAt& heights_at_foot);
 
   [[nodiscard]] bool contains(Vec3 point) const;
 
-  /// Whether it holds all of a grid.
+  /// Whether the field contains every voxel of a grid.
   [[nodiscard]] bool contains(const Grid& grid) const;
 
-  /// Whether it holds any voxel of a grid.
+  /// Whether the field contains any voxel of a grid.
   [[nodiscard]] bool meets(const Grid& grid) const;
 
   /// For each row of slice z, the voxels that lie inside.
   [[nodiscard]] std::vector<Range> runs(const Grid& grid, Index z) const;
 
-  /// Two coordinates across the axis, from mm. All of the field lies within their unit circle.
+  /// Two linear forms that map a point in mm to coordinates across the axis. They are scaled so
+  /// that the whole field lies within the unit circle.
   [[nodiscard]] std::array<LinearForm, 2> enclosing_cylinder() const;
 
  private:
@@ -52,7 +54,7 @@ class FieldOfView {
   /// The boundary in one half-plane through the axis.
   struct Spoke {
     double radius;
-    /// Step k is at radius · sin(90° k / steps), so that they crowd towards the field's rim.
+    /// Entry k is at radius · sin(90° k / steps), so the samples are densest at the field's rim.
     std::array<Heights, steps + 1> heights;
   };
 
@@ -64,7 +66,7 @@ class FieldOfView {
   std::array<Vec3, 3> frame_;
   std::array<Spoke, spokes> spokes_{};
 
-  // Most points are settled by a cylinder that lies within the field, and one that lies around it.
+  // A cylinder inside the field and one around it decide most points without interpolation.
   double inner_radius_;
   Heights inner_heights_;
   double outer_radius_ = 0;

@@ -24,7 +24,7 @@ ValueRange values_over(const LinearForm& form, Vec3 low, Vec3 high) {
 
 std::vector<Range> rows_of_slices(std::span<const ProjectionMatrix> matrices, Size3 size,
                                   Index detector_rows) {
-  // Devices round coordinates, and linearise them by up to a small part of a pixel.
+  // The slack is in rows. Devices round and linearise coordinates, by a small part of a pixel.
   constexpr double slack = 0.25;
   const auto last_x = double(size[0] - 1);
   const auto last_y = double(size[1] - 1);

@@ -8,7 +8,7 @@
 
 namespace conebeam {
 
-/// The same matrix, taking a grid's voxel indices in place of mm.
+/// The same matrix, but taking a grid's voxel indices instead of mm.
 ProjectionMatrix in_voxels(const ProjectionMatrix& matrix, const Grid& grid);
 
 struct ValueRange {
@@ -24,7 +24,7 @@ ValueRange values_over(const LinearForm& form, Vec3 low, Vec3 high);
 std::vector<Range> rows_of_slices(std::span<const ProjectionMatrix> matrices, Size3 size,
                                   Index detector_rows);
 
-/// The narrowest band of rows that holds those of every slice in a range.
+/// The narrowest band of detector rows that contains the rows of every slice in `slices`.
 Range band_of(std::span<const Range> slice_rows, Range slices);
 
 }  // namespace conebeam

@@ -28,7 +28,7 @@ void require_positive(double value, const char* name) {
   }
 }
 
-/// A way from the source to the view's plane.
+/// A vector from the source to the view's plane. For a parallel beam, it is the beam's direction.
 Vec3 to_plane(const View& view) {
   return view.parallel ? -view.source : view.first_pixel - view.source;
 }
@@ -81,7 +81,8 @@ View cone_view(const ProjectionMatrix& matrix, double column_pitch) {
           .scale = norm(matrix.depth.gradient)};
 }
 
-/// A matrix and its negative give the same pixels. The true detector faces the inside of the orbit.
+/// A matrix and its negative project to the same pixels. This picks the sign that puts the detector
+/// on the same side of the source as the inside of the orbit.
 void face_inwards(std::vector<View>& views) {
   Vec3 inside;
   if (views.size() > 2) {

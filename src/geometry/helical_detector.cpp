@@ -18,7 +18,7 @@ HelicalDetector::HelicalDetector(const Geometry& measured, const HelicalField& f
     const double scale = view.parallel ? 1 : distance / dot(way, frame.inward);
     return std::array{scale * dot(way, frame.forward), scale * dot(way, helix.travel)};
   };
-  // Pixels that are flat and upright already are met exactly by these columns.
+  // The real pitch is kept, so the columns of a flat, upright detector need no interpolation.
   const View& first = measured.views().front();
   column_pitch = norm(first.column_step);
   row_pitch = norm(first.row_step);
@@ -33,7 +33,7 @@ HelicalDetector::HelicalDetector(const Geometry& measured, const HelicalField& f
   size.columns = std::lround((last_u - first_u) / column_pitch) + 1;
 
   if (!measured.parallel()) rise = helix.feed / (2 * std::numbers::pi * helix.radius);
-  // The rows hold every slope that is weighted, with two to spare for interpolation.
+  // The rows cover every ray slope that gets a weight, with two to spare for interpolation.
   double bottom = HUGE_VAL;
   double top = -HUGE_VAL;
   for (const double across : {first_u, 0.0, last_u}) {

@@ -7,11 +7,12 @@
 namespace conebeam {
 namespace {
 
-/// The lines through a point are tried at so many angles.
-constexpr int tried_lines = 96;
+/// The number of directions at which the lines through a point are tested.
+constexpr int tested_directions = 96;
 
-/// The greatest x up to `most` for which something holds, if it holds from 0 up to there.
-double greatest_that(const auto& holds, double most) {
+/// Finds by bisection the greatest x up to `most` for which `holds` is true. It must be true from 0
+/// up to that x, and false beyond.
+double greatest_satisfying(const auto& holds, double most) {
   if (holds(most)) return most;
   double least = 0;
   for (int k = 0; k < 24; ++k) {
@@ -21,9 +22,10 @@ double greatest_that(const auto& holds, double most) {
   return least;
 }
 
-/// A flying focal spot goes round two or four places. Views can only be compared if they were taken
-/// from the same one, so this finds the least step at which the sources about a view agree.
-Index step_of(const Geometry& geometry, const Helix& helix) {
+/// A flying focal spot cycles through two or four positions, and only views from the same position
+/// can be compared. This returns the least step, 1 or 2, for which the views that far before and
+/// after any view share a position.
+Index focal_spot_step(const Geometry& geometry, const Helix& helix) {
   const auto jitter = [&](Index step) {
     const auto stray = [&](Index view) {
       const Vec3 source = geometry.views()[view].source;
@@ -47,7 +49,7 @@ HelicalField::HelicalField(const Geometry& geometry, Helix fitted, const Orbit& 
       opposite(orbit.coverage != Coverage::offset),
       first_inward_(helix.frame(geometry, 0).inward),
       first_forward_(helix.frame(geometry, 0).forward) {
-  if (opposite && !geometry.parallel()) stride = 2 * step_of(geometry, helix);
+  if (opposite && !geometry.parallel()) stride = 2 * focal_spot_step(geometry, helix);
 
   const auto width = double(geometry.detector().columns);
   const auto height = double(geometry.detector().rows);
@@ -84,13 +86,14 @@ HelicalField::Chord HelicalField::chord(double inward, double forward) const {
   return curved ? Chord{length, later, rest} : Chord{depth, later, rest * cosine};
 }
 
-/// Each end of a line sees a stretch of heights once a turn. Either one stretch is longer than the
-/// feed, or the two must overlap at both their ends.
+/// Whether every line through a point at `radius` is measured, at any height. Once per turn, each
+/// end of a line sees an interval of heights. Either one interval is longer than the feed, or the
+/// two intervals must overlap at both of their ends.
 bool HelicalField::covers(double radius, double feed) const {
   const double middle = std::midpoint(low, high);
   const double half = 0.5 * (high - low);
-  for (int k = 0; k < tried_lines; ++k) {
-    const double angle = radians(360.0 * k / tried_lines);
+  for (int k = 0; k < tested_directions; ++k) {
+    const double angle = radians(360.0 * k / tested_directions);
     const auto [distance, later, other] = chord(radius * std::cos(angle), radius * std::sin(angle));
     if (2 * half * (opposite ? std::max(distance, other) : distance) > feed) continue;
     const double apart = std::abs(std::remainder(later * feed + middle * (other - distance), feed));
@@ -100,12 +103,12 @@ bool HelicalField::covers(double radius, double feed) const {
 }
 
 double HelicalField::greatest_feed(double radius) const {
-  return greatest_that([&](double feed) { return covers(radius, feed); },
-                       2 * (high - low) * (helix.radius == 0 ? 1 : helix.radius));
+  return greatest_satisfying([&](double feed) { return covers(radius, feed); },
+                             2 * (high - low) * (helix.radius == 0 ? 1 : helix.radius));
 }
 
 double HelicalField::radius_within(double widest) const {
-  return greatest_that([&](double radius) { return covers(radius, helix.feed); }, widest);
+  return greatest_satisfying([&](double radius) { return covers(radius, helix.feed); }, widest);
 }
 
 FieldOfView::Heights HelicalField::heights_at(Vec3 point) const {
@@ -119,8 +122,8 @@ FieldOfView::Heights HelicalField::heights_at(Vec3 point) const {
   const double last = helix.turns.rbegin()[stride] - 0.005;
 
   FieldOfView::Heights inside{-HUGE_VAL, HUGE_VAL};
-  for (int k = 0; k < tried_lines; ++k) {
-    const double turn = first + (k - 0.001) / tried_lines;
+  for (int k = 0; k < tested_directions; ++k) {
+    const double turn = first + (k - 0.001) / tested_directions;
     const double cosine = std::cos(radians(360 * turn));
     const double sine = std::sin(radians(360 * turn));
     const Chord line = chord(inward * cosine - forward * sine, forward * cosine + inward * sine);
@@ -136,9 +139,9 @@ FieldOfView::Heights HelicalField::heights_at(Vec3 point) const {
     if (opposite) add(turn + line.later, line.other_distance);
     inside = {std::max(inside.bottom, seen.bottom), std::min(inside.top, seen.top)};
   }
-  // The worst line lies between two that were tried.
+  // The worst line may lie between two that were tested, so both ends are drawn in a little.
   const double own = helix.height(point);
-  const double slack = helix.feed / tried_lines;
+  const double slack = helix.feed / tested_directions;
   inside = {inside.bottom + slack - own, inside.top - slack - own};
   if (dot(helix.travel, helix.axis.direction) > 0) return inside;
   return {-inside.top, -inside.bottom};

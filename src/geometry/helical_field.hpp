@@ -5,12 +5,9 @@
 
 namespace conebeam {
 
-/// Which points the views of a helix see, and how often. Seen along the axis, FDK needs every line
-/// through a point to have been measured from at least one of its ends.
-///
-/// A ray's slope is its height above the steady helix, over its distance from the source. That is
-/// measured along the ray if the detector is curved, and along the central ray if it is flat, so
-/// that the slope is the same all along a row. For a parallel beam, all distances count as 1 mm.
+/// A ray's slope is its height above the fitted helix, divided by its distance from the source. The
+/// distance is measured along the ray if the detector is curved, and along the central ray if it is
+/// flat, so that the slope is constant along a row. For a parallel beam, all distances are 1 mm.
 class HelicalField {
  public:
   /// The geometry's rows lie along the source's motion. The orbit is that of the unwound helix.
@@ -19,11 +16,11 @@ class HelicalField {
   /// The greatest feed at which all lines are measured within a radius.
   [[nodiscard]] double greatest_feed(double radius) const;
 
-  /// The greatest radius, up to `widest`, within which they are at the helix's own feed.
+  /// The greatest radius, up to `widest`, within which all lines are measured at the helix's feed.
   [[nodiscard]] double radius_within(double widest) const;
 
-  /// The stretch of the line along the axis through a point in which they are, in mm along the
-  /// orbit's axis from that point.
+  /// The interval above and below a point in which all lines are measured, in mm from that point
+  /// along the orbit's axis.
   [[nodiscard]] FieldOfView::Heights heights_at(Vec3 point) const;
 
   /// The turns from the first view that is back-projected to the last.
@@ -31,16 +28,16 @@ class HelicalField {
 
   Helix helix;
   double low = -HUGE_VAL;  ///< The least slope that every view measures.
-  double high = HUGE_VAL;  ///< The greatest.
+  double high = HUGE_VAL;  ///< The greatest slope that every view measures.
   bool curved;
-  /// Lines are taken from both ends. A displaced detector measures most from one end only.
+  /// Whether lines are used from both ends. A displaced detector measures most lines from one only.
   bool opposite;
-  /// The filter compares each view with those that are so many, and half as many, before and after
-  /// it. The scan's first and last views serve only for that. It is 0 if no views are compared.
+  /// The derivative along the orbit uses the views `stride` and `stride` / 2 before and after each
+  /// view. The first and last `stride` views are not back-projected. It is 0 without a derivative.
   Index stride = 0;
 
  private:
-  /// A line through a point, from the source at one end to where the source is at the other.
+  /// A line through a point, between the two source positions that measure it.
   struct Chord {
     double distance;
     double later;  ///< The turns until the source is at the other end.

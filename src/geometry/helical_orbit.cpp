@@ -1,4 +1,4 @@
-// What FDK can make of a helix: its pitch, its field, and the reasons to doubt or refuse it.
+// Analyses a helix for FDK: its pitch, its field, and the reasons to doubt or refuse it.
 
 #include <fmt/format.h>
 
@@ -13,7 +13,7 @@ namespace {
 /// A pitch is refused if it leaves less than this part of the field's radius.
 constexpr double least_field = 0.5;
 
-void judge_helical_steps(const Helix& helix, Orbit& orbit) {
+void check_helical_steps(const Helix& helix, Orbit& orbit) {
   const double step = 360 * helix.turns.back() / double(helix.turns.size() - 1);
   double gap = 0;
   for (std::size_t k = 1; k < helix.turns.size(); ++k) {
@@ -33,9 +33,10 @@ void judge_helical_steps(const Helix& helix, Orbit& orbit) {
   }
 }
 
-/// Shrinks the field to where all lines are measured. A displaced detector whose long side cannot
-/// keep up with the pitch may still have a field within its short side.
-std::optional<std::string> judge_pitch(const Geometry& geometry, const Helix& helix, Orbit& orbit) {
+/// Shrinks the field to where all lines are measured, and returns a refusal if too little is left.
+/// If the pitch is too high for a displaced detector's long side, the short side may still give a
+/// field.
+std::optional<std::string> check_pitch(const Geometry& geometry, const Helix& helix, Orbit& orbit) {
   const HelicalField field(geometry, helix, orbit);
   const double whole = orbit.field_radius;
   const double limit = field.greatest_feed(whole);
@@ -62,8 +63,8 @@ std::optional<std::string> judge_pitch(const Geometry& geometry, const Helix& he
   return {};
 }
 
-/// Why FDK cannot serve the helix, if it cannot.
-std::optional<std::string> judge_helix(const Geometry& geometry, const Helix& helix, Orbit& orbit) {
+/// Returns the reason why FDK cannot reconstruct the helix, if there is one.
+std::optional<std::string> check_helix(const Geometry& geometry, const Helix& helix, Orbit& orbit) {
   if (orbit.path == OrbitPath::laminography) return "the helix's rays slant to its axis";
   if (orbit.alternates) return "the helix's detector is displaced to both sides in turn";
   if (helix.wobble > 0.1 * orbit.field_height) {
@@ -78,8 +79,8 @@ std::optional<std::string> judge_helix(const Geometry& geometry, const Helix& he
     return fmt::format("the helix makes {:.2f} turns, but FDK needs {:.2f}", orbit.turns, needed);
   }
   if (geometry.view_count() < 12) return "the helix has too few views";
-  judge_helical_steps(helix, orbit);
-  return judge_pitch(geometry, helix, orbit);
+  check_helical_steps(helix, orbit);
+  return check_pitch(geometry, helix, orbit);
 }
 
 }  // namespace
@@ -91,11 +92,11 @@ Orbit helical_orbit(const Geometry& geometry, const Helix& helix) {
   orbit.turns = helix.turns.back();
   if (!orbit.refusal) {
     const Geometry upright = orbit.sideways ? transposed(geometry) : geometry;
-    if (const auto reason = judge_helix(upright, helix, orbit)) {
+    if (const auto reason = check_helix(upright, helix, orbit)) {
       orbit.refusal = *reason + "; check --feed, or use 'conebeam iterate', which takes any orbit";
     }
   }
-  // Unless the long side is used, the short side is an end of the row like any other.
+  // If the long side is not used, the detector is treated as centred.
   orbit.displaced = orbit.coverage == Coverage::offset;
   orbit.path = OrbitPath::helix;
   orbit.field_height += helix.feed * orbit.turns;

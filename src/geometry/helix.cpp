@@ -9,27 +9,28 @@
 namespace conebeam {
 namespace {
 
-/// Where a view stands: its source or, for a parallel beam, its detector's middle.
-Vec3 station_of(const View& view, Detector detector) {
+/// The point that traces the helix: the source or, for a parallel beam, the detector's middle.
+Vec3 helix_point_of(const View& view, Detector detector) {
   return view.parallel ? view.pixel(detector.middle_column(), detector.middle_row()) : view.source;
 }
 
 std::vector<double> heights_along(const Geometry& geometry, Vec3 axis) {
   std::vector<double> heights(geometry.views().size());
   std::ranges::transform(geometry.views(), heights.begin(), [&](const View& view) {
-    return dot(axis, station_of(view, geometry.detector()));
+    return dot(axis, helix_point_of(view, geometry.detector()));
   });
   return heights;
 }
 
-/// The sources of a helix lie in no plane, but the tips of the detectors' normals do.
-Vec3 screw_axis(const Geometry& geometry) {
+/// The direction of a helix's axis. The sources do not lie in a plane, but the tips of the
+/// detectors' unit normals do, and the axis is that plane's normal.
+Vec3 helix_axis_of(const Geometry& geometry) {
   std::vector<Vec3> tips(geometry.views().size());
   std::ranges::transform(geometry.views(), tips.begin(), [](const View& view) {
     return view.parallel ? unit(view.source) : view.normal();
   });
   const Vec3 axis = plane_normal(std::move(tips));
-  // Back-projection is quickest along one of the grid's axes, which are the world's.
+  // An axis that is almost a world axis is snapped to it, since back-projection is then quickest.
   const Vec3 nearest = axes_around(axis)[2];
   return norm(axis - nearest) < 1e-3 ? nearest : axis;
 }
@@ -45,14 +46,14 @@ double height_seen(const Geometry& geometry, const RotationAxis& axis) {
                            double(rows) * std::abs(dot(view.row_step, axis.direction)));
 }
 
-/// Whether the views stray so little from a plane that FDK's circle serves them.
+/// Whether the views stay so close to a plane that FDK can treat the orbit as a circle.
 bool is_flat(const Geometry& geometry, const RotationAxis& axis) {
   const Vec3 normal = geometry.parallel() ? axis.direction : fit_axis(geometry).direction;
   const auto [low, high] = std::ranges::minmax(heights_along(geometry, normal));
   // Parallel views that rise and fall give exact values in the slices that all of them see.
   if (geometry.parallel()) return high - low <= 0.5 * height_seen(geometry, axis);
 
-  // To an object that nods, the source rises and falls, but keeps facing the same point.
+  // If the object nods, the source rises and falls in its frame, but keeps facing the same point.
   std::vector<double> faced(geometry.views().size());
   std::ranges::transform(geometry.views(), faced.begin(), [&](const View& view) {
     return dot(normal, view.source + RotatingFrame(view, axis).radius * view.normal());
@@ -91,7 +92,7 @@ Helix::Frame Helix::frame(const Geometry& geometry, Index view) const {
 }
 
 std::optional<Helix> fit_helix(const Geometry& geometry) try {
-  const Vec3 direction = screw_axis(geometry);
+  const Vec3 direction = helix_axis_of(geometry);
   const auto [low, high] = std::ranges::minmax(heights_along(geometry, direction));
   if (high - low < 1e-6) return {};
   Helix helix{.axis = {direction, fit_axis(unwound(geometry, direction)).center}};
@@ -109,7 +110,7 @@ std::optional<Helix> fit_helix(const Geometry& geometry) try {
   double reached = 0;
   for (double& turn : helix.turns) {
     turn = helix.sense * (turn - angles.front()) / 360;
-    // A flying focal spot may step back by a trifle.
+    // A flying focal spot may step back, so a step back of up to one degree is allowed.
     if (turn < reached - 1.0 / 360) return {};
     turn = reached = std::max(turn, reached);
   }
@@ -135,7 +136,7 @@ Geometry unwound(const Geometry& geometry, Vec3 axis) {
 Orbit unwound_orbit(const Geometry& geometry) {
   Orbit orbit = analyse_orbit(geometry);
   if (!orbit.refusal) return orbit;
-  const Vec3 axis = screw_axis(geometry);
+  const Vec3 axis = helix_axis_of(geometry);
   const auto [low, high] = std::ranges::minmax(heights_along(geometry, axis));
   orbit = analyse_orbit(unwound(geometry, axis));
   orbit.field_height += high - low;

@@ -8,22 +8,22 @@
 
 namespace conebeam {
 
-/// The steady helix that best explains a geometry. A parallel beam has no source, so its helix is
-/// that of the detector's middle.
+/// The helix of constant feed that best fits a geometry. A parallel beam has no source, so its
+/// helix is that of the detector's middle.
 struct Helix {
   RotationAxis axis;          ///< Its centre is level with the first view.
-  Vec3 travel;                ///< The unit vector along the axis, the way the views go.
+  Vec3 travel;                ///< The unit vector along the axis in which the views advance.
   double sense = 1;           ///< 1 if the angles about `axis` grow as the views go on, or else −1.
   double radius = 0;          ///< In mm; 0 for a parallel beam.
   double feed = 0;            ///< The travel in a turn, in mm. It is positive.
-  std::vector<double> turns;  ///< Of each view, from the first.
-  double wobble = 0;          ///< The most, in mm, by which a view strays along the axis from it.
+  std::vector<double> turns;  ///< Each view's rotation from the first view, in turns.
+  double wobble = 0;          ///< The largest axial distance of a view from the helix, in mm.
 
-  /// A view's directions, and the place on the axis that the steady helix has then reached.
+  /// A view's directions, and the point on the axis that the fitted helix has reached in that view.
   struct Frame {
     Vec3 level;
     Vec3 inward;   ///< From the source towards the axis.
-    Vec3 forward;  ///< The way the source turns.
+    Vec3 forward;  ///< The direction in which the source turns.
   };
   [[nodiscard]] Frame frame(const Geometry& geometry, Index view) const;
 
@@ -31,7 +31,8 @@ struct Helix {
   [[nodiscard]] double height(Vec3 point) const { return dot(point - axis.center, travel); }
 };
 
-/// Nothing unless the views turn one way and travel along their axis, too far to count as a circle.
+/// Fits a helix. The result is empty unless the views turn one way, and travel too far along their
+/// axis to count as a circle.
 std::optional<Helix> fit_helix(const Geometry& geometry);
 
 /// The same views, each moved along an axis to the middle of their travel.

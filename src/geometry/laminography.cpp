@@ -9,7 +9,8 @@ namespace {
 /// A smaller angle, in degrees, is a slight misalignment of an ordinary circle.
 constexpr double least_laminography = 2;
 
-/// A detector that is parallel to the axis counts only if every ray slants by so many degrees.
+/// With a detector parallel to the axis, a scan is laminography only if every ray slants by at
+/// least this many degrees.
 constexpr double least_slant_of_upright = 15;
 
 /// From this angle on, in degrees, the object is taken to be a plate.
@@ -24,9 +25,9 @@ std::array<LinearForm, 4> beam_walls(View view, Detector detector) {
           double(detector.rows - 1) * depth + -1 * row};
 }
 
-/// How far one can go from a point, along a unit vector, before leaving those walls. It is negative
-/// if the point lies beyond one already.
-double room_along(const std::array<LinearForm, 4>& walls, Vec3 point, Vec3 way) {
+/// The distance from `point` along the unit vector `way` to the first of the beam's walls. It is
+/// negative if the point already lies beyond a wall.
+double distance_to_wall(const std::array<LinearForm, 4>& walls, Vec3 point, Vec3 way) {
   double room = HUGE_VAL;
   for (const LinearForm& wall : walls) {
     const double slope = dot(wall.gradient, way);
@@ -36,9 +37,9 @@ double room_along(const std::array<LinearForm, 4>& walls, Vec3 point, Vec3 way) 
   return room;
 }
 
-/// How far along the axis, from the orbit's centre, the plate is taken to lie. That is where the
-/// detector's middle looks. But a detector that faces the origin may have been moved along its
-/// columns, as --central-row says, and the plate is then still at the origin.
+/// The plate's assumed position along the axis, from the orbit's centre. Usually this is the point
+/// that projects to the detector's middle. But a detector that faces the origin may have been moved
+/// along its columns, as with --central-row, and the plate is then still at the origin.
 double plate_height(const Geometry& geometry, const Orbit& orbit) {
   const Detector detector = geometry.detector();
   double focus = 0;
@@ -48,7 +49,7 @@ double plate_height(const Geometry& geometry, const Orbit& orbit) {
   const double origin = -dot(orbit.center, orbit.axis);
   const View& view = geometry.views().front();
   const auto room = [&, walls = beam_walls(view, detector)](double way) {
-    return room_along(walls, orbit.center + focus * orbit.axis, way * orbit.axis);
+    return distance_to_wall(walls, orbit.center + focus * orbit.axis, way * orbit.axis);
   };
   const double apart = std::abs(origin - focus);
   const double miss = norm(cross(orbit.center + origin * orbit.axis - view.source, view.normal()));
@@ -80,8 +81,8 @@ void measure_focus(const Geometry& geometry, Orbit& orbit) {
   }
 }
 
-/// How far the detector reaches to both sides of the axis in its first and last rows, if each of
-/// them runs along the source's motion.
+/// The least distance, in the plate's plane, that the first and last rows reach on either side of
+/// the axis. The rows are assumed to run along the source's motion.
 double overlap_on_plate(const View& view, Detector detector, const Orbit& orbit) {
   double overlap = HUGE_VAL;
   for (const double row : {0.0, double(detector.rows - 1)}) {
@@ -116,7 +117,7 @@ std::optional<double> laminography_angle(const Geometry& geometry, const Rotatio
     }
   }
   const double flattest = central > 0 ? lowest : -highest;
-  // A parallel beam makes the same image on a detector of any lean.
+  // A parallel beam makes the same image however the detector is tilted.
   const bool leans_along = geometry.parallel() || lean / central > 0.5;
   if (std::abs(central) > least_laminography &&
       flattest > (leans_along ? 0 : least_slant_of_upright)) {
@@ -136,8 +137,9 @@ double default_height(const Orbit& orbit) {
 }
 
 double focal_height(const View& view, Detector detector, const Orbit& orbit) {
-  // The axis appears as a straight line, and that point is where the offset from the middle has no
-  // part along it. Each offset is in mm, and times depth, which makes it linear in the height.
+  // The axis projects to a straight line. At the wanted point, the offset from the detector's
+  // middle is perpendicular to that line. Each offset is in mm and multiplied by the depth, which
+  // makes it linear in the height.
   const auto [column, row, depth] = view.matrix();
   double at_center = 0;
   double per_mm = 0;
@@ -167,7 +169,8 @@ void measure_plate(const Geometry& geometry, Orbit& orbit) {
   orbit.field_center = orbit.center + height * orbit.axis;
   measure_focus(geometry, orbit);
 
-  // A steep cone may hold the axis for ever. The field then ends as far away as the source's plane.
+  // The axis may never leave a steep cone, so the field is limited to the distance of the source's
+  // plane.
   double above = geometry.parallel() ? HUGE_VAL : std::abs(height);
   double below = above;
   orbit.reach = {HUGE_VAL, HUGE_VAL};
@@ -175,7 +178,7 @@ void measure_plate(const Geometry& geometry, Orbit& orbit) {
   for (const View& view : geometry.views()) {
     const RotatingFrame frame(view, {orbit.axis, orbit.center});
     const auto room = [&, walls = beam_walls(view, detector)](Vec3 way) {
-      return room_along(walls, orbit.field_center, way);
+      return distance_to_wall(walls, orbit.field_center, way);
     };
     above = std::min(above, room(orbit.axis));
     below = std::min(below, room(-orbit.axis));

@@ -6,8 +6,8 @@
 namespace conebeam {
 namespace {
 
-/// A few views with the detector in another place are strays, and not a scan with long steps. So
-/// the steps of each place count as no longer than this, in degrees.
+/// With several detector positions, the step of each is limited to this many degrees. A few stray
+/// views at another position then do not pass for a scan with long steps.
 constexpr double longest_shared_step = 6;
 
 /// The parts of the circle that lie in a gap of both lists.
@@ -51,7 +51,7 @@ MeasuredRays::MeasuredRays(const Geometry& upright, const Orbit& orbit)
       if (!is_inner_edge(reach[side], farthest)) {
         outer_radius_ = std::min(outer_radius_, reach[side]);
       } else {
-        // If the axis leaves the outer rows, the middle ones at least shall be right.
+        // If the axis leaves the outer rows, the middle row's reach keeps the middle slices right.
         band.edges[side] = overlap[side] <= 0 && reach[side] > 0 ? reach[side] : overlap[side];
       }
     }
@@ -63,7 +63,8 @@ MeasuredRays::MeasuredRays(const Geometry& upright, const Orbit& orbit)
   if (inner_radius_ == 0) return;
   measure_field(orbit.resolution);
 
-  // A parallel beam's axis is seldom centred, and its half turn is the usual scan.
+  // A parallel beam's axis is seldom centred, and its usual scan is half a turn. So a moderate
+  // displacement that does not widen the field is treated as none.
   if (parallel_ && bands_.size() == 1 && displaced() && field_radius_ == inner_radius_ &&
       farthest <= 2 * inner_radius_) {
     bands_.front().edges = {HUGE_VAL, HUGE_VAL};
@@ -100,7 +101,7 @@ std::vector<double> MeasuredRays::test_distances(double margin) const {
 }
 
 void MeasuredRays::measure_field(double resolution) {
-  // Two places of the detector join only if they have a few columns in common.
+  // Two positions of the detector complete each other only if they share a few columns.
   const double margin = bands_.size() > 1 ? resolution : 0;
   double core = inner_radius_;
   for (const Band& band : bands_) {
@@ -119,8 +120,9 @@ void MeasuredRays::measure_field(double resolution) {
   }
 }
 
-/// The longest run of angles at which no band has the line at a distance. Inner edges are drawn in
-/// by `margin`, gaps grow by so many `steps` at both ends, and those under `least_gap` are closed.
+/// The longest run of angles, in degrees, at which no band measured the line at `distance`. Inner
+/// edges are drawn in by `margin`, gaps grow by `steps` steps at both ends, and gaps narrower than
+/// `least_gap` are ignored.
 double MeasuredRays::longest_hole(double distance, double margin, double steps,
                                   double least_gap) const {
   std::optional<std::vector<Gap>> holes;

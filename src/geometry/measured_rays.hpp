@@ -17,17 +17,17 @@ inline constexpr double wide_gap = 20;
 /// in degrees, and passes the axis at the signed distance s, in mm. The ray that runs the other way
 /// along the same line is (β + 180° − 2 asin(s / R), −s), where R is the source's distance.
 ///
-/// The measured rays are a union of bands, one for each place of the detector. A band has the
-/// distances between the detector's edges, at all angles but those of a few gaps.
+/// The measured rays are a union of bands, one for each position of the detector. A band holds the
+/// distances between the detector's edges, at all angles except those in a few gaps.
 class MeasuredRays {
  public:
   struct Band {
     Placement placement;
-    /// The reach of each edge that lies inside the field. The field ends with any other edge, so
-    /// nothing lies beyond that, and it counts as infinitely far.
+    /// The distance from the axis of each detector edge that lies inside the field. An edge that
+    /// bounds the field has no rays of interest beyond it, so its distance is infinite.
     std::array<double, 2> edges{HUGE_VAL, HUGE_VAL};
     double period = 360;         ///< 180 if opposite views measure the same rays.
-    std::vector<double> angles;  ///< Of the placement's views.
+    std::vector<double> angles;  ///< The angles of the placement's views.
     Sampling sampling;
 
     [[nodiscard]] bool reaches(double distance) const {
@@ -36,13 +36,14 @@ class MeasuredRays {
     [[nodiscard]] bool has(double angle, double distance) const;
   };
 
-  /// The geometry's rows must lie along the source's motion. The orbit need not be judged yet.
+  /// The geometry's rows must lie along the source's motion. The orbit's coverage need not be set.
   MeasuredRays(const Geometry& upright, const Orbit& orbit);
 
   [[nodiscard]] const std::vector<Band>& bands() const { return bands_; }
 
-  /// The angle of the ray that runs the other way. In laminography no ray does, and the two sides
-  /// of a row stand in for each other, so this is then the same angle.
+  /// The source angle of the conjugate ray, which runs the other way along the same line. In
+  /// laminography there is no such ray. The two sides of a row then replace each other, so the
+  /// angle is returned unchanged.
   [[nodiscard]] double opposite(double angle, double distance) const;
 
   /// Whether a ray's line was measured, in either direction.
@@ -51,17 +52,18 @@ class MeasuredRays {
   /// Whether some edge of the detector lies inside the field.
   [[nodiscard]] bool displaced() const;
 
-  /// The radius that the detector sees on both sides of the axis, wherever it holds the axis. It is
-  /// not positive if it never does.
+  /// The radius that the detector sees on both sides of the axis, in all positions in which the
+  /// axis crosses it. It is not positive if the axis never crosses the detector.
   [[nodiscard]] double inner_radius() const { return inner_radius_; }
 
   /// The radius at which the detector's outer edges pass.
   [[nodiscard]] double outer_radius() const { return outer_radius_; }
 
-  /// Between those two, the radius within which no more than `widest_gap` is missing, if any is.
+  /// The largest radius within which no run of missing lines exceeds `widest_gap`. It lies between
+  /// the inner and the outer radius.
   [[nodiscard]] double field_radius() const { return field_radius_; }
 
-  /// The longest run of lines within the field that no view stands for, in degrees.
+  /// The longest run of lines within the field that no view covers, in degrees.
   [[nodiscard]] double missing() const { return missing_; }
 
   /// How far, in degrees, the ends of arcs must go on for their lines to overlap by a step.

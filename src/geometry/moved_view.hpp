@@ -4,8 +4,8 @@
 
 namespace conebeam {
 
-/// A view after a rigid motion, which `point` applies to places and `vector` to directions. The
-/// source of a parallel beam is a direction.
+/// Applies a rigid motion to a view. `point` transforms positions, and `vector` transforms
+/// directions. The source of a parallel beam is a direction.
 View moved_view(View view, const auto& point, const auto& vector) {
   view.source = view.parallel ? vector(view.source) : point(view.source);
   view.first_pixel = point(view.first_pixel);

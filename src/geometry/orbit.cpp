@@ -16,14 +16,15 @@ namespace {
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
-/// The angle in degrees between a line of the detector and the way the source moves across it.
+/// The angle in degrees between `step`, a direction on the detector, and the source's motion.
 double roll_of(Vec3 step, const View& view, Detector detector, const Orbit& orbit) {
   const Vec3 level = motion_on_detector(view, detector, {orbit.axis, orbit.center});
   return degrees(std::atan2(norm(cross(step, level)), std::abs(dot(step, level))));
 }
 
-/// A detector that only translates has its rows along the motion as often as its columns. The
-/// margin of a degree leaves it as it is.
+/// Whether the source moves along the columns rather than the rows, by over a degree on average.
+/// That margin keeps a detector that only translates upright: its rows follow the motion as often
+/// as its columns do.
 bool is_sideways(const Geometry& geometry, const Orbit& orbit) {
   const Detector detector = geometry.detector();
   double excess = 0;
@@ -110,8 +111,9 @@ Orbit analyse_orbit(const Geometry& geometry) {
     measure_axis(upright, orbit);
     measure_fan(upright, orbit);
   }
-  judge_coverage(upright, orbit);
-  judge_path(upright, orbit);  // Last, because a helix also explains any other refusal.
+  check_coverage(upright, orbit);
+  // This runs last, because a path that is not flat explains any other refusal.
+  check_path(upright, orbit);
   return orbit;
 }
 

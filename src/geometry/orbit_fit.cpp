@@ -15,7 +15,7 @@ int largest_component(Vec3 v) {
   return std::ranges::max({0, 1, 2}, {}, [&](int axis) { return std::abs(v[axis]); });
 }
 
-/// Returns what it took off.
+/// Centres the points on the origin, and returns their former mean.
 Vec3 subtract_mean(std::vector<Vec3>& points) {
   Vec3 mean;
   for (const Vec3 point : points) mean = mean + point / double(points.size());
@@ -48,7 +48,7 @@ std::array<Vec3, 3> axes_around(Vec3 direction) {
   return {world[(last + 1) % 3], world[(last + 2) % 3], world[last]};
 }
 
-/// It is the eigenvector of their scatter matrix Σ p pᵀ that has the least eigenvalue.
+/// The normal is the eigenvector of the points' scatter matrix Σ p pᵀ with the least eigenvalue.
 Vec3 plane_normal(std::vector<Vec3> points) {
   subtract_mean(points);
   Eigen::Matrix3d scatter = Eigen::Matrix3d::Zero();

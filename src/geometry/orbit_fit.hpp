@@ -26,7 +26,7 @@ RotationAxis fit_axis(const Geometry& geometry);
 /// The cyclic permutation of the world's axes whose last is nearest to `direction`.
 std::array<Vec3, 3> axes_around(Vec3 direction);
 
-/// How far along the axis, from the orbit's centre, lies the point that a row sees.
+/// The position along the axis, from the orbit's centre, of the point that projects onto `row`.
 double height_at(const ProjectionMatrix& matrix, double row, const Orbit& orbit);
 
 /// The direction on a detector in which the source moves across its middle. The ramp filter must
@@ -36,13 +36,13 @@ Vec3 motion_on_detector(const View& view, Detector detector, const RotationAxis&
 /// The same rays, with the names of rows and columns exchanged.
 Geometry transposed(const Geometry& geometry);
 
-/// The frame of reference that rotates with the source, as it stands in one view.
+/// The frame of reference that rotates with the source, for one view.
 class RotatingFrame {
  public:
   RotatingFrame(const View& view, const RotationAxis& axis);
 
   Vec3 outward;       ///< From the axis towards the source.
-  Vec3 tangent;       ///< The way the source moves as its angle grows.
+  Vec3 tangent;       ///< The direction in which the source moves as its angle grows.
   double radius = 0;  ///< From the axis to the source; 0 for a parallel beam.
 
   /// The source's angle about the axis, in degrees.
@@ -52,7 +52,7 @@ class RotatingFrame {
   /// towards `tangent`.
   [[nodiscard]] double fan_angle(double column, double row) const;
 
-  /// How far from the axis a pixel's ray passes, with the same sign.
+  /// The signed distance in mm at which a pixel's ray passes the axis; positive towards `tangent`.
   [[nodiscard]] double miss_distance(double column, double row) const;
 
  private:

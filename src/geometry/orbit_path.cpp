@@ -10,11 +10,11 @@
 namespace conebeam {
 namespace {
 
-/// The degrees by which a circle's source may leave its plane, as it does for an object that nods.
-constexpr double widest_nod = 6;
+/// The angle in degrees by which the source may leave the orbit's plane, as when the object nods.
+constexpr double most_source_elevation = 6;
 
 /// On a detector of few rows, a slight tilt or offset is enough to carry every slice off its edge.
-void judge_rows(const Geometry& geometry, Orbit& orbit) {
+void check_row_count(const Geometry& geometry, Orbit& orbit) {
   const double radius = 0.5 * std::ranges::min(orbit.reach);
   const double middle = geometry.detector().middle_row();
   double stray = 0;
@@ -38,7 +38,7 @@ void judge_rows(const Geometry& geometry, Orbit& orbit) {
 }
 
 /// Warns or refuses if the sources stray from a circle.
-void judge_circle(const Geometry& geometry, Orbit& orbit) {
+void check_circle(const Geometry& geometry, Orbit& orbit) {
   constexpr auto use_a_solver = "use 'conebeam iterate', which takes any orbit";
   const bool slants = orbit.path == OrbitPath::laminography;
   const auto height_in = [&](const View& view) {
@@ -65,7 +65,7 @@ void judge_circle(const Geometry& geometry, Orbit& orbit) {
     }
   }
   if (!geometry.parallel()) {
-    // A source that rises while it looks at the same height sees the object as from a wider cone.
+    // A source that rises while it faces the same height acts like a wider cone angle.
     if (source_rise > rise) swing = degrees(std::atan2(source_rise, orbit.source_axis));
     rise = std::min(rise, source_rise);
   }
@@ -81,7 +81,7 @@ void judge_circle(const Geometry& geometry, Orbit& orbit) {
     orbit.warnings.push_back(
         {straying + ": FDK assumes a flat orbit, not a helix", use_a_solver, Severity::doubt});
   }
-  if (swing > (geometry.parallel() || slants ? 1 : widest_nod)) {
+  if (swing > (geometry.parallel() || slants ? 1 : most_source_elevation)) {
     orbit.warnings.push_back(
         {fmt::format(
              "the beam's angle to the axis varies by {:.1f} degrees: FDK assumes that it is fixed",
@@ -96,9 +96,9 @@ void judge_circle(const Geometry& geometry, Orbit& orbit) {
   }
 }
 
-/// In laminography the rows, too, bound the field's radius. And opposite views do not measure the
-/// same rays, so they cannot quite make up for the short side of a displaced detector.
-void judge_plate(const Geometry& geometry, Orbit& orbit) {
+/// In laminography, the rows also limit the field's radius. Opposite views do not measure the same
+/// rays there, so they cannot fully make up for the short side of a displaced detector.
+void check_plate(const Geometry& geometry, Orbit& orbit) {
   orbit.field_radius = std::min(orbit.field_radius, plate_radius(geometry, orbit));
   if (orbit.coverage == Coverage::offset && orbit.field_radius > 1.5 * orbit.overlap) {
     orbit.warnings.push_back(
@@ -112,13 +112,13 @@ void judge_plate(const Geometry& geometry, Orbit& orbit) {
 
 }  // namespace
 
-void judge_path(const Geometry& upright, Orbit& orbit) {
+void check_path(const Geometry& upright, Orbit& orbit) {
   if (orbit.path == OrbitPath::laminography) {
-    judge_plate(upright, orbit);
+    check_plate(upright, orbit);
   } else {
-    judge_rows(upright, orbit);
+    check_row_count(upright, orbit);
   }
-  judge_circle(upright, orbit);
+  check_circle(upright, orbit);
 }
 
 }  // namespace conebeam

@@ -7,6 +7,6 @@ namespace conebeam {
 /// Warns or refuses if the sources stray from a circle, or the detector has too few rows. In
 /// laminography, it narrows the field to what the rows see. The geometry's rows must lie along the
 /// source's motion.
-void judge_path(const Geometry& upright, Orbit& orbit);
+void check_path(const Geometry& upright, Orbit& orbit);
 
 }  // namespace conebeam

@@ -15,7 +15,8 @@ constexpr double displaced_fraction = 0.1;
 /// A detector has been moved if its middle jumps by this fraction of its width. Any less is jitter.
 constexpr double moved_fraction = 0.1;
 
-/// A detector that stands in more places than this wanders, and only what all views share counts.
+/// A detector with more positions than this is treated as drifting, and only the reach that all
+/// views share is used.
 constexpr std::size_t most_placements = 8;
 
 }  // namespace

@@ -1,5 +1,7 @@
 #pragma once
 
+// Conversions between a Pose and Eigen's rigid transform, translation · Rz · Ry · Rx.
+
 #include "conebeam/pose.hpp"
 #include "geometry/eigen.hpp"
 

@@ -4,7 +4,7 @@
 
 namespace conebeam {
 
-/// Some slices of a grid, which may lie beyond it.
+/// The grid of a range of another grid's slices. The range may extend beyond that grid.
 inline Grid slab_of(Grid grid, Range slices) {
   const auto middle = [](Index size) { return 0.5 * double(size - 1); };
   grid.center = grid.position(

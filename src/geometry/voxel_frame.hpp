@@ -17,7 +17,8 @@ class VoxelFrame {
   }
   [[nodiscard]] Vec3 point(Vec3 p) const { return step(p - center_); }
 
-  /// A view's source and plane. Voxels need not be cubes, so a curve has no place in this frame.
+  /// A view's source and detector plane in this frame. Any curvature is dropped, because a cylinder
+  /// does not stay circular if the voxels are not cubes.
   [[nodiscard]] View plane(const View& view) const {
     return {.source = view.parallel ? step(view.source) : point(view.source),
             .parallel = view.parallel,
@@ -26,7 +27,7 @@ class VoxelFrame {
             .row_step = step(view.row_step)};
   }
 
-  /// A pixel's true place and ray, on a flat or a curved detector.
+  /// A pixel's true position and ray direction, on a flat or a curved detector.
   [[nodiscard]] std::array<Vec3, 2> pixel_and_ray(const View& view, double column,
                                                   double row) const {
     const Vec3 place = view.position(column, row);
