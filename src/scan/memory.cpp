@@ -5,9 +5,9 @@
 namespace conebeam {
 namespace {
 
-class OpenedSource final : public ProjectionSource {
+class OpeningBytesSource final : public ProjectionSource {
  public:
-  OpenedSource(std::shared_ptr<const ProjectionSource> source, Index opening_bytes)
+  OpeningBytesSource(std::shared_ptr<const ProjectionSource> source, Index opening_bytes)
       : source_(std::move(source)), layout_(source_->layout()) {
     layout_.opening_bytes = opening_bytes;
   }
@@ -36,7 +36,7 @@ Index held_by(const Scan& scan) {
 
 std::shared_ptr<const ProjectionSource> opened_with(std::shared_ptr<const ProjectionSource> source,
                                                     Index opening_bytes) {
-  return std::make_shared<OpenedSource>(std::move(source), opening_bytes);
+  return std::make_shared<OpeningBytesSource>(std::move(source), opening_bytes);
 }
 
 }  // namespace conebeam

@@ -1,6 +1,6 @@
 #pragma once
 
-// What a scan itself takes of a job's budget.
+// The memory that a scan itself takes from a job's budget.
 
 #include <memory>
 #include <optional>
@@ -9,10 +9,10 @@
 
 namespace conebeam {
 
-/// The bytes of the flat and the dark.
+/// The bytes of the flat and dark images.
 Index image_bytes(const std::optional<Exposure>& exposure);
 
-/// Those, and what the scan's source holds.
+/// The bytes of the flat and dark images, plus the bytes that the scan's source holds.
 Index held_by(const Scan& scan);
 
 /// The same source, with SourceLayout::opening_bytes set.

@@ -41,7 +41,7 @@ PixelLevels::PixelLevels(const ProjectionSource& source) {
 bool PixelLevels::are_bright_at_the_edges() const {
   if (low_ == high_ || low_ < -0.05 * high_) return false;
   const double above_middle = mean_ + 0.1 * (high_ - low_);
-  // The wall of a tube stands above its middle too, but only in a narrow peak.
+  // The wall of a tube also gives higher values than its middle, but only in a narrow peak.
   return (low_ > 0 && outermost_.darker > std::max(above_middle, 0.7 * high_)) ||
          margins_.darker > std::max(above_middle, 0.8 * high_);
 }
@@ -49,8 +49,8 @@ bool PixelLevels::are_bright_at_the_edges() const {
 bool PixelLevels::look_like_intensities() const {
   if (are_bright_at_the_edges()) return true;
   if (low_ == high_) return false;
-  // A displaced detector has the object at one end. The size of the values then tells: no photon
-  // gets through a line integral of 30, and the open beam's transmission is 1.
+  // With a displaced detector, the object covers one end of the rows, so the magnitude of the
+  // values decides. A line integral never reaches 30, and the open beam's transmission is 1.
   const double open_beam = std::max(outermost_.brighter, margins_.brighter);
   const bool lit = margins_.darker > 1e-3 * high_ && (low_ > 0 || open_beam > 0.8 * high_);
   const bool counts = high_ > 30;
@@ -59,7 +59,8 @@ bool PixelLevels::look_like_intensities() const {
 }
 
 bool PixelLevels::look_like_line_integrals() const {
-  // Air is then near 0. A dead or shaded border is too, but has the open beam right beside it.
+  // In line integrals, air is near 0. In intensities, a dead or shaded border is near 0 too, but
+  // has the open beam right beside it.
   if (margins_.darker > 0.8 * high_) return false;
   return outermost_.brighter < 0.1 * mean_ || (outermost_.darker <= 1e-3 * mean_ && mean_ > 0);
 }

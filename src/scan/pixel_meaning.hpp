@@ -1,7 +1,7 @@
 #pragma once
 
-// What a scan's own values say about whether they are intensities or line integrals. An object
-// lowers the first and raises the second, and rarely lies at both ends of the rows.
+// Tells from a scan's values whether they are intensities or line integrals. An object lowers
+// intensities and raises line integrals, and it rarely covers both ends of the rows.
 
 #include <vector>
 
@@ -14,10 +14,10 @@ class PixelLevels {
  public:
   explicit PixelLevels(const ProjectionSource& source);
 
-  /// Whether both ends of the rows stand above their middle, as in a view of intensities.
+  /// Whether both ends of the rows are brighter than their middle, as in a view of intensities.
   [[nodiscard]] bool are_bright_at_the_edges() const;
 
-  /// That, or else the values have the size of counts or of a transmission.
+  /// Whether the edges are bright, or the values have the magnitude of counts or transmissions.
   [[nodiscard]] bool look_like_intensities() const;
 
   [[nodiscard]] bool look_like_line_integrals() const;
@@ -33,13 +33,13 @@ class PixelLevels {
   };
 
   Ends outermost_;
-  Ends margins_;  ///< The medians of the outer fifths, which a dead or shaded border does not move.
+  Ends margins_;  ///< The medians of the outer fifths, which ignore a dead or shaded border.
   double mean_ = 0;
-  double low_ = 0;   ///< Only 2% of the values lie below it.
-  double high_ = 0;  ///< Only 2% lie above it.
+  double low_ = 0;   ///< The 2nd percentile.
+  double high_ = 0;  ///< The 98th percentile.
 };
 
-/// A doubt if views that the caller gives as line integrals are plainly intensities.
+/// Returns a doubt if views that the caller gives as line integrals are plainly intensities.
 std::vector<Diagnostic> doubts_as_line_integrals(const ProjectionSource& source);
 
 }  // namespace conebeam

@@ -21,7 +21,8 @@ class RowCache final : public ProjectionSource {
   void read(Index view, Range rows, std::span<std::byte> out) const override {
     std::shared_ptr<const Band> band = find(view, rows);
     if (!band) {
-      // A view that has to be unpacked whole is kept whole, if there is room for them all.
+      // If the source can only decode whole views, and all views fit in the cache, whole views are
+      // kept.
       const bool whole =
           !layout_.reads_bands && layout_.views * layout_.detector.rows * row_bytes_ <= most_bytes_;
       const Range wanted = whole ? Range{0, layout_.detector.rows} : rows;

@@ -6,8 +6,8 @@
 
 namespace conebeam {
 
-/// A source that keeps the rows that it has read, for work that comes back to them. When they
-/// exceed so many bytes, which its layout does not count, it forgets them all.
+/// Wraps a source in a cache of the rows that have been read, for work that reads them again. The
+/// cache is emptied whenever it would exceed `bytes`. The source's layout does not count it.
 std::shared_ptr<const ProjectionSource> keeping_rows(std::shared_ptr<const ProjectionSource> source,
                                                      Index bytes);
 

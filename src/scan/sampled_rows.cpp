@@ -6,7 +6,7 @@
 namespace conebeam {
 namespace {
 
-/// The middle of part k, if `whole` things are cut into equal parts.
+/// The middle of part k, if `whole` items are cut into `parts` equal parts.
 Index middle_of_part(Index k, Index parts, Index whole) {
   return (2 * k + 1) * whole / (2 * parts);
 }
@@ -45,7 +45,8 @@ std::vector<SampledRow> sample_rows(const ProjectionSource& source, std::span<co
 
 std::vector<SampledRow> sample_rows(const ProjectionSource& source) {
   const SourceLayout layout = source.layout();
-  // An odd number of views looks along as many directions, even in a whole turn.
+  // With an odd number of views, no two are opposite, so each has its own direction in a whole
+  // turn.
   std::vector<Index> views(std::min<Index>(layout.views, layout.reads_bands ? 13 : 7));
   for (Index k = 0; k < std::ssize(views); ++k) {
     views[k] = middle_of_part(k, std::ssize(views), layout.views);

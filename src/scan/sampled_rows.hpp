@@ -14,11 +14,11 @@ struct SampledRow {
   std::vector<float> values;
 };
 
-/// About a hundred rows, spread evenly over the views and the detector. They show what kind of scan
-/// this is, for next to no reading.
+/// Reads about a hundred rows, spread evenly over the views and the detector. They show what kind
+/// of scan this is at little cost.
 std::vector<SampledRow> sample_rows(const ProjectionSource& source);
 
-/// The same rows of some chosen views.
+/// Reads the same detector rows from the given views.
 std::vector<SampledRow> sample_rows(const ProjectionSource& source, std::span<const Index> views);
 
 }  // namespace conebeam

@@ -59,7 +59,7 @@ void turn(const Pixel* image, Detector size, int turns, Range rows, Pixel* out) 
       {{0, 1, width}, {width - 1, width, -1}, {last, -1, -width}, {last - width + 1, -width, 1}}};
   const auto [first, per_column, per_row] = walks.at(turns);
   const Index columns = turned_size(size, turns).columns;
-  // Strips keep the lines that are being read in the cache.
+  // Working in strips of columns keeps the input in the CPU's cache.
   constexpr Index strip = 16;
   for (Index left = 0; left < columns; left += strip) {
     for (Index row = rows.begin; row < rows.end; ++row) {

@@ -9,11 +9,12 @@ namespace conebeam {
 /// The array that a source reads, if it is an array_source() of floats.
 std::optional<ArrayRef<const float>> host_array_under(const ProjectionSource& source);
 
-/// A scan of a run of the views, or of some evenly spaced ones within it.
+/// A scan of every `step`th view in the range `views`.
 Scan some_views(Scan scan, Range views, Index step = 1);
 
-/// The scan of the whole detector, if this one was cropped and at most thinned since. Its flat and
-/// dark are only the means of small blocks of pixels. Any other scan is returned as it is.
+/// Undoes cropped(), provided that nothing but a selection of views came after it. The restored
+/// flat and dark images hold only the means of small blocks of pixels. Any other scan is returned
+/// as it is.
 Scan uncropped(Scan scan);
 
 /// Reads some rows of a view as floats, whatever the source's sample type.

@@ -44,7 +44,7 @@ class BlockMeans {
     std::ranges::transform(means_, counts, means_.begin(), std::divides());
   }
 
-  /// A single value stays one.
+  /// Expands the means to a full image. An image that was a single value stays a single value.
   [[nodiscard]] std::vector<float> image() const {
     if (means_.size() <= 1) return means_;
     std::vector<float> pixels;
@@ -74,7 +74,7 @@ class CroppedSource final : public ProjectionSource {
     dark_ = {scan.exposure->dark, scan.geometry.detector()};
   }
 
-  /// Gives a scan of these pixels the whole detector again.
+  /// Restores the whole detector in a scan that this source has cropped.
   void widen(Scan& scan) const {
     std::vector<View> views = scan.geometry.views();
     for (View& view : views) {
@@ -132,7 +132,7 @@ class ThinnedSource final : public ProjectionSource {
 
   [[nodiscard]] const Source& whole() const { return source_; }
 
-  /// The same views of another source.
+  /// Applies the same selection of views to another source.
   [[nodiscard]] Source of(Source other) const {
     return std::make_shared<ThinnedSource>(std::move(other), views_, step_);
   }
