@@ -12,8 +12,8 @@ class BadPixelCount {
  public:
   explicit BadPixelCount(const StageChain& chain);
 
-  /// Takes what one slab found in some views, for each segment of the chain. Slabs share rows, and
-  /// each that reads a row finds the same pixels in it, so those count once.
+  /// Adds the bad pixels that one slab found in some views, for each segment of the chain. Slabs
+  /// share rows and find the same pixels in them, so each row is counted only once.
   void add(Range views, std::span<const BadRows> segments);
 
   [[nodiscard]] Index total() const;

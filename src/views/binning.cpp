@@ -1,5 +1,5 @@
-// Binning. binned() gives a scan that anybody can read, and which then bins on the host. A chain of
-// stages sees through it, and bins on its device.
+// Binning. binned() returns an ordinary scan whose source bins on the host as it is read. A chain
+// of stages recognises that source, reads the full-size views, and bins them on its device.
 
 #include "views/binning.hpp"
 
@@ -46,7 +46,8 @@ Exposure binned_exposure(const Exposure& whole, Detector detector, Detector bin)
   return {means_of(whole.flat), means_of(whole.dark), whole.view_scale};
 }
 
-/// One row of bins, from the tables of the rows that it is made of. Line integrals have none.
+/// The exposures of one row of bins, from the flat-field tables of its detector rows. The result is
+/// empty for line integrals, which have no tables.
 std::vector<kernels::BinExposure> exposures_of(const Band& band, Index columns, Detector bin) {
   std::vector<kernels::BinExposure> all;
   if (band.gain.empty()) return all;
@@ -67,7 +68,7 @@ std::vector<kernels::BinExposure> exposures_of(const Band& band, Index columns, 
   return all;
 }
 
-/// All rows of bins.
+/// The exposures of all bins, row by row.
 std::vector<kernels::BinExposure> exposures_of(const Exposure& exposure, Detector whole,
                                                Detector bin) {
   const Detector size = size_in_bins(whole, bin);
@@ -87,8 +88,8 @@ class BinnedSource final : public ProjectionSource {
       : whole(std::move(scan)), bin(bin_size), stored_(whole.projections->layout()) {
     if (!whole.exposure) return;
     exposure = binned_exposure(*whole.exposure, stored_.detector, bin);
-    // Summing these takes several times as long as binning a view, so they are kept if they are
-    // few.
+    // Summing the exposures takes several times as long as binning a view, so they are cached if
+    // the bins are few.
     constexpr Index few_bins = Index{1} << 16;
     const Index bins = size_in_bins(stored_.detector, bin).pixels();
     if (bins <= few_bins && bin.pixels() >= 16) {
@@ -125,10 +126,11 @@ class BinnedSource final : public ProjectionSource {
 
   const Scan whole;
   const Detector bin;
-  std::optional<Exposure> exposure;  ///< Of the bins.
+  std::optional<Exposure> exposure;  ///< The binned flat and dark images.
 
  private:
-  /// A source that reads bands is read in pieces that stay in the cache.
+  /// The rows of bins per read. A source that reads bands is read in pieces that fit the CPU's
+  /// cache.
   [[nodiscard]] Index rows_at_once() const {
     if (!stored_.reads_bands) return stored_.detector.rows / bin.rows;
     return std::max<Index>((Index{1} << 17) / (stored_.detector.columns * bin.rows), 1);
@@ -148,7 +150,8 @@ class BinnedSource final : public ProjectionSource {
                           int(bin.rows),
                           int(bins),
                           exposures_.empty() ? nullptr : &exposures_[y * bins]};
-    // With the bins' exposures at hand, the pixels' own tables are needed only to mend one.
+    // When the bins' exposures are cached, the per-pixel tables are needed only to mend a bad
+    // pixel.
     Band band;
     const auto make_tables = [&] {
       if (!exposure || !band.gain.empty()) return;
@@ -212,7 +215,7 @@ class BinningStage final : public ViewStage {
   std::vector<kernels::BinExposure> exposures_;
 };
 
-/// Dead bins are NaN, which is not equal to itself.
+/// Compares two images. NaN, which marks a dead bin, counts as equal to NaN.
 bool same_image(const std::vector<float>& a, const std::vector<float>& b) {
   return std::ranges::equal(
       a, b, [](float x, float y) { return x == y || (std::isnan(x) && std::isnan(y)); });

@@ -11,7 +11,8 @@ struct Unbinned {
   Detector bin;
 };
 
-/// What binned() made a scan from, unless its pixels or its exposure have been replaced since.
+/// The scan and the bin size that were given to binned(). The result is empty if the scan is not
+/// binned, or if its pixels or its exposure have been replaced since.
 std::optional<Unbinned> unbinned(const Scan& scan);
 
 }  // namespace conebeam

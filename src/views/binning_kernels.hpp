@@ -4,25 +4,25 @@
 
 namespace conebeam::kernels {
 
-/// What the flat and the dark say of one bin, so that most bins need no look at their own tables.
+/// The flat and dark images summed over one bin, so that most bins need no per-pixel tables.
 struct BinExposure {
   float beam;   ///< Σ (flat − dark).
   float dark;   ///< Σ dark.
-  float floor;  ///< No reading above this is bad. It is infinite if the bin has a dead pixel.
+  float floor;  ///< Readings above this are good. It is infinite if the bin has a dead pixel.
 };
 
 /// The mean over one bin of pixels. For intensities it is the transmission that one large pixel
 /// would have measured, Σ (I − dark) / Σ (flat − dark).
 ///
-/// A bad pixel could not be told any more once it was mixed with good ones, so it is mended first,
-/// from the nearest good ones in its row. If there are none within `reach`, as in a dead row, it is
+/// A bad pixel cannot be detected once it is averaged with good ones, so it is mended first, from
+/// the nearest good pixels in its row. If there are none within `reach`, as in a dead row, it is
 /// left out.
 struct BinMean {
   static constexpr int reach = 6;
 
   Stack in;
   int bin_columns, bin_rows;
-  int bins;                      ///< In a row.
+  int bins;                      ///< The number of bins in a row.
   const BinExposure* exposures;  ///< For each bin of the band. Null for line integrals.
 
   struct Reading {
@@ -32,9 +32,9 @@ struct BinMean {
 
   using Row = MeasuredRow<AnySamples, float, true>;
 
-  /// Whether so few photons arrive around a pixel that it may well have had none. Its neighbours
-  /// then jump up and down by much of their own size. To mend such a pixel would make its bin too
-  /// bright.
+  /// Whether a pixel lies in a photon-starved region, where a reading of zero is plausible. Its
+  /// neighbours then jump up and down by a large part of their values. Mending such a pixel would
+  /// make its bin too bright.
   CONEBEAM_HOST_DEVICE static bool is_starved(const Row& row, int x) {
     int rises = 0;
     int falls = 0;
@@ -75,8 +75,8 @@ struct BinMean {
     return weights > 0 ? Reading{ratio * beam / (weights * weights), beam / weights} : Reading{};
   }
 
-  /// The mean of any bin, or NaN if nothing is left of it. Bad pixels are counted if the stack has
-  /// room for that.
+  /// The mean of a bin with its bad pixels mended, or NaN if no pixel is usable. Bad pixels are
+  /// counted if the stack has counters.
   [[nodiscard]] CONEBEAM_HOST_DEVICE float mending_mean(Element e) const {
     Reading sum{};
     for (int y = e.y * bin_rows; y < (e.y + 1) * bin_rows; ++y) {
@@ -106,8 +106,8 @@ struct BinMean {
     return false;
   }
 
-  /// The same as mending_mean(), quickly, for a bin in which no pixel is in any doubt. Otherwise it
-  /// is not finite.
+  /// The fast path of mending_mean(), for a bin whose pixels are all certainly good. For any other
+  /// bin, the result is not finite.
   template <class Sample>
   [[nodiscard]] CONEBEAM_HOST_DEVICE float plain_mean(Element e) const {
     if (in.outliers && may_hold_outlier<Sample>(e)) return NAN;

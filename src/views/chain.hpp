@@ -13,38 +13,40 @@ struct Segment {
   std::shared_ptr<const ViewStage> stage;  ///< Null in a chain's last segment.
 };
 
-/// The stages of one job, from a source of views to line integrals. A plain scan has one segment,
-/// and so costs nothing beyond the filter that runs its row program.
+/// The stages of one job, from a source of views to line integrals. A scan without corrections has
+/// one segment, whose row program the ramp filter runs at no extra cost.
 class StageChain {
  public:
-  /// Reads no pixels. Throws InputError if the scan's parts disagree, or a correction cannot be
-  /// served. `filter_orbit` is as in StageRequest.
+  /// Builds the chain without reading pixels. Throws InputError if the scan's parts disagree, or if
+  /// a correction cannot be applied. `filter_orbit` is as in StageRequest.
   StageChain(const Scan& scan, const Corrections& corrections, const Orbit* filter_orbit);
 
-  /// The program that ends the chain so far.
+  /// The row program of the chain's last segment so far.
   [[nodiscard]] RowProgram& program() { return segments.back().program; }
   [[nodiscard]] const RowProgram& program() const { return segments.back().program; }
 
-  /// Each run of the job makes its own survey.
+  /// Adds a survey to the last segment. It takes a factory, since each run needs a fresh survey.
   void add_survey(std::function<std::unique_ptr<Survey>()> make);
 
   /// Starts a new segment, whose line integrals have the geometry `after`.
   void append(std::shared_ptr<const ViewStage> stage, Geometry after);
 
   std::shared_ptr<const ProjectionSource> source;
-  Geometry geometry;  ///< Of the views that leave the chain.
+  Geometry geometry;  ///< The geometry of the views that leave the chain.
   std::vector<Segment> segments;
-  std::vector<std::string> notes;  ///< What the stages decided.
-  Index held_bytes = 0;  ///< What the scan holds, with the chain's own copy of its flat and dark.
+  std::vector<std::string> notes;  ///< Notes for the user on what the stages decided.
+  /// The scan's memory, plus the chain's own copy of the flat and dark images.
+  Index held_bytes = 0;
 };
 
-/// The first segments of a chain. Rows and views pass through the stages of all but the last.
+/// The first segments of a chain. Views pass through the stages of all but the last of them.
 using Segments = std::span<const Segment>;
 
 /// For each segment, the rows that it must be given so that the last one gets `rows`.
 std::vector<Range> rows_through(Segments segments, Range rows);
 
-/// The most that those can be, if the last one gets any run of so many rows.
+/// For each segment, the most rows that it can need when the last one gets any `rows` adjacent
+/// rows.
 std::vector<Index> most_rows_through(Segments segments, Index rows);
 
 }  // namespace conebeam

@@ -8,7 +8,8 @@
 namespace conebeam {
 namespace {
 
-/// Enough views to fill a device, but few enough that their scratch memory stays in its cache.
+/// The number of views that pass through the stages together: enough to fill a device, but few
+/// enough that their scratch memory stays in its cache.
 Index group_size(const Queue& queue, Index views) {
   return std::min<Index>(views, queue.traits().in_host_memory ? 2 : 16);
 }
@@ -20,7 +21,7 @@ std::vector<int> order_or_all(std::span<const int> order, Segments segments) {
   return all;
 }
 
-/// The floats of one segment's buffers.
+/// The sizes of one segment's buffers, in floats.
 struct BufferSizes {
   Index table = 0;
   Index line_integrals = 0;
@@ -70,7 +71,7 @@ MemoryUse ChainRunner::memory(const Queue& queue, Segments segments, Size size) 
   const Index group = group_size(queue, size.views);
   const Index views = std::ssize(segments.front().program.lights);
   Index bytes = views * Index{sizeof(int)};
-  Index on_host = 0;  // A band's tables are made there first.
+  Index on_host = 0;  // A band's tables are built on the host before they are uploaded.
   for (std::size_t k = 0; k + 1 < segments.size() + size.reads_last; ++k) {
     const auto [table, line_integrals, result] = buffer_sizes(segments, k, rows, group, size.views);
     bytes += (2 * table + line_integrals + result) * Index{sizeof(float)} +

@@ -15,34 +15,34 @@ struct BadRows {
 Input views_as_input(const std::shared_ptr<const ProjectionSource>& source,
                      std::span<const int> order = {});
 
-/// Runs the first segments of a chain on one device. They must outlive it.
+/// Runs the first segments of a chain on one device. The segments must outlive the runner.
 class ChainRunner {
  public:
-  /// The most that one call is given.
+  /// The largest number of rows and views that one call is given.
   struct Size {
-    Index rows;  ///< Of the last segment.
+    Index rows;  ///< The rows of the last segment.
     Index views;
     bool reads_last = false;  ///< Whether stack() or correct() will be called.
   };
 
-  /// Views are counted by their places in `order`. If that is empty, they are in the scan's order.
+  /// Ranges of views index into `order`. If `order` is empty, they are the scan's own view numbers.
   ChainRunner(Queue& queue, Segments segments, Size size, std::span<const int> order = {});
 
-  /// An upper bound on what one allocates.
+  /// An upper bound on the memory that a runner allocates.
   static MemoryUse memory(const Queue& queue, Segments segments, Size size);
 
-  /// Takes views, with the rows that rows_through() gives for the first segment, through the
-  /// stages. Returns the last segment's samples for `rows`, which last until the next call.
+  /// Passes views through the stages. `samples` holds the rows that rows_through() gives for the
+  /// first segment. Returns the last segment's samples for `rows`, valid until the next call.
   const std::byte* run_stages(const std::byte* samples, Range views, Range rows);
 
-  /// The same, with the tables of the last segment's row program.
+  /// Calls run_stages(), and attaches the tables of the last segment's row program.
   Stack stack(const std::byte* samples, Range views, Range rows);
 
-  /// The same, and then runs that program, which leaves finished line integrals.
+  /// Calls stack(), and then runs the last row program to write finished line integrals to `out`.
   void correct(const std::byte* samples, Range views, Range rows, float* out);
 
-  /// For each segment that has been read, those mended since this was last asked or the rows
-  /// changed. It waits for the queue.
+  /// The pixels mended in each segment since the last call, or since the rows changed. This waits
+  /// for the queue.
   std::vector<BadRows> take_bad_pixels();
 
  private:
@@ -56,7 +56,7 @@ class ChainRunner {
     bool has_dark = false;
     bool has_gain = false;
     Memory line_integrals;  ///< The stage's input, unless it takes samples.
-    Memory result;          ///< Its output.
+    Memory result;          ///< The stage's output.
     ViewStage::Runner stage;
   };
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// Smooth functions over a detector, or any other rectangle, which a few pixels describe.
+// Low-resolution images that represent smooth functions over a detector or any other rectangle.
 
 #include <vector>
 
@@ -14,12 +14,12 @@ struct CoarseImage {
   const float* values;
   int columns, rows;
 
-  /// The value at a place between (0, 0) and (1, 1), which are the corners of the outline. It is
-  /// bilinear, out to the outline. Beyond that it stays as it is there.
+  /// The bilinear value at (u, v), where (0, 0) and (1, 1) are the rectangle's corners. Values are
+  /// extrapolated linearly out to the rectangle's edge, and are constant beyond it.
   [[nodiscard]] CONEBEAM_HOST_DEVICE float at(float u, float v) const {
     if (columns * rows == 1) return *values;
-    const Between x(u, columns);
-    const Between y(v, rows);
+    const LinearTaps x(u, columns);
+    const LinearTaps y(v, rows);
     const auto along = [&](int row) {
       const float* const line = values + Index{row} * columns;
       return x.blend(line[x.first], line[x.second]);
@@ -27,14 +27,14 @@ struct CoarseImage {
     return y.blend(along(y.first), along(y.second));
   }
 
-  /// Another of the images that follow this one.
+  /// Image k of a series that is stored contiguously from this one.
   CONEBEAM_HOST_DEVICE CoarseImage operator[](int k) const {
     return {values + Index{k} * columns * rows, columns, rows};
   }
 
  private:
-  struct Between {
-    CONEBEAM_HOST_DEVICE Between(float fraction, int count) {
+  struct LinearTaps {
+    CONEBEAM_HOST_DEVICE LinearTaps(float fraction, int count) {
       const float place = (fraction > 0 ? (fraction < 1 ? fraction : 1) : 0) * float(count) - 0.5F;
       second = int(place) + 1 < count ? int(place) + 1 : count - 1;
       first = second > 0 ? second - 1 : 0;
@@ -57,7 +57,7 @@ struct CoarseImages {
 
   [[nodiscard]] Index bytes() const { return std::ssize(values) * Index{sizeof(float)}; }
 
-  /// The first of them, read from a copy of the values.
+  /// The first image, read from `copy`, which holds a copy of `values` (usually on a device).
   [[nodiscard]] CoarseImage at(const float* copy) const {
     return {copy, int(size.columns), int(size.rows)};
   }

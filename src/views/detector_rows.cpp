@@ -78,7 +78,7 @@ Range filtered_columns(const Geometry& geometry, const Orbit& orbit) {
         -dot(matrix.depth.gradient, frame.outward) / matrix.depth(orbit.field_center);
     const double sine = std::min(radius * nearing, 0.99);
     for (const double side : {-1, 1}) {
-      // Where a ray grazes the field.
+      // This is the point at which a ray is tangent to the field.
       const Vec3 way = sine * frame.outward + side * std::sqrt(1 - sine * sine) * frame.tangent;
       const Vec3 point = orbit.field_center + radius * way;
       const double column = matrix.column(point) / matrix.depth(point);

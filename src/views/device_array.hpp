@@ -1,7 +1,7 @@
 #pragma once
 
-// A caller's arrays on a card, as a source of views. A lane on that card copies from them
-// directly. Anything else reads them through the host, like any other source.
+// A caller's array on a GPU, as a source of views. A lane on the same GPU reads the array directly.
+// Every other device reads it through the host, like any other source.
 
 #include <memory>
 
@@ -11,10 +11,10 @@
 
 namespace conebeam {
 
-/// The array that a source of floats reads, if it is just that.
+/// The array behind a source, if the source simply reads an array of floats on the host or a GPU.
 std::optional<ArrayRef<const float>> array_under(const ProjectionSource& source);
 
-/// Waits for what has been queued in a place's stream, and then copies from and to it.
+/// Copies to and from a GPU's memory, after waiting for the work queued in the place's stream.
 class CardAccess {
  public:
   explicit CardAccess(const Place& place);

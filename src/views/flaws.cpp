@@ -17,11 +17,11 @@
 namespace conebeam {
 namespace {
 
-/// Runs a chain's surveys, which are to see some of the rows that leave it.
+/// Plans and runs a chain's surveys, for the given rows of the chain's output.
 void survey(StageChain& chain, Range rows, const FdkOptions& options) {
   const DeviceGroup device(options.device, {"surveys"});
   const Queues queues = device.queues();
-  Surveys surveys(chain, rows, views_in_turn(chain.geometry));
+  Surveys surveys(chain, rows, views_by_angle(chain.geometry));
   const MemoryUse resident{.host = chain.held_bytes + surveys.table_bytes()};
   surveys.plan(chain, queues,
                {options.memory, options.device_memory, options.threads, options.processes,
@@ -32,16 +32,17 @@ void survey(StageChain& chain, Range rows, const FdkOptions& options) {
 
 class StripeSurvey final : public SinogramSurvey {
  public:
-  /// What the rows have shown so far.
-  struct Tally {
+  /// The measurements of the rows seen so far.
+  struct StripeTotals {
     std::mutex mutex;
     std::vector<float> rms;
     std::vector<float> noise;
     StripeLevel level;
   };
 
-  /// Dense stripes are alike in all rows and take longest to find, so few rows are asked for them.
-  StripeSurvey(const SinogramSurvey::Axis& axis, Range rows, Tally& tally)
+  /// Dense stripes are alike in all rows and are the slowest to find, so at most 16 or so rows are
+  /// searched for them.
+  StripeSurvey(const SinogramSurvey::Axis& axis, Range rows, StripeTotals& tally)
       : SinogramSurvey(axis), dense_every_(divide_up(rows.size(), 16)), tally_(tally) {}
 
   [[nodiscard]] Wants wants() const override {
@@ -50,8 +51,8 @@ class StripeSurvey final : public SinogramSurvey {
 
   void conclude_row(std::span<const float> sums, RowFindings& findings) override {
     stripes::Sinogram sinogram = sinogram_of(sums, findings);
-    // The mean size of a second difference of Gaussian noise is √(12 / π) σ. Data with no noise are
-    // taken to be good to a thousandth of their range.
+    // The mean absolute second difference of Gaussian noise is √(12 / π) σ ≈ 1.95 σ. Noise-free
+    // data are assumed to be accurate to a thousandth of their range.
     float noise = 0;
     float peak = 0;
     const stripes::Profile roughness = stripes::median_across(sinogram.roughness);
@@ -75,8 +76,8 @@ class StripeSurvey final : public SinogramSurvey {
     tally_.level.tallest_band =
         std::max<double>(tally_.level.tallest_band, found.tallest_band / noise);
     if (!with_dense) return;
-    // The median is blind to a few strong stripes, and to any trace of the object's outline.
-    stripes::Profile bends = std::abs(stripes::bend(found.steady, 2));
+    // The median ignores a few strong stripes, and any trace of the object's outline.
+    stripes::Profile bends = std::abs(stripes::second_difference(found.steady, 2));
     const float usual_bend = middle_value(bends);
     tally_.rms.push_back(stripes::sigma_per_median * usual_bend / std::sqrt(6.0F));
     tally_.noise.push_back(noise);
@@ -84,7 +85,7 @@ class StripeSurvey final : public SinogramSurvey {
 
  private:
   Index dense_every_;
-  Tally& tally_;
+  StripeTotals& tally_;
 };
 
 }  // namespace
@@ -144,7 +145,7 @@ SpotCount count_spots(const Scan& scan, const FdkOptions& options) {
 StripeLevel measure_stripes(const Scan& scan, Range rows, const FdkOptions& options) {
   const Corrections& given = options.corrections;
   StageChain chain(scan, {.outliers = given.outliers, .spots = given.spots}, nullptr);
-  StripeSurvey::Tally tally;
+  StripeSurvey::StripeTotals tally;
   const SinogramSurvey::Axis axis(chain.geometry);
   chain.add_survey([&] { return std::make_unique<StripeSurvey>(axis, rows, tally); });
   survey(chain, rows, options);

@@ -14,7 +14,8 @@
 namespace conebeam::stages {
 namespace {
 
-/// Level detectors in the same planes, about the same middles, that cover the tilted ones.
+/// Replaces each rolled detector with one whose rows follow the source's motion. The new detector
+/// has the same plane and the same middle, and is large enough to cover the rolled one.
 Geometry level_geometry(const Geometry& geometry, const RotationAxis& axis) {
   const Detector tilted = geometry.detector();
   std::vector<View> views = geometry.views();

@@ -70,7 +70,7 @@ LineIntegralReader::LineIntegralReader(StageChain chain, Range rows, const Queue
       rows_(rows),
       queues_(queues),
       scratch_(scratch),
-      surveys_(chain_, rows, views_in_turn(chain_.geometry)) {
+      surveys_(chain_, rows, views_by_angle(chain_.geometry)) {
   LineIntegralTask task(chain_, rows, nullptr, scratch);
   task.resident = resident + MemoryUse{.host = surveys_.table_bytes()};
   budgets.least = larger(budgets.least, task.resident + surveys_.least(chain_, *queues.front()));

@@ -5,13 +5,13 @@
 
 namespace conebeam {
 
-/// Reads some rows of every view as FDK has them before it extends and weights them: mended and
-/// corrected line integrals. It serves any orbit.
+/// Reads some rows of every view as mended and corrected line integrals, which is how FDK has them
+/// before it extends and weights them. It works for any orbit.
 class LineIntegralReader {
  public:
-  /// Plans the work, and reads nothing. `resident` is what the caller holds meanwhile, the result
-  /// included, unless that is in `scratch`. Throws InputError if a correction cannot be served or a
-  /// budget is too small.
+  /// Plans the work without reading pixels. `resident` is the memory that the caller holds
+  /// meanwhile, including the result unless that is in `scratch`. Throws InputError if a correction
+  /// cannot be applied or a budget is too small.
   LineIntegralReader(StageChain chain, Range rows, const Queues& queues, Budgets budgets,
                      MemoryUse resident, const Scratch* scratch = nullptr);
 

@@ -11,7 +11,8 @@
 namespace conebeam::mean_view {
 namespace {
 
-/// The standard deviation of what differs from each pixel to the next, were it Gaussian.
+/// A robust estimate of the pixel-to-pixel standard deviation σ. The second difference of Gaussian
+/// values has the deviation √6 σ, and its median magnitude is 0.6745 times that.
 float roughness_of(std::span<const float> mean) {
   std::vector<float> bends;
   for (Index c = 1; c + 1 < std::ssize(mean); ++c) {
@@ -20,8 +21,9 @@ float roughness_of(std::span<const float> mean) {
   return middle_value(bends) / (0.6745F * std::sqrt(6.0F));
 }
 
-/// The median of five columns about their common slope, which would otherwise hide a fault. Where
-/// they lie on no line, the object has an edge, and the middle one stays as it is.
+/// The median of five columns after removing their common slope, which would otherwise hide a
+/// fault. If the five do not lie near a line, the object has an edge there, and the column keeps
+/// its value.
 float without_spike(std::span<const float> mean, Index column, float roughness) {
   const Index first = std::clamp<Index>(column - 2, 0, std::ssize(mean) - 5);
   const Index first_step = std::clamp<Index>(column - 4, 0, std::ssize(mean) - 9);
@@ -35,8 +37,9 @@ float without_spike(std::span<const float> mean, Index column, float roughness) 
   return level[3] - level[1] <= std::max(3 * roughness, 1.2F * spike) ? level[2] : mean[column];
 }
 
-/// Averages pairs of columns at equal distances, which keeps slopes, out to the first pair that
-/// differs by more than the roughness explains, which keeps edges and peaks.
+/// Smooths a column by averaging symmetric pairs of neighbours, which preserves slopes. It stops at
+/// the first pair that differs by more than the roughness explains, which preserves edges and
+/// peaks.
 float smoothed(std::span<const float> profile, Index column, float roughness) {
   constexpr Index widest = 6;
   const Index reach = std::min({widest, column, std::ssize(profile) - 1 - column});
@@ -51,7 +54,7 @@ float smoothed(std::span<const float> profile, Index column, float roughness) {
   return sum / count;
 }
 
-/// How far a column lies off the line between those four to either side.
+/// How far a column lies from the line between the columns four to its left and four to its right.
 float bend_at(std::span<const float> profile, Index column) {
   const Index reach = std::min({Index{4}, column, std::ssize(profile) - 1 - column});
   return std::abs((profile[column - reach] + profile[column + reach]) / 2 - profile[column]);
@@ -65,8 +68,8 @@ std::vector<float> errors_of(std::span<const float> mean) {
   std::vector<float> profile(columns);
   for (Index c = 0; c < columns; ++c) profile[c] = without_spike(mean, c, roughness);
   for (Index c = 0; c < columns; ++c) {
-    // The wall of a tube about the axis makes a real peak, whose tip the median clips too. But a
-    // faulty pixel leaves the profile straight, while a wall leaves it bent, and is then kept.
+    // The wall of a tube around the axis makes a real peak, whose tip the median also clips. The
+    // profile is straight around a faulty pixel but curved around a wall, so the wall is kept.
     const float error = mean[c] - smoothed(profile, c, roughness);
     if (bend_at(profile, c) <= std::max(3 * roughness, std::abs(error) / 2)) errors[c] = error;
   }

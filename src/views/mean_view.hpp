@@ -1,7 +1,7 @@
 #pragma once
 
-// The mean of a survey's views. Turning blurs the object in it but not the detector, so what stands
-// out over one or two columns is taken to be a pixel's own steady error.
+// The mean of a survey's views. The rotation blurs the object in the mean, but not the detector's
+// defects. So a feature one or two columns wide is taken to be a pixel's constant error.
 
 #include "views/stage.hpp"
 

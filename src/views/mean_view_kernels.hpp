@@ -4,8 +4,8 @@
 
 namespace conebeam::kernels {
 
-/// Adds up each pixel's good line integrals over the views, and counts them. A row's sums are its
-/// totals and then its counts.
+/// Sums each pixel's good line integrals over the views, and counts them. Each row of `sums` holds
+/// the totals of all columns, followed by their counts.
 struct SumViews {
   Stack in;
   const float* values;

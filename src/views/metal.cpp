@@ -1,6 +1,6 @@
-// Metal. The rays that cross it are starved of photons and hardened, so they are replaced with
-// what the rays beside them and a prior of the object suggest. src/metal makes that prior, and
-// fbp/metal_patch.cpp puts the metal back into the volume.
+// Metal. Rays through metal are photon-starved and beam-hardened, so they are replaced with an
+// estimate from the rays beside them and a prior image of the object. src/metal makes that prior,
+// and fbp/metal_patch.cpp puts the metal back into the volume.
 
 #include <algorithm>
 #include <cmath>
@@ -24,7 +24,8 @@ class MetalStage final : public ViewStage {
 
     const View& view = geometry.views()[geometry.view_count() / 2];
     row_pitch_ = float(norm(view.row_step) / norm(view.column_step));
-    // An implant may be as long as the body, so the rim is always sought across the whole of that.
+    // An implant may be as long as the body, so the rim is always sought over the full extent
+    // across the axis. On a sideways detector, that takes all of the rows.
     const bool sideways = std::abs(dot(unit(view.column_step), box.axes[2])) >
                           std::abs(dot(unit(view.row_step), box.axes[2]));
     const auto [column, row] = view.project(box.center);
@@ -70,7 +71,8 @@ class MetalStage final : public ViewStage {
   }
 
  private:
-  /// How far along the axis the trace's rim is sought. That spans a screw or a filling.
+  /// How far along the axis the rim of the trace is sought, in voxels. This spans a screw or a
+  /// filling.
   static constexpr double voxels_in_reach = 14;
   static constexpr double nodes_per_voxel = 2;
 
@@ -100,7 +102,7 @@ class MetalStage final : public ViewStage {
         .row_step = step(view.row_step),
         .parallel = int(view.parallel)};
     if (!view.curved()) return rays;
-    // The points a quarter of a circle away on either side give the tangent and the middle.
+    // The points a quarter of a circle to either side give the tangent and the cylinder's centre.
     const double bend = norm(view.column_step) / view.curve.radius;
     const Vec3 after = view.position(radians(90) / bend, 0);
     const Vec3 before = view.position(-radians(90) / bend, 0);
@@ -114,7 +116,7 @@ class MetalStage final : public ViewStage {
     return std::min(rows + 2 * reach_, detector_.rows);
   }
 
-  /// Those that lie around the pixels of any band of so many rows.
+  /// The size of a lattice of PriorViews nodes that covers any band of `rows` rows.
   [[nodiscard]] Size3 nodes_of(Index rows, Index views) const {
     return {detector_.columns / spacing_ + 2, rows / spacing_ + 3, views};
   }

@@ -10,7 +10,7 @@
 
 namespace conebeam::kernels {
 
-/// A place or a step, in voxel indices.
+/// A position or a displacement, in voxel indices.
 struct VoxelVector {
   float x, y, z;
 
@@ -23,11 +23,11 @@ struct VoxelVector {
   }
 };
 
-/// The two neighbours of a place along one axis of a volume. Beyond its ends, they repeat.
+/// The two neighbours of a position along one axis of a volume, clamped to the volume's ends.
 struct VoxelPair {
   int first;
-  int step;     ///< To the second, which is 0 or 1.
-  float share;  ///< Of the second.
+  int step;     ///< The offset to the second neighbour, which is 0 or 1.
+  float share;  ///< The weight of the second neighbour.
 
   CONEBEAM_HOST_DEVICE VoxelPair(float place, int size) {
     const float inside = std::min(std::max(place, 0.0F), float(size - 1));
@@ -79,7 +79,7 @@ struct VoxelRay {
   float from = -1e9F;
   float to = 1e9F;
 
-  /// Keeps the part on which one coordinate, offset + t · slope, lies from `first` to `last`.
+  /// Clips the ray to the part where one coordinate, offset + t · slope, is in [first, last].
   CONEBEAM_HOST_DEVICE void clip(float offset, float slope, float first, float last) {
     const float per_voxel = 1 / (std::fabs(slope) > 1e-12F ? slope : 1e-12F);
     const float low = (first - offset) * per_voxel;
@@ -95,8 +95,8 @@ struct ViewRays {
   VoxelVector first_pixel;
   VoxelVector column_step;  ///< At the first pixel.
   VoxelVector row_step;
-  VoxelVector inwards;  ///< As long as `column_step`, and towards the middle of the curve.
-  float bend;           ///< The angle from one column to the next, or 0.
+  VoxelVector inwards;  ///< Points to the cylinder's axis, and is as long as `column_step`.
+  float bend;           ///< The angle between columns in radians, or 0 for a flat detector.
   int parallel;
 
   CONEBEAM_HOST_DEVICE VoxelRay operator()(int column, Index row) const {
@@ -130,7 +130,7 @@ struct TraceMetal {
     const VoxelVector entry = ray.through + ray.direction * ray.from;
     float clearance = 0;
     for (float t = 0; t < ray.to - ray.from && clearance >= 0;) {
-      // Far from the metal, the nearest voxel tells enough. It is under one voxel away.
+      // Far from the metal, the nearest voxel is accurate enough, as it is under one voxel away.
       const VoxelVector place = entry + ray.direction * t;
       clearance = distance.nearest(place) - 1 - margin;
       if (clearance < 1) clearance = distance(place) - margin;
@@ -140,12 +140,12 @@ struct TraceMetal {
   }
 };
 
-/// The prior's line integrals for a Stack. The prior is coarser than the pixels, so they are kept
-/// only in every `spacing`th column and row of the detector.
+/// The prior's line integrals for a Stack. The prior is coarser than the pixels, so they are stored
+/// only at nodes, in every `spacing`th column and row, and interpolated bilinearly.
 struct PriorViews {
   int spacing;
-  int first_row;  ///< The detector's row of the first node, over the spacing.
-  int columns;    ///< Of nodes.
+  int first_row;  ///< The detector row of the first node, divided by the spacing.
+  int columns;    ///< The number of nodes in a row.
   int rows;
   float* nodes;
 
@@ -159,14 +159,14 @@ struct PriorViews {
   }
 };
 
-/// Fills the nodes around the trace, by Joseph's method. The prior continues beyond its first and
-/// last slices, as a body does, and its other faces are air.
+/// Forward-projects the prior by Joseph's method, for the nodes near the trace. The prior continues
+/// beyond its first and last slices, as a body does, and has air beyond its other faces.
 struct ProjectPrior {
   Stack in;
   const ViewRays* rays;
   const int* trace;
-  VoxelBox prior;      ///< Null voxels stand for air.
-  VoxelVector corner;  ///< The origin of the rays' frame, among the prior's voxels.
+  VoxelBox prior;      ///< If its voxels are null, the prior is all air.
+  VoxelVector corner;  ///< The origin of the rays' frame, in the prior's voxel indices.
   VoxelVector voxel;   ///< In mm.
   PriorViews out;
 
@@ -226,16 +226,16 @@ struct ProjectPrior {
 /// air.
 ///
 /// The error of a linear interpolation grows with the product of the distances to its two ends. So
-/// those along the row and along the column are weighted by the inverses of these products.
+/// the interpolations along the row and the column are weighted by the inverses of these products.
 struct BridgeTrace {
-  static constexpr float c = 0.5F;  ///< As much as 25 mm of water absorbs of a clinical beam.
+  static constexpr float c = 0.5F;  ///< The line integral of 25 mm of water in a clinical beam.
 
   Stack in;
   const int* trace;
   PriorViews prior;
-  int skipped;      ///< The rows of the margin above the first that is wanted.
+  int skipped;      ///< The number of margin rows above the first output row.
   int reach;        ///< How many rows away the rim is sought.
-  float row_pitch;  ///< In columns.
+  float row_pitch;  ///< The row pitch divided by the column pitch.
   float* out;
 
   /// The first pixel outside the trace in one direction.
@@ -250,12 +250,12 @@ struct BridgeTrace {
     out[e.at] = trace[at] != 0 ? ratio_at(e.x, y, e.z) * expected(e.x, y, e.z) - c : in.samples[at];
   }
 
-  /// q + c
+  /// The denominator q + c of the ratio.
   [[nodiscard]] CONEBEAM_HOST_DEVICE float expected(int x, int y, int z) const {
     return std::max(prior(x, int(in.rows.begin) + y, z), 0.0F) + c;
   }
 
-  /// Looks from a pixel in steps of `right` columns and `down` rows.
+  /// Searches from a pixel for the rim, in at most `most` steps of `right` columns and `down` rows.
   [[nodiscard]] CONEBEAM_HOST_DEVICE Rim find_rim(Element from, int right, int down,
                                                   int most) const {
     Index at = from.at;
@@ -284,7 +284,7 @@ struct BridgeTrace {
     const Rim down = find_rim(pixel, 0, 1, std::min(int(in.rows.size()) - 1 - y, reach));
     if (down.distance == 0) return in_row;
 
-    // The column's weight fades towards the limit of the search, which would otherwise draw an
+    // The column's weight fades towards the search limit, since a sudden cut-off would draw an
     // edge.
     const float fade =
         std::min(2 - 2 * std::max(up.distance, down.distance) / float(reach + 1), 1.0F);

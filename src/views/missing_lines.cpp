@@ -9,17 +9,17 @@
 namespace conebeam {
 namespace {
 
-/// So many neighbouring pixels must all be dark, so that neither noise nor one dim column counts.
+/// This many adjacent pixels must all be dark, so that neither noise nor one dim column counts.
 constexpr Index dark_run = 3;
 
-/// A view that is looked at, and the step to its neighbours, in degrees.
+/// A view to examine, and the angular step to its neighbours, in degrees.
 struct BorderView {
   Index view;
   double step;
 };
 
-/// Missing lines border on the views beside a gap, and on the inner edges of any view. Of the
-/// latter, this takes one in every few degrees.
+/// Chooses the views to examine. Missing lines border on the views beside a gap, which are all
+/// chosen, and on the inner edge of every other view, of which one is chosen every few degrees.
 std::vector<BorderView> border_views(const MeasuredRays& rays, bool cheap_to_read) {
   const double spacing = (cheap_to_read ? 6 : 15) * double(rays.bands().size());
   std::vector<BorderView> chosen;
@@ -44,7 +44,7 @@ std::vector<Index> border_columns(const MeasuredRays& rays, const Geometry& geom
   const RotatingFrame frame(geometry.views()[border.view], {orbit.axis, orbit.center});
   const double angle = orbit.angles[border.view];
   const auto is_missing = [&](double turn, double distance) {
-    // The views beside a narrow hole stand for it.
+    // A narrow hole does not count, because the views beside it fill it in.
     const auto lacks = [&](double more) { return !rays.has_line(angle + turn + more, distance); };
     return std::abs(distance) > rays.field_radius() && std::abs(distance) < rays.outer_radius() &&
            lacks(0) && (lacks(0.5 * widest_gap) || lacks(-0.5 * widest_gap));
@@ -78,12 +78,12 @@ bool meets_missing_lines(const Scan& scan, const Orbit& orbit) {
     if (columns.empty()) continue;
     const std::vector<SampledRow> rows =
         row_ends::line_integrals_of(scan, sample_rows(*scan.projections, {&border.view, 1}));
-    const float least_cut = row_ends::least_cut_of(rows);
+    const float object_threshold = row_ends::object_threshold_of(rows);
     for (const SampledRow& row : rows) {
       for (const Index column : columns) {
         const Index first = std::max<Index>(std::min(column - 1, width - dark_run), 0);
         const auto run = std::span(row.values).subspan(first, std::min(dark_run, width));
-        if (std::ranges::min(run) > least_cut) return true;
+        if (std::ranges::min(run) > object_threshold) return true;
       }
     }
   }

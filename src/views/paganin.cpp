@@ -24,12 +24,13 @@
 namespace conebeam::stages {
 namespace {
 
-/// What stands for (2π ℓ f)² along one axis, with ℓ in pixels and f in cycles per pixel.
+/// The periodic approximation of (2π ℓ f)² along one axis, for ℓ in pixels and f in cycles per
+/// pixel.
 ///
 /// With s = sin²(π f), the series of arcsin² gives (π f)² = s + s²/3 + 8s³/45 + …. The first term
-/// is what finite differences make of the Laplacian (Paganin and others, J. Optics 22, 115607,
-/// 2020), and its kernel is positive for every ℓ. The next two keep it positive once ℓ is a whole
-/// pixel, so they are faded in from half a pixel to one.
+/// is the finite-difference Laplacian (Paganin and others, J. Optics 22, 115607, 2020), and its
+/// kernel is positive for every ℓ. The next two terms keep the kernel positive only once ℓ is a
+/// whole pixel, so they are faded in as ℓ goes from half a pixel to one.
 double laplacian_term(double length, double frequency) {
   const double s = std::pow(std::sin(std::numbers::pi * frequency), 2);
   const double fade = std::clamp(2 * length - 1, 0.0, 1.0);
@@ -72,9 +73,8 @@ class Paganin final : public ViewStage {
   }
 
  private:
-  /// Along an axis the kernel falls by about exp(−acosh(1 + 1 / 2ℓ²)) from pixel to pixel. Under
-  /// 10⁻⁶ of it lies beyond the margin, so a row comes out the same in any band, and so under any
-  /// budget.
+  /// Along an axis, the kernel falls by about exp(−acosh(1 + 1 / 2ℓ²)) per pixel. Less than 10⁻⁶ of
+  /// it lies beyond the margin, so the result does not depend on the bands or the memory budget.
   static Index margin_for(double length) {
     return Index(std::ceil(14 / std::acosh(1 + 0.5 / (length * length))));
   }
@@ -86,7 +86,7 @@ class Paganin final : public ViewStage {
             ImageFilter::side_for(rows + 2 * margin_.rows), divide_up(views, 2)};
   }
 
-  /// The filter as ImageFilter takes it.
+  /// The filter's frequency response, laid out and normalised as ImageFilter expects.
   [[nodiscard]] std::vector<float> response(Index width, Index height) const {
     const auto terms = [&](Index count, double length) {
       std::vector<double> all(count);
@@ -123,7 +123,7 @@ EquivalentBeam equivalent_beam(const Geometry& geometry, std::optional<double> p
         "the detector");
   }
   // A geometry may describe a virtual detector, so --propagation may differ from its distance. The
-  // pixel's size at the object is the same for both.
+  // pixel's size at the object is the same for the virtual and the real detector.
   const Orbit orbit = unwound_orbit(geometry);
   const double to_object = orbit.source_axis;
   const double to_detector = propagation.value_or(orbit.source_detector - to_object);
@@ -136,7 +136,7 @@ EquivalentBeam equivalent_beam(const Geometry& geometry, std::optional<double> p
           {pitch[0] * shrink, pitch[1] * shrink}};
 }
 
-/// The filter's width in pixels depends on true lengths, so none that it needs may be made up.
+/// The filter's width in pixels depends on true lengths, so this refuses lengths that are assumed.
 void require_true_lengths(const StageRequest& request) {
   switch (request.assumed_lengths) {
     case AssumedLengths::none:

@@ -9,7 +9,8 @@ namespace conebeam::kernels {
 
 /// Fills the images with the views' transmissions. Beyond the detector its edges are repeated.
 struct PadTransmission {
-  /// Keeps a wild pixel from overflowing, or from drowning the other view of its image in rounding.
+  /// This limit keeps an extreme pixel from overflowing, and its rounding error from swamping the
+  /// other view in the same image.
   static constexpr float least_line_integral = -10;
 
   Stack in;
@@ -26,7 +27,7 @@ struct PadTransmission {
     }
   }
 
-  /// A dead row takes the values of the nearest live one. As air it would brighten all around it.
+  /// A dead row takes the values of the nearest live row. As air, it would brighten its neighbours.
   [[nodiscard]] CONEBEAM_HOST_DEVICE float measured_near(int x, int y, int z) const {
     for (int d = 0; d <= y || y + d < in.rows.size(); ++d) {
       for (int row = y - d; row <= y + d; row += d > 0 ? 2 * d : 1) {
@@ -42,8 +43,8 @@ struct PadTransmission {
 /// above zero gives a bad pixel, which the next row program mends.
 struct CropLogarithm {
   const float* images;
-  int width, height;  ///< Of an image.
-  int left, top;      ///< Where the output's first pixel lies in it.
+  int width, height;  ///< The size of a padded image.
+  int left, top;      ///< Where the output's first pixel lies in a padded image.
   float* out;
 
   CONEBEAM_HOST_DEVICE void operator()(Element e) const {

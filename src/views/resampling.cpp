@@ -46,7 +46,8 @@ PixelMap pixel_map(const View& measured, const View& target) {
           .row = unrolled(per_mm[1])};
 }
 
-/// How many rows before and after its own a pixel of the target takes samples from, at most.
+/// The largest offsets, upwards and downwards, from a target row to the measured rows that it
+/// samples.
 Range row_reach(std::span<const PixelMap> maps, Detector target) {
   // The shift is linear in the row, or nearly, and smooth along it.
   constexpr int pieces = 8;

@@ -13,7 +13,7 @@ class StageChain;
 /// curved. Both must have the same sources.
 std::vector<kernels::PixelMap> pixel_maps(const Geometry& measured, const Geometry& target);
 
-/// Ends a chain with a stage that resamples its views onto such a target.
+/// Appends a stage that resamples the chain's views onto the flat detectors of `target`.
 void append_resampling(StageChain& chain, Geometry target, kernels::BeyondColumns beyond);
 
 }  // namespace conebeam

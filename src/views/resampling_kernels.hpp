@@ -9,7 +9,7 @@ struct DetectorPlace {
   float u, v;
 };
 
-/// From a pixel of a virtual flat detector to the place on the real one that the same ray meets.
+/// Maps a pixel of a virtual flat detector to the point where its ray meets the real detector.
 struct PixelMap {
   struct Form {
     float per_x, per_y, offset;
@@ -19,12 +19,12 @@ struct PixelMap {
     }
   };
 
-  /// For a flat detector, the place is (across, along) / away. For a curved one, these are the ray
-  /// around the cylinder, along it and towards it, in units of its radius.
+  /// For a flat detector, the point is (across, along) / away. For a curved detector, these are the
+  /// ray's components around, along and towards the cylinder, in units of its radius.
   Form across, along, away;
   bool curved = false;
-  float source_across = 0, source_away = 0;  ///< From the cylinder's axis.
-  Form column{}, row{};                      ///< Of the angle around it and the height along it.
+  float source_across = 0, source_away = 0;  ///< The source, relative to the cylinder's axis.
+  Form column{}, row{};  ///< Linear in the angle and the height on the cylinder.
 
   CONEBEAM_HOST_DEVICE DetectorPlace operator()(float x, float y) const {
     const float a = across(x, y);
@@ -41,9 +41,9 @@ struct PixelMap {
   }
 };
 
-/// The six pixels around a place, and their weights in the natural cubic spline through them. Four
-/// pixels would either blur, or raise the middle of a small ball by 2%. Beyond either end of the
-/// detector, its last pixel is repeated.
+/// The six pixels around a position, and their weights in the natural cubic spline through them.
+/// Four pixels would either blur, or raise the middle of a small ball by 2%. Beyond either end of
+/// the detector, the last pixel is repeated.
 struct SplineTaps {
   static constexpr int count = 6;
   int pixels[count];
@@ -75,8 +75,8 @@ struct SplineTaps {
   }
 };
 
-/// What a virtual detector shows beyond the real one's first and last columns. Beyond its first and
-/// last rows there is usually more of the object, so those are always repeated, which keeps a false
+/// What a virtual detector shows beyond the real one's first and last columns. The object usually
+/// continues beyond the first and last rows, so those rows are always repeated. That keeps a false
 /// edge out of the filter.
 enum class BeyondColumns { air, repeated };
 

@@ -17,7 +17,8 @@ namespace {
 using kernels::PixelDrift;
 static_assert(PixelDrift::blocks == SinogramSurvey::most_blocks);
 
-/// It has no tables until the survey has filled them.
+/// Subtracts the part of each pixel's error that changes along the orbit. The stage's tables are
+/// empty until RingSurvey has filled them.
 struct DriftStage final : ViewStage {
   DriftStage(Index detector_columns, Index views) : columns(detector_columns), places(views) {}
 
@@ -62,7 +63,7 @@ class RingSurvey final : public SinogramSurvey {
         strength_(float(strength)),
         stage_(std::make_shared<DriftStage>(detector_.columns, views)) {}
 
-  /// The noise in the mean of fewer views would itself draw rings.
+  /// The survey takes 720 views, since the noise in the mean of fewer would itself draw rings.
   [[nodiscard]] Wants wants() const override {
     return {.views = 720,
             .finds_errors = true,
@@ -78,7 +79,7 @@ class RingSurvey final : public SinogramSurvey {
 
   void conclude_row(std::span<const float> sums, RowFindings& findings) override {
     stripes::Sinogram sinogram = sinogram_of(sums, findings);
-    sinogram.boldness = std::max(strength_, 1.0F);
+    sinogram.sensitivity = std::max(strength_, 1.0F);
     const stripes::Stripes found = find_stripes(std::move(sinogram));
     const float share = std::min(strength_, 1.0F);
     for (Index c = 0; c < detector_.columns; ++c) {

@@ -6,15 +6,16 @@
 
 namespace conebeam::kernels {
 
-/// Adds up each pixel's line integrals in blocks of views, and the sizes of their second
-/// differences from view to view. A row's sums are the first for every block, then the second, and
-/// then the values of the last two views. A bad value makes the sums of its block NaN.
+/// Sums each pixel's line integrals in blocks of views, and also the magnitudes of their second
+/// differences from view to view. Each row of `sums` holds the line integrals' sum for every block,
+/// then the differences' sum for every block, and then the values of the last two views. A bad
+/// value makes the sums of its block NaN.
 struct SumBlocks {
   static constexpr int sums_per_pixel(int blocks) { return 2 * blocks + 2; }
 
   Stack in;
   const float* values;
-  int first;  ///< The place of the batch's first view, among so many `views`.
+  int first;  ///< The index of the batch's first view among the survey's `views`.
   int views;
   int blocks;
   float* sums;
@@ -45,7 +46,7 @@ struct SumBlocks {
   }
 };
 
-/// How one pixel's error departs from its mean in each block of views, in the units of its row.
+/// How one pixel's error departs from its mean in each block of views, in steps of its row's unit.
 struct PixelDrift {
   static constexpr int blocks = 16;
 
@@ -56,7 +57,7 @@ struct PixelDrift {
 struct SubtractDrift {
   Stack in;
   const PixelDrift* drifts;  ///< For the band, as [row][column].
-  const float* units;        ///< For each row of the band.
+  const float* units;        ///< The line integral of one step, for each row of the band.
   const float* places;       ///< Where each view of the scan lies among the blocks, from 0.
   float* out;
 

@@ -14,10 +14,11 @@ namespace row_ends {
 
 using Rows = std::vector<SampledRow>;
 
-/// With one I0 for a whole detector, air reads up to 0.2 at its edges. This is surely not air.
+/// A line integral above this is surely not air. With one I0 for the whole detector, air can read
+/// up to 0.2 at the edges.
 constexpr float opaque = 0.3F;
 
-/// All of so many columns must be dark, so that neither noise nor one dim column counts.
+/// This many columns must all be dark, so that neither noise nor one dim column counts.
 constexpr Index end_columns = 4;
 
 Rows line_integrals_of(const Scan& scan, Rows rows) {
@@ -38,7 +39,7 @@ Rows line_integrals_of(const Scan& scan, Rows rows) {
   return rows;
 }
 
-/// The value below which a fraction of the rows lie, by some measure of a row.
+/// The `fraction` quantile of `measure` over the rows.
 template <class Measure>
 float quantile_of(const Rows& rows, double fraction, const Measure& measure) {
   std::vector<float> values(rows.size());
@@ -46,7 +47,7 @@ float quantile_of(const Rows& rows, double fraction, const Measure& measure) {
   return value_at_rank(values, Index(fraction * double(values.size() - 1)));
 }
 
-/// How many of the first columns are dark in every view, if air follows them.
+/// The number of leading columns that are dark in every view, or 0 if no air follows them.
 Index shaded_columns(const Rows& rows) {
   const auto lightest = [&](Index column) {
     return quantile_of(rows, 0.1, [=](const auto& row) { return row[column]; });
@@ -55,24 +56,25 @@ Index shaded_columns(const Rows& rows) {
   Index count = 0;
   while (count < most && lightest(count) > opaque) ++count;
   if (count == 0) return 0;
-  // The shadow's soft edge belongs to it.
+  // The penumbra counts as part of the shadow.
   while (count < most && lightest(count) > lightest(count + 1) + 0.1F * opaque) ++count;
   // Within the wall of a tube, the line integrals would stay well above 0.
   return count < most && lightest(count) < 0.1F * lightest(0) ? count : 0;
 }
 
-float least_cut_of(const Rows& rows) {
+float object_threshold_of(const Rows& rows) {
   const float peak = quantile_of(rows, 0.9, [](const auto& row) { return std::ranges::max(row); });
   return std::clamp(0.25F * peak, 1e-6F, opaque);
 }
 
-/// Judges the first end of each row, and drops any shaded columns there. Returns their number.
+/// Checks the first end of each row for truncation, after dropping any shaded columns there.
+/// Returns the number of shaded columns.
 template <class Predicate>
 Index inspect_first_end(Rows& rows, const Predicate& is_outer, RowEnds& found) {
   const Index shaded = shaded_columns(rows);
   for (auto& [view, number, row] : rows) row.erase(row.begin(), row.begin() + shaded);
 
-  const float least_cut = least_cut_of(rows);
+  const float object_threshold = object_threshold_of(rows);
   double outer = 0;
   double cut = 0;
   double level = 0;
@@ -81,14 +83,15 @@ Index inspect_first_end(Rows& rows, const Predicate& is_outer, RowEnds& found) {
     ++outer;
     const auto width = std::min(end_columns, divide_up(std::ssize(row), 16));
     const float end = *std::min_element(row.begin(), row.begin() + width);
-    // An object that only touches the edge falls steeply there, and would end within a pixel or
-    // two.
+    // A row whose object only touches the edge falls steeply there, and does not count as
+    // truncated.
     const float inside = *std::max_element(row.begin(), row.begin() + std::min<Index>(width, 3));
-    if (end <= least_cut || row.front() < 0.75F * inside) continue;
+    if (end <= object_threshold || row.front() < 0.75F * inside) continue;
     ++cut;
 
-    // A cylinder twice as wide as the field, the widest that is fitted, ends at 0.9 of its mean.
-    // The median passes over a dense core, but counts only where the end is surely not air.
+    // The widest cylinder that is fitted is twice as wide as the field, and its row ends at 0.9 of
+    // the row's mean. The median ignores a dense core, but is used only if the end is surely not
+    // air.
     std::vector<float> sorted = row;
     std::ranges::sort(sorted);
     const double mean = std::accumulate(row.begin(), row.end(), 0.0) / double(row.size());

@@ -1,13 +1,13 @@
 #pragma once
 
-// A RowProgram on its own, for readers other than the ramp filter.
+// Kernels that run a RowProgram on its own, for readers other than the ramp filter.
 
 #include "device/row_corrections.hpp"
 #include "views/stack.hpp"
 
 namespace conebeam::kernels {
 
-/// Line integrals as they were measured. Those of bad pixels are not finite.
+/// Computes uncorrected line integrals. Bad pixels give values that are not finite.
 struct MeasureRows {
   Stack in;
   float* out;
@@ -18,8 +18,8 @@ struct MeasureRows {
   }
 };
 
-/// Line integrals that are mended and corrected, as the filter would have them before it extends
-/// and weights them.
+/// Computes mended and corrected line integrals, as the ramp filter has them before it extends and
+/// weights them.
 struct CorrectRows {
   Stack in;
   RowCorrections how;

@@ -12,9 +12,9 @@
 namespace conebeam::stages {
 namespace {
 
-class ShadowSurvey final : public Survey {
+class ScatterLevelSurvey final : public Survey {
  public:
-  explicit ShadowSurvey(double fraction) : fraction_(fraction) {}
+  explicit ScatterLevelSurvey(double fraction) : fraction_(fraction) {}
 
   [[nodiscard]] Wants wants() const override { return {.views = 90, .all_rows = true}; }
 
@@ -35,7 +35,7 @@ class ShadowSurvey final : public Survey {
     for (std::size_t k = 0; k < sums.size(); ++k) totals_[k] += std::llround(sums[k] * 0x1p32);
   }
 
-  /// Between the views of the sample, the level is interpolated along the orbit.
+  /// Sets each view's scatter level. Between sampled views, it is interpolated along the orbit.
   void conclude(const ViewSample& sample, Segment& segment) override {
     const auto level = [&](Index k) {
       return double(totals_[2 * k]) / double(std::max<Index>(totals_[2 * k + 1], 1));
@@ -52,7 +52,7 @@ class ShadowSurvey final : public Survey {
  private:
   double fraction_;
   std::mutex mutex_;
-  /// Of the rows' sums. They are in fixed point, so that the order of the rows does not matter.
+  /// The sums over all rows. They are in fixed point, so the order of the rows does not matter.
   std::vector<Index> totals_;
 };
 
@@ -64,7 +64,8 @@ void add_scatter(const StageRequest& request, StageChain& chain) {
     throw InputError(
         fmt::format("the scatter fraction must be {}, not {}", scatter_limit.wording, fraction));
   }
-  if (fraction > 0) chain.add_survey([=] { return std::make_unique<ShadowSurvey>(fraction); });
+  if (fraction > 0)
+    chain.add_survey([=] { return std::make_unique<ScatterLevelSurvey>(fraction); });
 }
 
 constexpr Option scatter_options[]{

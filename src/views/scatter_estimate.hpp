@@ -4,22 +4,21 @@
 
 namespace conebeam {
 
-/// A scan's scatter and beam hardening, as src/physics finds them. It belongs to the rays and not
-/// to their numbers, so it also serves the same scan when that is turned, cropped, binned or
-/// thinned.
+/// A scan's scatter and beam hardening, as src/physics finds them. The estimate is tied to rays and
+/// not to pixel indices, so it still applies when the scan is turned, cropped, binned or thinned.
 struct ScatterEstimate {
-  /// Every view of the scan. Its detector's outline is that of the images below.
+  /// All views of the scan. The images below span this geometry's detector.
   Geometry geometry;
-  CoarseImages scatter;          ///< For each view. These four are as in ScatterCorrection.
-  CoarseImages bone;             ///< For each view.
-  CoarseImages bowtie;           ///< One for all views.
-  CoarseImages linearisation{};  ///< Likewise.
+  CoarseImages scatter;          ///< One image for each view. All four are as in ScatterCorrection.
+  CoarseImages bone;             ///< One image for each view.
+  CoarseImages bowtie;           ///< One image for all views.
+  CoarseImages linearisation{};  ///< One set of images for all views.
 
   [[nodiscard]] Index table_bytes() const {
     return scatter.bytes() + bone.bytes() + bowtie.bytes() + linearisation.bytes();
   }
 
-  /// For use on the host.
+  /// The correction with pointers to the host's copies of the images.
   [[nodiscard]] ScatterCorrection correction() const {
     return {scatter.first(), bone.first(), bowtie.first(), linearisation.first()};
   }

@@ -4,8 +4,8 @@
 
 namespace conebeam::kernels {
 
-/// For the row y of the view x: sums the transmission behind the object, and counts those pixels. A
-/// row's sums are one such pair for each view of the survey.
+/// For row e.y of view e.x, sums the transmission behind the object and counts those pixels. Each
+/// row of `sums` holds one such pair for each view of the survey.
 struct SumShadow {
   /// A pixel is behind the object if it gets less than 80% of the open beam.
   static constexpr float least_line_integral = 0.2231F;

@@ -9,8 +9,9 @@
 namespace conebeam::stages {
 namespace {
 
-/// Whether two views have one source, and one detector that may be cut into other pixels. Two arcs
-/// can share their sources, so the middle of `view` must also fall within the other's outline.
+/// How far the middle of `view` lies from the middle of `known`, in units of the `outline`
+/// detector's size. It is infinite if the sources differ. Two arcs can share their sources, so the
+/// sources alone do not identify a view.
 double mismatch(const View& view, Detector detector, const View& known, Detector outline) {
   const Vec3 middle = view.pixel(detector.middle_column(), detector.middle_row());
   if (norm(view.source - known.source) > 1e-6 * norm(middle - view.source)) return HUGE_VAL;

@@ -12,15 +12,15 @@ struct ScatterCorrection {
   static constexpr float greatest_line_integral = 16;
   static constexpr int bone_levels = 5;
 
-  /// For each view, over the signal that the open beam would give without a bowtie filter.
+  /// For each view, the scatter divided by the open beam's signal without a bowtie filter.
   CoarseImage scatter;
   /// For each view, the part of each corrected line integral that is due to bone.
   CoarseImage bone;
   /// The share of the open beam that passes the bowtie.
   CoarseImage bowtie;
-  /// The factor that makes a line integral p proportional to the paths. Its first coordinate is
-  /// √(p / greatest_line_integral), and its second is the bowtie's share. There is an image for
-  /// each of some ratios of `bone` to p, from 0 to 1.
+  /// The factor that makes a line integral p proportional to path length. Its first coordinate is
+  /// √(p / greatest_line_integral), and its second is the bowtie's transmission. There are
+  /// `bone_levels` images, for ratios of `bone` to p from 0 to 1.
   CoarseImage linearisation;
 
   /// exp(−p), kept well within the range of a float.
@@ -28,15 +28,16 @@ struct ScatterCorrection {
     return std::exp(p < -40 ? 40 : p > 40 ? -40 : -p);
   }
 
-  /// The signal without the scatter. Noise can make that difference x tiny or negative. So below
-  /// k, a twentieth of the scatter, it is k² / (2k − x), which joins smoothly and stays positive.
+  /// The primary signal x = measured − scatter. Noise can make x tiny or negative. So below k, a
+  /// twentieth of the scatter, the result is k² / (2k − x), which joins smoothly and stays
+  /// positive.
   CONEBEAM_HOST_DEVICE static float primary(float measured, float scatter) {
     const float knee = 0.05F * scatter;
     const float rest = measured - scatter;
     return rest >= knee ? rest : knee / (2 - rest / knee);
   }
 
-  /// Over the open beam at that place.
+  /// The scatter at (u, v), divided by the open beam's signal there.
   [[nodiscard]] CONEBEAM_HOST_DEVICE float scatter_at(int view, float u, float v) const {
     return scatter_behind(bowtie.at(u, v), view, u, v);
   }

@@ -16,7 +16,7 @@ SinogramSurvey::Axis::Axis(const Geometry& geometry) : detector(geometry.detecto
     column = orbit.axis_column;
     slope = std::tan(radians(orbit.axis_tilt)) * norm(view.row_step) / norm(view.column_step);
   } catch (const InputError&) {
-    column.reset();  // The views do not turn about an axis, so nothing is round about one.
+    column.reset();  // The views do not turn about an axis, so there is no mirror symmetry.
   }
 }
 

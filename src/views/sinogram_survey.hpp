@@ -10,13 +10,13 @@ class SinogramSurvey : public Survey {
  public:
   static constexpr Index most_blocks = 16;
 
-  /// The detector of the views that it is given, and where the axis crosses that.
+  /// The detector of the surveyed views, and the line on it onto which the rotation axis projects.
   struct Axis {
     explicit Axis(const Geometry& geometry);
 
     Detector detector;
-    std::optional<double> column;  ///< In the middle row. Absent if the rows do not cross one.
-    double slope = 0;              ///< In columns for each row.
+    std::optional<double> column;  ///< In the middle row. Absent if the rows cross no axis.
+    double slope = 0;              ///< In columns per row.
   };
 
   explicit SinogramSurvey(const Axis& axis) : detector_(axis.detector), axis_(axis) {}
@@ -25,7 +25,7 @@ class SinogramSurvey : public Survey {
   void add(Queue& queue, const SurveyBatch& batch) const final;
 
  protected:
-  /// The blocks into which a sample of so many views is divided. View k is in block
+  /// The number of blocks into which a sample of `views` views is divided. View k is in block
   /// k · blocks / views.
   static Index blocks_for(Index views) { return std::clamp<Index>(views / 4, 1, most_blocks); }
 

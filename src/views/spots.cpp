@@ -43,7 +43,8 @@ class SpotStage final : public ViewStage {
   }
 
   [[nodiscard]] Runner start(Queue& queue, Index rows, Index views) const override {
-    // A run is a stretch of calls with the same rows, each of which starts where the last ended.
+    // A run is a series of calls with the same rows, each starting at the view where the last
+    // ended.
     struct Run {
       Memory sigmas;
       Memory history;
@@ -109,12 +110,12 @@ namespace {
 
 void add_spots(const StageRequest& request, StageChain& chain) {
   if (!request.corrections.spots) return;
-  // Gaussian noise passes this in about one pixel of 100,000.
+  // The threshold is in σ. Gaussian noise exceeds it in about one pixel of 100,000.
   constexpr double threshold = 4;
-  // Binning comes next, at which intensities are averaged before the logarithm.
+  // The binning stage comes next, and must average intensities before the logarithm is taken.
   const bool as_transmission = request.bin && request.exposure;
   const Detector detector = chain.program().detector;
-  // Specks that lie close together shield parts of each other, which a second pass then finds.
+  // Specks that lie close together hide parts of each other, which a second pass then finds.
   for (const bool last : {false, true}) {
     chain.append(spot_stage(chain.geometry, detector, threshold, last && as_transmission),
                  chain.geometry);

@@ -4,14 +4,14 @@
 
 namespace conebeam::kernels {
 
-/// The noise is measured in runs of so many columns.
+/// The noise is measured in runs of this many columns.
 inline constexpr int noise_run = 48;
 
 CONEBEAM_HOST_DEVICE inline int noise_runs(int columns) {
   return columns < 2 * noise_run ? 1 : columns / noise_run;
 }
 
-/// A band of one view. Pixels beyond it are NaN, which no comparison or fmax() takes notice of.
+/// A band of one view. Pixels outside it read as NaN, which comparisons and fmax() ignore.
 struct ViewBand {
   const float* pixels;
   int columns, rows;
@@ -22,8 +22,8 @@ struct ViewBand {
 };
 
 /// The standard deviation of the noise in some columns of a row, from second differences over `lag`
-/// columns. The largest are left out, as they belong to edges and specks. A lag of 1 would give too
-/// little, since a scintillator makes next neighbours alike.
+/// columns. The largest differences come from edges and specks, and are left out. A lag of 1 would
+/// underestimate the noise, since the scintillator correlates adjacent pixels.
 template <class Row>
 CONEBEAM_HOST_DEVICE float noise_of(const Row& row, int first, int end, int lag) {
   float mean = INFINITY;
@@ -37,7 +37,7 @@ CONEBEAM_HOST_DEVICE float noise_of(const Row& row, int first, int end, int lag)
     }
     mean = sum / float(count > 0 ? count : 1);
   }
-  // The mean size of a second difference of Gaussian noise is √(12 / π) σ.
+  // The mean absolute second difference of Gaussian noise is √(12 / π) σ ≈ 1.95 σ.
   return mean / 1.95F;
 }
 
@@ -53,25 +53,27 @@ struct MeasureRunNoise {
   }
 };
 
-/// Replaces specks. A pixel belongs to one if it stands out from every pixel of a square around it,
-/// and if the two views before show nothing like it nearby. An edge or a line crosses every such
-/// square, and a small part of the object is seen in view after view.
+/// Replaces specks. A pixel belongs to a speck if it stands out from every pixel on the outline of
+/// a square around it, and if the two previous views show nothing like it nearby. Edges and lines
+/// fail the first test, since they cross every such square. Small parts of the object fail the
+/// second.
 struct RemoveSpots {
   static constexpr int widest = 5;           ///< The radius of the largest square.
-  static constexpr int margin = widest + 1;  ///< The rows that it looks at on either side.
+  static constexpr int margin = widest + 1;  ///< The rows that the kernel reads on either side.
 
   Stack in;
   const float* sigmas;
   const float* history;  ///< The last views of earlier calls. View k of a run is at k % 2.
-  int known;             ///< The views of this run that came before these.
-  int travel;  ///< The columns by which the object may move in a view, or 0 if that is too many.
+  int known;             ///< The number of views of this run that came in earlier calls.
+  int travel;  ///< The columns by which the object may move per view, or 0 if that is too many.
   float threshold;  ///< By how many σ a speck must stand out.
-  int skipped;      ///< The rows of the margin above the first that is wanted.
+  int skipped;      ///< The number of margin rows above the first output row.
   bool as_transmission;
   float* out;
 
-  /// A pixel that may be a speck. Times `sign`, its line integral lies above those around it.
-  struct Suspect {
+  /// A pixel that may be a speck. `sign` is 1 if its line integral lies above its surroundings (a
+  /// dark speck), and −1 if it lies below them (a bright speck).
+  struct SpeckCandidate {
     int x, y, z;
     float sign;
     float sigma;
@@ -93,14 +95,14 @@ struct RemoveSpots {
     }
   }
 
-  /// By how much a pixel stands out from the four at a distance, or NaN if there are none.
+  /// How far a pixel stands out from the four pixels at distance d, or NaN if there are none.
   CONEBEAM_HOST_DEVICE static float height_over_four(const ViewBand& p, int x, int y, float sign,
                                                      int d) {
     return sign * p(x, y) - fmax(fmax(sign * p(x - d, y), sign * p(x + d, y)),
                                  fmax(sign * p(x, y - d), sign * p(x, y + d)));
   }
 
-  CONEBEAM_HOST_DEVICE static float height_over_square(const ViewBand& p, const Suspect& s,
+  CONEBEAM_HOST_DEVICE static float height_over_square(const ViewBand& p, const SpeckCandidate& s,
                                                        int radius) {
     float highest = NAN;
     for_each_pair(radius, [&](int dx, int dy) {
@@ -110,7 +112,8 @@ struct RemoveSpots {
   }
 
   /// The least difference between opposite pixels of the square. It is NaN if there are none.
-  CONEBEAM_HOST_DEVICE static float least_unlike(const ViewBand& p, const Suspect& s, int radius) {
+  CONEBEAM_HOST_DEVICE static float least_opposite_difference(const ViewBand& p,
+                                                              const SpeckCandidate& s, int radius) {
     float least = NAN;
     for_each_pair(radius, [&](int dx, int dy) {
       least = fmin(least, fabs(p(s.x + dx, s.y + dy) - p(s.x - dx, s.y - dy)));
@@ -118,10 +121,11 @@ struct RemoveSpots {
     return least;
   }
 
-  /// Interpolates between opposite pixels of the square. Those that agree count most, so an edge
-  /// that passes through is continued along its own direction.
-  CONEBEAM_HOST_DEVICE static float background(const ViewBand& p, const Suspect& s, int radius) {
-    const float scale = fmax(least_unlike(p, s, radius), 2 * s.sigma) + 1e-12F;
+  /// Interpolates between opposite pixels of the square. Pairs that agree get the most weight, so
+  /// an edge that passes through is continued along its own direction.
+  CONEBEAM_HOST_DEVICE static float background(const ViewBand& p, const SpeckCandidate& s,
+                                               int radius) {
+    const float scale = fmax(least_opposite_difference(p, s, radius), 2 * s.sigma) + 1e-12F;
     float sum = 0;
     float weights = 0;
     for_each_pair(radius, [&](int dx, int dy) {
@@ -138,7 +142,7 @@ struct RemoveSpots {
   }
 
   /// Whether the earlier views show a peak that may have moved here.
-  [[nodiscard]] CONEBEAM_HOST_DEVICE bool was_seen(const Suspect& s, int radius,
+  [[nodiscard]] CONEBEAM_HOST_DEVICE bool was_seen(const SpeckCandidate& s, int radius,
                                                    float height) const {
     const auto shows = [&](int ago, int x, int y, float share) {
       return height_over_four(view(s.z - ago), x, y, s.sign, radius) > share * height;
@@ -157,42 +161,44 @@ struct RemoveSpots {
 
   /// Whether one pixel stands out while its neighbours do not at all. No object's shadow is so
   /// sharp, so this needs no other view.
-  CONEBEAM_HOST_DEVICE static bool is_lone_pixel(const ViewBand& p, const Suspect& s,
+  CONEBEAM_HOST_DEVICE static bool is_lone_pixel(const ViewBand& p, const SpeckCandidate& s,
                                                  float height) {
     const float level = s.sign * p(s.x, s.y) - height;
     const float outer = s.sign * background(p, s, 2);
     return p.rows > 2 && level - outer < 0.1F * height;
   }
 
-  [[nodiscard]] CONEBEAM_HOST_DEVICE bool is_speck(const ViewBand& p, const Suspect& s, int radius,
-                                                   float height) const {
-    // The top of a broad shadow stands out too, but the ground falls on beyond the square.
+  [[nodiscard]] CONEBEAM_HOST_DEVICE bool is_speck(const ViewBand& p, const SpeckCandidate& s,
+                                                   int radius, float height) const {
+    // The top of a broad shadow stands out too, but there the values keep falling beyond the
+    // square.
     const auto falls_on = [&](int way) {
       return s.sign * (p(s.x + way * radius, s.y) - p(s.x + 2 * way * radius, s.y));
     };
     if (fmin(falls_on(-1), falls_on(1)) > 0.5F * height) return false;
-    // Beside a speck on a slope, the ground itself lies in a hollow with one very high side.
-    if (least_unlike(p, s, radius) > height) return false;
+    // Beside a speck on a slope, a good pixel can look like a dip with one very high side.
+    if (least_opposite_difference(p, s, radius) > height) return false;
     const bool lone = radius == 1 && is_lone_pixel(p, s, height);
     if (travel > 0 && known + s.z > 0) {
-      // A hot pixel is seen before as well, but in the very same place.
+      // A hot pixel also shows in the previous view, but at exactly the same position.
       const bool stays = height_over_four(view(s.z - 1), s.x, s.y, s.sign, 1) > 0.8F * height;
       return (lone && stays && s.sign < 0) || !was_seen(s, radius, height);
     }
-    // With no earlier view, a dark speck may be a grain. A bright one may be a pore, unless it
-    // takes more away than a pore could in an object that is 40 pixels thick.
+    // Without an earlier view, a dark speck may be a real grain. A bright speck may be a real pore,
+    // unless it lowers the line integral more than a pore could in an object 40 pixels thick.
     return s.sign < 0 && (lone || height > 0.05F * float(radius) * (p(s.x, s.y) + height));
   }
 
-  /// The height that noise of this σ does not reach. A square that has lost its top and bottom is
-  /// much easier to stand out from.
+  /// The least height that counts as a speck in noise of this σ. In a band of few rows, the square
+  /// lacks its top and bottom and noise stands out more easily, so the threshold is raised.
   [[nodiscard]] CONEBEAM_HOST_DEVICE float least_height(float sigma, float value) const {
     return (in.rows.size() > 4 ? 1 : 1.4F) * threshold * sigma + 1e-3F * fabs(value) + 1e-6F;
   }
 
-  /// The noise at this very place, from the two views before, which do not have the speck. Their
-  /// difference has little of the object, and so also shows noise that is as coarse as the square.
-  [[nodiscard]] CONEBEAM_HOST_DEVICE float earlier_noise(const Suspect& s, int radius) const {
+  /// The local noise, from the two previous views, which do not have the speck. The object mostly
+  /// cancels in their difference, which therefore also reveals noise as coarse as the square.
+  [[nodiscard]] CONEBEAM_HOST_DEVICE float earlier_noise(const SpeckCandidate& s,
+                                                         int radius) const {
     const ViewBand a = view(s.z - 1);
     const ViewBand b = view(s.z - 2);
     const auto nearby = [&](const auto& row, int reach, int lag) {
@@ -204,10 +210,12 @@ struct RemoveSpots {
     return fmax(fine, nearby(change, 16, radius + 1) / 1.41F);
   }
 
-  /// The value of a pixel that stands out by `height` from the square of this radius.
-  [[nodiscard]] CONEBEAM_HOST_DEVICE float judged(const ViewBand& p, Suspect s, int radius,
-                                                  float height) const {
-    // A speck that the scintillator has blurred reaches out to where it stops falling.
+  /// Decides on a pixel that stands out by `height` from the square of this radius. Returns the
+  /// background if the pixel is a speck, and its own value otherwise.
+  [[nodiscard]] CONEBEAM_HOST_DEVICE float despeckled(const ViewBand& p, SpeckCandidate s,
+                                                      int radius, float height) const {
+    // The scintillator may have blurred the speck, so the square grows while the values keep
+    // falling.
     for (; radius < widest; ++radius) {
       const float further = height_over_square(p, s, radius + 1);
       if (!(further > 1.05F * height + s.sigma)) break;
@@ -227,13 +235,13 @@ struct RemoveSpots {
     const float sigma = sigmas[(Index{z} * p.rows + y) * runs + run];
     const float least = least_height(sigma, value);
     for (int radius = 1; radius <= widest; ++radius) {
-      // Most pixels are cleared by the two beside them in their own row.
+      // The two pixels at this radius in the same row rule out most pixels cheaply.
       const float left = value - p(x - radius, y);
       const float right = value - p(x + radius, y);
       if (!(fmin(left, right) > least || fmax(left, right) < -least)) continue;
-      const Suspect suspect{x, y, z, fmin(left, right) > 0 ? 1.0F : -1.0F, sigma};
+      const SpeckCandidate suspect{x, y, z, fmin(left, right) > 0 ? 1.0F : -1.0F, sigma};
       const float height = height_over_square(p, suspect, radius);
-      if (height > least) return judged(p, suspect, radius, height);
+      if (height > least) return despeckled(p, suspect, radius, height);
     }
     return value;
   }

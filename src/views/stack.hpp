@@ -29,9 +29,9 @@ struct AnySamples {
 struct Stack {
   AnySamples samples;
   int columns;
-  Range rows;  ///< Of the detector.
+  Range rows;  ///< The detector rows of the band.
   int count;
-  const int* views;  ///< The number of each in the scan.
+  const int* views;  ///< The index of each view in the scan.
 
   const float* dark = nullptr;  ///< The tables of a Band, or null where it has none.
   const float* gain = nullptr;
@@ -49,7 +49,7 @@ struct Stack {
     return with_tables(samples + at(0, y, z), y, z);
   }
 
-  /// The same for a kernel that has looked at the type of the samples, which is quicker.
+  /// A faster row(), for a kernel that has already checked the type of the samples.
   template <class Sample>
   [[nodiscard]] CONEBEAM_HOST_DEVICE MeasuredRow<const Sample*, float, true> row_of(int y,
                                                                                     int z) const {

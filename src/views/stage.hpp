@@ -23,19 +23,19 @@
 
 namespace conebeam {
 
-/// What is to be done to each row on its way from samples to line integrals.
+/// The operations that turn each row of samples into line integrals.
 struct RowProgram {
   Detector detector;
   SampleType sample = SampleType::float32;
   std::shared_ptr<const Exposure> exposure;  ///< Null if the samples are line integrals.
   std::vector<ViewLight> lights;             ///< One for each view.
   RowCorrections corrections{};
-  /// The length of row that the ramp must be made for, or 0 to leave that to the filter.
+  /// The row length for which the ramp filter must be built, or 0 to let the filter choose.
   Index ramp_columns = 0;
 
   Range surveyed_rows;
-  /// For those rows, as [row][column]: what to take off each line integral, or NaN where a pixel is
-  /// always bad. Empty until a survey finds them.
+  /// For `surveyed_rows`, as [row][column]: the error to subtract from each line integral, or NaN
+  /// where a pixel is always bad. It is empty until a survey finds the errors.
   std::vector<float> errors;
 
   [[nodiscard]] Index row_bytes() const { return detector.columns * sample_bytes(sample); }
@@ -43,7 +43,7 @@ struct RowProgram {
   /// The tables with which a device runs the program on some rows.
   [[nodiscard]] Band band(Range rows) const;
 
-  /// The most that those tables take for one row.
+  /// The most bytes that the tables of band() take for one row.
   [[nodiscard]] Index table_row_bytes() const {
     return exposure || corrections.active != 0 ? 2 * detector.columns * Index{sizeof(float)} : 0;
   }
@@ -64,16 +64,16 @@ class ViewStage {
 
   virtual ~ViewStage() = default;
 
-  /// The rows of its input that some rows of its output depend on: the same, a margin more, or all.
+  /// The input rows on which some output rows depend: the same rows, those with a margin, or all.
   [[nodiscard]] virtual Range needs(Range rows) const = 0;
 
-  /// If so, it is given the samples as they were measured, and mends bad pixels itself. Otherwise
-  /// its Stack holds float line integrals, with all corrections so far. Bad pixels are mended,
-  /// but a row that has no good ones is NaN.
+  /// Whether the stage takes the samples as they were measured, and mends bad pixels itself. If
+  /// not, its Stack holds float line integrals with all corrections so far. Bad pixels are then
+  /// already mended, but a row that has no good pixel is NaN.
   [[nodiscard]] virtual bool takes_samples() const { return false; }
 
-  /// Both take the most rows of output, and the most views, that one call of the runner will be
-  /// given.
+  /// scratch() and start() take the most output rows, and the most views, that one call of the
+  /// runner will be given.
   [[nodiscard]] virtual Scratch scratch(Index /*rows*/, Index /*views*/) const { return {}; }
   [[nodiscard]] virtual Runner start(Queue& queue, Index rows, Index views) const = 0;
 };
@@ -83,7 +83,7 @@ struct ViewSample {
   std::span<const int> order;  ///< All the scan's views, along the orbit.
   Index count;
 
-  /// Where view k of the sample stands in that order.
+  /// The index in `order` of view k of the sample.
   [[nodiscard]] Index place_of(Index k) const {
     return k * (std::ssize(order) - 1) / std::max<Index>(count - 1, 1);
   }
@@ -92,35 +92,35 @@ struct ViewSample {
 /// One batch of a survey's views, and the sums that it is to be added to.
 struct SurveyBatch {
   Stack measured;
-  const float* values;  ///< Its line integrals, in which bad pixels are not finite.
-  Index first;          ///< The place of its first view in the ViewSample.
-  Index views;          ///< Those of the whole ViewSample.
-  float* sums;          ///< The survey's own sums of the band's first row. They start at zero.
-  Index stride;         ///< From one row's sums to the next one's.
+  const float* values;  ///< The batch's line integrals, in which bad pixels are not finite.
+  Index first;          ///< The index of the batch's first view in the ViewSample.
+  Index views;          ///< The number of views in the whole ViewSample.
+  float* sums;          ///< This survey's sums for the band's first row. They start at zero.
+  Index stride;         ///< The floats from one row's sums to the next row's.
 };
 
 /// What the surveys so far have found in one detector row.
 struct RowFindings {
   Index row;
-  Index views;              ///< Those of the ViewSample.
+  Index views;              ///< The number of views in the ViewSample.
   std::span<float> errors;  ///< As in RowProgram. Empty unless a survey `finds_errors`.
   std::vector<bool> stuck;  ///< Pixels whose readings mean nothing.
 };
 
 struct Segment;
 
-/// A look at whole sinograms before the work begins. The device reduces each detector row of a
+/// A pass over the sinograms before the job begins. The device reduces each detector row of a
 /// sample of the views to a few sums, from which the host then amends the RowProgram. The surveys
 /// of one RowProgram share a pass. They take the same views in the same order whatever the budget,
-/// so the result does not depend on it.
+/// so the result does not depend on the budget.
 class Survey {
  public:
   struct Wants {
-    Index views = 0;        ///< It may be given more, if another survey wants them.
-    bool all_rows = false;  ///< Otherwise, only those that the job needs.
+    Index views = 0;        ///< The survey gets more views if another survey wants more.
+    bool all_rows = false;  ///< If false, the survey sees only the rows that the job needs.
     bool finds_errors = false;
-    Index kept_row_bytes = 0;  ///< What it keeps of each row for the job, besides the errors.
-    Index working_bytes = 0;   ///< What one call of conclude_row() takes.
+    Index kept_row_bytes = 0;  ///< The bytes kept per row during the job, besides the errors.
+    Index working_bytes = 0;   ///< The bytes that one call of conclude_row() takes.
   };
 
   virtual ~Survey() = default;
@@ -128,7 +128,7 @@ class Survey {
   [[nodiscard]] virtual Wants wants() const = 0;
   [[nodiscard]] virtual Index sums_per_row(Index columns, Index views) const = 0;
 
-  /// Called first, with the rows that it is going to see.
+  /// Called first, with the rows that the survey is going to see.
   virtual void begin(Range /*rows*/) {}
 
   /// Queues the kernels that add a batch to the sums. Batches come in order.
@@ -137,15 +137,15 @@ class Survey {
   /// Called once for each row, from many threads, and for each survey in the order of the stages.
   virtual void conclude_row(std::span<const float> sums, RowFindings& findings) = 0;
 
-  /// Called after the last row. It may amend the program, or put a stage that has its findings in
-  /// the place of the one that follows.
+  /// Called after the last row. The survey may amend the segment's program, or replace the
+  /// segment's stage with one that holds its findings.
   virtual void conclude(const ViewSample& /*sample*/, Segment& /*segment*/) {}
 };
 
 /// What a job asks of the stages.
 struct StageRequest {
   const Corrections& corrections;
-  std::shared_ptr<const Exposure> exposure;  ///< Of the views as they are read, or null.
+  std::shared_ptr<const Exposure> exposure;  ///< Of the stored views; null for line integrals.
   std::optional<Detector> bin;
   const Orbit* filter_orbit;  ///< Null unless the views are going to FDK's ramp filter.
   AssumedLengths assumed_lengths;
@@ -158,11 +158,12 @@ struct StageRequest {
 
 class StageChain;
 
+/// One entry of stage_list.def: a stage's options, and the function that adds it to a chain.
 struct StageKind {
   std::span<const Option> options;
 
   /// Adds the stage to the end of the chain, if the request calls for it. Throws InputError, naming
-  /// the option, if it cannot be served.
+  /// the option, if the request cannot be met.
   void (*add)(const StageRequest& request, StageChain& chain);
 };
 

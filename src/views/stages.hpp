@@ -9,7 +9,7 @@ namespace conebeam {
 
 struct StageKind;
 
-/// Those of stage_list.def, in its order.
+/// The stages of stage_list.def, in that file's order.
 std::span<const StageKind* const> stage_kinds();
 
 /// The options that the stages declare.

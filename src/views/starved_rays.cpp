@@ -10,15 +10,15 @@
 namespace conebeam {
 namespace {
 
-/// What a sample of the views says of the pixels that get no signal.
-struct Blanks {
+/// Which pixels read no signal above the dark image, in a sample of the views.
+struct ZeroSignalPixels {
   static constexpr Index sampled_views = 16;
 
   std::vector<bool> is_live;   ///< For each pixel: it got a signal in some view.
-  std::vector<bool> is_blank;  ///< Likewise: it got none in some view.
+  std::vector<bool> is_blank;  ///< For each pixel: it got no signal in some view.
   float least_signal = INFINITY;
 
-  explicit Blanks(const Scan& scan) {
+  explicit ZeroSignalPixels(const Scan& scan) {
     const Detector size = scan.geometry.detector();
     const Index views = scan.geometry.view_count();
     std::vector<float> samples(size.pixels());
@@ -47,7 +47,7 @@ struct Blanks {
 
 Scan with_starved_rays_darkest(Scan scan) {
   if (!scan.exposure) return scan;
-  const Blanks blanks(scan);
+  const ZeroSignalPixels blanks(scan);
   if (!blanks.shows_starvation()) return scan;
 
   // No more than this share of the open beam is added, so that rays through tissue hardly change.

@@ -46,7 +46,7 @@ class SurveyTask final : public Task {
   }
 
   [[nodiscard]] Needs needs(const Queue& queue) const override {
-    // With a second slab, the host concludes one while the device sums the next.
+    // With two slabs, the host analyses one while the device sums the other.
     const Index slabs = inputs.front().reads_bands ? 2 : 1;
     return {.slab = divide_up(layers.size(), slabs),
             .batch = 16,
@@ -61,7 +61,7 @@ class SurveyTask final : public Task {
     return std::make_unique<Adder>(*this, context);
   }
 
-  /// Runs it, and amends the program of its segment.
+  /// Runs the task, and amends the segment's row program.
   std::vector<LaneResult> run(Segment& segment, const Queues& queues, const Plan& plan,
                               const Progress& progress) {
     if (finds_errors_) errors_.resize(layers.size() * columns_);
@@ -127,7 +127,7 @@ class SurveyTask final : public Task {
   bool finds_errors_;
   std::vector<int> views_;
   std::vector<std::unique_ptr<Survey>> surveys_;
-  std::vector<Index> starts_{0};  ///< Where each survey's sums start in a row's, and where all end.
+  std::vector<Index> starts_{0};  ///< Each survey's offset in a row of sums, and then the total.
   std::vector<float> errors_;
 };
 
@@ -143,7 +143,7 @@ std::vector<int> views_along(const Orbit& orbit) {
   return views;
 }
 
-std::vector<int> views_in_turn(const Geometry& geometry) try {
+std::vector<int> views_by_angle(const Geometry& geometry) try {
   return views_along(analyse_orbit(geometry));
 } catch (const InputError&) {
   std::vector<int> order(geometry.view_count());
@@ -153,7 +153,7 @@ std::vector<int> views_in_turn(const Geometry& geometry) try {
 
 Surveys::Surveys(const StageChain& chain, Range rows, std::vector<int> order)
     : order_(std::move(order)) {
-  // From the last segment back, since a survey that reads more rows needs more from those before.
+  // The loop runs backwards, since a survey that reads more rows needs more from earlier segments.
   for (std::size_t k = chain.segments.size(); k-- > 0;) {
     const Segment& segment = chain.segments[k];
     if (segment.stage) rows = segment.stage->needs(rows);
@@ -205,7 +205,7 @@ std::vector<Timeline::Span> Surveys::run(StageChain& chain, const Queues& queues
     for (const LaneResult& lane :
          SurveyTask(chain, reading, order_).run(segment, queues, reading.plan, report)) {
       for (Timeline::Span span : lane.spans) {
-        // A survey writes nothing out: drawing its conclusions is a part of correcting.
+        // A survey writes no output. Its write step analyses the sums, so it is timed as filtering.
         if (span.step == Step::write) span = {Step::filter, span.begin, span.end, 0};
         spans.push_back(span);
       }

@@ -16,7 +16,8 @@
 namespace conebeam::stages {
 namespace {
 
-/// There is room for an object twice as wide as the field of view.
+/// Sets up the extension of rows by fitted cylinders, with room for an object twice as wide as the
+/// field of view.
 void plan_cylinders(RowProgram& program, const Geometry& geometry, const Orbit& orbit) {
   RowCorrections& how = program.corrections;
   const OuterEnds ends = outer_ends(geometry, orbit);
@@ -30,8 +31,9 @@ void plan_cylinders(RowProgram& program, const Geometry& geometry, const Orbit& 
                                            : axis_column_in(geometry.views().front(), orbit));
 }
 
-/// RTK doubles a displaced detector's rows with zeros, and centres each row in a transform whose
-/// length is a power of two. The mirror images end where that does, and feel each other across it.
+/// Sets up mirrored padding to match RTK's. RTK doubles a displaced detector's rows with zeros, and
+/// centres each row in an FFT whose length is a power of two. The mirror images end where the FFT
+/// does, and its circular convolution wraps each of them round to the other.
 void plan_mirrors(RowProgram& program, double fraction, const Geometry& geometry,
                   const Orbit& orbit) {
   RowCorrections& how = program.corrections;

@@ -8,21 +8,22 @@
 namespace conebeam {
 
 /// A task whose output has a layer for each view, which is a sum over the slices of a volume. Its
-/// worker takes a tile's views in pieces that fit its scratch memory, and reports between them.
+/// worker takes a tile's views in pieces that fit its scratch memory, and reports progress between
+/// pieces.
 class ViewSums : public Task {
  public:
   /// The work of one view.
   struct Cost {
     Index scratch_bytes;
-    double samples;  ///< The bilinear samples that a device's projector takes in the same time.
+    double samples;  ///< The time, as a number of bilinear samples of the device's projector.
   };
 
   /// A tile's slices, and a piece of its views.
   struct Piece {
     Range slices;
-    const float* voxels;  ///< From the first of those slices.
+    const float* voxels;  ///< Starts at the first of `slices`.
     Range views;
-    float* sums;  ///< From the first of those views.
+    float* sums;  ///< Starts at the first of `views`.
   };
 
   ViewSums(const ArrayRef<const float>& volume, Size3 size, const ArrayRef<float>& out, Index views,
@@ -62,10 +63,10 @@ class ViewSums : public Task {
  protected:
   using AddPiece = std::function<void(const Piece&)>;
 
-  /// Readies a queue for one tile, and returns what adds each piece of it to the sums.
+  /// Prepares a queue for one tile, and returns the function that adds each piece to the sums.
   [[nodiscard]] virtual AddPiece start_tile(Queue& queue, const Piece& tile) const = 0;
 
-  /// What start_tile() takes of the queue's memory, for so many slices.
+  /// The bytes of the queue's memory that start_tile() takes for a number of slices.
   [[nodiscard]] virtual Index tile_bytes(Index /*slices*/) const { return 0; }
 
  private:

@@ -16,28 +16,30 @@ namespace {
 
 constexpr float tiny_variance = 1e-2F * negligible * negligible;
 
-/// The object's variance is taken this many times before anything is put down to stripes.
-constexpr float caution = 1.5F;
+/// A safety factor on the object's variance, applied before any variance is attributed to stripes.
+constexpr float safety_factor = 1.5F;
 
 Profile squared(const Profile& profile) { return profile * profile; }
 Profile positive_part(const Profile& profile) { return larger(profile, Profile(profile.size())); }
 
-/// What the blocks show of details that are about `size` columns wide.
+/// One wavelet scale: the blocks' details that are about `size` columns wide.
 struct Scale {
   Index size;
-  Profile steady;   ///< What they have in common.
-  Profiles moving;  ///< The rest of each.
-  Profile spread;   ///< The variance of that rest.
-  Profile doubt;    ///< The variance that the moving object and the noise leave in `steady`.
-  Profile level;    ///< The variance of the dense stripes.
+  Profile steady;   ///< The part that the blocks have in common.
+  Profiles moving;  ///< The remainder of each block.
+  Profile spread;   ///< The variance of those remainders.
+  /// The variance that the moving object and the noise leave in `steady`.
+  Profile steady_variance;
+  Profile level;  ///< The variance of the dense stripes.
 };
 
-/// Takes the finest details off the blocks, and returns them.
-Profiles peel(Profiles& blocks, Index size) {
+/// Subtracts the details of one wavelet scale from the blocks, and returns those details.
+Profiles split_details(Profiles& blocks, Index size) {
   Profiles details;
   for (Profile& block : blocks) {
-    // This is what the kernel (1, 4, 6, 4, 1) / 16 takes away.
-    block -= details.emplace_back(bend(block, size) / 4.0F + bend(block, 2 * size) / 16.0F);
+    // The detail is the block minus its smoothing by the kernel (1, 4, 6, 4, 1) / 16.
+    block -= details.emplace_back(second_difference(block, size) / 4.0F +
+                                  second_difference(block, 2 * size) / 16.0F);
   }
   return details;
 }
@@ -75,25 +77,25 @@ Scale scale_of(Profiles details, Index size) {
   // much as that of independent ones.
   Profile unlike = running_mean(change / change_weight, 2 * size) / (2.0F * scale.spread);
   for (float& one_less_rho : unlike) one_less_rho = std::clamp(one_less_rho, 0.05F, 1.0F);
-  scale.doubt = scale.spread * share_of_one * (2.0F - unlike) / unlike;
+  scale.steady_variance = scale.spread * share_of_one * (2.0F - unlike) / unlike;
   return scale;
 }
 
 /// The stripes' variance, from what differs between the two sides of the axis.
 Profile level_of(const Scale& scale, const Sinogram& sinogram) {
-  Profile lopsided = std::abs(scale.steady - sinogram.mirror.image_of(scale.steady));
-  for (Index c = 0; c < length(lopsided); ++c) {
-    if (sinogram.mirror.sees(c, length(lopsided))) lopsided[c] /= std::sqrt(2.0F);
+  Profile asymmetry = std::abs(scale.steady - sinogram.mirror.image_of(scale.steady));
+  for (Index c = 0; c < length(asymmetry); ++c) {
+    if (sinogram.mirror.sees(c, length(asymmetry))) asymmetry[c] /= std::sqrt(2.0F);
   }
   const Index reach = 32 + 16 * scale.size;
   return positive_part(
-      squared(sinogram.boldness * sigma_per_median * running_median(lopsided, reach)) -
-      caution * running_median(scale.doubt, reach));
+      squared(sinogram.sensitivity * sigma_per_median * running_median(asymmetry, reach)) -
+      safety_factor * running_median(scale.steady_variance, reach));
 }
 
-/// The most that the stripes' variance can be at the scale after the `finer` ones. At coarse scales
-/// the object has few details to measure, and a lopsided one would pass for stripes. But those grow
-/// with their width only as far as the detector blurs them, and fall off from there.
+/// An upper bound on the stripes' variance at the scale after the `finer` ones. At coarse scales,
+/// the object has few details to measure, and an asymmetric object would pass for stripes. But the
+/// stripes' variance grows with the scale only up to the detector's blur, and falls beyond it.
 Profile highest_level(std::span<const Scale> finer) {
   const Profile& last = finer.back().level;
   if (finer.size() < 3) return (finer.size() == 1 ? 9.0F : 2.25F) * last;
@@ -102,7 +104,8 @@ Profile highest_level(std::span<const Scale> finer) {
   return growth * last;
 }
 
-/// Takes out the stripes' slow changes along the orbit. `real` is the variance of round features.
+/// Subtracts the stripes' slow changes along the orbit. `real` is the variance of the object's
+/// features that are concentric with the axis.
 void remove_drift(const Scale& scale, const Profile& real, Sinogram& sinogram) {
   const Index blocks = sinogram.blocks();
   Profiles slow = scale.moving;
@@ -124,8 +127,8 @@ void remove_drift(const Scale& scale, const Profile& real, Sinogram& sinogram) {
   chance = running_mean(chance, 2 * scale.size) / 3.0F;
   slow_variance = running_median(slow_variance, 16);
 
-  // Stripes are taken to drift by a third of their size. Where the object is too fine to stay in
-  // place from block to block, the data can show that they drift more.
+  // Stripes are assumed to drift by a third of their size. At the two finest scales, the object
+  // does not stay in place from block to block, so a larger drift can be measured from the data.
   Profile drift = 0.1F * scale.level;
   if (scale.size <= 2) {
     drift = larger(drift, smaller(slow_variance - 2.0F * running_median(chance, 16), scale.level));
@@ -138,22 +141,24 @@ void remove_drift(const Scale& scale, const Profile& real, Sinogram& sinogram) {
 }
 
 /// What is left of a scale once its stripes have gone.
-struct Kept {
+struct ScaleResidual {
   Profile size;
   Profile real;  ///< The variance of what stands out as steady, and belongs to the object.
 };
 
-Kept remove_scale(const Scale& scale, const Kept& coarser, Sinogram& sinogram) {
+ScaleResidual remove_scale(const Scale& scale, const ScaleResidual& coarser, Sinogram& sinogram) {
   const Profile size = std::abs(scale.steady);
   const Profile peaks = running_max(size, scale.size);
   const Profile parents = running_max(coarser.size, 2 * scale.size);
   const Profile across = sinogram.mirror.image_of(running_max(size, 2 * scale.size + 3));
   Profile stripes = positive_part(running_mean(
-      squared(sinogram.boldness * scale.steady) - caution * scale.doubt, 4 * scale.size + 2));
+      squared(sinogram.sensitivity * scale.steady) - safety_factor * scale.steady_variance,
+      4 * scale.size + 2));
   Profile real(size.size());
   for (Index c = 0; c < length(size); ++c) {
-    // What stands far above the dense stripes belongs to the object, unless it is narrow and alone.
-    // An edge of the object carries on into the coarser scales, and a round one has a mirror image.
+    // A detail far above the dense stripes belongs to the object, unless it is narrow and isolated.
+    // An edge of the object continues into the coarser scales, and a concentric edge has a mirror
+    // image.
     const bool lone = scale.size <= 4 && peaks[c] > 1.5F * parents[c] &&
                       sinogram.mirror.sees(c, length(size)) && across[c] < 0.5F * peaks[c];
     if (lone) continue;
@@ -161,10 +166,10 @@ Kept remove_scale(const Scale& scale, const Kept& coarser, Sinogram& sinogram) {
     // Less evidence is needed where the coarser scale has shown the object already.
     const float variance = size[c] * size[c];
     const bool expected = coarser.real[c] > variance / 2 && variance > 5 * scale.level[c];
-    if (expected || variance > 16 * (scale.level[c] + scale.doubt[c])) real[c] = variance;
+    if (expected || variance > 16 * (scale.level[c] + scale.steady_variance[c])) real[c] = variance;
   }
   real = running_max(real, scale.size);
-  const Profile taken = scale.steady * stripes / (stripes + scale.doubt + real);
+  const Profile taken = scale.steady * stripes / (stripes + scale.steady_variance + real);
   for (Profile& mean : sinogram.means) mean -= taken;
   if (scale.size <= 8) remove_drift(scale, real, sinogram);
   return {std::sqrt(squared(scale.steady - taken) + scale.spread), real};
@@ -177,13 +182,13 @@ void remove_dense_stripes(Sinogram& sinogram) {
   std::vector<Scale> scales;
   Profiles smooth = sinogram.means;
   for (Index size = 1; size <= coarsest && 6 * size <= sinogram.columns(); size *= 2) {
-    Scale scale = scale_of(peel(smooth, size), size);
+    Scale scale = scale_of(split_details(smooth, size), size);
     scale.level = level_of(scale, sinogram);
     if (size > 1) scale.level = smaller(scale.level, highest_level(scales));
     scales.push_back(std::move(scale));
   }
   const Scale& top = scales.back();
-  Kept kept{std::sqrt(squared(top.steady) + top.spread), Profile(sinogram.columns())};
+  ScaleResidual kept{std::sqrt(squared(top.steady) + top.spread), Profile(sinogram.columns())};
   for (std::size_t k = scales.size() - 1; k-- > 0;) kept = remove_scale(scales[k], kept, sinogram);
 }
 

@@ -8,7 +8,7 @@
 namespace conebeam::stripes {
 namespace {
 
-/// The columns on either side of a run that a trial looks at.
+/// The columns on either side of a run that try_interpolating() examines.
 constexpr Index margin = 3;
 
 /// The sum of the squared second differences.
@@ -22,12 +22,12 @@ float unevenness(const Profile& profile) {
 }
 
 /// How much smoother some columns and their neighbours become if those columns are interpolated.
-struct Trial {
-  float gain;  ///< In the block that gains least, of the `least_blocks` that gain most.
-  float left;  ///< What remains in the roughest block, but for the roughest fifth.
+struct InterpolationTest {
+  float gain;  ///< The drop in unevenness that at least `least_blocks` blocks reach.
+  float left;  ///< The largest remaining unevenness, ignoring the roughest fifth of the blocks.
 };
 
-Trial try_interpolating(const Sinogram& sinogram, Range run) {
+InterpolationTest try_interpolating(const Sinogram& sinogram, Range run) {
   std::vector<bool> missing(run.size() + 2 * margin);
   std::fill_n(missing.begin() + margin, run.size(), true);
   std::vector<float> gains;
@@ -49,8 +49,8 @@ Trial try_interpolating(const Sinogram& sinogram, Range run) {
   return {gains[std::min(least_blocks, sinogram.blocks()) - 1], lefts[lefts.size() / 5]};
 }
 
-/// The roughness that noise gives to the quieter pixels, leaving out saturated ones, which have
-/// none.
+/// The noise's roughness in the quieter pixels: the lower quartile. Saturated pixels have no noise,
+/// and are left out.
 float noise_floor(const Profile& roughness) {
   Profile live = roughness[roughness > 0.0F];
   return live.size() == 0 ? 0 : value_at_rank(live, length(live) / 4);
@@ -70,8 +70,8 @@ void find_stuck_pixels(Sinogram& sinogram) {
   for (Range run{margin, margin}; run.begin + margin < sinogram.columns(); run.begin = ++run.end) {
     while (run.end + margin < sinogram.columns() && is_still(run.end)) ++run.end;
     if (run.empty()) continue;
-    // Air that saturates the detector is still too, but it fits in with its neighbours.
-    const Trial trial = try_interpolating(sinogram, run);
+    // Air that saturates the detector is constant too, but it matches its neighbours.
+    const InterpolationTest trial = try_interpolating(sinogram, run);
     if (trial.gain > 3 * trial.left) mark_faulty(run, sinogram);
   }
 }
@@ -80,7 +80,7 @@ void find_flickering_pixels(Sinogram& sinogram) {
   const Profile usual = median_across(sinogram.roughness);
   Profile mean(usual.size());
   for (const Profile& block : sinogram.roughness) mean += block / float(sinogram.blocks());
-  // A dense wall or wire that is round about the axis is noisy too, but on both sides.
+  // A dense wall or wire that is concentric with the axis is noisy too, but on both sides of it.
   const Profile expected =
       larger(running_median(mean, 4), sinogram.mirror.image_of(running_max(mean, 1)));
   // With no noise to compare with, a passing edge could look like a flicker.
@@ -99,12 +99,12 @@ void find_erratic_pixels(Sinogram& sinogram) {
   constexpr Index widest = 3;
   Profiles squares;
   for (const Profile& mean : sinogram.means) {
-    const Profile bent = bend(mean, 1);
+    const Profile bent = second_difference(mean, 1);
     squares.emplace_back(bent * bent);
   }
   squares = sorted_across(std::move(squares));
   const Profile& high = squares[squares.size() - least_blocks];
-  // In saturated air, a pixel that now and then has its noise stands out from all around it.
+  // In saturated air, a pixel that only sometimes shows noise would stand out, so there is a floor.
   const float floor = noise_floor(median_across(sinogram.roughness)) / 2 + 100 * negligible;
   const Profile least_gain = 50.0F * running_median(squares[squares.size() / 2], 8) + floor * floor;
   const Profile mirrored = sinogram.mirror.image_of(running_max(high, 1));
@@ -115,8 +115,9 @@ void find_erratic_pixels(Sinogram& sinogram) {
       const auto stands_out = [&](Index c) { return high[c] > least_gain[first]; };
       if (!stands_out(run.begin) && !stands_out(run.end - 1)) continue;
       const auto [gain, left] = try_interpolating(sinogram, run);
-      const bool is_round = part_of(mirrored, run).sum() > 0.3F * gain || sinogram.may_be_wall(run);
-      if (gain < least_gain[first] || left > 0.1F * gain || is_round) continue;
+      const bool is_concentric =
+          part_of(mirrored, run).sum() > 0.3F * gain || sinogram.may_be_wall(run);
+      if (gain < least_gain[first] || left > 0.1F * gain || is_concentric) continue;
       mark_faulty(run, sinogram);
     }
   }

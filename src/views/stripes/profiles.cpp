@@ -64,12 +64,13 @@ Profile shifted(const Profile& profile, Index distance) {
   return moved;
 }
 
-Profile bend(const Profile& profile, Index lag) {
+Profile second_difference(const Profile& profile, Index lag) {
   return 2.0F * profile - shifted(profile, -lag) - shifted(profile, lag);
 }
 
 Profile running_mean(const Profile& profile, Index reach) {
-  // Sums of ever longer runs need no subtraction, which would lose small values beside large ones.
+  // The window is built from sums over runs of 1, 2, 4, … values. A sliding sum would need
+  // subtraction, which loses small values beside large ones.
   const auto window_sums = [reach](const Profile& values) {
     Profile runs(values.size() + 2 * reach);
     std::ranges::copy(values, &runs[reach]);

@@ -25,14 +25,14 @@ Profile smaller(Profile a, const Profile& b);
 /// The values of some columns. Those beyond the ends of the profile are left out.
 Profile part_of(const Profile& profile, Range columns);
 
-/// The values `distance` columns further on. Beyond its ends the profile is turned about its last
-/// value, so that it keeps its slope.
+/// The values `distance` columns further on. Beyond its ends, the profile is extended by point
+/// reflection about its last value, so that it keeps its slope.
 Profile shifted(const Profile& profile, Index distance);
 
-/// The second difference 2 p(c) − p(c − lag) − p(c + lag), which a straight profile does not have.
-Profile bend(const Profile& profile, Index lag);
+/// The negated second difference 2 p(c) − p(c − lag) − p(c + lag), which is 0 for a straight line.
+Profile second_difference(const Profile& profile, Index lag);
 
-/// The mean, greatest and median value within `reach` columns of each. A wide median is taken at
+/// The mean, maximum and median within `reach` columns of each column. A wide median is taken at
 /// intervals, from a sample of its columns, and interpolated.
 Profile running_mean(const Profile& profile, Index reach);
 Profile running_max(const Profile& profile, Index reach);
@@ -50,11 +50,11 @@ Profiles running_median_across(const Profiles& blocks, Index reach);
 /// Replaces the values of the `missing` columns by straight lines between the others.
 void bridge(Profile& profile, const std::vector<bool>& missing);
 
-/// For Gaussian values about zero, the standard deviation over the median of their sizes.
+/// The standard deviation of zero-mean Gaussian values, divided by their median magnitude.
 inline constexpr float sigma_per_median = 1.4826F;
 
-/// The rotation axis as a mirror. Whatever is round about the axis casts the same shadow on both
-/// sides of it, while a fault of the detector lies on one side alone.
+/// Reflection about the rotation axis. An object that is concentric with the axis casts the same
+/// shadow on both sides of it, while a fault of the detector lies on one side only.
 struct Mirror {
   std::optional<double> axis_column;  ///< Absent if the row does not cross an axis.
 
