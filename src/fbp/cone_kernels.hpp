@@ -5,15 +5,15 @@
 
 namespace conebeam::kernels {
 
-/// Cuts each row into `pieces` runs of columns, and takes the mean of each run's good pixels, as
-/// corrected line integrals. A run that has none gets NaN. Its x is the run.
+/// Cuts each row into `pieces` runs of columns, and averages the corrected line integrals of each
+/// run's good pixels. A run without good pixels gives NaN. The element's x is the run's index.
 struct AverageRowPieces {
   Stack in;
   const float* values;  ///< The stack's line integrals, in which bad pixels are not finite.
   RowCorrections how;
   int pieces;
-  float* means;  ///< Each row's, as [view][piece].
-  Index stride;  ///< From one row's means to the next one's.
+  float* means;  ///< For each row, as [view][piece].
+  Index stride;  ///< The floats from one row's means to the next row's.
 
   CONEBEAM_HOST_DEVICE void operator()(Element e) const {
     const float* row = values + in.at(0, e.y, e.z);
@@ -33,7 +33,7 @@ struct AverageRowPieces {
 struct AxialProfile {
   const float* table;
   int length;
-  Vec3 gradient;  ///< With `offset`, it gives a voxel's place in the table from its indices.
+  Vec3 gradient;  ///< gradient · (x, y, z) + offset is a voxel's position in the table.
   double offset;
 
   [[nodiscard]] CONEBEAM_HOST_DEVICE float at(int x, int y, int z) const {

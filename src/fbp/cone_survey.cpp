@@ -13,15 +13,16 @@
 namespace conebeam {
 namespace {
 
-/// Between so many views, a point's shadow moves by less than the terms are smoothed over.
+/// The number of views that the survey reads. Between two of them, a point's projection moves by
+/// less than the width over which the terms are smoothed.
 constexpr Index cone_survey_size = 64;
 
-/// The device averages so many pieces of each row. FDK's weights are smooth enough for the host to
-/// apply them to those.
+/// The device averages each row in this many pieces. FDK's weights are smooth enough for the host
+/// to apply them to those averages.
 constexpr Index cone_row_pieces = 32;
 
-/// Integrates rows under FDK's own weights, so a ray counts as much as it does in the
-/// reconstruction, on a short scan or an offset detector too.
+/// Integrates each row under FDK's own weights, so that a ray counts as much as it does in the
+/// reconstruction, also in a short scan or with a displaced detector.
 class ConeSurvey final : public Survey {
  public:
   ConeSurvey(const FdkProblem& problem, ConeTerms* terms)
@@ -72,8 +73,8 @@ class ConeSurvey final : public Survey {
     }
   }
 
-  /// Dividing by the weights of the central rays makes the sum over the sample a mean, however much
-  /// of the orbit each view stands for.
+  /// Dividing by the sum of the central rays' weights turns the sum over the sampled views into a
+  /// mean, whatever part of the orbit each view covers.
   void conclude(const ViewSample& /*sample*/, Segment& /*segment*/) override {
     const Orbit& orbit = problem_.orbit;
     double central_weights = 0;
@@ -115,11 +116,11 @@ class ConeSurvey final : public Survey {
   Index columns_;
   Index pieces_;
   Range rows_;
-  std::vector<std::vector<float>> tables_;  ///< Of each view's weights.
+  std::vector<std::vector<float>> tables_;  ///< Each sampled view's table of weights.
   std::vector<float> integrals_;            ///< As [view][row].
 };
 
-/// Why the terms cannot serve a problem, or nothing if they can.
+/// The reason why the cone terms cannot be used for a problem, or an empty string if they can.
 std::string cone_terms_obstacle(const FdkProblem& problem, const FdkOptions& options) {
   constexpr Index fewest_rows = 8;
   if (options.prefiltered) return "prefiltered views have lost the rows' integrals that it needs";
@@ -174,7 +175,7 @@ Range cone_survey_rows(const FdkProblem& problem) {
 }
 
 Index cone_survey_bytes(const FdkProblem& problem) {
-  // A run fills its own copy of the terms.
+  // The terms count twice, because a run fills its own copy of them.
   return 2 * problem.cone_terms->bytes() +
          cone_survey_size * problem.job.table_length * Index{sizeof(float)};
 }

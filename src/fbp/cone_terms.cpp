@@ -14,9 +14,9 @@ struct RowDerivatives {
   double second = 0;
 };
 
-/// Those of the parabola that best fits the rows within `reach` of a height, under the window
-/// (1 − t²)⁴. A parabola is exact for a ball, however wide the window. A fit that has rows on one
-/// side only is unsteady, so the result fades to zero as half of the window loses its rows.
+/// The derivatives of the parabola that best fits the rows within `reach` of a height, under the
+/// window (1 − t²)⁴. A parabola is exact for a ball, however wide the window. A fit with rows on
+/// one side only is unstable, so the result fades to zero as half of the window loses its rows.
 RowDerivatives fit_parabola(std::span<const ConeTerms::RowIntegral> rows, double height,
                             double reach) {
   const auto from = [&](double least) {
@@ -81,7 +81,7 @@ ConeTerms::ConeTerms(const Orbit& orbit, double row_step, const Grid& grid, Rang
 /// as bands. So the window's standard deviation is a quarter of that blur at the field's rim, and
 /// at least two rows. That bounds the terms' gain at every height and cone angle.
 double ConeTerms::reach_at(double height) const {
-  const double deviations = std::sqrt(11.0);  // From the middle of the window to its end.
+  const double deviations = std::sqrt(11.0);  // The window's half-width, in standard deviations.
   return deviations * std::hypot(2 * step_, 0.25 * field_radius_ * height / source_axis_);
 }
 
@@ -108,7 +108,7 @@ void ConeTerms::add_view(std::span<const RowIntegral> rows) {
 void ConeTerms::apply(Index z, std::span<float> slice) const {
   const kernels::AxialProfile profile{table_.data(), int(table_.size()), place_.gradient,
                                       place_.offset};
-  // Most grids lie across the axis, and a whole line of voxels then takes one value.
+  // In most grids, x is perpendicular to the axis, so a whole line of voxels gets the same value.
   const bool level = std::abs(place_.gradient.x) * double(size_[0]) < 1e-4;
   for (int y = 0; y < size_[1]; ++y) {
     const std::span line = slice.subspan(y * size_[0], size_[0]);

@@ -20,7 +20,7 @@
 namespace conebeam {
 namespace {
 
-/// What the scan and the problem hold however the job is split: the caller's copy and ours.
+/// The host memory that does not depend on the tiling: the caller's scan, and the problem's copy.
 Index resident_bytes(const FdkProblem& problem) {
   constexpr Index per_view = 4 * sizeof(View) + 2 * (sizeof(ProjectionMatrix) + sizeof(RayWeights));
   // Turning the views copies the flat and the dark again.
@@ -84,7 +84,7 @@ struct PlannedFdk {
     return used;
   }
 
-  /// `finish` is called once all slices are made, with the problem as the surveys left it.
+  /// `finish` is called once all slices are made, and gets the problem as the surveys completed it.
   [[nodiscard]] Report run(Output volume,
                            const std::function<void(const FdkProblem&)>& finish = {}) const {
     const auto begin = Timeline::Clock::now();
@@ -175,8 +175,8 @@ Report Fdk::run(VolumeSink& sink) const { return state_->run_into(sink); }
 
 Report Fdk::run(const ArrayRef<float>& volume) const { return state_->run_into(volume); }
 
-Report run_posed(FdkProblem problem, const ArrayRef<const float>& views,
-                 const ArrayRef<float>& volume, const FdkOptions& options) {
+Report run_fdk_problem(FdkProblem problem, const ArrayRef<const float>& views,
+                       const ArrayRef<float>& volume, const FdkOptions& options) {
   std::optional<PlannedFdk> planned;
   with_own_arena(thread_count(options.threads),
                  [&] { planned.emplace(std::move(problem), views, options); });

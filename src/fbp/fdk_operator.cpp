@@ -12,7 +12,7 @@
 namespace conebeam {
 namespace {
 
-/// Stands in for the views while the problem is posed.
+/// A placeholder source, for posing the problem before any views exist.
 class UnreadViews final : public ProjectionSource {
  public:
   explicit UnreadViews(const Geometry& geometry)
@@ -30,7 +30,7 @@ class UnreadViews final : public ProjectionSource {
   SourceLayout layout_;
 };
 
-FdkOptions made_linear(FdkOptions options) {
+FdkOptions linear_options(FdkOptions options) {
   const auto refuse = [](bool given, std::string_view name, std::string_view why) {
     if (given) throw InputError(fmt::format("FDK as an operator cannot take {}: {}", name, why));
   };
@@ -58,7 +58,7 @@ struct FdkOperator::State {
   State(const Geometry& given_geometry, const Grid& given_grid, const FdkOptions& given)
       : geometry(given_geometry),
         grid(given_grid),
-        options(made_linear(given)),
+        options(linear_options(given)),
         problem({geometry, std::make_shared<UnreadViews>(geometry), std::nullopt}, grid, options),
         devices(options.device, {.name = "transposes of FDK", .divisible = true}),
         warnings(problem.forward.warnings) {
@@ -66,7 +66,7 @@ struct FdkOperator::State {
     warnings.insert(warnings.end(), devices.warnings.begin(), devices.warnings.end());
   }
 
-  /// Calls apply(a member's input, its output, its part of the progress).
+  /// Calls apply(input, output, progress) for each member of a batch.
   void for_each_member(const ArrayRef<const float>& in, const ArrayRef<float>& out, Index batch,
                        const auto& apply) const {
     require_apart(in, out);
@@ -103,7 +103,7 @@ void FdkOperator::forward(const ArrayRef<const float>& views, const ArrayRef<flo
         FdkProblem problem = state.problem.forward;
         problem.chain.source = turned_source(source_over(in, state.geometry.detector()),
                                              problem.orbit.sideways ? 1 : 0);
-        if (run_posed(std::move(problem), in, out, options).bad_pixels > 0) {
+        if (run_fdk_problem(std::move(problem), in, out, options).bad_pixels > 0) {
           throw InputError("the views hold values that are not finite");
         }
       });

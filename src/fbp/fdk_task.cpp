@@ -58,7 +58,7 @@ class FdkTask::Reconstructor final : public Worker {
     }
   }
 
-  /// The filter has waited for them already.
+  /// There is nothing to wait for, because the filter has already waited for its inputs.
   void wait_for_inputs() override {}
 
   void end() override {
@@ -75,7 +75,7 @@ class FdkTask::Reconstructor final : public Worker {
 
   void read(int accumulator, Index layer, std::span<float> out) override {
     sums_[accumulator]->read(layer, out);
-    // An array on a card is corrected and filled there, once it is whole.
+    // An array on a card is finished on the card, after the whole volume has been made.
     if (task_.outputs.front().is_array) return;
     problem_.finish_slice(first_slices_[accumulator] + layer, out);
   }
@@ -83,8 +83,8 @@ class FdkTask::Reconstructor final : public Worker {
  private:
   Batch run_stages(Batch batch) {
     const Range views = batch.views;
-    // The filter would wait for the last back-projection anyway, and the stages' time is then
-    // theirs.
+    // The filter would wait for the last back-projection anyway. Waiting here keeps that time from
+    // being counted as the stages' own.
     context_.queue.finish();
     if (views.begin == counted_.begin) stages_->take_bad_pixels();
     context_.timeline.time(Step::filter, 0, [&] {
@@ -107,9 +107,9 @@ class FdkTask::Reconstructor final : public Worker {
   std::unique_ptr<RowFilter> filter_;
   std::unique_ptr<Backprojector> backprojector_;
   std::vector<std::unique_ptr<Sums>> sums_;
-  std::vector<Index> first_slices_;  ///< Of the slab in each of the sums.
-  Range counted_;  ///< The views whose bad pixels are the current slab's to count.
-  Range rows_;     ///< Those of the current slab, after the stages.
+  std::vector<Index> first_slices_;  ///< The first slice of the slab in each accumulator.
+  Range counted_;                    ///< The views in which the current slab counts bad pixels.
+  Range rows_;                       ///< The current slab's detector rows, after the stages.
   std::vector<BadRows> bad_pixels_;  ///< What the stages mended for the current slab.
 };
 
@@ -117,7 +117,7 @@ FdkTask::FdkTask(const FdkProblem& problem, Output volume)
     : problem_(problem), bad_pixels_(problem.chain) {
   layers = problem.slices;
   sums = keeps_slabs = true;
-  // Views leave a ViewDerivative later than they arrive, so their tables have to come later too.
+  // A ViewDerivative delays the views by `stride`, so their weight tables are delayed to match.
   const Index delay = problem.derivative() != nullptr ? problem.derivative()->stride : 0;
   const Input tables{.layer_bytes = problem.job.table_length * Index{sizeof(float)},
                      .read = [&problem, delay](Index view, Range, std::span<std::byte> out) {
@@ -136,7 +136,7 @@ Region FdkTask::region_of(Range slab) const {
 }
 
 Index FdkTask::tallest_band(Index slab) const {
-  // Each round doubles the run of slices that an entry is the band of, until it is a whole slab.
+  // Entry k holds the band of `run` slices from slice k. Each round doubles `run`, up to `slab`.
   std::vector<Range> bands(problem_.slice_rows.begin() + layers.begin,
                            problem_.slice_rows.begin() + layers.end);
   for (Index run = 1; run < slab;) {
@@ -155,15 +155,15 @@ TileShape FdkTask::shape_for(Index slab) const {
           most_rows_through(problem_.chain.segments, tallest_band(slab)).front()};
 }
 
-/// Thinner slabs read and filter more rows twice. Thicker ones leave more to write at the end, with
-/// nothing to overlap it.
+/// Chooses the slab's thickness. Thinner slabs read and filter more rows twice. Thicker slabs leave
+/// more to write at the end, when no computation overlaps the writing.
 Index FdkTask::preferred_slab(Index multiple) const {
   const Input& views = inputs.front();
   if (views.live) return layers.size();  // Later slabs could only start after the last view.
-  // Slanting rays show every slice in most of the rows.
+  // In laminography, every slice projects onto most of the rows, so thinner slabs save nothing.
   if (expects_plate(problem_.orbit)) return layers.size();
-  // Each of a helix's slabs reads the views that see its faces again, so it should be much thicker
-  // than what one view sees.
+  // On a helix, the views at a slab's faces are read again for the next slab. So a slab should be
+  // much thicker than the part that one view sees.
   const Index least = problem_.helix ? 4 * problem_.helix->slices_seen() : 0;
   const auto one_of = [&](Index slabs) {
     const Index thinnest = std::max(192 / multiple * multiple, least);
@@ -187,7 +187,7 @@ Needs FdkTask::needs(const Queue& queue) const {
     Index& rows = bands[shape.slab];
     if (rows == 0) rows = tallest_band(shape.slab);
     const Index bytes = device.bytes({shape.slab, rows, shape.batch}, shape.accumulators);
-    // The next slab's tables are made while the filter still has the last one's.
+    // The next slab's tables are built while the filter still holds the previous slab's.
     MemoryUse use = MemoryUse::on(device.in_host_memory, bytes) +
                     MemoryUse{.host = 2 * rows * problem_.chain.program().table_row_bytes()};
     if (const auto* tables = problem_.derivative()) {

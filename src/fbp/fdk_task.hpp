@@ -9,11 +9,12 @@
 
 namespace conebeam {
 
-/// FDK for the executor. A slab of slices is a sum over all views of the band of rows that it is
-/// seen in. Each batch goes through the stages, the filter and the back-projector.
+/// FDK as a task for the executor. A slab of slices is a sum over the views, and needs only the
+/// band of rows onto which it projects. Each batch of views goes through the stages, the ramp
+/// filter and the back-projector.
 class FdkTask final : public Task {
  public:
-  /// The problem must outlive it, and must have been surveyed before the task is run.
+  /// The problem must outlive the task, and its surveys must have run before the task does.
   FdkTask(const FdkProblem& problem, Output volume);
 
   [[nodiscard]] Region region_of(Range slab) const override;
@@ -40,8 +41,8 @@ class FdkTask final : public Task {
 };
 
 /// Plans and runs a problem as Fdk does, for a caller that poses it once for many arrays of views.
-/// Its chain must read `views`.
-Report run_posed(FdkProblem problem, const ArrayRef<const float>& views,
-                 const ArrayRef<float>& volume, const FdkOptions& options);
+/// The problem's chain must read `views`.
+Report run_fdk_problem(FdkProblem problem, const ArrayRef<const float>& views,
+                       const ArrayRef<float>& volume, const FdkOptions& options);
 
 }  // namespace conebeam

@@ -19,7 +19,7 @@ void OutsideFill::apply(Index z, std::span<float> slice) const {
 }
 
 void OutsideFill::apply(Range slices, float* volume, Queue& queue) const {
-  // The table of runs stays so small that it needs no place in the budgets.
+  // The table of runs is kept small enough to be left out of the memory budgets.
   constexpr Index most_runs = Index{1} << 17;
   const Index rows = grid.size[1];
   const Index thickness = std::min(most_runs / rows, slices.size());

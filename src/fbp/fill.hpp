@@ -7,16 +7,16 @@
 
 namespace conebeam {
 
-/// Sets the voxels of a grid that lie outside the field of view to air. What FDK gives there means
-/// nothing, since too few rays cross them.
+/// Sets the voxels of a grid that lie outside the field of view to air. Too few rays cross those
+/// voxels for FDK's values to mean anything.
 struct OutsideFill {
   FieldOfView field;
   Grid grid;
 
-  /// For slice z, on the host.
+  /// Fills slice z, on the host.
   void apply(Index z, std::span<float> slice) const;
 
-  /// For some slices of a whole volume in a queue's memory. It waits for the work.
+  /// Fills some slices of a whole volume in a queue's memory, and waits for the queue.
   void apply(Range slices, float* volume, Queue& queue) const;
 };
 

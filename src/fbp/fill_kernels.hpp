@@ -7,7 +7,7 @@ namespace conebeam::kernels {
 /// Sets the voxels of some slices to air, apart from one run in each row.
 struct FillOutside {
   float* slices;
-  const float* runs;  ///< For each row of each slice, the run's first voxel and the one after it.
+  const float* runs;  ///< For each row of each slice, the run's begin and end.
   int rows;
 
   CONEBEAM_HOST_DEVICE void operator()(Element e) const {

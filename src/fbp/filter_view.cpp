@@ -12,7 +12,7 @@ reference::FilteredView filter_view(const FdkProblem& problem, Index view, Range
   const StageChain& chain = problem.chain;
   const ViewDerivative::Tables* tables = problem.derivative();
   const Index stride = tables != nullptr ? tables->stride : 0;
-  // A helix's outermost views have no weight, so any pixels serve for them.
+  // A helix's outermost views have no weight, so the pixels of any other view will do for them.
   const Index middle = std::clamp(view, stride, chain.geometry.view_count() - 1 - stride);
   const Range views{middle - stride, middle + stride + 1};
   const Range stored_rows = rows_through(chain.segments, rows).front();

@@ -13,9 +13,9 @@
 namespace conebeam {
 namespace {
 
-/// The part of either half of the rows over which the window falls. A narrow cone has
-/// Stierstorfer's 0.4, which wastes little dose. In a wide one, the outer rows' cone artefacts cost
-/// more than that.
+/// The fraction of each half of the detector's height over which the row weight falls to zero. A
+/// narrow cone uses Stierstorfer's 0.4, which wastes little dose. A wide cone tapers more, because
+/// the outer rows' cone artefacts cost more than the lost dose. `half_cone` is a tangent.
 float taper_for(double half_cone) {
   return float(std::clamp(degrees(std::atan(half_cone)) / 8, 0.4, 1.0));
 }
@@ -23,7 +23,8 @@ float taper_for(double half_cone) {
 /// The turns over which views are faded in and out at the ends of the scan.
 constexpr float end_ramp = 0.1F;
 
-LinearForm among(const Grid& grid, Vec3 gradient, Vec3 origin) {
+/// The form gradient · (point − origin), as a function of a grid's voxel indices.
+LinearForm in_voxel_indices(const Grid& grid, Vec3 gradient, Vec3 origin) {
   return in_voxels({.depth = {gradient, -dot(gradient, origin)}}, grid).depth;
 }
 
@@ -34,7 +35,7 @@ HelicalProblem::HelicalProblem(const Geometry& upright, const Orbit& orbit, cons
       detector_(upright, field_, orbit),
       overlap_(std::copysign(orbit.overlap, orbit.reach[1] - orbit.reach[0])),
       size_(grid.size),
-      height_(among(grid, field_.helix.travel, field_.helix.axis.center)) {
+      height_(in_voxel_indices(grid, field_.helix.travel, field_.helix.axis.center)) {
   if (field_.stride > 0) derivative_.emplace(detector_, field_);
   const RotationAxis& axis = field_.helix.axis;
   for (int k = 0; k < 8; ++k) {
@@ -51,7 +52,8 @@ FieldOfView HelicalProblem::field_of_view(const Orbit& orbit) const {
           }};
 }
 
-std::optional<Diagnostic> HelicalProblem::lost_part(const Scan& upright, const Orbit& orbit) const {
+std::optional<Diagnostic> HelicalProblem::doubt_of_lost_part(const Scan& upright,
+                                                             const Orbit& orbit) const {
   const auto [near, far] = std::ranges::minmax(orbit.reach);
   const double radius = orbit.field_radius;
   if (radius > 0.9 * (is_inner_edge(near, far) ? far : near) || reach_ <= radius ||
@@ -80,13 +82,13 @@ RayShare HelicalProblem::shares() const {
   std::vector<double> angles(turns.size());
   for (std::size_t k = 0; k < turns.size(); ++k) {
     const double between = turns[std::min(k + 1, turns.size() - 1)] - turns[k > 0 ? k - 1 : 0];
-    // The ramp's scale is that of a column's pitch across the axis, and not along a rising row.
+    // The ramp must be scaled by the column pitch across the axis, not along the tilted row.
     angles[k] = 180 * between * std::hypot(1, detector_.rise);
   }
   return [angles = std::move(angles), radius = field_.helix.radius, overlap = overlap_,
           opposite = field_.opposite](Index view, double distance) {
     if (!opposite) return angles[view] * smooth_step(0.5 + 0.5 * distance / overlap);
-    // This is 1 + u², which makes FDK's weight into ViewDerivative's a.
+    // The factor on the angle is 1 + u². It turns FDK's weight into the a of ViewDerivative.
     return radius == 0 ? angles[view] : angles[view] / (1 - std::pow(distance / radius, 2));
   };
 }
@@ -108,9 +110,9 @@ HelicalWeights HelicalProblem::voxel_weights(const Geometry& resampled, const Gr
     const auto [level, inward, forward] = helix.frame(resampled, k);
     const Vec3 source = resampled.views()[k].source;
     weights.views.push_back(
-        {.depth = parallel ? LinearForm{{}, 1} : among(grid, inward / unit, source),
-         .across = parallel ? LinearForm{} : among(grid, forward / unit, source),
-         .height = among(grid, helix.travel / unit, level),
+        {.depth = parallel ? LinearForm{{}, 1} : in_voxel_indices(grid, inward / unit, source),
+         .across = parallel ? LinearForm{} : in_voxel_indices(grid, forward / unit, source),
+         .height = in_voxel_indices(grid, helix.travel / unit, level),
          .turn = helix.turns[k] - helix.turns[field_.stride]});
   }
   return weights;

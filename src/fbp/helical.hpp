@@ -11,12 +11,12 @@
 namespace conebeam {
 
 /// Filtered back-projection for a helix. The views are resampled onto a HelicalDetector and
-/// filtered along its rows. Each voxel then takes them with the weights of helical_weight().
+/// filtered along its rows. Each voxel then sums them with the weights of helical_weight().
 ///
-/// If lines are taken from both their ends, the filter is that of ViewDerivative. A displaced
-/// detector's rows are instead faded out across the strip that it sees twice, and only views that
-/// are whole turns apart share a line, for which the plain ramp is right. It is for parallel beams,
-/// too.
+/// If lines are used from both of their ends, the views first pass through ViewDerivative. A
+/// displaced detector's rows are instead faded out across the strip that is seen twice. Only views
+/// that are whole turns apart then share a line, and the plain ramp filter is correct. The plain
+/// ramp is also correct for parallel beams.
 class HelicalProblem {
  public:
   /// The geometry is that of the views before they are resampled.
@@ -24,30 +24,33 @@ class HelicalProblem {
 
   [[nodiscard]] FieldOfView field_of_view(const Orbit& orbit) const;
 
-  /// A doubt if the pitch has shrunk the field so far that a part of the object is missing from the
-  /// grid. It then reads a sample of the rows.
-  [[nodiscard]] std::optional<Diagnostic> lost_part(const Scan& upright, const Orbit& orbit) const;
+  /// Returns a doubt if the pitch has shrunk the field so far that a part of the object is missing
+  /// from the grid. If the field has shrunk, this reads a sample of the rows to find out.
+  [[nodiscard]] std::optional<Diagnostic> doubt_of_lost_part(const Scan& upright,
+                                                             const Orbit& orbit) const;
 
-  /// The weights before the filter, for FdkWeights.
+  /// The weights that are applied before the filter, for FdkWeights.
   [[nodiscard]] RayShare shares() const;
 
-  /// Those after it.
+  /// The weights that are applied after the filter, for each voxel and view.
   [[nodiscard]] HelicalWeights voxel_weights(const Geometry& resampled, const Grid& grid) const;
 
-  /// From now on, only the voxels within this distance of the axis matter.
+  /// Restricts later results to the voxels within `radius` of the axis.
   void confine(double radius) { reach_ = std::min(reach_, radius); }
 
-  /// The views that some slices need. They are never none.
+  /// The views that some slices need. The range is never empty.
   [[nodiscard]] Range views_of(Range slices) const;
 
-  /// A part of those. Neighbouring slabs have parts that meet but do not overlap.
+  /// The part of views_of() that belongs to these slices alone. The parts of neighbouring slabs
+  /// meet but do not overlap, so that each view's bad pixels are counted once.
   [[nodiscard]] Range own_views(Range slices) const;
 
   /// How many slices one view sees, at most.
   [[nodiscard]] Index slices_seen() const;
 
-  /// The pairs of a voxel and a view that sees it, for some slices. Voxels count as if they were on
-  /// the axis, where they are in an average number of views.
+  /// The number of voxel updates for some slices: the pairs of a voxel and a view that sees it.
+  /// Each voxel is counted as if it lay on the axis, where it is seen by an average number of
+  /// views.
   [[nodiscard]] double updates(Range slices) const;
 
   [[nodiscard]] const ViewDerivative::Tables* derivative() const {
@@ -64,7 +67,7 @@ class HelicalProblem {
   double overlap_;  ///< As in Orbit, but negative if the long side is towards lower angles.
   Size3 size_;
   LinearForm height_;  ///< Helix::height(), from voxel indices.
-  double reach_ = 0;   ///< The furthest from the axis that a voxel lies.
+  double reach_ = 0;   ///< The largest distance of a voxel from the axis, in mm.
 };
 
 }  // namespace conebeam

@@ -10,7 +10,7 @@
 
 namespace conebeam {
 
-/// Fills in the devices, the lanes and the slabs, for a plan that makes some slices on `devices`.
+/// Fills in the devices, lanes and slab count of `described`, from a plan that makes `slices`.
 inline void describe_lanes(FdkPlan& described, const Plan& plan,
                            std::span<const std::shared_ptr<const Device>> devices, Range slices) {
   for (const auto& [queue, tiling, speed] : plan.lanes) {

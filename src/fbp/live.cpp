@@ -17,9 +17,9 @@ namespace conebeam {
 namespace live {
 
 /// A source whose reads wait for their views.
-class Arrivals final : public ProjectionSource {
+class LiveSource final : public ProjectionSource {
  public:
-  explicit Arrivals(const Geometry& geometry)
+  explicit LiveSource(const Geometry& geometry)
       : detector_(geometry.detector()), views_(geometry.view_count()) {}
 
   [[nodiscard]] SourceLayout layout() const override {
@@ -60,10 +60,10 @@ class Arrivals final : public ProjectionSource {
     changed_.notify_all();
   }
 
-  /// Set once all views have been read, after which they can be looked at like any others.
+  /// Set once all views have been read. The source then stops being live, and can be sampled.
   std::atomic<bool> complete = false;
 
-  /// Once nothing reads them.
+  /// Frees the views. Call it only when nothing reads them any more.
   void forget() {
     for (std::vector<float>& view : views_) view = std::vector<float>();
   }
@@ -82,14 +82,15 @@ class Arrivals final : public ProjectionSource {
 struct LiveFdk::State {
   State(const Geometry& geometry, const Grid& grid, FdkOptions given,
         std::optional<Exposure> exposure)
-      : arrivals(std::make_shared<live::Arrivals>(geometry)),
+      : arrivals(std::make_shared<live::LiveSource>(geometry)),
         scan{geometry, arrivals, std::move(exposure)},
         options(std::move(given)),
         fdk(scan, grid, options),
         volume{grid, std::vector<float>(grid.voxels())},
         running(std::async(std::launch::async, [this] { return run(); })) {}
 
-  /// Only the whole scan shows whether its rows need treatment. If so, it is reconstructed again.
+  /// Only the whole scan shows whether its rows are truncated or shaded. If they are, the scan is
+  /// reconstructed a second time.
   Report run() {
     const PreparedScan assumed = prepare_for_filter(scan, options.corrections);
     Report first = fdk.run(volume.voxels);
@@ -97,7 +98,7 @@ struct LiveFdk::State {
     const PreparedScan found = prepare_for_filter(scan, options.corrections);
     if (found.notes == assumed.notes && found.warnings == assumed.warnings) return first;
     FdkOptions forced = options;
-    forced.force = true;  // It is finish() that refuses, so that the acquisition is not lost.
+    forced.force = true;  // Doubts are refused later, by finish(), so the scan is not lost.
     return repeated.emplace(scan, volume.grid, forced).run(volume.voxels);
   }
 
@@ -109,7 +110,7 @@ struct LiveFdk::State {
   }
 
   pid_t process = getpid();
-  std::shared_ptr<live::Arrivals> arrivals;
+  std::shared_ptr<live::LiveSource> arrivals;
   Scan scan;
   FdkOptions options;
   Fdk fdk;
@@ -117,7 +118,8 @@ struct LiveFdk::State {
   Volume volume;
   Report report;
   std::atomic<bool> taken = false;
-  std::shared_future<Report> running;  ///< Last, so that it has ended before the rest goes.
+  /// Declared last, so that the work ends before the other members are destroyed.
+  std::shared_future<Report> running;
 };
 
 LiveFdk::LiveFdk(const Geometry& geometry, const Grid& grid, const FdkOptions& options,

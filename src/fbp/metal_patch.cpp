@@ -14,7 +14,7 @@
 namespace conebeam {
 namespace {
 
-/// The voxels of a grid that may lie within another one.
+/// The box of `grid`'s voxels that may lie within the `other` grid.
 std::array<Range, 3> part_within(const Grid& grid, const Grid& other) {
   const VoxelFrame frame(grid);
   const Vec3 middle = frame.step(other.center - grid.origin());
@@ -47,7 +47,7 @@ void MetalPatch::apply(Index z, std::span<float> slice) const {
 
 void MetalPatch::apply(float* volume, Index slice_voxels, Queue& queue) const {
   if (slices.empty()) return;
-  // The table stays so small that it needs no place in the budgets.
+  // The table is kept small enough to be left out of the memory budgets.
   constexpr Index most_voxels = Index{1} << 16;
   const QueueArray<kernels::MetalVoxel> uploaded(queue, most_voxels);
   for (Index z = 0; z < std::ssize(slices); ++z) {
@@ -71,7 +71,7 @@ void MetalPatchJob::for_each_voxel(Index z, const auto& visit) const {
     const Vec3 start = frame.step(grid_.position({0, double(y), double(z)}) - around.origin());
     for (Index x = box_[0].begin; x < box_[0].end;) {
       const Vec3 place = start + double(x) * step;
-      // The metal's surface is at a distance of about one half, and its blur ends soon after.
+      // The metal's surface lies at a distance of about half a voxel, and its blur ends soon after.
       const float away = distance({float(place.x), float(place.y), float(place.z)});
       if (away < 1.25F) visit(x, y, std::min(2.5F - 2 * away, 1.0F));
       x += std::max<Index>(Index((away - 2) * steps_per_voxel), 1);
@@ -114,7 +114,7 @@ MetalPatchJob::MetalPatchJob(const Scan& scan, const Grid& grid, const FdkOption
   part.center = grid.position({middle(0), middle(1), middle(2)});
   FdkOptions plain = options;
   plain.corrections.metal = false;
-  plain.force = plain.keep_outside = true;  // The job that it serves sees to both.
+  plain.force = plain.keep_outside = true;  // The main job handles doubts and the field of view.
   plain.slices.reset();
   plain.sink_slices = 0;
   plain.sink_bytes = std::max<Index>(options.sink_bytes, 0) + bytes() + estimate_->bytes();

@@ -1,7 +1,7 @@
 #pragma once
 
-// The metal stage leaves a volume with no metal. That is put back from a second reconstruction, of
-// the uncorrected views, on only those of the volume's own voxels that lie around the metal.
+// The metal stage leaves a volume without its metal. The metal is put back from a second
+// reconstruction, of the uncorrected views, which covers only the voxels around the metal.
 
 #include <memory>
 #include <span>
@@ -15,10 +15,10 @@ namespace conebeam {
 
 /// The metal's voxels in a grid.
 struct MetalPatch {
-  /// Puts them into slice z, on the host.
+  /// Puts the metal into slice z, on the host.
   void apply(Index z, std::span<float> slice) const;
 
-  /// Puts them into a whole volume in a queue's memory. It waits for the work.
+  /// Puts the metal into a whole volume in a queue's memory, and waits for the queue.
   void apply(float* volume, Index slice_voxels, Queue& queue) const;
 
   std::vector<std::vector<kernels::MetalVoxel>> slices;  ///< Empty if there is no metal.
@@ -29,16 +29,16 @@ class MetalPatchJob {
  public:
   MetalPatchJob() = default;
 
-  /// For the slices that the options name. There is nothing to do unless they correct for metal,
-  /// and some of that lies in those slices.
+  /// Plans for the slices that the options name. The job is empty unless the options correct for
+  /// metal, and some metal lies in those slices.
   MetalPatchJob(const Scan& scan, const Grid& grid, const FdkOptions& options);
 
   [[nodiscard]] bool empty() const { return !uncorrected_; }
 
-  /// What the patch is going to hold.
+  /// The bytes that the patch will hold.
   [[nodiscard]] Index bytes() const { return voxels_ * Index{sizeof(kernels::MetalVoxel)}; }
 
-  /// It tells the options' `progress` only that nothing is done yet.
+  /// Reconstructs the patch. It calls the options' `progress` with 0, so that it can be cancelled.
   [[nodiscard]] MetalPatch run() const;
 
  private:
@@ -49,7 +49,7 @@ class MetalPatchJob {
 
   std::shared_ptr<const MetalEstimate> estimate_;
   Grid grid_;
-  std::array<Range, 3> box_{};  ///< The grid's voxels that are looked at.
+  std::array<Range, 3> box_{};  ///< The box of the grid's voxels that is examined.
   std::vector<Index> counts_;   ///< The patch's voxels in each slice.
   Index voxels_ = 0;
   std::unique_ptr<Fdk> uncorrected_;

@@ -6,9 +6,9 @@ namespace conebeam::kernels {
 
 /// A voxel in the metal or on its surface.
 struct MetalVoxel {
-  int at;       ///< Its place in its slice.
-  float share;  ///< How far it takes on `value`, from 0 to 1.
-  float value;  ///< As the uncorrected views give it.
+  int at;       ///< The voxel's index in its slice.
+  float share;  ///< The weight of `value` in the blend, from 0 to 1.
+  float value;  ///< The voxel's value from the uncorrected views.
 
   CONEBEAM_HOST_DEVICE void put_into(float* slice) const {
     slice[at] += share * (value - slice[at]);

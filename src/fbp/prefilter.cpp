@@ -42,7 +42,7 @@ class FilteredSource final : public ProjectionSource {
 }  // namespace
 
 Scan prefilter(const Scan& scan, Filter filter, double cutoff) {
-  // The weights do not depend on the grid, so any will do that keeps clear of the source.
+  // The weights do not depend on the grid, so any grid that keeps clear of the source will do.
   const Orbit orbit = analyse_orbit(scan.geometry);
   if (orbit.path == OrbitPath::helix) {
     throw InputError("a helix cannot be prefiltered, since its weights differ from voxel to voxel");

@@ -11,32 +11,34 @@
 namespace conebeam {
 namespace {
 
-Orbit servable_orbit(const Geometry& geometry) {
+Orbit supported_orbit(const Geometry& geometry) {
   Orbit orbit = analyse_orbit(geometry);
   if (orbit.refusal) throw InputError(*orbit.refusal);
   return orbit;
 }
 
-/// A shadow at the edge would be reconstructed as a ring around the field, and lower all within it.
+/// Crops the shaded columns. A shadow at the detector's edge would be reconstructed as a ring
+/// around the field, and would lower all values inside it.
 void leave_out_shadows(PreparedScan& prepared, const Scan& scan, Range unshaded) {
   const Detector detector = scan.geometry.detector();
   if (unshaded.size() == detector.columns) return;
   prepared.notes.push_back(shadow_note(unshaded, detector.columns));
   prepared.changed = cropped(scan, unshaded, {0, detector.rows});
   const bool sideways = prepared.orbit.sideways;
-  prepared.orbit = servable_orbit(prepared.changed->geometry);
+  prepared.orbit = supported_orbit(prepared.changed->geometry);
   prepared.orbit.sideways = sideways;
 }
 
-/// The outer rows of a rolled detector may end in the length of an object that is narrow enough. So
-/// only its middle row is asked.
+/// On a rolled detector, the outer rows may end inside a long object even if it is narrow enough
+/// for the field. So only the middle row is inspected.
 RowEnds ends_of(const Scan& scan, const Orbit& orbit) {
   if (orbit.roll <= max_filtered_roll) return inspect_row_ends(scan, orbit);
   const auto [columns, rows] = scan.geometry.detector();
   return inspect_row_ends(cropped(scan, {0, columns}, {rows / 2, rows / 2 + 1}), orbit);
 }
 
-/// Without a look at the views, all that can be done is to say how large the object may be.
+/// Warns if a displaced detector leaves lines unmeasured. If the views cannot be read, the warning
+/// can only say how large the object may be.
 void check_missing_lines(PreparedScan& prepared, const Scan& scan, bool may_read) {
   const Orbit& orbit = prepared.orbit;
   if (!doubts_among(orbit.warnings).empty() || !lacks_outer_lines(scan.geometry, orbit)) return;
@@ -90,7 +92,7 @@ std::string missing_cone_note(const Orbit& orbit) {
 }  // namespace
 
 PreparedScan prepare_for_filter(const Scan& scan, const Corrections& corrections) {
-  PreparedScan prepared{{}, servable_orbit(scan.geometry), corrections};
+  PreparedScan prepared{{}, supported_orbit(scan.geometry), corrections};
   if (prepared.orbit.sideways) {
     prepared.changed = turned(scan);
     prepared.notes.emplace_back(
@@ -99,7 +101,8 @@ PreparedScan prepare_for_filter(const Scan& scan, const Corrections& corrections
   if (prepared.orbit.path == OrbitPath::laminography) {
     prepared.notes.push_back(missing_cone_note(prepared.orbit));
   }
-  // A plate is often too faint to be told from air, and continuing air changes nothing.
+  // A plate is often too faint to be told from air, so its rows are always continued. Continuing
+  // air changes nothing.
   const bool plate = expects_plate(prepared.orbit);
   if (plate && corrections.mirror_pad == 0) {
     prepared.corrections.truncation = corrections.truncation.value_or(true);

@@ -18,7 +18,7 @@
 namespace conebeam {
 namespace {
 
-/// With a table of two equal values, it weights every pixel by that value.
+/// Together with a table of two equal values, these coefficients weight every pixel by that value.
 constexpr RayWeights uniform{.fan_denominator = {0, 0, 1}, .ray_x = {0, 0, 1}};
 
 std::vector<ProjectionMatrix> voxel_matrices(const Geometry& geometry, const Grid& grid,
@@ -62,8 +62,8 @@ FdkJob job_after(const StageChain& chain, const Grid& grid, const FdkOptions& op
           .kernel = options.kernel};
 }
 
-/// Prefiltered views take the same path through a device as any others, with a filter that changes
-/// nothing, and one weight for each view that makes up for the scale of its matrix.
+/// Prefiltered views take the same path through a device as any others. They get an identity
+/// filter, and one weight per view that compensates for the scale of its matrix.
 FdkProblem pose_backprojection(const Scan& scan, const Grid& grid, Range slices,
                                const FdkOptions& options) {
   if (scan.exposure) throw InputError("prefiltered views cannot have a flat or a dark");
@@ -94,7 +94,7 @@ FdkProblem pose_backprojection(const Scan& scan, const Grid& grid, Range slices,
           .slice_rows = std::move(slice_rows)};
 }
 
-/// Gives a job the columns that are filtered, with room for any extension, and the ramp for them.
+/// Sets the columns that the job filters, with room for any extension, and the ramp's response.
 void plan_filter(FdkJob& job, const StageChain& chain, const Orbit& orbit,
                  const FdkOptions& options) {
   const Range seen = filtered_columns(chain.geometry, orbit);
@@ -102,7 +102,7 @@ void plan_filter(FdkJob& job, const StageChain& chain, const Orbit& orbit,
                       std::max(seen.end, job.detector.columns + job.corrections.after)};
   Index ramp_columns = chain.program().ramp_columns;
   if (ramp_columns == 0) ramp_columns = columns.size();
-  // A short side's filtered columns may reach past its mirror image.
+  // On a displaced detector, the filtered columns may reach past the short side's mirror image.
   if (columns.size() > 2 * ramp_columns) ramp_columns *= 2;
   job.left_margin = -columns.begin;
   job.filtered_columns = columns.size();
@@ -152,10 +152,10 @@ FdkProblem pose_problem(const Scan& scan, const Grid& grid, const FdkOptions& op
   std::shared_ptr<HelicalProblem> helix;
   if (orbit.path == OrbitPath::helix) {
     helix = std::make_shared<HelicalProblem>(upright.geometry, orbit, grid);
-    if (const auto doubt = helix->lost_part(upright, orbit)) warnings.push_back(*doubt);
+    if (const auto doubt = helix->doubt_of_lost_part(upright, orbit)) warnings.push_back(*doubt);
   }
 
-  // An orbit that is in doubt defines no field, and whoever forces it wants to see what there is.
+  // An orbit with a doubt defines no field of view, so a forced job keeps all of its voxels.
   std::optional<OutsideFill> fill;
   bool outside = !meets_field(grid, orbit);
   if (!outside && !options.keep_outside && doubts_among(orbit.warnings).empty()) {

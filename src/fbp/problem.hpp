@@ -15,35 +15,34 @@
 
 namespace conebeam {
 
-/// A reconstruction as mathematics, before any device is chosen.
+/// The mathematical description of a reconstruction, before any device is chosen.
 struct FdkProblem {
-  Orbit orbit;       ///< Of the scan as it was given.
-  StageChain chain;  ///< It leaves views whose rows lie along the source's motion.
-  FdkJob job;        ///< It runs the row program that ends the chain.
+  Orbit orbit;       ///< The orbit of the scan as it was given.
+  StageChain chain;  ///< Its output views have their rows along the source's motion.
+  FdkJob job;        ///< The devices' work, which includes the chain's last row program.
   std::function<void(Index view, std::span<float> table)> fill_table;
-  double depth_unit;              ///< Of the job's matrices, in mm.
-  Range slices;                   ///< Those that are wanted.
-  std::vector<Range> slice_rows;  ///< The rows of those views that each slice needs.
+  double depth_unit;              ///< The unit of depth in the job's matrices, in mm.
+  Range slices;                   ///< The slices to reconstruct.
+  std::vector<Range> slice_rows;  ///< For each slice, the rows of the chain's output that it needs.
   std::vector<std::string> notes;
   std::vector<Diagnostic> warnings;
   std::optional<OutsideFill> fill;                ///< Absent if every voxel keeps its value.
   std::shared_ptr<const HelicalProblem> helix{};  ///< Null for any other orbit.
   std::optional<ConeTerms> cone_terms{};          ///< Present if they were asked for.
-  std::shared_ptr<const MetalPatch>
-      metal{};  ///< Null until a run has made it, or if there is none.
+  std::shared_ptr<const MetalPatch> metal{};      ///< Null until a run makes it, or without metal.
 
   /// The views that some slices need.
   [[nodiscard]] Range views_of(Range some) const {
     return helix ? helix->views_of(some) : Range{0, std::ssize(job.matrices)};
   }
 
-  /// The pairs of a wanted voxel and a view that back-projection has to add.
+  /// The number of voxel updates: the pairs of a wanted voxel and a view that is added to it.
   [[nodiscard]] double updates() const {
     if (helix) return std::max(helix->updates(slices), 1.0);
     return double(job.slice_voxels() * slices.size()) * double(job.matrices.size());
   }
 
-  /// What is done to each slice once it has been summed.
+  /// Applies the cone terms, the metal patch and the outside fill to a summed slice.
   void finish_slice(Index z, std::span<float> slice) const {
     if (cone_terms) cone_terms->apply(z, slice);
     if (metal) metal->apply(z, slice);
@@ -59,7 +58,7 @@ struct FdkProblem {
 /// The pose of a view's filtered image, with the scale that a job's weights assume.
 View as_filtered(View view, Index left_margin, double depth_unit);
 
-/// Throws InputError if FDK cannot serve the scan or the grid.
+/// Builds the problem. Throws InputError if FDK cannot reconstruct the scan on this grid.
 FdkProblem pose_problem(const Scan& scan, const Grid& grid, const FdkOptions& options);
 
 }  // namespace conebeam

@@ -11,7 +11,7 @@ namespace {
 
 using std::numbers::pi;
 
-/// `x` is the frequency over the cutoff.
+/// The apodisation window. `x` is the frequency divided by the cutoff.
 double window(Filter filter, double x) {
   if (x > 1) return 0;
   switch (filter) {
@@ -32,9 +32,10 @@ double window(Filter filter, double x) {
 }  // namespace
 
 std::vector<double> ramp_response(Index columns, Filter filter, double cutoff) {
-  // The band-limited ramp is sampled in space. Sampling |f| itself would drop the response at zero
-  // frequency, which a finite row needs, and lower every value by some 4%.
-  const std::size_t length = transform_length(2 * columns);  // A row's two ends must not meet.
+  // The band-limited ramp is sampled in space, as h(0) = 1/4, h(n) = −1 / (π n)² for odd n, and 0
+  // for other n. Sampling |f| itself would drop the response at zero frequency, which a finite row
+  // needs, and would lower every value by some 4%.
+  const std::size_t length = transform_length(2 * columns);  // The padding prevents wrap-around.
   std::vector<std::complex<double>> kernel(length);
   kernel[0] = 0.25;
   for (std::size_t n = 1; n < length / 2; n += 2) {

@@ -25,26 +25,27 @@
 namespace conebeam {
 namespace {
 
-/// The window within a narrow gap whose lines were measured elsewhere too. It leaves the views that
-/// stand for the gap next to nothing of those lines, and the whole of any that are missing.
-constexpr double stand_in_window = 0.015;
+/// The window inside a narrow gap whose lines were also measured elsewhere. The views beside the
+/// gap then get almost no weight for those lines, and the full weight for lines that are missing.
+constexpr double covered_gap_window = 0.015;
 
-/// On a displaced detector, so small a window would squeeze the fade at an edge into a few columns.
-constexpr double displaced_stand_in_window = 0.1;
+/// A displaced detector needs a larger value, or the fade at its edge would span only a few
+/// columns.
+constexpr double displaced_gap_window = 0.1;
 
-/// The window takes so many degrees to rise from a gap. In Parker's weights it never stops rising,
-/// and a steeper rise would turn a slight error of the axis into streaks.
+/// The window rises from a gap over this many degrees. In Parker's weights it never stops rising,
+/// and a steeper rise would turn a slight error in the axis into streaks.
 constexpr double slow_rise = 180;
 
-/// Where the detector has several places, the middle of one arc must not far outweigh the ends of
-/// another, or the fade between them would become a step.
+/// The rise if the detector has several positions. The middle of one arc must not far outweigh the
+/// ends of another, or the fade between them would become a step.
 constexpr double quick_rise = 45;
 
-/// Where the lines beyond an inner edge are incomplete, the object should end near that edge, and
-/// the window fades over just this part of its reach.
+/// Where the lines beyond an inner edge are incomplete, the object should end near that edge. The
+/// window then fades over only this fraction of the edge's distance from the axis.
 constexpr double short_fade = 0.25;
 
-/// The angles that a view beside a gap stands for are sampled at so many points.
+/// The angles that a view beside a gap covers are sampled at this many points.
 constexpr int gap_samples = 8;
 
 /// S(x), which rises smoothly from 0 to 1.
@@ -56,15 +57,15 @@ double sine_squared(double x) {
 struct BandWindow {
   struct Dip {
     Gap gap;
-    double floor;  ///< The window within it.
+    double floor;  ///< The window's value inside the gap.
   };
   std::vector<Dip> dips;
   double period;
-  double per_degree;  ///< Its slope beside a gap.
+  double per_degree;  ///< The window's slope beside a gap.
   std::array<double, 2> edges;
-  double per_mm;  ///< Its slope beside an inner edge.
+  double per_mm;  ///< The window's slope beside an inner edge.
 
-  /// a(β).
+  /// The angular window a(β).
   [[nodiscard]] double along(double angle) const {
     double window = 1;
     for (const auto& [gap, floor] : dips) {
@@ -75,11 +76,11 @@ struct BandWindow {
       const double away = std::max(std::min(past - gap.width, period - past), 0.0);
       window = std::min(window, floor + away * per_degree);
     }
-    // Rounding must not give the last view of an arc a window.
+    // A rounding error must not give the last view of an arc a nonzero window.
     return window > 1e-9 ? window : 0;
   }
 
-  /// e(s).
+  /// The lateral window e(s).
   [[nodiscard]] double across(double distance) const {
     return std::clamp((edges[0] + distance) * per_mm, 0.0, 1.0) *
            std::clamp((edges[1] - distance) * per_mm, 0.0, 1.0);
@@ -90,11 +91,12 @@ struct BandWindow {
   }
 };
 
-/// The angles that a view stands for.
+/// The interval of angles that one view covers in the sum over the orbit.
 struct ViewCell {
   double angle;
-  float before, after;  ///< How far they reach from its own.
-  /// Their width, divided among the views at this angle. It counts twice in a period of 180°.
+  float before, after;  ///< The interval's extent on either side of `angle`, in degrees.
+  /// The interval's width, divided among the views at this angle. It is doubled for a period of
+  /// 180°.
   double share;
   int band;
   bool beside_gap;
@@ -130,12 +132,13 @@ class Redundancy {
  private:
   using Band = MeasuredRays::Band;
 
-  /// How far the view at either end of an interval stands for the angles within it.
+  /// How many degrees of an interval between views are covered by the view at either end of it.
   [[nodiscard]] double bridged(const Band& band, double interval) const {
     if (!band.sampling.is_gap(interval) || interval < wide_gap) return 0.5 * interval;
-    // If too much is missing, each measured ray just counts once.
-    const bool hopeless = rays_.missing() > widest_gap + 1e-6;
-    return std::min(hopeless ? 0.5 * band.sampling.step : rays_.arc_extension(), 0.5 * interval);
+    // If too many lines are missing, the gap is not bridged, and each measured ray counts once.
+    const bool too_much_missing = rays_.missing() > widest_gap + 1e-6;
+    return std::min(too_much_missing ? 0.5 * band.sampling.step : rays_.arc_extension(),
+                    0.5 * interval);
   }
 
   void add_cells(const Band& band) {
@@ -155,8 +158,9 @@ class Redundancy {
     }
   }
 
-  /// Whether other views can take over a gap's lines within the field. If the detector stayed in
-  /// one place, most of them are enough. Otherwise any exception could lie at an edge.
+  /// Whether other views measure a gap's lines within the field. With one detector position, two
+  /// thirds of the lines are enough. With several, all are needed, as any exception could lie at an
+  /// edge.
   [[nodiscard]] bool is_covered(const Band& band, Gap gap) const {
     constexpr int samples = 30;
     const double low = -std::min(band.placement.reach[0], rays_.field_radius());
@@ -177,8 +181,8 @@ class Redundancy {
     const bool complete = !lone || rays_.field_radius() > rays_.inner_radius();
     const double shortest = short_fade * rays_.inner_radius();
     double fade = complete ? low + high : shortest;
-    // In laminography both sides hold data of their own, so a detector that is only a little
-    // displaced keeps equal weights over most of its width.
+    // In laminography, the two sides of the detector measure different rays. So a detector that is
+    // only a little displaced keeps equal weights over most of its width.
     if (laminography_) fade = std::min(fade, std::max(std::abs(high - low), shortest));
     BandWindow window{.period = band.period,
                       .per_degree = 1 / (lone ? slow_rise : quick_rise),
@@ -189,8 +193,7 @@ class Redundancy {
         const double inset = bridged(band, gap.width);
         window.dips.push_back({{gap.start + inset, gap.width - 2 * inset}, 0});
       } else if (is_covered(band, gap)) {
-        window.dips.push_back(
-            {gap, rays_.displaced() ? displaced_stand_in_window : stand_in_window});
+        window.dips.push_back({gap, rays_.displaced() ? displaced_gap_window : covered_gap_window});
       }
     }
     return window;

@@ -4,9 +4,9 @@
 
 namespace conebeam {
 
-/// Shares each line among the views of a circular orbit that measure it, whatever their angles and
-/// wherever the detector stood. The geometry is that of the measured views, with their rows along
-/// the source's motion.
+/// Shares each line among the views of a circular orbit that measure it, for any angles and any
+/// positions of the detector. The geometry is that of the measured views, with their rows along the
+/// source's motion.
 RayShare circular_shares(const Geometry& upright, const Orbit& orbit);
 
 }  // namespace conebeam

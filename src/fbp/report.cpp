@@ -6,7 +6,7 @@ namespace conebeam {
 
 Report summarise(const FinishedRun& run) {
   const FdkProblem& problem = run.problem;
-  // A part of the grid that lacks its middle may see nothing but a collimator's shadow.
+  // Slices away from the grid's middle may see only a collimator's shadow, so they are not checked.
   const Index middle = problem.job.size[2] / 2;
   if (middle >= problem.slices.begin && middle < problem.slices.end) run.bad_pixels.require_data();
 

@@ -9,7 +9,7 @@
 
 namespace conebeam {
 
-/// A run that has just ended.
+/// What summarise() needs to know about a run that has just ended.
 struct FinishedRun {
   const FdkProblem& problem;
   const Corrections& corrections;
@@ -19,7 +19,7 @@ struct FinishedRun {
   Timeline::Clock::time_point begin;
 };
 
-/// Throws InputError if the run met hardly any good pixels.
+/// Builds a run's report. Throws InputError if the run met hardly any good pixels.
 Report summarise(const FinishedRun& run);
 
 }  // namespace conebeam

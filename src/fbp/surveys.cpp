@@ -14,7 +14,7 @@ StageChain chain_for_cone_plan(const FdkProblem& problem) {
   return chain;
 }
 
-/// The rows that the slices need, and any others.
+/// The smallest band that holds both the rows that the slices need and the rows `others`.
 Range band_with(const FdkProblem& problem, Range others) {
   const Range band = band_of(problem.slice_rows, problem.slices);
   if (others.empty()) return band;

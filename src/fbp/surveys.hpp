@@ -7,9 +7,9 @@
 
 namespace conebeam {
 
-/// The surveys that come before a reconstruction. Those of its stages come first. That for the cone
-/// terms has a pass of its own after them, since it must see the views as they correct them.
-/// Each member is as in Surveys.
+/// The surveys that precede a reconstruction. The stages' surveys run first. The cone terms' survey
+/// has its own pass afterwards, since it must see the corrected views. Each member function is as
+/// in Surveys.
 class FdkSurveys {
  public:
   explicit FdkSurveys(const FdkProblem& problem);
@@ -20,7 +20,7 @@ class FdkSurveys {
   void plan(const FdkProblem& problem, const Queues& queues, const Budgets& budgets,
             MemoryUse resident);
 
-  /// Completes a copy of the problem that they were planned for.
+  /// Runs the surveys, and completes `problem`, which is a copy of the one they were planned for.
   std::vector<Timeline::Span> run(FdkProblem& problem, const Queues& queues,
                                   const Progress& progress) const;
 

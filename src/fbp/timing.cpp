@@ -36,8 +36,8 @@ std::vector<StageReport> stages_of(const Report& report) {
   return stages;
 }
 
-/// Each moment goes to the first of these stages that is at work in it. A stage's part is thus the
-/// time that it added, which no stage nearer the heart of the pipeline could hide.
+/// Divides the wall time among the stages. Each moment goes to the first stage in `order` that is
+/// active in it. A stage's part is thus the time that no stage earlier in `order` overlapped.
 std::vector<TimePart> parts_of(const Report& report) {
   constexpr std::array order{Step::backproject, Step::filter, Step::read,
                              Step::write,       Step::upload, Step::download};
@@ -53,23 +53,23 @@ std::vector<TimePart> parts_of(const Report& report) {
 }
 
 std::string bottleneck_of(const Report& report) {
-  struct Suspect {
+  struct Bottleneck {
     const char* words;
     double busy_s;
     Index bytes;
   };
   const auto moving = [&](const char* words, Step stage) {
     const StageReport& entry = report.stages[std::size_t(stage)];
-    return Suspect{words, entry.busy_s, entry.bytes};
+    return Bottleneck{words, entry.busy_s, entry.bytes};
   };
-  const Suspect worst = std::ranges::max(
-      {Suspect{"filtering and back-projection",
-               busy_time(report, std::array{Step::filter, Step::backproject}), 0},
+  const Bottleneck worst = std::ranges::max(
+      {Bottleneck{"filtering and back-projection",
+                  busy_time(report, std::array{Step::filter, Step::backproject}), 0},
        moving("reading the projections", Step::read), moving("writing the volume", Step::write),
        moving("copying to the device", Step::upload),
        moving("copying from the device", Step::download),
-       Suspect{"making and freeing buffers", report.parts.back().seconds, 0}},
-      {}, &Suspect::busy_s);
+       Bottleneck{"making and freeing buffers", report.parts.back().seconds, 0}},
+      {}, &Bottleneck::busy_s);
   return fmt::format("The bottleneck is {}, busy for {:.0f}% of the reconstruction{}.", worst.words,
                      100 * worst.busy_s / report.wall_s,
                      worst.bytes > 0

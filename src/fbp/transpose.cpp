@@ -14,7 +14,8 @@
 namespace conebeam {
 namespace {
 
-/// What column x gives to filtered column k, for each k − x. The job's convolution is circular.
+/// The filter's impulse response: the weight of column x in filtered column k, for each k − x. The
+/// job's convolution is circular.
 std::vector<float> taps_of(const FdkJob& job) {
   const Index length = std::ssize(job.response);
   const std::vector<std::complex<double>> response(job.response.begin(), job.response.end());
@@ -61,7 +62,7 @@ TransposedProblem::TransposedProblem(const Scan& scan, const Grid& grid, const F
   }
   const Geometry rolled = forward.orbit.sideways ? turned(scan).geometry : scan.geometry;
   upright = rolled.detector();
-  // Levelling is the only stage that nobody has to ask for.
+  // Without corrections, levelling is the only stage that the chain can hold.
   if (forward.chain.segments.size() > 1) maps = pixel_maps(rolled, forward.chain.geometry);
   if (forward.orbit.roll <= max_filtered_roll || expects_plate(forward.orbit)) {
     beyond = kernels::BeyondColumns::repeated;

@@ -10,7 +10,7 @@ namespace conebeam {
 
 /// FDK without corrections is the product F = M B R W L T. From right to left, these turn the
 /// views, level them, weight the rays, apply the ramp, back-project, and mask the field of view.
-/// This holds the tables of Fᵀ = Tᵀ Lᵀ W R Bᵀ M that are made once for all calls.
+/// This struct holds the tables of Fᵀ = Tᵀ Lᵀ W R Bᵀ M, which are made once for all calls.
 struct TransposedProblem {
   /// Reads no pixels. The options must hold no corrections, and `truncation` must be false.
   TransposedProblem(const Scan& scan, const Grid& grid, const FdkOptions& options);
@@ -19,14 +19,14 @@ struct TransposedProblem {
 
   FdkProblem forward;
   Detector given;
-  Detector upright;                     ///< The same after T.
+  Detector upright;                     ///< The detector after T.
   std::vector<kernels::PixelMap> maps;  ///< Empty unless the views are levelled.
   kernels::BeyondColumns beyond = kernels::BeyondColumns::air;
-  std::vector<float> taps;  ///< The ramp in space, from offset 1 − columns.
+  std::vector<float> taps;  ///< The ramp's impulse response, from offset 1 − columns.
   std::vector<float> runs;  ///< As FillOutside takes them. Empty if nothing is masked.
 };
 
-/// views = Fᵀ volume, for the executor.
+/// The executor's task that computes views = Fᵀ volume.
 class TransposeTask final : public ViewSums {
  public:
   TransposeTask(const TransposedProblem& problem, const ArrayRef<const float>& volume,

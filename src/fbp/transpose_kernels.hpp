@@ -1,6 +1,6 @@
 #pragma once
 
-// The transposes of the steps of an FdkJob. Each is a gather, so results repeat to the last bit.
+// The transposes of the steps of an FdkJob. Each is a gather, so results are bitwise repeatable.
 
 #include "device/element.hpp"
 #include "device/pixel_ray.hpp"
@@ -30,8 +30,8 @@ struct GatherVoxels {
     Line<double> high;
   };
 
-  /// The pyramid's extent along axis b. Its edges meet only in the source, so those that are
-  /// outermost in one plane ahead of the source are outermost in all of them.
+  /// The pyramid's extent along axis b. Its edges meet only in the source, so the edges that are
+  /// outermost in one plane ahead of the source are outermost in all such planes.
   [[nodiscard]] CONEBEAM_HOST_DEVICE Bounds bounds(const ProjectionMatrix& matrix, Element e,
                                                    Vec3 direction, int a, int b) const {
     const bool rising = direction[a] * dot(direction, matrix.depth.gradient) > 0;
@@ -83,7 +83,7 @@ struct GatherVoxels {
     const Line<Real> high_b = in_b.high.as<Real>();
     const Line<Real> low_c = in_c.low.as<Real>();
     const Line<Real> high_c = in_c.high.as<Real>();
-    // The first voxel above a place. One that is just at a bound has no weight.
+    // The first voxel index above a coordinate. A voxel exactly on a bound has no weight.
     const auto above = [](Real place, int size) {
       return int(std::min(std::max(place + 1, Real{0}), Real(size)));
     };
@@ -126,14 +126,14 @@ struct ViewLayout {
   }
 };
 
-/// The transposes of the ramp and then of the weights, added to a box of {columns, rows, views}.
-/// The ramp is even, and so is its own transpose. A plain sum over a row costs far less than the
-/// gather that made the row.
+/// Applies the transposes of the ramp and then of the weights, and adds the result to a box of
+/// {columns, rows, views}. The ramp is even, and so is its own transpose. A direct convolution is
+/// enough, as it costs far less than the gather that made the row.
 struct FilterAndWeight {
   const float* filtered;
   int filtered_columns;
   int rows;
-  const float* taps;  ///< taps[k − x] is what column x gives to filtered column k.
+  const float* taps;  ///< taps[k − x] is the weight of column x in filtered column k.
   const RayWeights* weights;
   const float* tables;
   int table_length;
@@ -162,9 +162,9 @@ struct GatherResampled {
   BeyondColumns beyond;
   ViewLayout out;
 
-  /// A PixelMap near one real pixel, where it is as good as affine.
+  /// The affine approximation of a PixelMap near one real pixel.
   struct Linearised {
-    double x, y;  ///< The virtual place of that pixel.
+    double x, y;  ///< That pixel's position on the virtual detector.
     double u_per_x, u_per_y, v_per_x, v_per_y;
 
     [[nodiscard]] CONEBEAM_HOST_DEVICE double area() const {
@@ -172,7 +172,7 @@ struct GatherResampled {
     }
   };
 
-  /// By Newton's method.
+  /// Inverts the map at a real pixel by Newton's method.
   [[nodiscard]] CONEBEAM_HOST_DEVICE Linearised linearised(Element e) const {
     const PixelMap& map = maps[e.z];
     constexpr float step = 4;
@@ -200,9 +200,9 @@ struct GatherResampled {
 
   CONEBEAM_HOST_DEVICE void operator()(Element e) const {
     const Linearised near = linearised(e);
-    constexpr double reach = 3.75;  // That of the taps, with room for the map's bend.
-    // The first and last rows stand in for all that lies beyond them. Other pixels reach only the
-    // virtual rows near their own place.
+    constexpr double reach = 3.75;  // The spline's 3 pixels, plus a margin for the map's curvature.
+    // The first and last rows are repeated outwards, so they can affect any virtual row. Other
+    // pixels affect only the virtual rows near their own position.
     IndexRun rows{0, double(level_size.rows - 1)};
     if (e.y > 0 && e.y < size.rows - 1) {
       const double spread =

@@ -29,8 +29,8 @@ ViewDerivative::Tables::Tables(const HelicalDetector& detector, const HelicalFie
   for (Index view = stride; view + stride < std::ssize(turns); ++view) {
     const double near = radians(360 * (turns[view + stride / 2] - turns[view - stride / 2]));
     const double far = radians(360 * (turns[view + stride] - turns[view - stride]));
-    // Two central differences, by Richardson's extrapolation. One alone would lose the motion of
-    // small things far from the axis, which then come out too strong or too faint.
+    // Richardson extrapolation combines two central differences. One alone would miss the motion of
+    // small features far from the axis, which would then come out too strong or too faint.
     if (near > 1e-6) neighbours[view] = {float(4 / (3 * near)), float(-1 / (3 * far))};
   }
 }
@@ -59,24 +59,24 @@ ViewDerivative::Ready ViewDerivative::apply(const std::byte* samples, Range arri
   const Index first = std::max(arrived.begin - stride, first_ + stride);
   const Range wanted{first, std::max(first, arrived.end - stride)};
   if (!wanted.empty()) {
-    const kernels::ViewsInMotion in{.batch = views,
-                                    .earlier = earlier_.get(),
-                                    .first_in_batch = int(arrived.begin),
-                                    .first_wanted = int(wanted.begin),
-                                    .stride = int(stride),
-                                    .columns = int(columns),
-                                    .rows = int(rows),
-                                    .factors = factors_.get(),
-                                    .neighbours = neighbours_.get(),
-                                    .column_pitch = tables_.column_pitch,
-                                    .row_pitch = tables_.row_pitch,
-                                    .rise = tables_.rise};
+    const kernels::ViewWindow in{.batch = views,
+                                 .earlier = earlier_.get(),
+                                 .first_in_batch = int(arrived.begin),
+                                 .first_wanted = int(wanted.begin),
+                                 .stride = int(stride),
+                                 .columns = int(columns),
+                                 .rows = int(rows),
+                                 .factors = factors_.get(),
+                                 .neighbours = neighbours_.get(),
+                                 .column_pitch = tables_.column_pitch,
+                                 .row_pitch = tables_.row_pitch,
+                                 .rise = tables_.rise};
     const Size3 box{columns, rows, wanted.size()};
     const Index pieces = pieces_of(tables_.size);
     queue_.for_each(box, kernels::DerivativeTerms{in, result_.get()});
     queue_.for_each({pieces, rows, wanted.size()},
                     kernels::IntegratePieces{result_.get(), int(columns), int(rows), sums_.get()});
-    queue_.for_each({rows, wanted.size(), 1}, kernels::ChainPieces{sums_.get(), int(pieces)});
+    queue_.for_each({rows, wanted.size(), 1}, kernels::AccumulatePieces{sums_.get(), int(pieces)});
     queue_.for_each(box, kernels::AddIntegrals{in, sums_.get(), int(pieces), result_.get()});
   }
   const Index pixels = columns * rows;

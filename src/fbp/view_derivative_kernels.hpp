@@ -19,10 +19,10 @@ struct NeighbourWeights {
   float near, far;
 };
 
-/// Some views on a HelicalDetector, and the few that came before them.
-struct ViewsInMotion {
+/// A batch of views on a HelicalDetector, and the few views that came before it.
+struct ViewWindow {
   const float* batch;
-  const float* earlier;  ///< View k is number k % (2 · stride) of these.
+  const float* earlier;  ///< A ring buffer, in which view k is at k % (2 · stride).
   int first_in_batch;
   int first_wanted;
   int stride;
@@ -44,7 +44,7 @@ inline constexpr int derivative_piece = 16;
 
 /// The integrand of C, times a column's pitch.
 struct DerivativeTerms {
-  ViewsInMotion in;
+  ViewWindow in;
   float* out;
 
   CONEBEAM_HOST_DEVICE void operator()(Element e) const {
@@ -65,7 +65,7 @@ struct DerivativeTerms {
     const float growth = 2 * u - sweep * square * (u + in.rise * v);
     const float term =
         per_angle + (u * v - in.rise * sweep) * per_height - growth * in.row(view, e.y)[e.x];
-    // A row that had no good pixel must not spoil its neighbours.
+    // A row that had no good pixel is NaN, which must not spread to its neighbours.
     out[e.at] = is_good(term) ? in.column_pitch * std::sqrt(square) * term : 0;
   }
 };
@@ -91,8 +91,8 @@ struct IntegratePieces {
   }
 };
 
-/// Makes each of those the sum up to its piece's end. The box is {rows, views, 1}.
-struct ChainPieces {
+/// Turns the pieces' sums into a running sum along each row. The box is {rows, views, 1}.
+struct AccumulatePieces {
   float* sums;
   int pieces;
 
@@ -104,7 +104,7 @@ struct ChainPieces {
 
 /// Turns the integrals into g*.
 struct AddIntegrals {
-  ViewsInMotion in;
+  ViewWindow in;
   const float* sums;
   int pieces;
   float* out;
@@ -123,6 +123,6 @@ struct AddIntegrals {
 };
 
 using view_derivative_list =
-    KernelList<DerivativeTerms, IntegratePieces, ChainPieces, AddIntegrals>;
+    KernelList<DerivativeTerms, IntegratePieces, AccumulatePieces, AddIntegrals>;
 
 }  // namespace conebeam::kernels

@@ -37,7 +37,8 @@ FdkWeights::FdkWeights(const Geometry& geometry, const Orbit& orbit, double dept
       }
     }
   }
-  // Rays that graze a plate meet it ever further out, where the weights no longer change.
+  // In laminography, grazing rays meet the plate ever further out, where the weights no longer
+  // change. So the margin is limited to the detector's width.
   const Index most = orbit.path == OrbitPath::laminography ? detector_.columns : max_image_side;
   margin_ = 1 + Index(std::min(overshoot, double(most)));
 }
@@ -53,8 +54,9 @@ RayWeights FdkWeights::coefficients(Index view) const {
             .fan_denominator = {0, 0, 1},
             .ray_x = {0, 0, 1}};
   }
-  // A pixel's place is that of the middle row's pixel whose ray, seen along the axis, is the same:
-  // turn(ray, first + place · step) = 0. Laminography's rays are seen along the plate instead.
+  // A pixel's position in the table is that of the middle-row pixel whose ray looks the same when
+  // seen along the axis: turn(ray, first + place · step) = 0. In laminography, the rays are seen
+  // along the plate instead.
   const Vec3 sight =
       orbit_.path == OrbitPath::laminography ? RotatingFrame(pose, axis_).outward : axis_.direction;
   const auto turn = [&](Vec3 a, Vec3 b) { return dot(sight, cross(a, b)); };
@@ -94,7 +96,7 @@ void FdkWeights::fill_table(Index view, std::span<float> table) const {
     return;
   }
 
-  // The tables are filled again for every slab. Whatever is linear along the row is kept so.
+  // The tables are refilled for every slab, so for speed the ray's components are linear forms.
   const Vec3 first = pose.parallel ? pose.pixel(0, row) - axis_.center : pose.ray(0, row);
   const auto component = [&](Vec3 way) {
     return [start = dot(first, way), step = dot(pose.column_step, way)](double column) {

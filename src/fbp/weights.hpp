@@ -11,9 +11,9 @@
 
 namespace conebeam {
 
-/// The angle Δβ · m, in degrees, for which a ray stands. The ray is given by its view and by the
-/// signed distance at which it passes the axis, in mm, as in RotatingFrame::miss_distance.
-/// In laminography, that distance is place_on_plate().
+/// A ray's angular weight Δβ · m, in degrees (see FdkWeights). The ray is given by its view and by
+/// the signed distance in mm at which it passes the axis, as in RotatingFrame::miss_distance. In
+/// laminography, that distance is place_on_plate().
 using RayShare = std::function<double(Index view, double distance)>;
 
 /// FDK's weights for a detector whose rows follow the source's motion. The reconstruction is, after
@@ -26,9 +26,9 @@ using RayShare = std::function<double(Index view, double distance)>;
 /// depth. m shares a ray among the views that measure it, and k is 1 unless the detector is turned
 /// away from the axis. A parallel beam has U = |r| = 1, and 1 / pitch in place of R · F.
 ///
-/// This holds for a detector of any lean, and so for laminography at an angle φ too. R is then the
+/// This holds for a detector of any tilt, and so also for laminography at an angle φ. R is then the
 /// radius of the source's circle, which brings in the factor cos φ of Lauritsch and Härer (Proc.
-/// SPIE 3338, 1127, 1998). A parallel beam is given that factor.
+/// SPIE 3338, 1127, 1998). For a parallel beam, that factor is applied explicitly.
 class FdkWeights {
  public:
   /// Depths reach the devices in units of `depth_unit` mm.
@@ -37,7 +37,8 @@ class FdkWeights {
   [[nodiscard]] Index table_length() const { return detector_.columns + 2 * margin_; }
   [[nodiscard]] RayWeights coefficients(Index view) const;
 
-  /// Everything but 1 / |r|, for the pixels of the middle row and a margin beyond its ends.
+  /// Writes every factor of the weight except 1 / |r|, for the pixels of the middle row and a
+  /// margin beyond its ends.
   void fill_table(Index view, std::span<float> table) const;
 
  private:
