@@ -14,7 +14,7 @@
 namespace conebeam {
 namespace {
 
-/// Some pixels of some views, with the detector's outermost columns and rows among them.
+/// A coarse sample of a scan's pixels and views. It includes the outermost columns and rows.
 struct CoarseScan {
   explicit CoarseScan(const Scan& scan);
 
@@ -41,8 +41,8 @@ CoarseScan::CoarseScan(const Scan& scan) {
   std::vector<float> stored(columns);
   std::vector<float> mended(columns);
   for (Index k = 0; k < count; ++k) {
-    // Uneven steps keep the views of a helix from all looking the same way. Both its ends are
-    // taken.
+    // Uneven steps keep the sampled views of a helix from all having the same direction. The first
+    // and the last view are always taken.
     const double place = double(k) + std::fmod(double(k) * std::numbers::phi, 1.0);
     const Index view =
         k == count - 1 ? all_views - 1 : Index(place * double(all_views) / double(count));
@@ -57,7 +57,7 @@ CoarseScan::CoarseScan(const Scan& scan) {
   }
 }
 
-/// The line integrals of some rays.
+/// Running sums of the line integrals of some rays.
 struct RaySums {
   void add(double value) {
     sum += value;
@@ -65,7 +65,7 @@ struct RaySums {
     ++count;
   }
 
-  /// Whether they add up to more than `least`, and to more than noise about 0 would.
+  /// Whether the sum exceeds `least`, and is also more than zero-mean noise would give.
   [[nodiscard]] bool exceed(double least) const {
     return sum > least && sum > 3 * std::sqrt(squares);
   }
@@ -75,8 +75,8 @@ struct RaySums {
   double count = 0;
 };
 
-/// The axes across which a ray enters and leaves a box about the origin, or nothing if it misses
-/// it.
+/// The axes of the faces through which a ray enters and leaves a box centred on the origin. The
+/// result is empty if the ray misses the box.
 std::optional<std::array<int, 2>> faces_crossed(Vec3 point, Vec3 ray, Vec3 half_sides) {
   ValueRange within{-HUGE_VAL, HUGE_VAL};
   std::array<int, 2> faces{};
@@ -95,19 +95,20 @@ std::optional<std::array<int, 2>> faces_crossed(Vec3 point, Vec3 ray, Vec3 half_
   return faces;
 }
 
-/// What the rays themselves say about a grid.
+/// What the line integrals show about a grid's extent, without any reconstruction.
 struct RayEvidence {
   RayEvidence(const CoarseScan& scan, const Grid& grid);
 
-  /// Whether the object lies on the detector's border along an axis, and rays cross those faces.
+  /// Whether the object covers the detector's border along axis `a`, and rays also cross the grid's
+  /// faces on that axis.
   [[nodiscard]] bool is_cut_along(int a) const {
     return crossed[a] && borders[a].exceed(0.02 * borders[a].count * all.sum / all.count);
   }
 
   RaySums all;
-  RaySums missing;                 ///< Those that pass the grid by.
-  std::array<RaySums, 3> borders;  ///< The detector's outermost ones, along each axis of the grid.
-  std::array<bool, 3> crossed{};   ///< Some ray passes through a face across this axis.
+  RaySums missing;                 ///< The rays that miss the grid.
+  std::array<RaySums, 3> borders;  ///< The detector's outermost rays, for each axis of the grid.
+  std::array<bool, 3> crossed{};   ///< For each axis, whether a ray crosses one of its faces.
 };
 
 RayEvidence::RayEvidence(const CoarseScan& scan, const Grid& grid) {
@@ -147,7 +148,7 @@ RayEvidence::RayEvidence(const CoarseScan& scan, const Grid& grid) {
   }
 }
 
-/// A rough volume, in a few large voxels that fill the same box as the grid.
+/// Reconstructs a rough volume, in a few large voxels that fill the same box as the grid.
 Volume trial_volume(const CoarseScan& scan, Grid grid) {
   const Size3 fine = grid.size;
   for (Index& size : grid.size) size = std::min<Index>(size, 16);
@@ -165,7 +166,7 @@ Volume trial_volume(const CoarseScan& scan, Grid grid) {
   return volume;
 }
 
-/// One layer of voxels.
+/// The sums over one layer of voxels.
 struct LayerSums {
   /// Σ x² / Σ x, which is the value of the object in the layer, however much air surrounds it.
   [[nodiscard]] double density() const { return mass > 0 ? squares / mass : 0; }
@@ -186,8 +187,9 @@ std::vector<LayerSums> layers_across(const Volume& volume, int a) {
   return layers;
 }
 
-/// A solver puts what lies beyond a face into the layer at that face, which is then denser than the
-/// next two. Otherwise it is within 4% of them, apart from the object's own steps between layers.
+/// Tests the first layer. A solver puts whatever lies beyond a face into the layer at that face,
+/// which is then denser than the next two. Otherwise the layer is within 4% of them, apart from the
+/// object's own variation between layers.
 Containment containment_at_first(const std::vector<LayerSums>& layers) {
   if (layers.front().mass <= 0.1 * std::ranges::max(layers, {}, &LayerSums::mass).mass)
     return Containment::unseen;

@@ -19,8 +19,8 @@ RowCorrections cylinders(Index before, Index after, double axis_column) {
           .axis_column = float(axis_column)};
 }
 
-/// How many columns it takes to continue all but a twentieth of the sampled rows down to air, if
-/// there is room for `most`. The rest, which noise or a dense detail misleads, are made steeper.
+/// The number of columns, up to `most`, that 95% of the sampled rows need to be continued down to
+/// air. The other rows, whose fits are misled by noise or a dense detail, are made steeper.
 Index overhang_of(const Scan& scan, const Orbit& orbit, Index most) {
   const auto solid = [](float value) { return value > 0; };
   std::vector<Index> overhangs;
@@ -39,7 +39,8 @@ Index overhang_of(const Scan& scan, const Orbit& orbit, Index most) {
   return std::min(overhangs[overhangs.size() * 19 / 20] + 2, most);
 }
 
-/// Up to `most` columns that could be added to the outer ends. A curved detector's fan is bounded.
+/// How many columns, up to `most`, can be added at the outer ends. A curved detector's fan is
+/// limited.
 Index room_around(const Geometry& geometry, OuterEnds outer, Index most) {
   const auto fits = [&](const View& view) {
     return (!outer.first || could_reach(view, -double(most))) &&
@@ -51,7 +52,7 @@ Index room_around(const Geometry& geometry, OuterEnds outer, Index most) {
 
 }  // namespace
 
-void Continuation::inspect(const std::optional<Orbit>& orbit) {
+void RowContinuation::inspect(const std::optional<Orbit>& orbit) {
   if (scan.projections->layout().live) return;
   inspected = true;
   if (!orbit || (orbit->sideways && scan.geometry.curved())) {
@@ -99,7 +100,7 @@ void Continuation::inspect(const std::optional<Orbit>& orbit) {
   }
 }
 
-Geometry Continuation::geometry(Range rows) const {
+Geometry RowContinuation::geometry(Range rows) const {
   const Index columns = scan.geometry.detector().columns;
   std::vector<View> views = scan.geometry.views();
   for (std::size_t k = 0; k < views.size(); ++k) {
@@ -109,15 +110,15 @@ Geometry Continuation::geometry(Range rows) const {
   return {{columns + added, rows.size()}, std::move(views)};
 }
 
-Range Continuation::measured_columns() const {
+Range RowContinuation::measured_columns() const {
   const auto [least, most] = std::ranges::minmax(by_view, {}, &ViewEnds::before);
   const Index end = least.before + scan.geometry.detector().columns;
   // A long overhang may leave no column that all views share.
   return most.before < end ? Range{most.before, end} : Range{least.before, end};
 }
 
-void Continuation::extend(const float* measured, Range rows, Index rows_per_view,
-                          float* extended) const {
+void RowContinuation::extend(const float* measured, Range rows, Index rows_per_view,
+                             float* extended) const {
   const Index columns = scan.geometry.detector().columns;
   const Index pitch = columns + added;
   std::fill_n(&extended[rows.begin * pitch], rows.size() * pitch, 0.0F);

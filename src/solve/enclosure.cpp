@@ -8,7 +8,7 @@
 #include "geometry/footprint.hpp"
 #include "geometry/orbit_fit.hpp"
 #include "geometry/voxel_frame.hpp"
-#include "solve/sightlines.hpp"
+#include "solve/slice_visibility.hpp"
 #include "solve/supersampling.hpp"
 
 namespace conebeam {
@@ -17,42 +17,42 @@ namespace {
 constexpr ValueRange no_values{HUGE_VAL, -HUGE_VAL};
 
 /// The sine of the angle from which rays count as crossing a plane, and not as running along it.
-constexpr double least_climb = 0.25;
+constexpr double least_ray_slope = 0.25;
 
-/// Along each axis of a grid, in voxels from its middle.
+/// A range along each axis of a grid, in voxels from the grid's middle.
 using Box = std::array<ValueRange, 3>;
 
 void widen(ValueRange& range, double value) {
   range = {std::min(range.low, value), std::max(range.high, value)};
 }
 
-/// How far from a pixel's centre its rays lie, in columns and in rows.
-using Spill = std::array<double, 2>;
+/// How far a supersampled pixel's rays reach from its centre, in columns and in rows.
+using RayReach = std::array<double, 2>;
 
-Spill spill_of(const Geometry& geometry, const Grid& grid) {
-  Spill spill{};
+RayReach ray_reach_of(const Geometry& geometry, const Grid& grid) {
+  RayReach ray_reach{};
   for (const View& view : geometry.views()) {
     const auto density = rays_per_pixel(view, geometry.detector(), grid);
     for (int k = 0; k < 2; ++k) {
-      if (density[k] > 1) spill[k] = std::max(spill[k], 0.5 + 0.5 / density[k]);
+      if (density[k] > 1) ray_reach[k] = std::max(ray_reach[k], 0.5 + 0.5 / density[k]);
     }
   }
-  return spill;
+  return ray_reach;
 }
 
 /// The rows whose rays pass through the voxels, in any view.
-Range rows_that_see(const Geometry& geometry, const Grid& grid, Spill spill) {
+Range rows_that_see(const Geometry& geometry, const Grid& grid, RayReach ray_reach) {
   const Detector detector = geometry.detector();
-  // Thin slices in the outermost rows share a pixel with others that few rays cross, and converge
-  // more slowly. One more row at each end keeps them out of the grid.
-  const double margin = spill[1] > 0 ? spill[1] + 1 : 0;
+  // Thin slices in the outermost rows share a pixel with slices that few rays cross, and converge
+  // more slowly. One more row at each end moves that effect out of the wanted grid.
+  const double margin = ray_reach[1] > 0 ? ray_reach[1] + 1 : 0;
   ValueRange rows = no_values;
   for (const View& view : geometry.views()) {
     const auto [across, down] = shadow_of(grid, view);
     const auto meets = [](ValueRange span, Index size, double more) {
       return span.high + more > 0 && span.low - more < double(size - 1);
     };
-    if (!meets(across, detector.columns, spill[0]) || !meets(down, detector.rows, spill[1]))
+    if (!meets(across, detector.columns, ray_reach[0]) || !meets(down, detector.rows, ray_reach[1]))
       continue;
     widen(rows, std::max(std::floor(down.low - margin) + 1, 0.0));
     widen(rows, std::min(std::ceil(down.high + margin) - 1, double(detector.rows - 1)));
@@ -64,15 +64,16 @@ Range rows_that_see(const Geometry& geometry, const Grid& grid, Spill spill) {
 }
 
 /// The box in which some rows' rays cross the field of view.
-Box box_crossed(const Geometry& geometry, const Orbit& orbit, Range rows, Spill spill,
+Box box_crossed(const Geometry& geometry, const Orbit& orbit, Range rows, RayReach ray_reach,
                 const Grid& grid) {
   const double radius = std::ranges::max(orbit.reach) + 0.5 * orbit.resolution;
   ValueRange heights = no_values;
   for (const View& view : geometry.views()) {
     const Vec3 outward = RotatingFrame(view, {orbit.axis, orbit.center}).outward;
-    for (const double row : {double(rows.begin) - spill[1], double(rows.end - 1) + spill[1]}) {
+    for (const double row :
+         {double(rows.begin) - ray_reach[1], double(rows.end - 1) + ray_reach[1]}) {
       const double middle = geometry.detector().middle_column();
-      for (const double column : {-spill[0], middle, 2 * middle + spill[0]}) {
+      for (const double column : {-ray_reach[0], middle, 2 * middle + ray_reach[0]}) {
         const Vec3 pixel = view.position(column, row);
         const Vec3 ray = view.ray(column, row);
         for (const double depth : {-radius, radius}) {
@@ -88,7 +89,7 @@ Box box_crossed(const Geometry& geometry, const Orbit& orbit, Range rows, Spill 
   for (int a = 0; a < 3; ++a) {
     const double along = std::abs(dot(orbit.axis, grid.axes[a]));
     const double across = norm(cross(orbit.axis, grid.axes[a]));
-    // A grid of the field's own width needs no more.
+    // The 1.5 voxels keep a grid that is as wide as the field from growing.
     const double reach = across * (radius / grid.voxel[a] - 1.5) +
                          along * 0.5 * (heights.high - heights.low) / grid.voxel[a];
     const double place = dot(middle - grid.center, grid.axes[a]) / grid.voxel[a];
@@ -97,8 +98,8 @@ Box box_crossed(const Geometry& geometry, const Orbit& orbit, Range rows, Spill 
   return box;
 }
 
-/// The outermost corners of a detector, as a column and a row, and the places between them where a
-/// curved one bulges.
+/// The columns and rows of a detector's outer corners, and of the middles of its top and bottom
+/// edges, where a curved detector bulges.
 std::array<std::array<double, 2>, 6> outer_corners(Detector detector) {
   const double right = double(detector.columns) - 0.5;
   const double bottom = double(detector.rows) - 0.5;
@@ -111,10 +112,10 @@ std::array<std::array<double, 2>, 6> outer_corners(Detector detector) {
            {right, bottom}}};
 }
 
-/// The axis of a grid along which every ray climbs, or every ray falls, most steeply.
+/// The grid axis along which all rays rise, or all rays fall, most steeply, if there is one.
 std::optional<int> layer_axis(const Geometry& geometry, const Grid& grid) {
   std::optional<int> found;
-  double steepest = least_climb;
+  double steepest = least_ray_slope;
   for (int a = 0; a < 3; ++a) {
     ValueRange climbs = no_values;
     for (const View& view : geometry.views()) {
@@ -138,7 +139,8 @@ Box box_between_faces(const View& view, Detector detector, const Grid& grid, int
     const auto [pixel, ray] = frame.pixel_and_ray(view, column, row);
     for (const double side : {-0.5, 0.5}) {
       const double t = (side * double(grid.size[axis]) - pixel[axis]) / ray[axis];
-      const Vec3 point = pixel + (view.parallel ? t : std::max(t, -1.0)) * ray;  // From the source.
+      // t = −1 is the source.
+      const Vec3 point = pixel + (view.parallel ? t : std::max(t, -1.0)) * ray;
       for (int a = 0; a < 3; ++a) widen(box[a], a == axis ? 0 : point[a]);
     }
   }
@@ -172,38 +174,38 @@ std::optional<Orbit> orbit_around(const Geometry& geometry, const Grid& grid) tr
   for (const View& view : geometry.views()) {
     climb = std::max(climb, std::abs(dot(view.normal(), orbit.axis)));
   }
-  // A wide cone may have level rays although it climbs, up to 45 degrees.
-  const bool across = climb < least_climb || (climb < 0.7 && !layer_axis(geometry, grid));
-  // What FDK refuses may still have a field, unless the views do not see the axis that was fitted.
+  // A wide cone may contain level rays even if its central ray rises by up to 45 degrees.
+  const bool across = climb < least_ray_slope || (climb < 0.7 && !layer_axis(geometry, grid));
+  // An orbit that FDK refuses may still have a field, unless the views miss the fitted axis.
   if (!across || std::ranges::min(orbit.reach) < -2 * orbit.resolution) return {};
   return orbit;
 } catch (const InputError&) {
   return {};  // The views have no axis, as in linear tomosynthesis.
 }
 
-Range views_that_matter(const Geometry& geometry, const Grid& grid, const Orbit& orbit) {
+Range relevant_views(const Geometry& geometry, const Grid& grid, const Orbit& orbit) {
   const Range all{0, geometry.view_count()};
   if (orbit.path != OrbitPath::helix || orbit.turns <= 2) return all;
-  const Range seeing =
-      Sightlines(grid, geometry.detector(), geometry.views()).views_that_see({0, grid.size[2]});
+  const Range seeing = SliceVisibility(grid, geometry.detector(), geometry.views())
+                           .views_that_see({0, grid.size[2]});
   if (seeing.empty()) return all;
-  // At either end of the scan, two whole turns still make a helix.
+  // At either end of the scan, at least two turns are kept, so that the views still form a helix.
   const auto turn = Index(double(all.end) / orbit.turns);
   return {std::clamp<Index>(seeing.begin - turn / 2, 0, all.end - 2 * turn),
           std::clamp<Index>(seeing.end + turn / 2, 2 * turn, all.end)};
 }
 
 Enclosure confined_to(const Geometry& geometry, const Grid& wanted) {
-  return {rows_that_see(geometry, wanted, spill_of(geometry, wanted)), wanted};
+  return {rows_that_see(geometry, wanted, ray_reach_of(geometry, wanted)), wanted};
 }
 
 Enclosure enclose_in_cylinder(const Geometry& geometry, const Grid& wanted, const Orbit& orbit) {
   const auto with_rays_of = [&](const Grid& grid) {
-    const Spill spill = spill_of(geometry, grid);
-    const Range rows = rows_that_see(geometry, wanted, spill);
-    return grown(rows, wanted, box_crossed(geometry, orbit, rows, spill, wanted));
+    const RayReach ray_reach = ray_reach_of(geometry, grid);
+    const Range rows = rows_that_see(geometry, wanted, ray_reach);
+    return grown(rows, wanted, box_crossed(geometry, orbit, rows, ray_reach, wanted));
   };
-  // The rays are those of the grid that is solved for, which a first try finds nearly enough.
+  // The supersampling depends on the grid that is solved for, which the first pass approximates.
   return with_rays_of(with_rays_of(wanted).grid);
 }
 

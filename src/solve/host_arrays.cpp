@@ -14,7 +14,7 @@ std::unique_ptr<Scratch> plan_arrays(const Budgets& budgets, const StepPlanner& 
   try {
     plan(budgets.host, nullptr);
   } catch (const InputError&) {
-    // If it is not memory that is lacking, the same refusal comes again.
+    // If the refusal was not for lack of memory, the second plan throws the same error.
     plan_steps(budgets.host, [&](Index budget) {
       // Most of the budget is left for the projectors' tiles. A larger window would be no faster.
       const Index limit = budget > 0 ? budget : budgets.host_limit(0);

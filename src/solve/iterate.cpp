@@ -18,10 +18,10 @@
 #include "solve/continuation.hpp"
 #include "solve/enclosure.hpp"
 #include "solve/host_arrays.hpp"
-#include "solve/iteration.hpp"
 #include "solve/mended_views.hpp"
 #include "solve/plate_faces.hpp"
 #include "solve/solved_volume.hpp"
+#include "solve/solver_run.hpp"
 #include "support/host.hpp"
 #include "views/bad_pixels.hpp"
 #include "views/line_integrals.hpp"
@@ -47,8 +47,8 @@ void check_start(const SolverOptions& solver, const FdkOptions& options) {
 }
 
 /// MBIR starts from FDK if that has no doubts about the orbit, and otherwise from zero.
-SolverOptions with_a_start(SolverOptions solver, const Scan& scan, const Grid& grid,
-                           bool whole_rows) {
+SolverOptions with_default_start(SolverOptions solver, const Scan& scan, const Grid& grid,
+                                 bool whole_rows) {
   if (solver.start || chosen_method(solver) != Method::mbir) return solver;
   solver.start = Start::zero;
   if (!whole_rows) return solver;
@@ -62,19 +62,19 @@ SolverOptions with_a_start(SolverOptions solver, const Scan& scan, const Grid& g
   return solver;
 }
 
-/// A few slices of a long helix need only a few of its turns.
-Continuation part_that_matters(const Scan& scan, const Grid& grid,
-                               const std::optional<Orbit>& orbit) {
+/// Keeps only the views that affect the grid. A few slices of a long helix need only a few turns.
+RowContinuation relevant_part(const Scan& scan, const Grid& grid,
+                              const std::optional<Orbit>& orbit) {
   if (!orbit || scan.projections->layout().live) return {scan};
   const Index count = scan.geometry.view_count();
-  const Range views = views_that_matter(scan.geometry, grid, *orbit);
+  const Range views = relevant_views(scan.geometry, grid, *orbit);
   if (views.size() > count - count / 8) return {scan};
   return {.scan = some_views(scan, views),
           .notes = {fmt::format("only views {} to {} of the {} bear on the grid, and are used",
                                 views.begin, views.end - 1, count)}};
 }
 
-Enclosure enclosure_for(const Continuation& continued, const Grid& grid, bool confine) {
+Enclosure enclosure_for(const RowContinuation& continued, const Grid& grid, bool confine) {
   const Geometry geometry = continued.geometry({0, continued.scan.geometry.detector().rows});
   if (confine) return confined_to(geometry, grid);
   const std::optional<Orbit> orbit = orbit_around(geometry, grid);
@@ -85,7 +85,7 @@ Enclosure enclosure_for(const Continuation& continued, const Grid& grid, bool co
   return within_field ? trimmed(enclosure, *orbit) : enclosure;
 }
 
-/// For a first estimate from continued rows. Those disagree with each other, so it stops early.
+/// The solver for a first estimate from continued rows. They are inconsistent, so it stops early.
 SolverOptions rough_solver(Index views, const SolverOptions& solver) {
   return {.method = Method::sart,
           .iterations = 4,
@@ -99,8 +99,8 @@ Budgets host_budget_of(const FdkOptions& options) {
   return {.host = options.memory, .threads = options.threads, .processes = options.processes};
 }
 
-/// The threads that can hand slices to the options' sink, beside the `held` bytes. Throws
-/// InputError if there is room for none.
+/// How many threads can pass slices to the options' sink, while `held` bytes are in use. Throws
+/// InputError if the budget has no room for even one.
 int writers_within(const FdkOptions& options, const Grid& grid, Index held) {
   const Index each = (1 + std::max(options.sink_slices, 0)) * bytes_of(grid.slice_voxels());
   const Index fixed = held + std::max<Index>(options.sink_bytes, 0);
@@ -108,17 +108,18 @@ int writers_within(const FdkOptions& options, const Grid& grid, Index held) {
   return int(std::min<Index>(room / each, thread_count(options.threads)));
 }
 
-/// Whether arrays are solved as a scan is, with the voxels around the grid. The textbook solvers
-/// keep to the caller's own system of equations, unless that is seen to be wrong.
+/// Whether arrays are solved as a scan is, together with the voxels around the grid. The textbook
+/// solvers keep to the caller's own system of equations, unless the object is seen to lie outside
+/// it.
 bool needs_surroundings(Containment containment, const SolverOptions& solver) {
-  if (solver.start == Start::given) return false;  // It has no values for them.
+  if (solver.start == Start::given) return false;  // A given start covers only the grid.
   const bool mbir = chosen_method(solver) == Method::mbir;
   return containment >= (mbir ? Containment::unseen : Containment::outside);
 }
 
-SolverReport iterate_as_a_scan(const Scan& scan, const Place& scan_place, const Grid& grid,
-                               const ArrayRef<float>& volume, const SolverOptions& solver,
-                               FdkOptions options) {
+SolverReport iterate_with_surroundings(const Scan& scan, const Place& scan_place, const Grid& grid,
+                                       const ArrayRef<float>& volume, const SolverOptions& solver,
+                                       FdkOptions options) {
   options.device = device_for(options.device, scan_place, volume.place);
   if (volume.place.on_host()) {
     const SolvedVolume solved = solve_scan(scan, grid, solver, options);
@@ -159,14 +160,14 @@ SolverReport iterate(const ArrayRef<const float>& projections, const Geometry& g
   if (!options.force) refuse_doubts(doubts_as_line_integrals(*scan.projections), false);
   const Containment containment = solver.confine ? Containment::inside : containment_of(scan, grid);
   if (needs_surroundings(containment, solver)) {
-    return iterate_as_a_scan(scan, projections.place, grid, volume, solver, options);
+    return iterate_with_surroundings(scan, projections.place, grid, volume, solver, options);
   }
   const std::vector<Diagnostic> caveats = diagnostics_of(containment);
   refuse_doubts(caveats, options.force);
 
-  const SolverOptions chosen = with_a_start(solver, scan, grid, true);
+  const SolverOptions chosen = with_default_start(solver, scan, grid, true);
   const MendedViews y(projections, scan, options);
-  std::optional<Iteration> iteration;
+  std::optional<SolverRun> iteration;
   const auto scratch = plan_arrays(host_budget_of(options), [&](Index budget, Scratch* files) {
     FdkOptions within = options;
     within.memory = budget;
@@ -191,17 +192,18 @@ SolvedVolume solve_scan(const Scan& scan, const Grid& grid, const SolverOptions&
   refuse_doubts(scan.doubts, options.force);
   if (solver.start == Start::given) throw InputError("a given start needs the arrays' iterate()");
   const std::optional<Orbit> orbit = orbit_around(scan.geometry, grid);
-  Continuation continued = part_that_matters(scan, grid, orbit);
+  RowContinuation continued = relevant_part(scan, grid, orbit);
   if (!solver.confine && options.corrections.truncation != false) continued.inspect(orbit);
   refuse_doubts(continued.warnings, options.force);
   const Enclosure enclosure = enclosure_for(continued, grid, solver.confine);
-  const SolverOptions chosen = with_a_start(solver, scan, enclosure.grid, !continued.truncated);
+  const SolverOptions chosen =
+      with_default_start(solver, scan, enclosure.grid, !continued.truncated);
   const Range columns{0, continued.scan.geometry.detector().columns};
   const Geometry band = cropped(continued.scan, columns, enclosure.rows).geometry;
   const Index lines = band.view_count() * band.detector().rows;
   const Index rays = lines * columns.size();
   const Index added = continued.added;
-  // The chain of stages copies the scan's flat and dark, and so does a Continuation.
+  // The chain of stages copies the scan's flat and dark, and so does a RowContinuation.
   const Index own_bytes = std::max(3 * held_by(scan), scan.projections->layout().opening_bytes);
   const MetalPatchJob metal(scan, grid, options);
   const auto& metal_estimate = options.corrections.estimates.metal;
@@ -218,8 +220,8 @@ SolvedVolume solve_scan(const Scan& scan, const Grid& grid, const SolverOptions&
   if (added > 0 && method != Method::tv) own.start = Start::given;
 
   // Every step is planned before the first begins, so that a job too large is refused at once.
-  std::optional<Iteration> iteration;
-  std::optional<Iteration> rough;
+  std::optional<SolverRun> iteration;
+  std::optional<SolverRun> rough;
   std::optional<Fdk> first_estimate;
   std::optional<LineIntegralReader> reader;
   std::vector<std::string> stage_notes;
@@ -229,9 +231,9 @@ SolvedVolume solve_scan(const Scan& scan, const Grid& grid, const SolverOptions&
     within.memory = budget;
     const Index kept = files != nullptr ? files->window_bytes() : bytes_of(enclosure.grid.voxels());
     solved.writers = writers_within(within, grid, scan_bytes + kept);
-    within.sink_slices = 0;  // The sink comes into play only after all the other steps.
+    within.sink_slices = 0;  // The sink is used only after all the other steps.
     within.sink_bytes = 0;
-    // One more volume is the room for a result in memory, and for the CPU projectors' copies.
+    // One more volume makes room for a result in memory, and for the CPU projectors' copies.
     const Index host_floats =
         scan_bytes / 4 + (files != nullptr ? 0 : array_floats + grid.voxels());
     iteration.emplace(fits_added ? wider : band, enclosure.grid, own, within, Place{}, Place{},
@@ -240,7 +242,7 @@ SolvedVolume solve_scan(const Scan& scan, const Grid& grid, const SolverOptions&
     validate(enclosure.grid);
     if (own.start == Start::given) {
       rough.emplace(wider, enclosure.grid, rough_solver(band.view_count(), chosen),
-                    as_a_start(within), Place{}, Place{}, host_floats, files);
+                    start_options_of(within), Place{}, Place{}, host_floats, files);
     }
     if (chosen.start == Start::fdk) {
       FdkOptions start = iteration->start_options();

@@ -15,7 +15,7 @@ namespace {
 
 using kernels::matrix_entries;
 
-/// Gives twelve floats for each view, for the matrix of scale 1 that takes voxel indices.
+/// Computes twelve derivatives for each view, for the matrix of scale 1 that takes voxel indices.
 class MatrixGradientTask final : public ViewSums {
  public:
   MatrixGradientTask(const MatrixGradient& problem, const ArrayRef<const float>& volume,
@@ -82,7 +82,8 @@ class MatrixGradientTask final : public ViewSums {
   ArrayRef<const float> weights_;
 };
 
-/// The rays that a pixel is the mean of move with the geometry, in steps that have no derivative.
+/// Refuses supersampled pixels. Their rays change with the geometry in steps that have no
+/// derivative.
 void refuse_fine_voxels(const Geometry& geometry, const Grid& grid) {
   for (Index view = 0; view < geometry.view_count(); ++view) {
     const double rays =
@@ -143,7 +144,8 @@ std::vector<ProjectionMatrix> MatrixGradient::operator()(const ArrayRef<const fl
     execute(task, queues, plan_task(task, queues, budgets),
             [&](double done) { return !progress || progress((double(k) + done) / double(batch)); });
     for (Index view = 0; view < geometry.view_count(); ++view) {
-      // A row's gradient is a sum of homogeneous points, and so goes from voxels to mm as they do.
+      // The gradient of a matrix row is a sum of homogeneous points, so it converts from voxels to
+      // mm as a point does.
       const auto in_mm = [&](int row) {
         const float* sum = &entries[matrix_entries * view + 4 * row];
         Vec3 point = sum[3] * grid.origin();

@@ -7,7 +7,7 @@
 
 namespace conebeam {
 
-/// What Projector::matrix_gradient() works with.
+/// The implementation of Projector::matrix_gradient().
 struct MatrixGradient {
   const Geometry& geometry;
   const Grid& grid;

@@ -20,14 +20,15 @@ namespace conebeam::kernels {
 
 inline constexpr int matrix_entries = 12;
 
-/// For each ray of {columns, rows, views}, its weight times the derivative of its value by each
-/// entry of its matrix, which takes the whole grid's voxel indices and gives positive depths.
+/// For each ray of {columns, rows, views}, writes its weight times the derivative of its value with
+/// respect to each entry of its matrix. The matrix takes the whole grid's voxel indices, and gives
+/// positive depths.
 struct DifferentiateRays {
   VolumeSlab volume;
   Vec3 steps[3];  ///< From one voxel to the next along each axis, in mm.
   const ProjectionMatrix* matrices;
   const float* weights;
-  Index pixels;  ///< Of one view.
+  Index pixels;  ///< The pixels of one view.
   float* terms;  ///< [view][entry][pixel].
 
   CONEBEAM_HOST_DEVICE void operator()(Element e) const { differentiate<float>(e); }
@@ -49,7 +50,8 @@ struct DifferentiateRays {
     Vec3 moment;   ///< Σ t ∇f
   };
 
-  /// Adds a share of the sums. A sample's cell starts `back` voxels before the usual one.
+  /// Walks along a ray, and adds `share` times its sums to `sums`. Each sample's interpolation cell
+  /// starts `back_b` and `back_c` voxels before the usual one.
   template <class Real>
   CONEBEAM_HOST_DEVICE void walk(const Path& path, int back_b, int back_c, double share,
                                  Sums& sums) const {
@@ -65,7 +67,7 @@ struct DifferentiateRays {
     for (auto i = int(path.planes.first), last = int(path.planes.last); i <= last; ++i) {
       const Real at_b = in_b(Real(i));
       const Real at_c = in_c(Real(i));
-      // Places are at least −1, so this rounds them down.
+      // Coordinates are at least −1, so this rounds them down.
       const int j = int(at_b + 1) - 1 - back_b;
       const int k = int(at_c + 1) - 1 - back_c;
       const Index first = i * strides[0] + j * strides[1] + k * strides[2];
@@ -97,8 +99,8 @@ struct DifferentiateRays {
             sums.moment + share * Vec3{moments[0], moments[1], 0}};
   }
 
-  /// Whether a coordinate is whole in every plane, as for a level ray in the middle of a slice. It
-  /// is then made exactly so.
+  /// Whether a coordinate is nearly an integer in every plane, as for a level ray in the middle of
+  /// a slice. If so, the line is rounded to make it exactly an integer.
   CONEBEAM_HOST_DEVICE static bool snap(Line<double>& line, int planes) {
     const Line<double> whole{std::round(line.offset), std::round(line.slope)};
     const double apart =

@@ -6,9 +6,9 @@
 // keeps larger ones as total variation does. The optimiser is relaxed OS-LALM (Nien and Fessler,
 // IEEE Transactions on Medical Imaging 35, 2016), which takes a subset of the views at each step.
 //
-// λ is a multiple of the noise in the first term's gradient, which is what the prior has to hold
-// back. That multiple is small for an object full of fine texture, and larger for a plain one. The
-// texture is measured on the estimate itself, during the first steps.
+// λ is a multiple of the noise in the first term's gradient, which the prior has to suppress. That
+// multiple is small for an object full of fine texture, and larger for a plain one. The texture is
+// measured on the estimate itself, during the first steps.
 
 #include "solve/mbir.hpp"
 
@@ -23,12 +23,12 @@
 namespace conebeam {
 namespace {
 
-/// The prior is tuned during so many steps, and the solver never stops before they are over.
+/// The prior is tuned during this many steps, and the solver never converges before they are over.
 constexpr Index tuning_steps = 64;
 constexpr Index most_steps = 480;
 
-/// A subset with under some 15 views gains nothing, since its steps must be shorter. Each step also
-/// costs a pass over the volume, so subsets beyond the sixteenth are larger.
+/// A subset of fewer than about 15 views gains nothing, since its steps must be shorter. Each step
+/// also costs a pass over the volume, so beyond 16 subsets each gets at least 32 views.
 Index subsets_for(const SolverOptions& options, const System& A) {
   const Index views = std::ssize(A.views);
   return options.subsets.value_or(
@@ -43,7 +43,8 @@ class Mbir final : public Solver, LinearProblem {
         strength_(*options.strength),
         noise_(measure_noise(options)),
         nonnegative_(options.nonnegative.value_or(!noise_.negative)) {
-    // The diagonal D = Aᵀ W A 1 bounds the first term's curvature. The array holds A 1 so far.
+    // The diagonal D = Aᵀ W A 1 bounds the first term's curvature. `weights_` holds A 1 at this
+    // point.
     const kernels::WeighRays weigh{{y, int(A.detector.columns), int(A.detector.rows)},
                                    noise_.rays,
                                    noise_.floor,
@@ -51,7 +52,7 @@ class Mbir final : public Solver, LinearProblem {
     views_.each(weigh);
     A.adjoint(weights_.get(), diagonal_.get());
     if (options.start == Start::zero) start_from_zero(weigh);
-    if (options.start == Start::fdk) soften_start();
+    if (options.start == Start::fdk) blur_start();
     views_.each(kernels::Fill{weights_.get(), 1});
     views_.each(weigh);
 
@@ -63,8 +64,9 @@ class Mbir final : public Solver, LinearProblem {
       return means_->noise_in_gradient(subsets_, noise_.rays, added, noise_.floor, rays_.get(),
                                        zeta_.get());
     };
-    gradient_noise_ = gradient(noise_.rough_floor());
-    // With the whole floor, the gradient's variance is the curvature at one voxel, Σ a² w.
+    gradient_noise_ = gradient(noise_.noise_like_floor());
+    // With the whole floor added, the gradient's variance equals the curvature at one voxel, Σ a²
+    // w.
     const double curvature = std::pow(gradient(noise_.floor), 2);
     voxel_noise_ = curvature > 0 ? gradient_noise_ / curvature : noise_.typical;
     least_rho_ = 1 / double(subsets_[0].views.size());
@@ -82,7 +84,7 @@ class Mbir final : public Solver, LinearProblem {
       std::swap(current, next);
     }
     if (current != x) volumes_.assign(x, current);
-    watch(means_->change_of(x) / double(subsets_.count()));
+    update_convergence(means_->change_of(x) / double(subsets_.count()));
     return misfit;
   }
 
@@ -110,16 +112,17 @@ class Mbir final : public Solver, LinearProblem {
     volumes_.each(kernels::Divide{x, diagonal_.get()});
   }
 
-  /// The solver restores edges much sooner than it removes coarse noise.
-  void soften_start() {
+  /// Blurs FDK's estimate, since the solver restores edges much sooner than it removes coarse
+  /// noise.
+  void blur_start() {
     volumes_.each(kernels::Blur{neighbours(), 0, x, zeta_.get()});
     volumes_.each(kernels::Blur{neighbours(), 1, zeta_.get(), g_.get()});
     volumes_.each(kernels::Blur{neighbours(), 2, g_.get(), x});
     volumes_.each(kernels::Fill{g_.get(), 0});
   }
 
-  /// These rules were fitted to the least errors on chests, abdomens and phantoms of balls, from
-  /// 200 photons to no noise at all, and from 30 views up.
+  /// Sets λ and δ from the estimate's texture. The constants were fitted for the least error on
+  /// chests, abdomens and phantoms of balls, from 200 photons to no noise, and from 30 views up.
   void tune(const float* estimate) {
     const double texture = means_->texture_of(estimate) / voxel_noise_;
     multiple_ = strength_ * std::clamp(0.45 * std::pow(texture, -0.42), 0.75, 2.0);
@@ -131,8 +134,8 @@ class Mbir final : public Solver, LinearProblem {
     const System part = subsets_[s];
     const Index first = s * A.detector.pixels();
     part.forward(estimate, rays_.get());
-    // The logarithm of a count is too high by half its variance. The weights take back a little of
-    // that, since they follow the same counts.
+    // A line integral from a photon count is too high by half its variance. The weights cancel a
+    // little of that bias, since they depend on the same counts.
     const float bias = 0.4F * noise_.rays.slope;
     const double misfit = arrays.for_each(
         part.view_box(),
@@ -142,14 +145,15 @@ class Mbir final : public Solver, LinearProblem {
     return misfit;
   }
 
-  /// With α just under 2, and ρ falling from 1 about as π / (α · step):
+  /// One step of relaxed OS-LALM, with α just under 2, and ρ falling from 1 as about π / (α ·
+  /// step):
   ///
   ///     g += α ρ' / (1 + ρ') · (ζ − g), where ρ' is the last step's
   ///     h += α (D x − ζ − h)
   ///     x −= (ρ (D x − h) + (1 − ρ) g + ∇prior) / (ρ D + the prior's curvature)
   ///
-  /// Along its own rays, a subset of n views is as stiff as D / n. So the denominator is never let
-  /// fall below that, or streaks would grow from pass to pass.
+  /// Along its own rays, a subset of n views has a curvature of about D / n. So the denominator is
+  /// kept above that, or streaks would grow from pass to pass.
   void descend(const float* estimate, float* zeta) {
     constexpr double alpha = 1.999;
     const bool first = steps_ == 0;
@@ -164,19 +168,19 @@ class Mbir final : public Solver, LinearProblem {
                                     nonnegative_ ? 0 : -INFINITY});
   }
 
-  /// Takes how far a pass has moved the object's voxels, for each of its steps.
-  void watch(double change) {
+  /// Updates the convergence test and the progress. `change` is the RMS change of the object's
+  /// voxels in the last pass, divided by the number of steps in a pass.
+  void update_convergence(double change) {
     const double enough = std::max(2e-4 * noise_.typical, 8e-4 * voxel_noise_);
     const bool tuned = steps_ >= tuning_steps;
     converged_ = tuned && change <= enough;
-    // Subsets that disagree keep the estimate swinging, or make it diverge. Shorter steps cure
-    // both.
+    // Inconsistent subsets make the estimate oscillate or diverge. Shorter steps cure both.
     if (4 * steps_ >= 5 * checked_steps_ && 2 * steps_ >= tuning_steps) {
       if (tuned && change > 0.85 * checked_change_) least_rho_ = std::min(2 * least_rho_, 1.0);
       checked_steps_ = steps_;
       checked_change_ = change;
     }
-    // The change falls about as the square of the steps.
+    // The change falls roughly as the inverse square of the number of steps.
     const double expected = std::clamp(double(steps_) * std::sqrt(change / enough),
                                        double(tuning_steps), double(most_steps));
     const bool over = converged_ || steps_ >= most_steps;
@@ -193,16 +197,16 @@ class Mbir final : public Solver, LinearProblem {
   Memory zeta_ = volumes_.make();
   Memory g_ = volumes_.make();
   Memory h_ = volumes_.make();
-  Memory rays_;  ///< Of one subset.
+  Memory rays_;  ///< The rays of one subset.
   ViewSubsets subsets_;
   double strength_;
   ScanNoise noise_;
   bool nonnegative_;
   std::optional<ObjectMeans> means_;
 
-  double gradient_noise_ = 0;  ///< The deviation of Aᵀ W y.
-  double voxel_noise_ = 0;     ///< That of a voxel, if all the others were known.
-  double multiple_ = 0;        ///< λ over gradient_noise_.
+  double gradient_noise_ = 0;  ///< The standard deviation of Aᵀ W y.
+  double voxel_noise_ = 0;  ///< The standard deviation of one voxel, if all the others were known.
+  double multiple_ = 0;     ///< λ divided by gradient_noise_.
   double delta_ = 0;
 
   Index steps_ = 0;

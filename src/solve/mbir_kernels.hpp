@@ -1,6 +1,6 @@
 #pragma once
 
-// What the statistical solver does to each ray and each voxel. mbir.cpp has the formulae.
+// MBIR's kernels for each ray and each voxel. mbir.cpp has the formulae.
 
 #include <cmath>
 
@@ -24,11 +24,11 @@ struct WeighRays {
 /// Turns a subset's projections into weighted errors, and sums the errors' squares.
 struct WeighErrors {
   float* projected;
-  const float* measured;  ///< From the subset's first view, within the whole scan.
-  const float* weights;   ///< Likewise.
-  Index skipped;          ///< The pixels between one of its views and the next.
-  float floor;            ///< What the weights' variances hold besides noise.
-  float bias;             ///< By which a measured value is too high, for each unit of its variance.
+  const float* measured;  ///< Starts at the subset's first view, within the whole scan.
+  const float* weights;   ///< Laid out like `measured`.
+  Index skipped;          ///< The pixels skipped between two views of the subset.
+  float floor;            ///< The model error that the weights add to each variance.
+  float bias;             ///< A measured value's bias, per unit of its variance.
   float scale;
 
   CONEBEAM_HOST_DEVICE double operator()(Element e) const {
@@ -39,7 +39,7 @@ struct WeighErrors {
   }
 };
 
-/// Blurs along one axis by the binomial of nine taps, whose deviation is √2 voxels.
+/// Blurs along one axis with the 9-tap binomial filter, whose standard deviation is √2 voxels.
 struct Blur {
   Neighbours grid;
   int axis;
@@ -82,7 +82,8 @@ struct SmoothedVariation {
     float curvature;
   };
 
-  /// The separable parabola that touches it at x, and lies above it (Huber's curvature).
+  /// The separable quadratic surrogate that touches the prior at x and lies above it (Huber's
+  /// curvature).
   [[nodiscard]] CONEBEAM_HOST_DEVICE Surrogate at(const float* x, Element e) const {
     const int place[]{e.x, e.y, e.z};
     Index up[3];
@@ -110,7 +111,7 @@ struct SmoothedVariation {
   }
 };
 
-/// One step of relaxed OS-LALM. `zeta` holds the subset's gradient at x, and gets the next x.
+/// One step of relaxed OS-LALM. `zeta` holds the subset's gradient at x, and receives the next x.
 struct LalmStep {
   const float* x;
   const float* diagonal;

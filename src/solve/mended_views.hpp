@@ -6,8 +6,8 @@
 
 namespace conebeam {
 
-/// A caller's line integrals, with no value that is not finite. They are used in place if they have
-/// none. Otherwise a copy on the host is mended, as a scan's views are.
+/// A caller's line integrals, with every value finite. The caller's array is used in place if it is
+/// finite already. Otherwise a copy on the host is mended, as a scan's views are.
 struct MendedViews {
   /// `scan` reads the `given` array. Throws InputError if nearly all its values are bad.
   MendedViews(const ArrayRef<const float>& given, const Scan& scan, const FdkOptions& options);

@@ -6,11 +6,11 @@
 
 namespace conebeam::kernels {
 
-/// A grid, as kernels that look at a voxel's neighbours need it.
+/// A grid's size and strides, for kernels that read a voxel's neighbours.
 struct Neighbours {
   int size[3];
   Index strides[3];
-  float scales[3];  ///< Of the differences, for voxels that are not cubes. At most 1.
+  float scales[3];  ///< Factors on the differences, at most 1, for voxels that are not cubes.
 };
 
 inline Neighbours neighbours_in(const Grid& grid) {

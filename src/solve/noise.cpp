@@ -19,7 +19,7 @@ using kernels::RayNoise;
 constexpr Index sampled_views = 48;
 constexpr Index sampled_slices = 32;
 
-/// The samples' lattice in one view, with no pointers yet.
+/// The lattice of noise samples in one view. The kernel's pointers are not set yet.
 struct NoiseLattice {
   explicit NoiseLattice(Detector detector) {
     const std::array<Index, 2> sizes{detector.columns, detector.rows};
@@ -52,7 +52,7 @@ std::vector<NoiseSample> sample_noise(const LinearProblem& problem) {
   return samples.read(count * box[0] * box[1]);
 }
 
-/// From the median of some magnitudes, which edges do not move.
+/// Estimates a variance from the median of the samples' magnitudes, which is robust against edges.
 double variance_of(std::span<const NoiseSample> samples, const auto& magnitude) {
   std::vector<double> values(samples.size());
   std::ranges::transform(samples, values.begin(), magnitude);
@@ -62,8 +62,9 @@ double variance_of(std::span<const NoiseSample> samples, const auto& magnitude) 
 
 /// Fits a RayNoise to samples that are sorted by their levels.
 RayNoise fit_noise(std::span<const NoiseSample> samples, float top) {
-  // A straight line through the logarithms of the variances of some groups gives the slope. A
-  // detector's blur hides noise from neighbours, which the smoothest group shows best.
+  // The slope is that of a straight line through the logarithms of the groups' variances. A
+  // detector's blur hides noise from adjacent pixels. The factor `hidden` corrects for that: it is
+  // the least ratio, over the groups, of the variances at lags 2 and 1.
   constexpr Index groups = 8;
   const Index size = std::ssize(samples) / groups;
   std::array<double, groups> levels{};
@@ -94,7 +95,7 @@ RayNoise fit_noise(std::span<const NoiseSample> samples, float top) {
   return noise;
 }
 
-/// Scales each run of columns to its own samples, since a bowtie filter shapes the open beam.
+/// Fits the open beam's variance for each run of columns, since a bowtie filter shapes the beam.
 void fit_columns(RayNoise& noise, std::span<const NoiseSample> samples, Index columns) {
   const auto in_the_open = [&](const NoiseSample& s) {
     return s.differences[0] * std::exp(-0.5 * noise.slope * std::clamp(s.level, 0.0F, noise.top));
@@ -129,7 +130,7 @@ ScanNoise::ScanNoise(const LinearProblem& problem, const float* lengths,
   std::ranges::sort(samples, {}, &NoiseSample::level);
   const float top = std::max(samples.back().level, std::numeric_limits<float>::min());
   const float low = samples[std::min<std::size_t>(samples.size() / 50, 10)].level;
-  // Saturated or simulated air has no noise, and says nothing of the rest.
+  // Saturated or simulated air has no noise, and says nothing about the other rays.
   std::erase_if(samples, [](const NoiseSample& s) { return s.differences[0] == 0; });
   constexpr std::size_t fewest_samples = 64;
   if (count) {
@@ -150,7 +151,7 @@ Index ScanNoise::floats(const System& A) {
   return sampled_views * box[0] * box[1] * Index{sizeof(NoiseSample) / sizeof(float)};
 }
 
-float ScanNoise::rough_floor() const { return floor * 0.02F; }
+float ScanNoise::noise_like_floor() const { return floor * 0.02F; }
 
 ObjectMeans::ObjectMeans(const LinearProblem& problem, const float* estimate, double typical)
     : problem_(problem),
@@ -169,8 +170,8 @@ double ObjectMeans::noise_in_gradient(const ViewSubsets& subsets, const RayNoise
   const System part = subsets[0];
   const kernels::Integrals measured{problem_.y, int(part.detector.columns),
                                     int(part.detector.rows)};
-  problem_.arrays.for_each(part.view_box(), kernels::ImitateNoise{measured, subsets.skipped(),
-                                                                  noise, added, floor, rays});
+  problem_.arrays.for_each(part.view_box(), kernels::SimulateNoise{measured, subsets.skipped(),
+                                                                   noise, added, floor, rays});
   part.adjoint(rays, volume);
   return std::sqrt(mean(kernels::SumSquares{slices_of(volume), object_.get(), nullptr}) /
                    subsets.share(0));
@@ -192,7 +193,7 @@ double ObjectMeans::change_of(const float* volume) {
   return std::sqrt(mean(kernels::SumSquares{slices_of(volume), object_.get(), before_.get()}));
 }
 
-kernels::SomeSlices ObjectMeans::slices_of(const float* volume) const {
+kernels::SampledSlices ObjectMeans::slices_of(const float* volume) const {
   return {volume, box_[0] * box_[1], float(problem_.A.grid.size[2]) / float(box_[2])};
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// What the solvers with a prior find out from a scan, so that they need nothing tuned.
+// Estimates of a scan's noise and the object's texture, from which MBIR and TV tune themselves.
 
 #include <optional>
 
@@ -10,26 +10,27 @@
 
 namespace conebeam {
 
-/// How far a scan's line integrals can be trusted.
+/// The noise model of a scan's line integrals.
 struct ScanNoise {
-  /// `lengths` is A 1. `count` is the open beam's, if it is known.
+  /// `lengths` is A 1. `count` is a pixel's photon count in the open beam, if it is known.
   ScanNoise(const LinearProblem& problem, const float* lengths, std::optional<double> count);
 
-  /// The most that it allocates.
+  /// The most floats that the constructor allocates.
   static Index floats(const System& A);
 
   kernels::RayNoise rays{};
-  std::optional<double> photons;  ///< The count that the noise implies, if it grows as that does.
-  double typical = 1;             ///< The object's attenuation, roughly.
-  bool negative = false;          ///< Some rays are clearly below zero.
+  /// The open beam's count, if it is given or the noise follows Poisson statistics.
+  std::optional<double> photons;
+  double typical = 1;     ///< The object's attenuation, roughly.
+  bool negative = false;  ///< Some rays are clearly below zero.
 
-  /// The variance that is added to each ray's, for the error of the model: a real object's edges
-  /// lie anywhere within its voxels. Without it, the quiet rays that graze the object would be
-  /// trusted far too much.
+  /// The variance that is added to each ray's variance for the error of the model: a real object's
+  /// edges lie anywhere within its voxels. Without it, the low-noise rays that graze the object
+  /// would get far too much weight.
   float floor = 0;
 
-  /// The part of that which acts like noise, and has to be smoothed away.
-  [[nodiscard]] float rough_floor() const;
+  /// The part of `floor` that acts like noise, and has to be smoothed away.
+  [[nodiscard]] float noise_like_floor() const;
 };
 
 /// Means over the object, which are taken in a sample of a volume's slices.
@@ -38,28 +39,28 @@ class ObjectMeans {
   /// `estimate` shows where the object is. It may be blurred.
   ObjectMeans(const LinearProblem& problem, const float* estimate, double typical);
 
-  /// What it holds, with what change_of() remembers.
+  /// The floats that an instance holds, including the copy that change_of() keeps.
   static Index floats(const Grid& grid);
 
   /// Leaves out the voxels that few rays cross, such as those at the ends of a long object. They
-  /// creep for ever, and are of no interest. `coverage` is Aᵀ 1 for any even subset of the views.
+  /// converge very slowly, and are of no interest. `coverage` is Aᵀ 1 for any evenly spread subset.
   void keep_to_the_field(const float* coverage);
 
-  /// The deviation of the noise in Aᵀ W y. W is 1 over each ray's variance and `floor`, or else 1
-  /// if that is 0. The rays' noise is taken to be their own and `added`. It is measured by
-  /// back-projecting a subset's worth of imitated noise through the two arrays.
+  /// The standard deviation of the noise in Aᵀ W y. W is 1 / (a ray's variance + `floor`), or 1 if
+  /// `floor` is 0. Each ray's noise has its own variance plus `added`. The result is measured by
+  /// back-projecting simulated noise for one subset, with `rays` and `volume` as working arrays.
   [[nodiscard]] double noise_in_gradient(const ViewSubsets& subsets, const kernels::RayNoise& noise,
                                          float added, float floor, float* rays,
                                          float* volume) const;
 
-  /// The mean step from a voxel to its neighbour.
+  /// The mean absolute difference between adjacent voxels.
   [[nodiscard]] double texture_of(const float* volume) const;
 
   /// The root mean square of the change since the last call.
   double change_of(const float* volume);
 
  private:
-  [[nodiscard]] kernels::SomeSlices slices_of(const float* volume) const;
+  [[nodiscard]] kernels::SampledSlices slices_of(const float* volume) const;
   [[nodiscard]] double mean(const ElementKernel& kernel) const;
 
   LinearProblem problem_;

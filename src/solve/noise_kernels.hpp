@@ -1,6 +1,6 @@
 #pragma once
 
-// What the noise of a scan is measured from, and what is made of it for each ray.
+// Kernels that measure a scan's noise, model each ray's variance, and average over the object.
 
 #include <cmath>
 #include <cstdint>
@@ -27,14 +27,14 @@ struct Integrals {
   }
 };
 
-/// The variance of a line integral p, as open(column) · exp(slope · p). For counted photons the
-/// slope is 1, and `open` is one over the open beam's count.
+/// The variance of a line integral p, as open(column) · exp(slope · p). For Poisson noise the slope
+/// is 1, and `open` is one over the open beam's count.
 struct RayNoise {
   static constexpr int bins = 16;
 
   float open[bins];  ///< At the middles of equal runs of columns.
   float slope;
-  float top;  ///< The largest p for which this is known.
+  float top;  ///< The largest p for which the model holds.
 
   [[nodiscard]] CONEBEAM_HOST_DEVICE float variance(const Integrals& of, int column, int row,
                                                     Index at) const {
@@ -47,19 +47,19 @@ struct RayNoise {
   }
 };
 
-/// One place in a scan. Its differences are scaled so that white noise keeps its deviation.
+/// One sample of a scan's noise. Its differences are scaled to preserve white noise's deviation.
 struct NoiseSample {
   float column;
   float level;
   float differences[2];  ///< Between pixels that are one apart, and two apart.
 };
 
-/// Samples a lattice of places in one view. A difference is of the second order along the columns
-/// and the rows, and of the first towards the next view, so that very little of the object is left
-/// in it (after Immerkær, Fast noise variance estimation, 1996).
+/// Samples a lattice of pixels in one view. Each difference is of second order along the columns
+/// and the rows, and of first order towards the next view, so that very little of the object is
+/// left in it (after Immerkær, Fast noise variance estimation, 1996).
 struct SampleNoise {
   Integrals view;
-  Index next_view;  ///< As an offset, or 0 if there is none.
+  Index next_view;  ///< The offset to the next view, or 0 if there is none.
   int reach[2];     ///< The longest lag for which there is room, along columns and along rows.
   int strides[2];
   NoiseSample* out;
@@ -97,14 +97,14 @@ struct SumAlongRays {
   }
 };
 
-/// Gives a subset's rays noise of random signs, with the variance
-/// own + added, where `own` is the ray's. With a `floor`, each is then divided by own + floor.
-struct ImitateNoise {
-  Integrals measured;  ///< From the subset's first view, within the whole scan.
-  Index skipped;       ///< The pixels between one of its views and the next.
+/// Fills a subset's rays with noise of random sign and of variance own + added, where `own` is the
+/// ray's variance. If `floor` is positive, each value is then divided by own + floor.
+struct SimulateNoise {
+  Integrals measured;  ///< Starts at the subset's first view, within the whole scan.
+  Index skipped;       ///< The pixels skipped between two views of the subset.
   RayNoise noise;
   float added;
-  float floor;  ///< Or 0.
+  float floor;  ///< 0 for unweighted noise.
   float* out;
 
   CONEBEAM_HOST_DEVICE void operator()(Element e) const {
@@ -117,7 +117,7 @@ struct ImitateNoise {
 };
 
 /// Evenly spaced slices of a volume. An element's z counts those slices.
-struct SomeSlices {
+struct SampledSlices {
   const float* volume;
   Index slice_voxels;
   float spacing;  ///< In slices. It is at least 1.
@@ -127,9 +127,9 @@ struct SomeSlices {
   }
 };
 
-/// out = min(|x| / typical, 1), which is how much a voxel counts as the object's. Sums that.
+/// Writes the soft object mask out = min(|x| / typical, 1), and sums it.
 struct MarkObject {
-  SomeSlices x;
+  SampledSlices x;
   float inverse_typical;
   float* out;
 
@@ -139,9 +139,9 @@ struct MarkObject {
   }
 };
 
-/// Takes the voxels in which x is too small out of the object. Sums what is left of it.
+/// Clears the object mask where x is below `least`, and sums the remaining mask.
 struct KeepWhere {
-  SomeSlices x;
+  SampledSlices x;
   float least;
   float* object;
 
@@ -151,9 +151,9 @@ struct KeepWhere {
   }
 };
 
-/// Sums the squares of x − before within the object. Then before = x, unless it is null.
+/// Sums (x − before)² over the object mask, and then sets before = x. A null `before` counts as 0.
 struct SumSquares {
-  SomeSlices x;
+  SampledSlices x;
   const float* object;
   float* before;
 
@@ -164,9 +164,9 @@ struct SumSquares {
   }
 };
 
-/// Sums the mean step to the next voxels along x and y, within the object.
+/// Sums the mean absolute difference to the next voxels along x and y, over the object mask.
 struct SumSteps {
-  SomeSlices x;
+  SampledSlices x;
   const float* object;
   int width;
   int height;
@@ -179,7 +179,7 @@ struct SumSteps {
   }
 };
 
-using noise_list = KernelList<SampleNoise, SumAlongRays, ImitateNoise, MarkObject, KeepWhere,
+using noise_list = KernelList<SampleNoise, SumAlongRays, SimulateNoise, MarkObject, KeepWhere,
                               SumSquares, SumSteps>;
 
 }  // namespace conebeam::kernels

@@ -23,7 +23,7 @@ struct SliceEnergies final : VolumeSink {
 }  // namespace
 
 std::optional<Diagnostic> doubt_of_thickness(const SolvedVolume& solved) {
-  constexpr double piled_up = 1.5;  // Times the energy of a typical slice.
+  constexpr double piled_up = 1.5;  // In multiples of the median slice's energy.
   const Index depth = solved.wanted[2];
   if (depth < 4) return {};
   SliceEnergies slices(depth);

@@ -7,9 +7,9 @@
 
 namespace conebeam {
 
-/// Rays that all cross a plate from one side do not measure its thickness. But a solver piles up
-/// whatever structure lies beyond the grid in the first or last slice, which then stands out from
-/// all slices near it. This is the doubt for that, if the solution shows it.
+/// Returns a doubt if a plate seems to be thicker than the grid. Rays that all cross a plate from
+/// one side do not measure its thickness. But a solver piles up whatever lies beyond the grid in
+/// the first or last slice, which then stands out from the slices near it.
 std::optional<Diagnostic> doubt_of_thickness(const SolvedVolume& solved);
 
 }  // namespace conebeam

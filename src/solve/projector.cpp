@@ -49,7 +49,7 @@ struct Projector::State {
     }
   }
 
-  /// The system takes the whole batch at once if it can, and else one member.
+  /// Plans the whole batch at once if that is possible, and otherwise one member at a time.
   void plan(System& system, Direction direction, Index batch) const {
     const Budgets budgets{options.memory, options.device_memory, options.threads};
     if (batch > 1 && stacks) {

@@ -12,8 +12,8 @@
 namespace conebeam {
 namespace {
 
-/// Fills one slice of the wanted grid. Its voxels beside those that were found are left as they
-/// are.
+/// Copies one slice of the wanted grid from the solved grid. Voxels to the side of the solved grid
+/// are left as they are.
 void cut_out(const SolvedVolume& solved, Index slice, std::span<float> out) {
   const Size3 size = solved.report.grid.size;
   const Size3 corner = solved.corner;

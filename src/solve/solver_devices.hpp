@@ -9,16 +9,16 @@ class SolverDevices {
   DeviceGroup group_;  ///< It must outlive the queues.
 
  public:
-  /// Takes those of the request that are worth using or, if y or x is on a card, that card alone.
+  /// Takes the requested devices that are fast enough or, if y or x is on a card, that card alone.
   SolverDevices(const std::string& request, const Place& y, const Place& x);
 
-  /// Whether several were asked for by name, and so must share the work even if one could hold it.
+  /// Whether several devices were named, and so must share the work even if one could hold it.
   [[nodiscard]] bool must_share() const { return named_ && queues.size() > 1; }
 
-  /// Leaves all the work to the first device, unless they are to `share` it, and notes which.
+  /// Keeps only the first device, unless the devices are to `share` the work. Adds a note on which.
   void settle(bool share);
 
-  /// With commas between them.
+  /// The devices' names, separated by commas.
   [[nodiscard]] std::string names() const;
 
   Queues queues;

@@ -1,6 +1,6 @@
 #pragma once
 
-// What solvers do to each element of their arrays.
+// The element kernels of SIRT, SART, CGLS and TV.
 
 #include <cmath>
 
@@ -10,7 +10,7 @@
 namespace conebeam::kernels {
 
 /// out = max(out, x)
-struct Raise {
+struct KeepMaximum {
   float* out;
   const float* x;
 
@@ -22,9 +22,9 @@ struct Raise {
 /// Turns a subset's projections into residuals per mm of ray, and sums the residuals' squares.
 struct ResidualPerLength {
   float* projected;
-  const float* measured;  ///< From the subset's first view, within the whole scan.
-  const float* lengths;   ///< Likewise.
-  Index skipped;          ///< The pixels between one of its views and the next.
+  const float* measured;  ///< Starts at the subset's first view, within the whole scan.
+  const float* lengths;   ///< Laid out like `measured`.
+  Index skipped;          ///< The pixels skipped between two views of the subset.
   float shortest;         ///< Keeps rays that graze the grid from amplifying noise.
 
   CONEBEAM_HOST_DEVICE double operator()(Element e) const {
@@ -80,8 +80,8 @@ struct Precondition {
   }
 };
 
-/// Sums the products of pixels that lie `lag` apart in a row. That is about their sum of squares if
-/// they vary slowly, and about 0 for noise.
+/// Sums the products of pixels that lie `lag` apart in a row. The result is about their sum of
+/// squares if they vary slowly, and about 0 for noise.
 struct Correlate {
   const float* x;
   int lag;
@@ -91,7 +91,8 @@ struct Correlate {
   }
 };
 
-/// A vector for each voxel, and the forward differences ∇ that it is dual to.
+/// The dual variable p of total variation: a vector for each voxel, dual to the forward differences
+/// ∇.
 struct DualField {
   float* parts[3];  ///< Each stays 0 in the last plane of its axis.
   Neighbours grid;
@@ -116,7 +117,7 @@ struct AddDivergence {
   }
 };
 
-/// p += rate · ∇x, and is then cut to a length of 1 at most.
+/// p += rate · ∇x, followed by a projection onto |p| ≤ 1.
 struct AddGradient {
   DualField p;
   const float* x;
@@ -136,7 +137,7 @@ struct AddGradient {
   }
 };
 
-using solver_list = KernelList<Raise, ResidualPerLength, AddMean, MarkFree, Multiply, Precondition,
-                               Correlate, AddDivergence, AddGradient>;
+using solver_list = KernelList<KeepMaximum, ResidualPerLength, AddMean, MarkFree, Multiply,
+                               Precondition, Correlate, AddDivergence, AddGradient>;
 
 }  // namespace conebeam::kernels

@@ -9,8 +9,9 @@
 namespace conebeam {
 namespace {
 
-/// Ranks may find the scan under different names, so its size and its values are compared.
-void require_the_roots(const LinearProblem& problem) {
+/// Throws InputError unless this rank's problem matches the root's. Ranks may find the scan under
+/// different names, so its size and its sum of squares are compared.
+void require_same_as_root(const LinearProblem& problem) {
   const System& A = problem.A;
   const std::array shape{A.grid.size, A.view_box()};
   const double energy = Space(problem.arrays, A.view_box()).square(problem.y);
@@ -31,7 +32,7 @@ void in_lockstep(const LinearProblem& problem, Start start,
   const cluster::Ring* ring = problem.A.ring;
   Queue& own = problem.arrays;
   if (ring == nullptr) return solve(own);
-  require_the_roots(problem);
+  require_same_as_root(problem);
   if (start != Start::zero) {
     const Grid& grid = problem.A.grid;
     ring->all_gather(problem.x, grid.size[2], grid.slice_voxels(), &own);

@@ -18,7 +18,7 @@ using namespace kernels;
 
 constexpr Method default_method = Method::mbir;
 
-/// What every solver has at hand.
+/// The problem, the two vector spaces and the residual that the solvers in this file share.
 class SolverBase : public Solver, protected LinearProblem {
  protected:
   SolverBase(const LinearProblem& problem, const SolverOptions& options)
@@ -36,8 +36,8 @@ class SolverBase : public Solver, protected LinearProblem {
   float floor;
 };
 
-/// x += λ C Aₛᵀ R (y − Aₛ x), for each subset s in turn. R is 1 over each ray's length, and C is 1
-/// over the most that any subset gives a voxel. With one subset, this is SIRT.
+/// SART: x += λ C Aₛᵀ R (y − Aₛ x), for each subset s in turn. R is 1 over each ray's length, and C
+/// is 1 over the largest column sum Aₛᵀ 1 of any subset. With one subset, this is SIRT.
 class OrderedSubsets final : public SolverBase {
  public:
   OrderedSubsets(const LinearProblem& problem, const SolverOptions& options)
@@ -48,7 +48,7 @@ class OrderedSubsets final : public SolverBase {
     residuals_ = Space(arrays, subsets_[0].view_box()).make(1);
     for (Index s = 0; s < subsets_.count(); ++s) {
       subsets_[s].adjoint(residuals_.get(), sums_.get());
-      volumes.each(Raise{weights_.get(), sums_.get()});
+      volumes.each(KeepMaximum{weights_.get(), sums_.get()});
     }
   }
 
@@ -78,13 +78,13 @@ class OrderedSubsets final : public SolverBase {
   Memory residuals_;
 };
 
-/// Conjugate gradients on AᵀA x = Aᵀ y. To keep x from being negative, it starts afresh every few
-/// steps from max(x, 0), and holds still the voxels that would fall below.
+/// CGLS: conjugate gradients on AᵀA x = Aᵀ y. To keep x non-negative, it restarts every few steps
+/// from max(x, 0), and holds fixed the voxels that would fall below 0.
 ///
-/// Many volumes fit the data equally if voxels are finer than pixels, or slices lie between rows.
-/// Plain CGLS picks the one of least norm, which has stripes wherever rays cross some voxels more
-/// than others. So it can be preconditioned by the sums of A's columns, as SIRT is, and a uniform
-/// object stays uniform.
+/// Many volumes fit the data equally well if voxels are finer than pixels, or slices lie between
+/// rows. Plain CGLS picks the one of least norm, which has stripes wherever rays cross some voxels
+/// more than others. So CGLS can be preconditioned by the sums of A's columns, as SIRT is, and a
+/// uniform object then stays uniform.
 class Cgls final : public SolverBase {
  public:
   Cgls(const LinearProblem& problem, const SolverOptions& options)
@@ -113,7 +113,8 @@ class Cgls final : public SolverBase {
 
     A.forward(p_.get(), q_.get());
     const double curvature = views.square(q_.get());
-    // γ would do for r · q, but this stays a descent once rounding has spoilt the directions.
+    // In exact arithmetic r · q equals γ. Using r · q keeps the step a descent even after rounding
+    // has spoilt the conjugate directions.
     const double alpha = curvature > 0 ? views.dot(r_.get(), q_.get()) / curvature : 0;
     volumes.combine(x, 1, x, alpha, p_.get());
     views.combine(r_.get(), 1, r_.get(), -alpha, q_.get());
@@ -125,14 +126,14 @@ class Cgls final : public SolverBase {
   double gamma_ = 0;
   Memory free_;
   Memory weights_;             ///< Aᵀ 1, or null.
-  Memory s_ = volumes.make();  ///< Aᵀ r, the way down.
-  Memory p_ = volumes.make();  ///< The direction.
+  Memory s_ = volumes.make();  ///< Aᵀ r, the direction of steepest descent.
+  Memory p_ = volumes.make();  ///< The search direction.
   Memory r_ = views.make();    ///< y − A x
   Memory q_ = views.make();    ///< A p
 };
 
-/// Minimises ½ ‖A x − y‖² + λ Σ |∇x| by FISTA: a step down the first term from a point z ahead of
-/// x, and then the second's proximal map.
+/// Minimises ½ ‖A x − y‖² + λ Σ |∇x| by FISTA. Each iteration takes a gradient step on the first
+/// term from the extrapolated point z, and then applies the second term's proximal map.
 class TotalVariation final : public SolverBase {
  public:
   TotalVariation(const LinearProblem& problem, const SolverOptions& options)
@@ -178,19 +179,21 @@ class TotalVariation final : public SolverBase {
   }
 
  private:
-  /// λ is a multiple of the noise in Aᵀ y, which is what the penalty has to hold back. It was
-  /// fitted to the least errors on anatomy. A plain object could take more, but fine vessels could
-  /// not.
+  /// Chooses λ times the rate. λ is a multiple of the noise in Aᵀ y, which the penalty has to
+  /// suppress. The multiple was fitted for the least error on anatomy. A plain object could take
+  /// more, but fine vessels could not.
   double threshold_for(const ScanNoise& noise) {
     constexpr double multiple = 0.9;
     A.adjoint(y, u_.get());
     const ObjectMeans means(*this, u_.get(), noise.typical / rate_);
     const ViewSubsets all(A, 1);
     return rate_ * multiple *
-           means.noise_in_gradient(all, noise.rays, noise.rough_floor(), 0, r_.get(), u_.get());
+           means.noise_in_gradient(all, noise.rays, noise.noise_like_floor(), 0, r_.get(),
+                                   u_.get());
   }
 
-  /// Of AᵀA, by power iteration from z. Its eigenvector is smooth and positive, so ones are near.
+  /// The largest eigenvalue of AᵀA, by power iteration from z. The eigenvector is smooth and
+  /// positive, so a volume of ones is a good start.
   double largest_eigenvalue() {
     double value = 0;
     for (int k = 0; k < 4; ++k) {
@@ -203,7 +206,8 @@ class TotalVariation final : public SolverBase {
     return value;
   }
 
-  /// u = argmin ½ ‖u − z‖² + threshold · Σ |∇u|, by ascent in the dual, from where it last ended.
+  /// u = argmin ½ ‖u − z‖² + threshold · Σ |∇u|, by projected gradient ascent on the dual problem.
+  /// The dual variable starts from its value after the previous call.
   void denoise() {
     constexpr int ascents = 8;
     const AddDivergence primal{u_.get(), z_.get(), field_, threshold_, floor};

@@ -9,12 +9,12 @@
 
 namespace conebeam {
 
-/// A x = y.
+/// The system of equations A x = y.
 struct LinearProblem {
-  Queue& arrays;  ///< It holds x and y and all that a solver adds. It need not be A's.
+  Queue& arrays;  ///< The queue that holds x, y and the solver's arrays. It need not be A's.
   const System& A;
   const float* y;
-  float* x;  ///< The first estimate, and then each that follows.
+  float* x;  ///< The first estimate, which each step overwrites.
   /// The columns of y that were measured. Any others continue truncated rows, and have no noise.
   Range measured{0, A.detector.columns};
 };
@@ -23,13 +23,14 @@ class Solver {
  public:
   virtual ~Solver() = default;
 
-  /// Improves x. Returns the ‖y − A x‖² that it met with on the way, which costs it nothing.
+  /// Improves x by one iteration. Returns the misfit ‖y − A x‖² that the iteration computed anyway,
+  /// before or during its update.
   virtual double step() = 0;
 
-  /// How much of its work is done, if it decides that itself. At 1 it wants no more steps.
+  /// The fraction of the work that is done, for a solver that decides when to stop. It stops at 1.
   [[nodiscard]] virtual std::optional<double> progress() const { return {}; }
 
-  /// Fills in what it has chosen.
+  /// Writes the parameters that the solver has chosen into the report.
   virtual void describe(SolverReport& /*report*/) const {}
 };
 
@@ -40,7 +41,7 @@ Index usual_iterations(Method method);
 /// Throws InputError, naming an option that is wrong.
 SolverOptions completed(SolverOptions options, Index views);
 
-/// The most that a solver allocates, for completed options.
+/// The most floats that a solver allocates. The options must come from completed().
 Index solver_floats(const SolverOptions& options, const System& A);
 
 std::unique_ptr<Solver> make_solver(const LinearProblem& problem, const SolverOptions& options);

@@ -15,8 +15,9 @@
 namespace conebeam {
 namespace {
 
-/// Rays that are s voxels apart give a voxel from 2 − s to 1 times the weight of one on a ray. Up
-/// to this spacing, that is even to within 5% of the mean, and a pixel keeps its one ray.
+/// The widest spacing of rays, in voxels, at which a pixel keeps its single ray. Rays s voxels
+/// apart give a voxel from 2 − s to 1 times the weight of a voxel on a ray. Up to this spacing, the
+/// weights are within 5% of their mean.
 constexpr double widest_spacing = 1.1;
 
 /// The kernels index a view with 32 bits, and a card limits the blocks along its rows.
@@ -27,8 +28,8 @@ int longest_axis(Vec3 v) {
   return std::ranges::max({0, 1, 2}, {}, [&](int a) { return std::abs(v[a]); });
 }
 
-/// How far apart rays are at the grid, as a part of how far apart they are at the detector. That is
-/// taken at the grid's middle, unless the source is so near that its far end is over twice as far.
+/// The spacing of rays at the grid, divided by their spacing at the detector. It is taken at the
+/// grid's middle, or at half the depth of the grid's far end if that is further from the source.
 double spread_at(const Grid& grid, const View& view) {
   if (view.parallel) return 1;
   const Vec3 normal = view.normal();
@@ -49,8 +50,9 @@ std::array<double, 2> anchor_of(const Grid& grid, const View& view, std::array<d
     const auto [column, row, depth] = view.matrix();
     return {column(point) / depth(point), row(point) / depth(point)};
   }
-  // Rays that diverge are one voxel apart at one depth only, and elsewhere favour the voxels that
-  // they hit. A shift that changes with the source makes each view favour others, which evens out.
+  // Diverging rays are one voxel apart at one depth only, and elsewhere favour the voxels that they
+  // hit. A shift that changes with the source makes each view favour different voxels, which
+  // averages out.
   const Vec3 source = VoxelFrame(grid).point(view.source);
   const double shift = dot(source, {std::numbers::phi, std::numbers::sqrt2, std::numbers::sqrt3});
   return {shift / density[0], shift / density[1]};
@@ -58,11 +60,12 @@ std::array<double, 2> anchor_of(const Grid& grid, const View& view, std::array<d
 
 /// Evenly spaced rays along one side of a detector.
 struct RayRun {
-  double first;  ///< The first one's place, in pixels.
+  double first;  ///< The first ray's position, in pixels.
   double count;
 };
 
-/// Of the rays at anchor + j / density, those in the shadow whose cells meet the detector.
+/// Selects, from the rays at anchor + j / density, those in the shadow whose cells meet the
+/// detector.
 RayRun rays_within(ValueRange shadow, Index pixels, double density, double anchor) {
   const double origin = density > 1 ? std::fmod(anchor, 1 / density) : 0;
   const auto ray_at = [&](double pixel) { return (pixel - origin) * density; };
@@ -73,8 +76,8 @@ RayRun rays_within(ValueRange shadow, Index pixels, double density, double ancho
   return {origin + first / density, last - first + 1};
 }
 
-/// A shadow on a curved detector, from the one on its plane. Each ray meets the cylinder before it
-/// meets the plane, and so is nearer to the source's own height there.
+/// Converts a shadow on a curved detector's plane to the shadow on its cylinder. Each ray meets the
+/// cylinder before the plane, and so is nearer to the source's own height there.
 std::array<ValueRange, 2> on_cylinder(const View& view, const std::array<ValueRange, 2>& on_plane) {
   const Vec3 normal = view.normal();
   const double distance = dot(view.first_pixel - view.source, normal);
@@ -98,7 +101,7 @@ std::array<ValueRange, 2> on_cylinder(const View& view, const std::array<ValueRa
   }
   shadow[1] = {std::min(heights.low, nearest * heights.low) - first_rows.high,
                std::max(heights.high, nearest * heights.high) - first_rows.low};
-  // The projectors' rays are not exactly the true ones.
+  // The projectors use flat facets, whose rays are slightly off the true ones.
   constexpr double slack = 8 * facet_tolerance;
   for (ValueRange& range : shadow) range = {range.low - slack, range.high + slack};
   return shadow;
@@ -112,10 +115,11 @@ std::array<double, 2> rays_per_pixel(const View& view, Detector detector, const 
   const Vec3 ray = seen.ray(detector.middle_column(), detector.middle_row());
   const int axis = longest_axis(ray);
   const auto density = [&](Vec3 step, Index pixels) {
-    // One row with one slice is a problem in a plane, in which neither has a thickness.
+    // One row with one slice is a 2D problem, in which neither has a thickness.
     if (pixels == 1 && grid.size[longest_axis(step)] == 1) return 1.0;
     if (spread * norm(step) <= widest_spacing) return 1.0;
-    // Oblique rays cross the planes of voxels, where they interpolate, further apart than they are.
+    // Oblique rays are further apart within the voxel planes, where they interpolate, than across
+    // the beam.
     const Vec3 in_plane = step - step[axis] / ray[axis] * ray;
     return spread * std::max(norm(step), std::abs(in_plane[longest_axis(in_plane)]));
   };

@@ -21,12 +21,12 @@ namespace conebeam {
 /// of A are the same in any subset of the views.
 std::array<double, 2> rays_per_pixel(const View& view, Detector detector, const Grid& grid);
 
-/// The columns and the rows between which rays meet a grid's voxels. They are endless if the grid
-/// reaches behind the source, and run backwards if all of it is there. On a curved detector, the
-/// rows may be a few more than are needed.
+/// The ranges of columns and rows whose rays meet a grid's voxels. The ranges are infinite if the
+/// grid reaches behind the source, and empty (low > high) if all of it lies there. On a curved
+/// detector, the range of rows may be a little too wide.
 std::array<ValueRange, 2> shadow_of(const Grid& grid, const View& view);
 
-/// The finer detector in some views, cut down to the shadow of a part of the grid.
+/// The supersampled detector for some views, cropped to the shadow of a part of the grid.
 struct FineViews {
   /// Throws InputError if the rays would be too many to index.
   FineViews(const Grid& whole, const Projection& part);
@@ -39,13 +39,14 @@ struct FineViews {
 /// Applies M J′ and its transpose to runs of a Part's views.
 class Supersampler {
  public:
-  /// It holds the rays of up to `most_views` views at once, within `ray_bytes` if one fits there.
+  /// Holds the rays of up to `most_views` views at once, within `ray_bytes` unless one view needs
+  /// more.
   Supersampler(Queue& queue, FineViews fine, const Part& part, Index most_views, Index ray_bytes);
 
-  /// The longest run that it takes.
+  /// The most views in a run.
   [[nodiscard]] Index batch() const { return batch_; }
 
-  /// As a Queue's. `pixels` starts at the run's first view.
+  /// These act like Queue::project() and project_back(). `pixels` starts at the run's first view.
   void project(Range run, const float* volume, float* pixels) const;
   void project_back(Range run, const float* pixels, float* volume) const;
 

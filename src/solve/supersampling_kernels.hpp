@@ -1,6 +1,6 @@
 #pragma once
 
-// The means that make pixels from a finer lattice of rays, and their transpose.
+// Kernels that average a finer lattice of rays into pixels, and their transposes.
 
 #include <cmath>
 
@@ -12,7 +12,7 @@ namespace conebeam::kernels {
 /// from j to j + 1, and pixel p covers start + p · density to start + (p + 1) · density.
 struct RaySpacing {
   double start;
-  double density;  ///< Rays to a pixel: 1 or more, and not always a whole number.
+  double density;  ///< Rays per pixel: 1 or more, and not always a whole number.
 
   [[nodiscard]] CONEBEAM_HOST_DEVICE double edge(int pixel) const {
     return start + pixel * density;
@@ -31,7 +31,7 @@ struct RayLattice {
   RaySpacing rows;
 };
 
-/// The integers from `begin` up to `end` whose unit cells meet an interval, of the first `count`.
+/// The range of unit cells, among the first `count`, that meet the interval from `low` to `high`.
 struct Cells {
   int begin;
   int end;
@@ -109,12 +109,12 @@ struct ShareAmongRays {
   }
 };
 
-/// The same pair for a batch of 2D problems, over a box of {columns, views, members}.
+/// AddMeanOfRays for a batch of 2D problems, over a box of {columns, views, members}.
 struct AddMeanOfRaysInBatch {
   float* pixels;
   const float* rays;
   const RayLattice* lattices;
-  Index member_stride;  ///< Of the pixels.
+  Index member_stride;  ///< The floats from one member's pixels to the next member's.
   int ray_columns;
   int pixel_columns;
   int views;
@@ -127,6 +127,7 @@ struct AddMeanOfRaysInBatch {
   }
 };
 
+/// The transpose of AddMeanOfRaysInBatch.
 struct ShareAmongRaysInBatch {
   float* rays;
   const float* pixels;

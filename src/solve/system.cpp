@@ -13,19 +13,19 @@
 #include "device/arithmetic_kernels.hpp"
 #include "geometry/slab.hpp"
 #include "run/scratch_routes.hpp"
-#include "solve/sightlines.hpp"
+#include "solve/slice_visibility.hpp"
 #include "solve/supersampling.hpp"
 
 namespace conebeam {
 namespace {
 
 /// For each slice, the rows whose rays meet it in any view. There is always at least one.
-std::vector<Range> rows_meeting_slices(const System& system, const Sightlines& sightlines) {
+std::vector<Range> rows_meeting_slices(const System& system, const SliceVisibility& visibility) {
   std::vector<Range> rows(system.grid.size[2], {0, system.detector.rows});
-  // If the views travel, each slice passes over the whole detector.
+  // If the views travel along the axis, each slice passes over the whole detector.
   const Range all_views{0, std::ssize(system.views)};
   const Index middle = std::ssize(rows) / 2;
-  if (sightlines.views_that_see({middle, middle + 1}) != all_views) return rows;
+  if (visibility.views_that_see({middle, middle + 1}) != all_views) return rows;
   // Rows move steadily from slice to slice only if the whole grid lies ahead of every source.
   const auto is_ahead = [&](const View& view) {
     return std::isfinite(shadow_of(system.grid, view)[1].low);
@@ -47,15 +47,15 @@ std::vector<Range> rows_meeting_slices(const System& system, const Sightlines& s
   return rows;
 }
 
-/// Going forward, a slab of the output is a run of views, summed over batches of slices. The
-/// adjoint is the other way round. For a batch, the layers of both arrays are its members, and a
-/// slab is made from the same ones.
+/// Applies A or Aᵀ. In the forward direction, a slab of the output is a run of views, summed over
+/// batches of slices. In the adjoint, it is a run of slices, summed over batches of views. For a
+/// batch of 2D problems, the layers of both arrays are the members, and a slab needs only its own.
 class ProjectionTask final : public Task {
  public:
   ProjectionTask(const System& system, Direction direction, const float* in, float* out)
       : system_(system),
         forward_(direction == Direction::forward),
-        sightlines_(system.grid, system.detector, system.views) {
+        visibility_(system.grid, system.detector, system.views) {
     const auto [width, height, slices] = system.grid.size;
     const Size3 volume{width, height, slices * system.members};
     const Size3 views =
@@ -77,7 +77,7 @@ class ProjectionTask final : public Task {
                 .place = forward_ ? system.views_place : system.volume_place,
                 .array = out}};
     if (system.reads_bands && !forward_) {
-      slice_rows_ = rows_meeting_slices(system, sightlines_);
+      slice_rows_ = rows_meeting_slices(system, visibility_);
       inputs.front().row_bytes = system.detector.columns * Index{sizeof(float)};
     }
     if (system.scratch != nullptr) {
@@ -88,12 +88,13 @@ class ProjectionTask final : public Task {
     planar_ = batched() || as_planar(whole).has_value();
     if (system.supersampled()) {
       const Detector rays = FineViews(system.grid, whole).detector;
-      // A slab's shadow may round the other way, but a batch's members are never cut into slabs.
+      // A slab's shadow may round outwards by a ray on each side. A batch's members are never cut.
       fine_ = batched() ? rays : Detector{rays.columns + 2, rays.rows + 2};
     }
   }
 
-  /// Makes the whole output. Until then, `layers` is only as many as a plan must allow for.
+  /// Computes the whole output. Under MPI, `layers` holds the largest share of any rank until this
+  /// call, so that one plan suits all ranks.
   void run(const Plan& plan) {
     const cluster::Ring* ring = system_.ring;
     if (ring != nullptr) layers = ring->share(output_box_[2]);
@@ -108,12 +109,13 @@ class ProjectionTask final : public Task {
   [[nodiscard]] Region region_of(Range slab) const override {
     if (batched()) return {slab};
     const Range seen =
-        forward_ ? sightlines_.slices_seen_by(slab) : sightlines_.views_that_see(slab);
+        forward_ ? visibility_.slices_seen_by(slab) : visibility_.views_that_see(slab);
     return {seen.empty() ? Range{0, 1} : seen,
             slice_rows_.empty() ? Range{} : band_of(slice_rows_, slab)};
   }
 
-  /// A plan also serves subsets of the views, and other ranks' shares, whose regions differ.
+  /// The shape allows for all input layers, because a plan is reused for subsets of the views and
+  /// for other ranks' shares, whose regions differ.
   [[nodiscard]] TileShape shape_for(Index slab) const override {
     TileShape shape = Task::shape_for(slab);
     if (sums) shape.batch = input_layers_;
@@ -134,7 +136,7 @@ class ProjectionTask final : public Task {
                                : slices,
             .batch = forward_ ? slices : views,
             .layers_per_s = 10 * queue.traits().samples_per_piece / samples,
-            // Finer rays take half of what is spare.
+            // Supersampled rays take half of the spare bytes.
             .useful_spare_bytes = std::max(general, (fine_ ? 2 : 1) * planar_bytes(queue)),
             .memory = [this, &queue, kernel](const TileShape& shape) {
               return queue.use_of(kernel + ray_bytes(batched() ? shape.slab : 1) +
@@ -147,7 +149,7 @@ class ProjectionTask final : public Task {
   }
 
  private:
-  /// More at once would be no faster, and would leave fewer views to each call of a kernel.
+  /// More members at once would be no faster, and would leave fewer views for each kernel call.
   static constexpr Index most_members = 256;
 
   class TileProjector final : public Worker {
@@ -172,12 +174,13 @@ class ProjectionTask final : public Task {
       }
       const Range views = task_.forward_ ? tile.slab : tile.region.layers;
       const Range slices = task_.forward_ ? tile.region.layers : tile.slab;
-      for (const Sightlines::Stretch& stretch : task_.sightlines_.stretches(views, slices)) {
-        Part part = task_.part_of(stretch.views, stretch.slices);
+      for (const SliceVisibility::VisibleRun& visible :
+           task_.visibility_.visible_runs(views, slices)) {
+        Part part = task_.part_of(visible.views, visible.slices);
         if (!tile.region.rows.empty()) narrow(part, tile.region.rows);
-        const Index before = stretch.views.begin - views.begin;
+        const Index before = visible.views.begin - views.begin;
         const Index pixel = before * part.detector.pixels();
-        const Index voxel = (stretch.slices.begin - slices.begin) * part.grid.slice_voxels();
+        const Index voxel = (visible.slices.begin - slices.begin) * part.grid.slice_voxels();
         apply(part, in + (task_.forward_ ? voxel : pixel), out + (task_.forward_ ? pixel : voxel),
               [&](Index done) { report(before + done, views.size()); });
       }
@@ -221,13 +224,14 @@ class ProjectionTask final : public Task {
       part.detector.rows = rows.size();
     }
 
-    /// A tile's views are cut into pieces that are short enough to report between.
+    /// The views in a piece of a tile. Pieces are short enough for progress to be reported between
+    /// them.
     [[nodiscard]] Index views_per_piece(const Part& part, Detector rays) const {
       constexpr double planar_speedup = 8;
       const double samples =
           context_.queue.traits().samples_per_piece * (has_planar_pair_ ? planar_speedup : 1);
       double views = samples / (samples_per_view(part.grid, rays) * double(part.members));
-      if (part.facet_arc > 0) {  // A device describes each facet, and that takes some memory.
+      if (part.facet_arc > 0) {  // A device needs memory for each facet.
         constexpr double most_facets = 8192;
         const double width = double(part.detector.columns) * norm(part.views.front().column_step);
         views = std::min(views, most_facets / (1 + width / part.facet_arc));
@@ -235,7 +239,7 @@ class ProjectionTask final : public Task {
       return Index(std::clamp(views, 1.0, double(part.views.size())));
     }
 
-    /// Calls work(a run of the part's views, its first pixel).
+    /// Calls work(run, first pixel) for each run of `length` of the part's views.
     void in_pieces(const Projection& part, Index length, const ViewsDone& tell,
                    const auto& work) const {
       for_each_piece({0, std::ssize(part.views)}, length, [&](Range run) {
@@ -264,13 +268,14 @@ class ProjectionTask final : public Task {
     return double(rays.pixels()) * double(std::ranges::max(grid.size));
   }
 
-  /// The least that a device's own projector takes. A subset of the views may need no finer rays.
+  /// The least scratch memory of a device's projector. Both detectors are allowed for, since a
+  /// subset of the views may need no supersampling.
   [[nodiscard]] Index kernel_bytes(const Queue& queue) const {
     return std::max(queue.least_scratch_bytes(system_.grid.size, system_.detector),
                     fine_ ? queue.least_scratch_bytes(system_.grid.size, *fine_) : 0);
   }
 
-  /// What a device's planar pair can use. It is 0 if the general pair does the work.
+  /// The scratch memory that a device's planar projectors can use, or 0 if they are not used.
   [[nodiscard]] Index planar_bytes(const Queue& queue) const {
     if (!planar_) return 0;
     const Detector rays = fine_.value_or(system_.detector);
@@ -281,15 +286,15 @@ class ProjectionTask final : public Task {
         {rays.columns, rays.rows * members, std::ssize(system_.views)});
   }
 
-  /// The CPU's projectors copy some planes of their part of the volume, with each voxel twice. That
-  /// is little beside a whole volume, but as much as a thin tile of one.
+  /// The CPU's projectors copy some planes of their part of the volume, storing each voxel twice.
+  /// That is small beside a whole volume, but as large as a thin tile.
   [[nodiscard]] Index copy_bytes(const Queue& queue, const TileShape& shape) const {
     if (system_.scratch == nullptr || !queue.traits().in_host_memory) return 0;
     return 2 * (forward_ ? shape.batch : shape.slab) * system_.grid.slice_voxels() *
            Index{sizeof(float)};
   }
 
-  /// The least that a Supersampler takes: the rays of one view, and a lattice for each.
+  /// The least memory of a Supersampler: the rays of one view, and a lattice for every view.
   [[nodiscard]] Index ray_bytes(Index members) const {
     if (!fine_) return 0;
     return members * fine_->pixels() * Index{sizeof(float)} +
@@ -298,12 +303,13 @@ class ProjectionTask final : public Task {
 
   const System& system_;
   bool forward_;
-  Sightlines sightlines_;
+  SliceVisibility visibility_;
   bool planar_;
   Index input_layers_;
   Size3 output_box_;
-  std::vector<Range> slice_rows_;  ///< Empty unless it reads bands.
-  std::optional<Detector> fine_;   ///< Holds the rays of any tile, if pixels need several.
+  std::vector<Range> slice_rows_;  ///< Empty unless the adjoint reads bands.
+  /// A detector that holds any tile's rays, if pixels are supersampled.
+  std::optional<Detector> fine_;
 };
 
 }  // namespace

@@ -11,34 +11,36 @@ namespace conebeam {
 
 enum class Direction { forward, adjoint };
 
-/// The matrix A of some views and a grid. The executor applies it tile by tile, each a slab of
+/// The system matrix A for some views and a grid. The executor applies it in tiles, each a slab of
 /// slices with a batch of views.
 struct System {
   const Queues& queues;
   const Grid& grid;
   Detector detector;
   std::span<const View> views;
-  Place volume_place;  ///< Where its arguments are going to be.
+  Place volume_place;  ///< Where the arrays of forward() and adjoint() will be.
   Place views_place;
-  Progress progress;            ///< Told of the share of an application that is done.
-  std::array<Plan, 2> plans{};  ///< For each Direction. They serve any fewer views too.
+  Progress progress;            ///< Called with the fraction of a projection that is done.
+  std::array<Plan, 2> plans{};  ///< One for each Direction. They also suit a subset of the views.
   Precision precision = Precision::fast;
 
-  /// The volumes that it is applied to at once. Each array has them one after the other. Several
-  /// need stacks_as_slices().
+  /// The number of volumes that A is applied to at once. Each array holds them one after the other.
+  /// More than one needs stacks_as_slices().
   Index members = 1;
 
-  /// If it is given, its arguments may be in these files, and only tiles of them are in memory.
+  /// If this is set, the arrays may be in these scratch files, with only their tiles in memory.
   const Scratch* scratch = nullptr;
 
-  /// The adjoint reads from those files only the detector rows that see a slab. It must not be
-  /// supersampled(), because the finer rays are laid out on the whole detector.
+  /// Whether the adjoint reads from the scratch files only the detector rows that see a slab. The
+  /// system must then not be supersampled(), because the finer rays are laid out on the whole
+  /// detector.
   bool reads_bands = false;
 
-  /// If it is set, each rank makes a share of the views or slices, and all then get the whole.
+  /// If this is set, each MPI rank computes a share of the views or slices, and all then get the
+  /// whole.
   const cluster::Ring* ring = nullptr;
 
-  /// A copy that takes fewer views keeps it, and so keeps their rows of A.
+  /// A copy of the system for a subset of the views keeps this arc, and so has the same rows of A.
   double facet_arc = facet_arc_for(detector, views);
 
   [[nodiscard]] Size3 view_box() const {
@@ -51,11 +53,11 @@ struct System {
   /// Whether the voxels are so fine that some pixels take several rays.
   [[nodiscard]] bool supersampled() const;
 
-  /// The least memory, of the host and of each card, in which it can be applied both ways.
+  /// The least memory, on the host and on each card, in which both A and Aᵀ can be applied.
   [[nodiscard]] MemoryUse least_memory() const;
 
-  /// Must come before a direction is applied. `resident` is what the caller will hold meanwhile.
-  /// Throws InputError if a budget is too small.
+  /// Plans one direction, which must be done before it is applied. `resident` is the memory that
+  /// the caller will hold meanwhile. Throws InputError if a budget is too small.
   void plan(Direction direction, const Budgets& budgets, MemoryUse resident = {});
 
   /// y = A x
@@ -65,7 +67,7 @@ struct System {
   void adjoint(const float* y, float* x) const;
 };
 
-/// Whether it is a problem in one plane, so that the members of a batch can be a stack of slices.
+/// Whether the problem is 2D, so that the members of a batch can be treated as a stack of slices.
 bool stacks_as_slices(const Geometry& geometry, const Grid& grid);
 
 }  // namespace conebeam

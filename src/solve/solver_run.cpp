@@ -1,4 +1,4 @@
-#include "solve/iteration.hpp"
+#include "solve/solver_run.hpp"
 
 #include <fmt/format.h>
 
@@ -18,21 +18,21 @@
 namespace conebeam {
 namespace {
 
-/// A solver that leaves this much unexplained has not found the object.
+/// A relative residual above this means that the solver has not found the object.
 constexpr double suspect_residual = 0.3;
 
-/// The columns over which no volume on the grid could explain a view's detail: the few that share
-/// their noise through the detector's blur, or else the shadow of one voxel.
+/// The width in columns of the detail that no volume on the grid could explain. It is the few
+/// columns whose noise the detector's blur correlates, or one voxel's shadow if that is wider.
 int detail_width(const Geometry& geometry, Grid grid) {
   grid.size = {1, 1, 1};
-  const ValueRange tent = shadow_of(grid, geometry.views().front())[0];  // It is two voxels wide.
+  const ValueRange tent = shadow_of(grid, geometry.views().front())[0];  // Two voxels wide.
   const double voxel = std::isfinite(tent.high - tent.low) ? 0.5 * (tent.high - tent.low) : 0;
   const auto columns = double(geometry.detector().columns);
   return int(std::clamp(voxel, std::min(columns / 16, 4.0), columns / 2));
 }
 
-/// Throws Error if the last residual shows that the estimate is running away. A volume of zeros has
-/// a residual of 1, and no sound step comes near ten times that, or ten times the first.
+/// Throws Error if the last residual shows that the solver is diverging. A volume of zeros has a
+/// residual of 1. No stable step comes near ten times that, or ten times the first residual.
 void refuse_divergence(const std::vector<double>& residuals, const SolverOptions& solver) {
   const double last = residuals.back();
   if (last <= 10 * std::max(residuals.front(), 1.0) && std::isfinite(last)) return;
@@ -49,13 +49,13 @@ void refuse_divergence(const std::vector<double>& residuals, const SolverOptions
 
 }  // namespace
 
-FdkOptions as_a_start(const FdkOptions& options) {
+FdkOptions start_options_of(const FdkOptions& options) {
   FdkOptions start = leaving_metal_out(plain_fdk(options));
   if (options.progress) start.progress = [tell = options.progress](double) { return tell(0); };
   return start;
 }
 
-Iteration::Iteration(Geometry geometry, const Grid& grid, const SolverOptions& solver,
+SolverRun::SolverRun(Geometry geometry, const Grid& grid, const SolverOptions& solver,
                      FdkOptions options, const Place& y, const Place& x, Index host_floats,
                      Scratch* scratch, bool of_a_scan)
     : geometry_(std::move(geometry)),
@@ -126,16 +126,16 @@ Iteration::Iteration(Geometry geometry, const Grid& grid, const SolverOptions& s
   system_.plan(Direction::adjoint, both_ways, resident);
 }
 
-FdkOptions Iteration::start_options() const {
-  FdkOptions options = as_a_start(options_);
+FdkOptions SolverRun::start_options() const {
+  FdkOptions options = start_options_of(options_);
   options.device = report_.device;
   options.sink_bytes += host_bytes_;
-  // MBIR runs few passes, in which it would not clear the false values outside the field.
+  // MBIR runs too few passes to clear FDK's false values outside the field.
   if (solver_.method == Method::mbir) options.keep_outside = false;
   return options;
 }
 
-SolverReport Iteration::run(const float* y, float* x, Index bad_pixels) {
+SolverReport SolverRun::run(const float* y, float* x, Index bad_pixels) {
   report_.bad_pixels = bad_pixels;
   const Index rays = geometry_.view_count() * geometry_.detector().pixels();
   const Memory own_y = uploads_y_ ? queue_.allocate(rays) : nullptr;
@@ -151,7 +151,7 @@ SolverReport Iteration::run(const float* y, float* x, Index bad_pixels) {
                   [&](Queue& arrays) { solve(arrays, problem.y, problem.x); });
     };
     if (system_.scratch == nullptr) return solve_on(host ? *host : queue_);
-    // A pass over the files can take long, so it may be stopped too.
+    // A pass over the scratch files can take long, so it checks for cancellation too.
     const CancelScope scope([this] { return system_.progress && !system_.progress(0); });
     solve_on(scratch_->queue());
   });
@@ -160,12 +160,12 @@ SolverReport Iteration::run(const float* y, float* x, Index bad_pixels) {
   return report_;
 }
 
-void Iteration::transfer(const float* from, Index count, float* to) {
+void SolverRun::transfer(const float* from, Index count, float* to) {
   in_pieces(scratch_, count, 1,
             [&](Range run) { queue_.copy(from + run.begin, run.size(), to + run.begin); });
 }
 
-void Iteration::solve(Queue& arrays, const float* y, float* x) {
+void SolverRun::solve(Queue& arrays, const float* y, float* x) {
   Index done = 0;
   double fraction = 0;
   system_.progress = [&](double) { return !options_.progress || options_.progress(fraction); };
@@ -180,7 +180,7 @@ void Iteration::solve(Queue& arrays, const float* y, float* x) {
     if (solver_.on_iteration) solver_.on_iteration(done, report_.residuals.back());
   };
 
-  // Each step finds the residual that the one before it left.
+  // Each step returns the misfit of the estimate that the previous step left.
   for (const auto solver = make_solver({arrays, system_, y, x, measured_columns_}, solver_);
        fraction < 1; ++done) {
     const double misfit = solver->step();
@@ -198,14 +198,14 @@ void Iteration::solve(Queue& arrays, const float* y, float* x) {
 
   const int lag = detail_width(geometry_, grid_);
   const double structure = arrays.for_each(system_.view_box(), kernels::Correlate{r.get(), lag});
-  if (measured > 0) judge(std::sqrt(std::max(structure, 0.0) / measured));
+  if (measured > 0) check_fit(std::sqrt(std::max(structure, 0.0) / measured));
 }
 
-void Iteration::judge(double unexplained) {
+void SolverRun::check_fit(double unexplained) {
   if (unexplained <= suspect_residual) return;
   const std::string cause =
       fmt::format("the volume leaves {:.0f}% of the projections unexplained", 100 * unexplained);
-  // The rays that no photon got through are filled in from their neighbours, and fit no volume.
+  // Photon-starved rays are interpolated from their neighbours, and fit no volume.
   const double mended =
       double(report_.bad_pixels) / double(geometry_.view_count() * geometry_.detector().pixels());
   if (mended > 0.02) {
@@ -219,7 +219,7 @@ void Iteration::judge(double unexplained) {
   const std::vector<double>& residuals = report_.residuals;
   const bool falling = residuals.size() < 2 || residuals.back() < 0.99 * residuals.end()[-2];
   if (falling && solver_.iterations && *solver_.iterations < usual_iterations(*solver_.method)) {
-    // An early estimate is what was asked for.
+    // The user asked for an early estimate, so this is a warning and not a doubt.
     report_.warnings.push_back({cause + ", since the solver was stopped early",
                                 "give more --iterations, or leave the default"});
     return;

@@ -6,24 +6,25 @@
 
 namespace conebeam {
 
-/// The options for making a first estimate, which is never refused, and counts as no progress.
-FdkOptions as_a_start(const FdkOptions& options);
+/// The options for a first estimate. It refuses no doubts, and reports a progress of 0.
+FdkOptions start_options_of(const FdkOptions& options);
 
-/// Runs a solver where its arrays fit best. It is constructed before anything large exists, and
-/// throws InputError if that would not fit.
-class Iteration {
+/// Runs a solver on the device where its arrays fit best. It is constructed before any large array
+/// exists, and throws InputError if the arrays would not fit.
+class SolverRun {
  public:
-  /// `host_floats` are what the caller is going to allocate in memory besides. Given `scratch`, the
-  /// solver's arrays on the host are files there, and so may the caller's be. A caller's own system
-  /// of equations gets the textbook's CGLS where it can, and one that is `of_a_scan` never does.
-  Iteration(Geometry geometry, const Grid& grid, const SolverOptions& solver, FdkOptions options,
+  /// `host_floats` is what the caller will allocate in memory besides. With `scratch`, the solver's
+  /// host arrays are files there, and the caller's may be too. CGLS is preconditioned if the
+  /// problem is `of_a_scan` or supersampled, and is otherwise the textbook's.
+  SolverRun(Geometry geometry, const Grid& grid, const SolverOptions& solver, FdkOptions options,
             const Place& y, const Place& x, Index host_floats, Scratch* scratch,
             bool of_a_scan = false);
 
-  /// Says that only these columns of y were measured, and that the others continue its rows.
+  /// Declares that only these columns of y were measured, and that the others continue its rows.
   void set_measured_columns(Range columns) { measured_columns_ = columns; }
 
-  /// `x` holds the first estimate, unless that is zero. So many `bad_pixels` of y were filled in.
+  /// `x` holds the first estimate, unless the start is zero. `bad_pixels` counts the mended pixels
+  /// of y.
   SolverReport run(const float* y, float* x, Index bad_pixels = 0);
 
   /// The options for an FDK start on the same devices, within what the caller's arrays leave.
@@ -32,10 +33,10 @@ class Iteration {
   [[nodiscard]] const Queues& queues() const { return devices_.first; }
   [[nodiscard]] const Budgets& budgets() const { return budgets_; }
 
-  /// What the caller's arrays take of the budget, with the window on any scratch files.
+  /// The budget that the caller's arrays take, including the window on any scratch files.
   [[nodiscard]] Index host_bytes() const { return host_bytes_; }
 
-  /// What its own arrays take of the scratch files.
+  /// The bytes that the solver's own arrays take in the scratch files.
   [[nodiscard]] Index scratch_bytes() const { return scratch_bytes_; }
 
  private:
@@ -44,9 +45,9 @@ class Iteration {
 
   void solve(Queue& arrays, const float* y, float* x);
 
-  /// Takes the share of the projections that the volume does not explain, apart from noise and
-  /// detail.
-  void judge(double unexplained);
+  /// Adds a warning or a doubt if the volume leaves too much of the projections `unexplained`. That
+  /// fraction excludes noise and detail finer than a voxel.
+  void check_fit(double unexplained);
 
   Geometry geometry_;
   Grid grid_;
@@ -60,7 +61,7 @@ class Iteration {
   SolverDevices devices_;
   Queue& queue_;
   bool passes_through_ = false;  ///< The arrays stay on the host, and pass through a card.
-  bool uploads_y_ = false;  ///< The arrays stay on a card, and this one has to get there first.
+  bool uploads_y_ = false;       ///< The solver runs on a card, and y must be uploaded first.
   bool uploads_x_ = false;
   std::optional<cluster::Ring> ring_;
   System system_;

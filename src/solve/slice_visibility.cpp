@@ -1,4 +1,4 @@
-#include "solve/sightlines.hpp"
+#include "solve/slice_visibility.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -11,7 +11,7 @@
 namespace conebeam {
 namespace {
 
-/// The range that adds nothing to a hull.
+/// An empty range that leaves any hull unchanged.
 constexpr Range no_indices{std::numeric_limits<int>::max(), 0};
 
 Range hull(Range a, Range b) { return {std::min(a.begin, b.begin), std::max(a.end, b.end)}; }
@@ -48,12 +48,12 @@ Range slices_touched(const View& view, Detector detector, const Grid& grid,
       high = std::max(high, z);
     }
   };
-  // The finer rays of a pixel lie up to one pixel from its centre.
+  // A supersampled pixel's rays lie up to one pixel from its centre.
   for (const double column : {-1.0, double(detector.columns)}) {
     for (const double row : {-1.0, double(detector.rows)}) {
       take(plane.pixel(column, row), plane.ray(column, row));
       if (!view.curved()) continue;
-      // A curved detector lies between its own corners and those that it has when it is unrolled.
+      // A curved detector lies between its true corners and those of its unrolled plane.
       const auto [pixel, ray] = frame.pixel_and_ray(view, column, row);
       take(pixel, ray);
     }
@@ -68,7 +68,7 @@ Range slices_touched(const View& view, Detector detector, const Grid& grid,
 
 }  // namespace
 
-Sightlines::Sightlines(const Grid& grid, Detector detector, std::span<const View> views) {
+SliceVisibility::SliceVisibility(const Grid& grid, Detector detector, std::span<const View> views) {
   const VoxelFrame frame(grid);
   const Index slices = grid.size[2];
   std::vector<Range> beginning_at(slices, no_indices);
@@ -88,25 +88,26 @@ Sightlines::Sightlines(const Grid& grid, Detector detector, std::span<const View
   from_slice_ = hulls_from(std::move(ending_at));
 }
 
-Range Sightlines::slices_seen_by(Range views) const {
+Range SliceVisibility::slices_seen_by(Range views) const {
   return overlap(up_to_view_[views.end - 1], from_view_[views.begin]);
 }
 
-Range Sightlines::views_that_see(Range slices) const {
+Range SliceVisibility::views_that_see(Range slices) const {
   return overlap(up_to_slice_[slices.end - 1], from_slice_[slices.begin]);
 }
 
-std::vector<Sightlines::Stretch> Sightlines::stretches(Range views, Range slices) const {
-  // A projector copies its slices, which takes as long as a few views do. So a stretch has many
-  // views, and beyond those it grows only while it is not much thicker than one view's slices.
+std::vector<SliceVisibility::VisibleRun> SliceVisibility::visible_runs(Range views,
+                                                                       Range slices) const {
+  // A projector copies its slices, which takes as long as projecting a few views. So a run has at
+  // least `fewest_views`, and then grows only while it is not much thicker than one view's slices.
   constexpr Index fewest_views = 64;
   const Index thickest = widest_ + widest_ / 2;
-  std::vector<Stretch> all;
+  std::vector<VisibleRun> all;
   for (Index k = views.begin; k < views.end; ++k) {
     const Range seen = overlap(of_view_[k], slices);
     if (seen.empty()) continue;
     if (!all.empty()) {
-      Stretch& last = all.back();
+      VisibleRun& last = all.back();
       const Range both = hull(last.slices, seen);
       if (last.views.size() < fewest_views || both.size() <= thickest) {
         last = {{last.views.begin, k + 1}, both};
