@@ -18,29 +18,30 @@ namespace conebeam {
 namespace metal {
 namespace {
 
-/// In HU, for a beam of 110 kV or more. Cortical bone, iodine and teeth stay a fifth below it, and
-/// titanium is well above it.
+/// The metal threshold in HU for a beam of 110 kV or more. Cortical bone, iodine and teeth stay a
+/// fifth below it, and titanium is well above it.
 constexpr double usual_threshold = 4500;
 
-constexpr double largest_head = 35'000;  ///< Its cross-section, in mm².
+constexpr double largest_head = 35'000;  ///< The cross-section of the largest head, in mm².
 
-/// The threshold in HU, for soft tissue of so many 1/mm. Above 0.0205/mm the beam is soft, and at
-/// 80 kV enamel can pass 5000 HU.
+/// The threshold in HU, given the attenuation of soft tissue in 1/mm. Above 0.0205/mm the beam is
+/// soft, and at 80 kV enamel can pass 5000 HU.
 double threshold_in_beam(double tissue) {
   return std::lerp(usual_threshold, 7000, std::clamp((tissue - 0.0205) / 0.002, 0.0, 1.0));
 }
 
-/// Scatter fills the shadows of all that is dense, and it darkens the middle of the body too. In
-/// simulated heads and pelvises, teeth and implants keep about this share of their HU.
+/// The fraction of their HU that teeth and implants keep despite scatter, as found in simulated
+/// heads and pelvises. Scatter fills the shadows of dense objects, and the cupping measures it.
 double share_left_by_scatter(double cupping) { return std::clamp(1.1 - 2 * cupping, 0.45, 1.0); }
 
-/// In HU against `water`. If the scan's lengths are made up, the tissue's value says nothing.
+/// The default threshold, in HU relative to `water`. If the scan's lengths are only assumed, the
+/// tissue's attenuation says nothing about the beam's energy.
 double threshold_for(Tissue tissue, double water, AssumedLengths assumed) {
   const bool true_scale =
       assumed == AssumedLengths::none || assumed == AssumedLengths::detector_distance;
   const bool is_soft_tissue = std::abs(std::log(tissue.level / water)) < std::log(tissue_spread);
   const double level = is_soft_tissue ? tissue.level : water;
-  const bool is_trunk = tissue.cross_section > largest_head;  // It has no teeth.
+  const bool is_trunk = tissue.cross_section > largest_head;  // A trunk has no teeth.
   const double clear = (true_scale && !is_trunk ? threshold_in_beam(level) : usual_threshold) *
                        share_left_by_scatter(tissue.cupping);
   const double noisy = 0.8 * clear + 6 * 1000 * tissue.noise / level;
@@ -49,8 +50,8 @@ double threshold_for(Tissue tissue, double water, AssumedLengths assumed) {
 }
 
 /// Whether scatter has dimmed the densest metal so far that only parts of its rim would be found.
-/// To bridge those alone would deform it.
-bool is_veiled(const Volume& volume, Tissue tissue, float threshold) {
+/// Interpolating across those parts alone would deform the metal.
+bool is_hidden_by_scatter(const Volume& volume, Tissue tissue, float threshold) {
   constexpr float strong_cupping = 0.2F;
   constexpr float clear_contrast = 7;
   const float peak = std::ranges::max(volume.voxels);
@@ -58,14 +59,14 @@ bool is_veiled(const Volume& volume, Tissue tissue, float threshold) {
          peak < clear_contrast * tissue.level;
 }
 
-/// Each round finds the metal down to half the density of the one before.
+/// Each round finds the metal down to half the attenuation that the previous round reached.
 constexpr int most_rounds = 6;
 
-/// The first prior has the streaks of plain interpolation in its bones. Each next one is made from
-/// views that were bridged over the last, and has fewer.
+/// The first prior has the streaks of linear interpolation in its bones. Each further prior is made
+/// from views that were interpolated with the previous one, and has fewer streaks.
 constexpr int refinements = 2;
 
-/// The number of the indices below `count` that pass a test.
+/// The number of indices below `count` for which `passes` is true.
 Index count_where(Index count, const auto& passes) {
   return tbb::parallel_reduce(
       tbb::blocked_range<Index>(0, count), Index{0},
@@ -87,7 +88,7 @@ double share_replaced(std::span<const float> measured, std::span<const float> br
 }
 
 FoundMetal search_trials(const Scan& scan, const MetalSearch& search, const FdkOptions& options) {
-  Trial trial(with_starved_rays_darkest(scan), options);
+  TrialScan trial(with_starved_rays_darkest(scan), options);
   if (trial.obstacle()) return {.obstacle = trial.obstacle()};
   Volume volume = trial.reconstruct(trial.views());
   const Grid grid = volume.grid;
@@ -95,8 +96,8 @@ FoundMetal search_trials(const Scan& scan, const MetalSearch& search, const FdkO
   Tissue tissue;
   Mask mask(grid);
   MetalEstimate estimate;
-  // Streaks hide faint metal and imitate it. So each round takes out only the densest that is left,
-  // and the next one looks at a volume without its streaks.
+  // Streaks both hide and imitate faint metal. So each round removes only the densest remaining
+  // metal, and the next round examines a volume without that metal's streaks.
   for (int round = 0;; ++round) {
     tissue = find_tissue(volume, trial.field_radius(), search.water);
     found.water = search.water.value_or(tissue.level);
@@ -105,7 +106,7 @@ FoundMetal search_trials(const Scan& scan, const MetalSearch& search, const FdkO
         search.threshold.value_or(threshold_for(tissue, found.water, scan.assumed_lengths));
     const auto threshold = float(found.water * (1 + found.threshold / 1000));
     if (round == 0 && !search.threshold && !options.corrections.auto_scatter &&
-        is_veiled(volume, tissue, threshold)) {
+        is_hidden_by_scatter(volume, tissue, threshold)) {
       return {.obstacle = "strong scatter fills its shadows and hides its outline",
               .cure = "add --scatter auto"};
     }

@@ -12,16 +12,17 @@
 namespace conebeam::metal {
 namespace {
 
-/// As shares of the greatest value in a volume. No streak reaches the first, even on top of fainter
-/// metal, and hardly any reaches the second.
+/// Thresholds as fractions of a volume's maximum. No streak reaches `seed_share`, even on top of
+/// fainter metal, and hardly any streak reaches `streak_share`.
 constexpr float seed_share = 0.5F;
 constexpr float streak_share = 0.2F;
 
-/// As a share of the threshold. Soft tissue and spongy bone stay below it.
+/// The least value in an implant's core, as a fraction of the metal threshold. Soft tissue and
+/// spongy bone stay below it.
 constexpr float core_share = 1.0F / 3;
 
 /// One axis of a Euclidean distance transform: out(i) = min over k of in(i + k) + k².
-void spread_squares(const Volume& in, int axis, Index reach, std::vector<float>& out) {
+void distance_transform_pass(const Volume& in, int axis, Index reach, std::vector<float>& out) {
   const Size3 size = in.grid.size;
   const Index width = size[0];
   const Index stride = axis == 0 ? 1 : axis == 1 ? width : in.grid.slice_voxels();
@@ -88,7 +89,7 @@ bool Mask::add_densest(std::span<const float> values, float threshold) {
   for (Index k = 0; k < grid_.voxels(); ++k) {
     if (values[k] > surely && is_metal_[k] == 0) add(k);
   }
-  // Each piece then grows to its own surface. For a faint one, that is at half of its peak.
+  // Each piece then grows out to its surface. A faint piece's surface lies at half of its peak.
   const float least = std::max(0.5F * threshold, streak_share * peak);
   const auto belongs = [&](Index voxel) {
     if (is_metal_[voxel] != 0 || values[voxel] <= least) return false;
@@ -108,9 +109,9 @@ bool Mask::add_densest(std::span<const float> values, float threshold) {
   return true;
 }
 
-/// Scatter can dim the core of a thick implant and parts of its rim, which then is no closed ring.
-/// A voxel is in such a core if, along two or more of four lines in its slice, it lies between
-/// metal with nothing darker than `least` on the way.
+/// Adds the dimmed cores of thick implants. Scatter can also dim parts of an implant's rim, which
+/// then does not enclose the core. A voxel is in a core if, along at least two of four directions
+/// in its slice, it lies between metal voxels with nothing darker than `least` on the way.
 void Mask::fill_cores(std::span<const float> values, float least) {
   const Index width = grid_.size[0];
   std::vector<Index> spanned;
@@ -129,8 +130,9 @@ void Mask::fill_cores(std::span<const float> values, float least) {
   }
 }
 
-/// Hardening and starvation darken the core of a thick implant. Besides, every ray through what
-/// metal encloses in a slice is going to be replaced, so only the uncorrected views can show that.
+/// Adds whatever the metal encloses within a slice. Beam hardening and photon starvation darken the
+/// core of a thick implant. Besides, every ray through an enclosed region will be replaced, so only
+/// the uncorrected views can show that region.
 void Mask::fill_holes() {
   const std::array<Range, 3> box = bounds();
   const Index width = box[0].size() + 2;
@@ -143,7 +145,7 @@ void Mask::fill_holes() {
         for (Index x = 0; x < box[0].size(); ++x) visit(first + x, (y + 1) * width + x + 1);
       }
     };
-    // The box with a border, from which all that is not enclosed is flooded.
+    // A flood fill from a border around the box reaches everything that is not enclosed.
     std::vector<std::uint8_t> settled(width * height);
     for_each_in_box([&](Index voxel, Index k) { settled[k] = is_metal_[voxel]; });
     std::vector<Index> front{0};
@@ -194,7 +196,7 @@ std::array<Range, 3> Mask::bounds() const {
 }
 
 Volume Mask::distances() const {
-  constexpr Index border = 3;  // It holds the trace's margin.
+  constexpr Index border = 3;  // The border holds the trace's margin.
   constexpr Index far = 12;
   const std::array<Range, 3> box = bounds();
   const auto middle = [&](int a) { return 0.5 * double(box[a].begin + box[a].end - 1); };
@@ -210,7 +212,7 @@ Volume Mask::distances() const {
   }
   std::vector<float> spread(distance.voxels.size());
   for (int a = 0; a < 3; ++a) {
-    spread_squares(distance, a, far, spread);
+    distance_transform_pass(distance, a, far, spread);
     distance.voxels.swap(spread);
   }
   for (float& value : distance.voxels) value = std::sqrt(value);

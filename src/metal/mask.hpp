@@ -14,20 +14,19 @@ class Mask {
  public:
   explicit Mask(const Grid& grid) : grid_(grid), is_metal_(grid.voxels()) {}
 
-  /// Adds the densest pieces that it does not hold yet, if they exceed the threshold. Fainter ones
-  /// are left for a later call, because they may be the streaks of these. Returns whether it added
-  /// any.
+  /// Adds the densest pieces that the mask does not hold yet, if they exceed the threshold. Fainter
+  /// pieces are left for a later call, because they may be streaks. Returns whether any were added.
   bool add_densest(std::span<const float> values, float threshold);
 
   [[nodiscard]] Index voxels() const { return std::ssize(members_); }
 
-  /// The parts whose voxels do not touch.
+  /// The number of connected components.
   [[nodiscard]] Index count_pieces() const;
 
-  /// How far the densest voxel of any call lay from the middle of its slice, in mm.
+  /// The largest distance in mm from the middle of a slice at which add_densest() found its peak.
   [[nodiscard]] double reach() const { return reach_; }
 
-  /// As in MetalEstimate::distance.
+  /// The distance map for MetalEstimate::distance.
   [[nodiscard]] Volume distances() const;
 
  private:
@@ -35,7 +34,7 @@ class Mask {
   [[nodiscard]] std::array<Range, 3> bounds() const;
   [[nodiscard]] Size3 place_of(Index voxel) const;
 
-  /// Calls visit(voxel) for those that are at most `radius` away along each axis.
+  /// Calls visit(voxel) for the voxels that are at most `radius` away along each axis.
   void for_each_near(Index voxel, Index radius, const auto& visit) const;
 
   void add(Index voxel);

@@ -13,8 +13,9 @@ namespace {
 
 constexpr double clinical_water = 0.02;  ///< In 1/mm.
 
-/// The median of the run of sorted values, within 25% of each other, that weighs the most.
-float heaviest_run(std::span<const float> sorted, const auto& weight_of) {
+/// A weighted mode. It finds the run of sorted values, all within 25% of the first, that has the
+/// largest total weight, and returns that run's median.
+float weighted_mode(std::span<const float> sorted, const auto& weight_of) {
   constexpr float window = 1.25F;
   float best = 0;
   double most = 0;
@@ -30,7 +31,7 @@ float heaviest_run(std::span<const float> sorted, const auto& weight_of) {
   return best;
 }
 
-/// Small squares of voxels from all over a volume. Their means are clear of noise and fine streaks.
+/// Small squares of voxels from all over a volume. Their means suppress noise and fine streaks.
 struct Patches {
   static constexpr Index side = 3;
 
@@ -64,16 +65,16 @@ struct Patches {
 
   struct Spread {
     float mean;
-    float difference;  ///< Between two corners.
+    float difference;  ///< The absolute difference between two corners.
   };
 
   Index count = 0;
-  std::vector<float> means;    ///< Those above zero, in order.
-  std::vector<float> central;  ///< Those of them that lie near the axis.
+  std::vector<float> means;    ///< The positive means, sorted.
+  std::vector<float> central;  ///< The positive means of the patches near the axis.
   std::vector<Spread> spreads;
 };
 
-/// As in Tissue. It is 0 if there is too little soft tissue near the axis to tell.
+/// Computes Tissue::cupping. It is 0 if there is too little soft tissue near the axis to tell.
 float cupping_of(std::vector<float> central, float level) {
   const Index all = std::ssize(central);
   std::erase_if(central, [&](float mean) { return mean < 0.5F * level || mean > 1.3F * level; });
@@ -88,20 +89,20 @@ float cupping_of(std::vector<float> central, float level) {
 Tissue find_tissue(const Volume& volume, double radius, std::optional<double> water) {
   Patches patches(volume, radius);
   if (patches.means.empty()) return {};
-  // By volume, air or a lung could win, and by mass, a large implant. So mass only settles what is
-  // too faint to count, and the rest is weighed in between the two.
-  const float massive = heaviest_run(patches.means, [](float value) { return value; });
+  // Weighted by volume, the mode could be air or lung, and weighted by mass, a large implant. So
+  // the mode by mass only sets what is too faint to count, and the rest is weighted by √value.
+  const float massive = weighted_mode(patches.means, [](float value) { return value; });
   const std::span<const float> solid(std::ranges::lower_bound(patches.means, massive / 40),
                                      patches.means.end());
-  float level = heaviest_run(solid, [](float value) { return std::sqrt(value); });
+  float level = weighted_mode(solid, [](float value) { return std::sqrt(value); });
 
-  // In a chest, lung can win all the same.
+  // In a chest, the mode can still be lung, so values near water's are tried too.
   const double expected = water.value_or(clinical_water);
   const std::span<const float> watery(
       std::ranges::lower_bound(solid, float(expected / tissue_spread)),
       std::ranges::upper_bound(solid, float(expected * tissue_spread)));
   if ((water || level < expected / tissue_spread) && watery.size() > solid.size() / 10) {
-    level = heaviest_run(watery, [](float /*value*/) { return 1.0F; });
+    level = weighted_mode(watery, [](float /*value*/) { return 1.0F; });
   }
 
   const Index covered = patches.means.end() - std::ranges::lower_bound(patches.means, level / 2);
@@ -115,14 +116,15 @@ Tissue find_tissue(const Volume& volume, double radius, std::optional<double> wa
 }
 
 void flatten(Volume& volume, float level) {
-  // In shares of the level. Each class fades into the next, since a step would draw streaks.
+  // These are fractions of the level. Each class fades into the next, as a step would draw streaks.
   constexpr float most_air = 0.1F;
   constexpr float least_tissue = 0.7F;
   constexpr float most_tissue = 1.3F;
   constexpr float fade = 0.2F;
   const auto beyond = [](float excess) { return std::clamp(excess / fade, 0.0F, 1.0F); };
-  // Back-projection, the filter and the projection that follows each blur an edge. Their variances
-  // add up to about 0.6 voxels², which taking off half of that times the Laplacian undoes.
+  // The back-projection, the filter and the later forward projection each blur an edge. Their
+  // variances add up to about 0.6 voxels². Subtracting half of that times the Laplacian undoes the
+  // blur.
   constexpr float sharpening = 0.3F;
 
   const Index width = volume.grid.size[0];

@@ -13,14 +13,13 @@ inline constexpr double tissue_spread = 1.8;
 struct Tissue {
   float level = 0;    ///< 0 if the volume holds no object.
   float noise = 0;    ///< The standard deviation of one voxel.
-  float cupping = 0;  ///< The share of the level by which it is darker near the axis.
-  double cross_section =
-      0;  ///< The mean area in mm² that it and all denser parts cover in a slice.
+  float cupping = 0;  ///< The fraction of `level` by which the tissue is darker near the axis.
+  double cross_section = 0;  ///< The mean area in mm² of tissue and denser parts in a slice.
 };
 
-/// The level is the value that most of the object lies close to, unless that is lung. If `water` is
-/// known, it is the commonest value near that. Only voxels within `radius` mm of the middle of
-/// their slice count.
+/// Measures the main material. Its level is the value that most of the object lies close to, unless
+/// that is lung. If `water` is known, the level is the commonest value near `water`. Only voxels
+/// within `radius` mm of the middle of their slice count.
 Tissue find_tissue(const Volume& volume, double radius, std::optional<double> water);
 
 /// Turns a volume whose metal is gone into the prior: air and soft tissue are made flat, which rids

@@ -20,8 +20,9 @@
 namespace conebeam::metal {
 namespace {
 
-/// A trial is as fine as these two allow, but only a budget makes it coarser than `enough_across`,
-/// and nothing makes it coarser than `fewest_across`, where a screw would be lost.
+/// A trial volume is as fine as `most_across` and `most_voxels` allow. Only a budget makes it
+/// narrower than `enough_across` voxels, and nothing makes it narrower than `fewest_across`, where
+/// a screw would be lost.
 constexpr Index most_across = 512;
 constexpr Index most_voxels = Index{1} << 24;
 constexpr Index enough_across = 240;
@@ -29,13 +30,13 @@ constexpr Index fewest_across = 128;
 
 constexpr double enough_views_per_turn = 360;
 
-/// A volume, the last prior, the distances, and a mask of bytes.
+/// The memory per voxel, for a volume, the previous prior, the distance map and a byte mask.
 constexpr Index bytes_per_voxel = 3 * sizeof(float) + 1;
 
 /// Views whose first and last rows are repeated, as if the object went on unchanged.
-class ContinuedRows final : public ProjectionSource {
+class RepeatedEndRows final : public ProjectionSource {
  public:
-  ContinuedRows(std::span<const float> pixels, Detector detector, Index added)
+  RepeatedEndRows(std::span<const float> pixels, Detector detector, Index added)
       : pixels_(pixels), detector_(detector), added_(added) {}
 
   [[nodiscard]] SourceLayout layout() const override {
@@ -78,7 +79,7 @@ std::optional<std::string> obstacle_in(const Orbit& orbit, bool truncated) {
 
 }  // namespace
 
-Trial::Trial(const Scan& scan, const FdkOptions& options)
+TrialScan::TrialScan(const Scan& scan, const FdkOptions& options)
     : options_{.filter = Filter::shepp_logan,
                .device = options.device,
                .threads = options.threads,
@@ -97,8 +98,8 @@ Trial::Trial(const Scan& scan, const FdkOptions& options)
   field_radius_ = orbit.field_radius;
   obstacle_ = obstacle_in(orbit, prepared.truncated);
   truncated_ = prepared.truncated && !obstacle_;
-  // Metal further out than this is in under a third of the views. The grid must not reach the
-  // source.
+  // Metal beyond twice the field's radius is in under a third of the views, and is not sought. The
+  // grid must also stay clear of the source.
   const double widest = scan.geometry.parallel() ? INFINITY : 0.65 * orbit.source_axis;
   const double radius = std::min((truncated_ ? 2 : 1) * orbit.field_radius, widest);
 
@@ -133,7 +134,7 @@ Trial::Trial(const Scan& scan, const FdkOptions& options)
   read(*coarse, options.corrections, views_);
 }
 
-void Trial::choose_grid(const Orbit& orbit, double radius) {
+void TrialScan::choose_grid(const Orbit& orbit, double radius) {
   grid_ = conebeam::choose_grid(*geometry_, {.center = orbit.field_center});
   grid_.size[0] = grid_.size[1] = Index(std::ceil(2 * radius / grid_.voxel.x));
   radius_ = radius - grid_.voxel.x;
@@ -149,7 +150,8 @@ void Trial::choose_grid(const Orbit& orbit, double radius) {
   added_rows_ = 1 + std::min(Index(std::ceil(beyond / orbit.field_height * double(rows))), rows);
 }
 
-void Trial::read(const Scan& scan, const Corrections& corrections, std::vector<float>& out) const {
+void TrialScan::read(const Scan& scan, const Corrections& corrections,
+                     std::vector<float>& out) const {
   const DeviceGroup device(options_.device, {"corrections"});
   const Queues queues = device.queues();
   const Detector detector = scan.geometry.detector();
@@ -161,15 +163,15 @@ void Trial::read(const Scan& scan, const Corrections& corrections, std::vector<f
   reader.read(out.data(), options_.progress);
 }
 
-std::span<const float> Trial::bridged(const MetalEstimate& estimate) {
+std::span<const float> TrialScan::bridged(const MetalEstimate& estimate) {
   read({*geometry_, array_source(views_, geometry_->detector())},
        {.metal = true, .estimates = {.metal = std::make_shared<MetalEstimate>(estimate)}},
        bridged_);
   return bridged_;
 }
 
-Volume Trial::reconstruct(std::span<const float> views) const {
-  const auto source = std::make_shared<ContinuedRows>(views, geometry_->detector(), added_rows_);
+Volume TrialScan::reconstruct(std::span<const float> views) const {
+  const auto source = std::make_shared<RepeatedEndRows>(views, geometry_->detector(), added_rows_);
   std::vector<View> poses = geometry_->views();
   for (View& view : poses) view.first_pixel = view.pixel(0, -double(added_rows_));
   FdkOptions method = options_;
