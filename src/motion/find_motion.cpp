@@ -19,11 +19,11 @@ namespace conebeam {
 namespace motion {
 namespace {
 
-/// The object is taken to have moved only if poses leave no more than this share of the misfit.
+/// The object counts as moving only if the poses reduce the misfit to this fraction, or less.
 constexpr double most_misfit = 0.9;
 
-/// Each step adds this part of the one before. The volume takes on much of a slow error of the
-/// poses, so plain steps would undo it only slowly.
+/// Each step adds this fraction of the previous step. The volume absorbs much of any slowly varying
+/// error in the poses, so steps without momentum would remove that error only slowly.
 constexpr double momentum = 0.7;
 
 /// Derivatives from a blurred volume are too small, so whole steps would overshoot.
@@ -32,19 +32,19 @@ constexpr double step_share = 0.6;
 constexpr int coarse_steps = 30;
 constexpr int fine_steps = 10;
 
-/// The trust in the magnification of the finer views, if they show both sides of the object.
+/// The value of DepthEvidence::trust for the finer views, if they show both sides of the object.
 constexpr double depth_trust = 0.25;
 
 constexpr const char* unsettled = "the search does not settle, so the movement may not be rigid";
 
-/// Makes a volume afresh, and returns its misfit.
+/// Reconstructs the volume from zero, and returns its misfit.
 double reconstruct(MovingModel& model, const Twists& twists) {
   model.clear();
   model.refine(twists);
   return model.refine(twists);
 }
 
-/// Continues from reconstruct(). Returns the last misfit.
+/// Improves the twists and the volume in turn, after reconstruct(). Returns the last misfit.
 double fit_poses(MovingModel& model, int steps, DepthEvidence depth, const Pivot& pivot,
                  Twists& twists) try {
   Twists step = Twists::Zero(twists.size());
@@ -56,14 +56,14 @@ double fit_poses(MovingModel& model, int steps, DepthEvidence depth, const Pivot
     step = momentum * step + share * pose_step(model.evidence(), twists, pivot.lever, depth);
     twists += step;
     const double before = std::exchange(misfit, model.refine(twists));
-    if (misfit > 1.02 * before) {  // It has gone too far.
+    if (misfit > 1.02 * before) {  // The step has overshot.
       step.setZero();
       share *= 0.85;
     }
   }
   return misfit;
 } catch (const InputError&) {
-  return HUGE_VAL;  // The poses have run so far that FDK refuses their orbit.
+  return HUGE_VAL;  // The poses have diverged so far that FDK refuses their orbit.
 }
 
 FoundMotion find_upright(const Scan& scan, ShiftSearch search) {
@@ -94,7 +94,7 @@ FoundMotion find_upright(const Scan& scan, ShiftSearch search) {
       return {.obstacle = unsettled};
     }
   }
-  // The finer views have had no say in these poses, and so are a fair test of them.
+  // The poses were fitted to the coarse views alone, so the finer views are a fair test of them.
   MovingModel model(fine, pivot, search);
   const double at_rest = reconstruct(model, still);
   const double moving = reconstruct(model, twists);

@@ -109,16 +109,16 @@ void MovingModel::linearise() {
   }
 }
 
-std::vector<ViewEvidence> MovingModel::evidence() const {
+std::vector<NormalEquations> MovingModel::evidence() const {
   const Index pixels = room_.measured.pixels();
-  std::vector<ViewEvidence> all(moved_.view_count());
+  std::vector<NormalEquations> all(moved_.view_count());
   tbb::parallel_for(Index{0}, moved_.view_count(), [&](Index view) {
     const auto image_in = [&](const std::vector<float>& images) {
       return Eigen::Map<const Eigen::VectorXf>(&images[view * pixels], pixels);
     };
-    auto& [curvature, pull, along_rays] = all[view];
+    auto& [curvature, descent, along_rays] = all[view];
     for (int j = 0; j < 6; ++j) {
-      pull[j] = image_in(derivatives_[j]).dot(image_in(residuals_));
+      descent[j] = image_in(derivatives_[j]).dot(image_in(residuals_));
       for (int k = 0; k <= j; ++k) {
         curvature(j, k) = curvature(k, j) =
             image_in(derivatives_[j]).dot(image_in(derivatives_[k]));

@@ -9,32 +9,34 @@
 
 namespace conebeam::motion {
 
-/// A coarse volume of a moving object, and how its projections compare with the views. Only their
-/// edges are compared, in which hardening, scatter and cone artefacts count for little.
+/// A coarse volume of a moving object, and the comparison of its projections with the views. Only
+/// edges are compared, which beam hardening, scatter and cone artefacts hardly affect.
 class MovingModel {
  public:
-  /// The views must outlive it.
+  /// The views must outlive the model.
   MovingModel(const alignment::ViewStack& views, Pivot pivot, const ShiftSearch& search);
 
-  /// What it holds for views of a geometry.
+  /// The bytes that a model holds for the views of a geometry.
   static Index bytes_for(const Geometry& geometry);
 
   /// Starts again from an empty volume.
   void clear();
 
-  /// Improves the volume x for some poses, by x ← max(x + FDK(y − A x), 0). FDK alone would leave
-  /// errors that poses could mimic, and repeating this takes them out. Returns the misfit.
+  /// Improves the volume x for some poses, by x ← max(x + FDK(y − A x), 0). A single FDK would
+  /// leave errors that wrong poses could mimic, and repeating this step removes them. Returns the
+  /// misfit.
   double refine(const Twists& twists);
 
-  /// Finds how the projections of the present volume f change with each part of a twist. That is
-  /// the projection of −v · ∇f, where v is the motion that the part gives to each point.
+  /// Computes the derivatives of the current volume's projections with respect to a twist's six
+  /// components. Each is the projection of −v · ∇f, where f is the volume and v is the velocity
+  /// that the component gives to each point.
   void linearise();
 
-  /// From the last refinement and the last linearisation.
-  [[nodiscard]] std::vector<ViewEvidence> evidence() const;
+  /// Each view's normal equations, from the last refine() and the last linearise().
+  [[nodiscard]] std::vector<NormalEquations> evidence() const;
 
  private:
-  /// Replaces each view by its edges, and leaves out its margins.
+  /// High-pass filters each view, which leaves its edges, and fades out its margins.
   void keep_edges(std::span<float> images) const;
   void find_residuals();
 

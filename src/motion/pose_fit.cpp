@@ -11,32 +11,34 @@ using Sparse = Eigen::SparseMatrix<double>;
 using Entries = std::vector<Eigen::Triplet<double>>;
 
 // Time is counted in hundredths of the scan, so that nothing depends on the number of views. The
-// penalties' weights are relative to a view's mean curvature.
+// penalties' weights are relative to the mean diagonal element of the views' curvature.
 constexpr double speed_weight = 0.02;
 constexpr double acceleration_weight = 0.15;
 
-/// This draws each turn towards the mean pose, so that what the views hardly show is not invented.
-/// In a short scan it draws the shifts too.
+/// This weight draws each rotation towards the mean pose, so that motion which the views hardly
+/// show is not invented. In a short scan, it draws the shifts too.
 constexpr double rest_weight = 0.002;
 
-/// The whole volume is placed by the first view's pose, which has neighbours on one side only. So
-/// speed costs `end_stiffness` times more at the ends of the scan, which fades over `end_length`.
+/// The first view's pose positions the whole volume, but that view has neighbours on one side only.
+/// So speed costs `end_stiffness` times more at the ends of the scan, fading over `end_length`.
 constexpr double end_stiffness = 20;
 constexpr double end_length = 8;
 
-/// Beyond this part of the lever, a speed or an acceleration costs only in proportion to its size.
-constexpr double jerk = 0.004;
+/// Beyond this fraction of the lever, the penalty on a speed or an acceleration grows linearly and
+/// not quadratically, which allows sudden movements.
+constexpr double penalty_knee = 0.004;
 
 /// A penalty on the finite differences d of the twists.
 struct Penalty {
   std::vector<double> stencil;
   double weight;
-  double at_ends = 1;  ///< A factor on the weight.
+  double at_ends = 1;  ///< A factor on the weight at the ends of the scan.
 };
 
-/// Adds the quadratic that touches the penalty 2 weight limit² √(1 + |d|² / limit²) at the present
-/// twists. Only the part of d that the views show counts towards |d|, so nothing else can run away.
-void add_penalty(Entries& entries, const Twists& twists, std::span<const ViewEvidence> views,
+/// Adds the quadratic that touches the penalty 2 · weight · limit² · √(1 + |d|² / limit²) at the
+/// current twists. Only the part of d that the views show counts towards |d|, so the other parts
+/// keep their full quadratic penalty and cannot diverge.
+void add_penalty(Entries& entries, const Twists& twists, std::span<const NormalEquations> views,
                  const Penalty& penalty, double limit) {
   const std::vector<double>& stencil = penalty.stencil;
   const auto length = std::ssize(stencil);
@@ -69,16 +71,18 @@ Sparse sparse_of(const Entries& entries, Index size) {
   return matrix;
 }
 
-/// Lets an unknown shift along the rays explain a part of what a view shows.
-ViewEvidence with_doubtful_depth(ViewEvidence view, DepthEvidence depth) {
+/// Discounts a view's evidence about depth, by letting an unknown shift along the rays explain a
+/// part of what the view shows.
+NormalEquations with_discounted_depth(NormalEquations view, DepthEvidence depth) {
   const Twist response = view.curvature * view.along_rays;
   const double share = (1 - depth.trust) / (view.along_rays.dot(response) + 1e-30);
-  view.pull -= share * view.along_rays.dot(view.pull) * response;
+  view.descent -= share * view.along_rays.dot(view.descent) * response;
   if (!depth.one_sided) {
     view.curvature -= share * response * response.transpose();
     return view;
   }
-  // That would leave a shift along the rows so little curvature that its steps would overshoot.
+  // On a displaced detector, the update above would leave a shift along the rows so little
+  // curvature that its steps would overshoot.
   using Matrix = Eigen::Matrix<double, 6, 6>;
   const Matrix fade = Matrix::Identity() -
                       (1 - std::sqrt(depth.trust)) * view.along_rays * view.along_rays.transpose();
@@ -88,18 +92,18 @@ ViewEvidence with_doubtful_depth(ViewEvidence view, DepthEvidence depth) {
 
 }  // namespace
 
-Twists pose_step(std::span<const ViewEvidence> views, const Twists& twists, double lever,
+Twists pose_step(std::span<const NormalEquations> views, const Twists& twists, double lever,
                  DepthEvidence depth) {
   const Index size = twists.size();
-  // No view changes if the volume moves and all twists undo that, or if it grows and all views
-  // move away from it. These seven changes are free, and the penalty alone settles them.
+  // No view changes if the volume moves and all twists undo that, or if the volume grows and all
+  // views move away from it. Only the penalty determines these seven degrees of freedom.
   Eigen::MatrixXd free_changes(size, 7);
-  Twists pull(size);
+  Twists descent(size);
   Entries entries;
   for (Index k = 0; k < std::ssize(views); ++k) {
-    const ViewEvidence view = with_doubtful_depth(views[k], depth);
+    const NormalEquations view = with_discounted_depth(views[k], depth);
     free_changes.middleRows<6>(6 * k) << Eigen::Matrix<double, 6, 6>::Identity(), view.along_rays;
-    pull.segment<6>(6 * k) = view.pull;
+    descent.segment<6>(6 * k) = view.descent;
     for (Index j = 0; j < 36; ++j)
       entries.emplace_back(6 * k + j % 6, 6 * k + j / 6, view.curvature(j));
   }
@@ -111,29 +115,29 @@ Twists pose_step(std::span<const ViewEvidence> views, const Twists& twists, doub
   for (const Penalty& each :
        {Penalty{{-rate, rate}, typical * speed_weight, end_stiffness},
         Penalty{{rate * rate, -2 * rate * rate, rate * rate}, typical * acceleration_weight}}) {
-    add_penalty(entries, twists, views, each, jerk * lever);
+    add_penalty(entries, twists, views, each, penalty_knee * lever);
   }
   for (Index k = 0; k < size; ++k) {
     if (k % 6 >= 3 || depth.unopposed) entries.emplace_back(k, k, typical * rest_weight);
   }
   const Sparse penalty = sparse_of(entries, size);
 
-  // With H the curvature, L the penalty and G the free changes, the step δ and their amounts a
-  // solve
+  // Let H be the curvature, L the penalty and G the free changes. The step δ and the amounts a of
+  // the free changes solve
   //
-  //     (H + L) δ − H G a = pull − L twists   and   Gᵀ H (δ − G a) = Gᵀ pull.
+  //     (H + L) δ − H G a = descent − L twists   and   Gᵀ H (δ − G a) = Gᵀ descent.
   //
-  // The first matrix is banded. A slight damping makes both definite.
+  // The matrix H + L is banded. A slight damping makes both systems positive definite.
   const double damping = 1e-6 * typical;
   Eigen::SimplicialLDLT<Sparse, Eigen::Lower, Eigen::NaturalOrdering<int>> banded;
   banded.setShift(damping).compute(curvature + penalty);
   const Eigen::MatrixXd coupling = curvature * free_changes;
   const Eigen::MatrixXd per_amount = banded.solve(coupling);
-  const Twists alone = banded.solve(pull - penalty * twists);
+  const Twists alone = banded.solve(descent - penalty * twists);
   Eigen::MatrixXd reduced = coupling.transpose() * (free_changes - per_amount);
   reduced.diagonal().array() += damping;
   return alone + per_amount * reduced.ldlt().solve(coupling.transpose() * alone -
-                                                   free_changes.transpose() * pull);
+                                                   free_changes.transpose() * descent);
 }
 
 }  // namespace conebeam::motion

@@ -7,16 +7,16 @@
 namespace conebeam::motion {
 
 /// A pose as six lengths in mm, so that one scale suits them all: a shift, and a rotation vector
-/// times a lever.
+/// multiplied by Pivot::lever.
 using Twist = Eigen::Matrix<double, 6, 1>;
 
 /// A Twist for each view, one after the other.
 using Twists = Eigen::VectorXd;
 
-/// What twists are measured from.
+/// The centre of rotation and the length scale by which twists are defined.
 struct Pivot {
   Vec3 center;
-  double lever;  ///< A typical distance of the object's edges from there.
+  double lever;  ///< A typical distance of the object's edges from `center`, in mm.
 
   [[nodiscard]] Eigen::Isometry3d map_of(const Twist& twist) const {
     const Eigen::Vector3d turn = twist.tail<3>() / lever;
@@ -25,7 +25,7 @@ struct Pivot {
            Eigen::Translation3d(-to_eigen(center));
   }
 
-  /// The poses, for an object that is at rest in the pose `rest`.
+  /// Converts twists to poses, relative to the reference twist `rest`.
   [[nodiscard]] std::vector<Pose> poses_of(const Twists& twists, const Twist& rest) const {
     const Eigen::Isometry3d back = map_of(rest).inverse();
     std::vector<Pose> poses(twists.size() / 6);
@@ -36,12 +36,12 @@ struct Pivot {
   }
 };
 
-/// What one view says of a further twist δ. Its misfit is then δᵀ curvature δ − 2 δᵀ pull, and a
-/// constant.
-struct ViewEvidence {
+/// One view's Gauss-Newton normal equations for a further twist δ. The view's misfit is then
+/// δᵀ curvature δ − 2 δᵀ descent, plus a constant.
+struct NormalEquations {
   Eigen::Matrix<double, 6, 6> curvature;
-  Twist pull;
-  Twist along_rays;  ///< A unit shift along its central ray.
+  Twist descent;
+  Twist along_rays;  ///< A unit shift along the view's central ray.
 };
 
 }  // namespace conebeam::motion
