@@ -18,17 +18,18 @@ namespace {
 /// An axis that is off by less than a pixel softens edges a little, and leaves the values right.
 Severity severity_of(double columns) { return columns > 1 ? Severity::doubt : Severity::warning; }
 
-/// How far a tilt moves the axis in the outermost rows, in columns.
-double drift_of(double tilt, Detector detector) {
+/// Returns how far a tilt in degrees moves the axis in the outermost rows, in columns.
+double tilt_displacement(double tilt, Detector detector) {
   return detector.middle_row() * std::tan(radians(std::abs(tilt)));
 }
 
-/// No scatter among the data shows the errors that all of them share. So no tilt is trusted to
-/// better than this, in degrees.
+/// Systematic errors do not show in the spread of the data, so no tilt is taken to be more accurate
+/// than this, in degrees.
 constexpr double least_tilt_error = 0.01;
 
-/// The standard error of a tilt from opposite rays, with allowances for rays that only cross. Those
-/// make the stated errors about as large as the misses on simulated scans.
+/// The standard error of a tilt from opposite rays, with allowances for rays that cross each other
+/// instead of coinciding. The allowances are set so that the reported errors are about as large as
+/// the true errors on simulated scans.
 double tilt_error_of(const AxisFit& fit, const Orbit& orbit) {
   // A helix sees each feature from only some sides, as a short scan does.
   const bool all_round = orbit.arc >= 360 && orbit.path != OrbitPath::helix;
@@ -40,8 +41,8 @@ double tilt_error_of(const AxisFit& fit, const Orbit& orbit) {
   return std::hypot(fit.error.tilt, fit.bias.tilt, shared);
 }
 
-/// The mean of two estimates, weighted by the inverses of their variances. If they are further
-/// apart than their errors explain, its error grows in proportion (the Birge ratio).
+/// The inverse-variance weighted mean of two estimates. If the estimates are further apart than
+/// their errors explain, the error of the mean is scaled up by the Birge ratio.
 Estimate weighted_mean(Estimate a, Estimate b) {
   const double spread = std::hypot(a.error, b.error);
   const double birge_ratio = std::max(std::abs(a.value - b.value) / spread, 1.0);
@@ -73,14 +74,14 @@ std::vector<Diagnostic> warnings_about(const AxisFit& fit, const Orbit& stated, 
   }
   if (tilt_error > doubtful_tilt) {
     warn(fmt::format("the data settle the axis's tilt only to {:.1f} degrees", 2 * tilt_error),
-         severity_of(drift_of(2 * tilt_error, detector)));
+         severity_of(tilt_displacement(2 * tilt_error, detector)));
   }
   if (fit.missed_tilt) {
     warnings.push_back(
         {fmt::format(
              "the axis's tilt was not found within {} degrees either way, and stays at {:.2f}",
              widest_tilt, stated.axis_tilt + 0.0),
-         "give --axis-tilt", severity_of(drift_of(*fit.missed_tilt, detector))});
+         "give --axis-tilt", severity_of(tilt_displacement(*fit.missed_tilt, detector))});
   }
   return warnings;
 }
@@ -112,7 +113,7 @@ AxisFit AxisEstimator::fit_to_rays(bool column, bool tilt) {
   return ray_fits_.at(sought);
 }
 
-AxisFit AxisEstimator::with_planes(AxisFit fit, bool moves_column) {
+AxisFit AxisEstimator::refined_by_planes(AxisFit fit, bool moves_column) {
   Estimate tilt{fit.axis.tilt, tilt_error_of(fit, orbit_)};
   const double least_column_error = 0.02 * rays().bin();
   Estimate column{fit.axis.column,
@@ -121,7 +122,7 @@ AxisFit AxisEstimator::with_planes(AxisFit fit, bool moves_column) {
   Scan scan = scan_;
   if (rays().reversed()) scan.geometry = with_reversed_rotation(scan.geometry);
   std::optional<PlaneFit> planes;
-  // On an offset detector, no view holds the whole of a plane.
+  // On an offset detector, no view covers the whole width of a plane through the object.
   if (orbit_.coverage != Coverage::offset && compares_planes(scan.geometry, orbit_)) {
     run_within(limits_, [&] { planes = fit_axis_to_planes(scan, fit.axis, limits_); });
   }
@@ -130,7 +131,8 @@ AxisFit AxisEstimator::with_planes(AxisFit fit, bool moves_column) {
     const double likely_tilt = weighted_mean(tilt, by_planes).value;
     column.value += (likely_tilt - fit.axis.tilt) * fit.column_per_degree;
     if (const auto own = planes->column) {
-      // Beam hardening moves the planes' column more than their scatter shows, but not the rays'.
+      // Beam hardening biases the column from the planes by more than its standard error, so that
+      // error is doubled. It does not bias the column from opposite rays.
       if (moves_column) column = weighted_mean(column, {own->value, 2 * own->error});
       by_planes.value += (column.value - own->value) * planes->tilt_per_column;
     }
@@ -150,8 +152,8 @@ AxisFit AxisEstimator::fit(bool column, bool tilt) {
   const bool has_tilt = tilt && scan_.geometry.detector().rows >= fewest_rows_for_tilt &&
                         !fit.failure && !fit.missed_tilt;
   if (!has_tilt) return fit;
-  // Over a whole turn, opposite rays settle the column. They are enough for the tilt too, if they
-  // are sure of it or confirm the stated one.
+  // Over a whole turn, opposite rays determine the column. They are enough for the tilt too, if
+  // their estimate is precise or confirms the stated tilt.
   const bool whole_turn = rays().whole_turn();
   const bool confirmed = std::abs(fit.axis.tilt - orbit_.axis_tilt) < 2 * least_tilt_error;
   if (whole_turn && (confirmed || fit.error.tilt < least_tilt_error)) {
@@ -160,7 +162,7 @@ AxisFit AxisEstimator::fit(bool column, bool tilt) {
   }
   const std::pair sought{column, tilt};
   if (!refined_fits_.contains(sought))
-    refined_fits_[sought] = with_planes(std::move(fit), column && !whole_turn);
+    refined_fits_[sought] = refined_by_planes(std::move(fit), column && !whole_turn);
   return refined_fits_.at(sought);
 }
 
@@ -172,7 +174,8 @@ FoundDirection AxisEstimator::find_direction() {
     return found;
   };
   // Over a whole turn both senses give much the same axis, so one fit can confirm the given sense.
-  // But it must be a close fit: in the wrong sense, an oval shell half matches about a false axis.
+  // The fit must be close, because in the wrong sense an oval shell still matches partly, about a
+  // false axis.
   constexpr double close_match = 0.8;
   const AxisFit given = fit_to_rays(true, true);
   if (rays().whole_turn() && given.precise() && given.similarity > close_match) {

@@ -1,4 +1,5 @@
-// Finds the axis: a search over the whole detector, and then Newton's method.
+// Finds the rotation axis from opposite rays: a coarse search over the whole detector, and then
+// Newton's method.
 
 #include "calibrate/axis_fit.hpp"
 
@@ -21,8 +22,9 @@ using Match = OppositeRays::Match;
 
 constexpr Index fewest_columns = 16;
 
-/// If nothing in the views shows the tilt, a stage that is set up with usual care is assumed.
-constexpr double usual_tilt = 1;
+/// The tilt in degrees that a stage set up with usual care may have. It is assumed when nothing in
+/// the views shows the tilt.
+constexpr double typical_tilt = 1;
 
 /// If rays and their opposites are less similar than this, the scan is taken to show no axis.
 constexpr double least_similarity = 0.3;
@@ -50,8 +52,8 @@ AxisPosition moved(AxisPosition axis, const Eigen::Vector2d& by) {
   return {axis.column + by[0], axis.tilt + by[1]};
 }
 
-/// Whether two axes are further apart than two sound searches would put them. Over part of a turn,
-/// few rays have opposites, and the tilt is too unsure to compare.
+/// Whether two axes differ by more than two correct searches would. Over part of a turn few rays
+/// have opposites, so the tilt is too uncertain to compare.
 bool disagree(const OppositeRays& rays, AxisPosition a, AxisPosition b) {
   const double columns = std::abs(a.column - b.column);
   return rays.whole_turn() ? columns > 0.2 || std::abs(a.tilt - b.tilt) > 0.3 : columns > 0.7;
@@ -62,7 +64,7 @@ class AxisFinder {
   AxisFinder(const OppositeRays& rays, bool column, bool tilt)
       : rays_(rays), sought_{column, tilt}, axis_(rays.stated()) {}
 
-  /// Tries every column, and then every tilt. Returns why that shows no axis, if it does not.
+  /// Tries every column, and then every tilt. Returns the reason if it finds no axis.
   std::optional<std::string> search() {
     const double spacing = std::max(width() / 96, 1.0);
     const Fans fans = rays_.fans(128, width() / 2, spacing, Heights::all);
@@ -81,7 +83,7 @@ class AxisFinder {
         return "opposite rays match best at the edge of the detector, where the search ends";
       }
       axis_ = trials[best];
-      has_rival_ = has_rival(scores, best);
+      has_second_peak_ = has_second_peak(scores, best);
     }
     if (sought_[1]) {
       trials.clear();
@@ -99,11 +101,11 @@ class AxisFinder {
     descend(1 << 17, 0.25, 6, Heights::all);
     if (total_.count == 0) return no_opposites;
     if (similarity(total_, 1e-12) < least_similarity) return no_features;
-    if (sought_[0] && rays_.skewed()) prefer_central_column();
+    if (sought_[0] && rays_.has_cone_bias()) prefer_central_column();
     return {};
   }
 
-  /// Whether the rays match best near a given axis. It is much quicker than a search.
+  /// Whether the rays match best near a given axis. This check is much quicker than a search.
   bool confirms(AxisPosition given) {
     axis_ = given;
     descend(1 << 14, 0.5, 2, Heights::all);
@@ -115,7 +117,7 @@ class AxisFinder {
   /// Standard errors, in binned columns and degrees. They are infinite if no minimum was found.
   [[nodiscard]] AxisPosition error() const { return error_; }
 
-  /// These two are as in AxisFit, but in binned columns.
+  /// These two have the meanings of the members of AxisFit, but are in binned columns.
   [[nodiscard]] double column_per_degree() const { return column_per_degree_; }
   [[nodiscard]] AxisPosition bias() const { return bias_; }
 
@@ -123,7 +125,7 @@ class AxisFinder {
   [[nodiscard]] const Match& total() const { return total_; }
 
   /// Whether another column, well apart, matched nearly as well.
-  [[nodiscard]] bool ambiguous() const { return has_rival_; }
+  [[nodiscard]] bool ambiguous() const { return has_second_peak_; }
 
   static constexpr const char* no_opposites = "the arc is too short to hold opposite rays";
   static constexpr const char* no_features =
@@ -149,8 +151,9 @@ class AxisFinder {
     return scores;
   }
 
-  /// Whether there is a second peak, beyond a valley, with less than 1.5 times the misfit.
-  static bool has_rival(const std::vector<double>& scores, Index best) {
+  /// Whether the scores have a second peak, beyond a valley, with less than 1.5 times the misfit of
+  /// the best.
+  static bool has_second_peak(const std::vector<double>& scores, Index best) {
     for (const Index way : {-1, 1}) {
       double valley = scores[best];
       for (Index i = best; i >= 0 && i < std::ssize(scores); i += way) {
@@ -162,7 +165,8 @@ class AxisFinder {
     return false;
   }
 
-  /// Takes the column from the rays near the source's plane, if those settle it.
+  /// Refits the column to the rays near the source's plane alone, and keeps that result if it is
+  /// precise.
   void prefer_central_column() {
     AxisFinder central = *this;
     central.sought_ = {true, false};
@@ -218,8 +222,7 @@ class AxisFinder {
     std::vector<Match> here(fans.size());
     std::vector<QuadraticModel> models(fans.size());
     tbb::parallel_for(std::size_t{0}, fans.size(), [&](std::size_t k) {
-      // Every trial must count the same rays, so those near the detector's blurred edge are
-      // dropped.
+      // Every trial must count the same rays, so rays near the detector's blurred edge are dropped.
       OppositeRays::Fan fan = fans[k];
       rays_.trim(fan, axis_, 2.5);
       here[k] = rays_.match(fan, axis_, lag);
@@ -246,9 +249,10 @@ class AxisFinder {
     }
     if (!sum.has_minimum()) return -sum.gradient.cwiseSign();  // Take one step downhill.
 
-    // The fans' disagreement gives the sandwich estimate of the covariance, H⁻¹ (Σ gₖ gₖᵀ) H⁻¹. The
-    // views may jitter, so it is also taken over groups of fans that share views, and the larger
-    // counts. The square of the move that remains to be made is added to its diagonal.
+    // The fans' gradients gₖ give the sandwich estimate of the covariance, H⁻¹ (Σ gₖ gₖᵀ) H⁻¹.
+    // Jitter correlates the fans that share views, so the estimate is also taken over groups of
+    // such fans, and the larger of the two is used. The square of the remaining Newton move is
+    // added to each variance.
     const Eigen::Matrix2d inverse = sum.hessian.inverse();
     const Eigen::Vector2d move = sum.minimum();
     Eigen::Vector2d by_fans = Eigen::Vector2d::Zero();
@@ -259,7 +263,8 @@ class AxisFinder {
       groups.try_emplace(rays_.group_of(fans[k]), 0, 0).first->second += pull;
     }
     Eigen::Vector2d by_groups = Eigen::Vector2d::Zero();
-    // The few groups of half a turn extrapolate from opposite ends, and their errors cancel.
+    // Half a turn gives only a few groups. They extrapolate from opposite ends of the arc, and
+    // their errors cancel, so they are not used.
     constexpr std::size_t fewest_groups = 6;
     if (groups.size() < fewest_groups) groups.clear();
     for (const auto& [group, pull] : groups) by_groups += pull.cwiseAbs2();
@@ -275,8 +280,8 @@ class AxisFinder {
     return move / std::max(move.norm() / longest_move, 1.0);
   }
 
-  /// The jackknife's standard errors, in steps, from leaving out each band of heights in
-  /// turn. Over part of a turn, each feature biases all the fans at its height alike.
+  /// The jackknife standard errors, in steps, from leaving out each band of heights in turn. They
+  /// are needed over part of a turn, where a feature biases all the fans at its height alike.
   [[nodiscard]] Eigen::Vector2d errors_by_heights(const Fans& fans,
                                                   const std::vector<QuadraticModel>& models,
                                                   const QuadraticModel& sum) const {
@@ -297,16 +302,16 @@ class AxisFinder {
   static constexpr double infinity = std::numeric_limits<double>::infinity();
 
   const OppositeRays& rays_;
-  std::array<bool, 2> sought_;  ///< The column and the tilt.
+  std::array<bool, 2> sought_;  ///< Whether the column and the tilt are fitted.
   AxisPosition axis_;
   AxisPosition error_;
   double column_per_degree_ = 0;
   AxisPosition bias_;
   Match total_;
-  bool has_rival_ = false;
+  bool has_second_peak_ = false;
 };
 
-/// Fits the axis to the rays as they are.
+/// Fits the axis to the rays in their current state, with or without their steady pattern.
 AxisFit find(const OppositeRays& rays, bool column, bool tilt) {
   if (rays.detector().columns < fewest_columns) return {"the views have too few columns"};
   if (rays.empty()) return {AxisFinder::no_opposites};
@@ -316,7 +321,7 @@ AxisFit find(const OppositeRays& rays, bool column, bool tilt) {
     fit.missed_tilt = missed;
     return fit;
   };
-  if (tilt && rays.thin()) return without_tilt(usual_tilt);
+  if (tilt && rays.too_few_rows()) return without_tilt(typical_tilt);
   AxisFinder finder(rays, column, tilt);
   if (auto why = finder.search()) return {std::move(why)};
   if (auto why = finder.refine()) return {std::move(why)};
@@ -324,7 +329,7 @@ AxisFit find(const OppositeRays& rays, bool column, bool tilt) {
   const AxisPosition axis = rays.in_columns(finder.axis());
   const AxisPosition error{finder.error().column * rays.bin(), finder.error().tilt};
   if (tilt && (std::abs(axis.tilt) >= widest_tilt || error.tilt > 1)) {
-    return without_tilt(error.tilt > 1 ? usual_tilt : axis.tilt);
+    return without_tilt(error.tilt > 1 ? typical_tilt : axis.tilt);
   }
   if (!std::isfinite(error.column)) return {AxisFinder::no_features};
   return {.axis = axis,
@@ -335,9 +340,10 @@ AxisFit find(const OppositeRays& rays, bool column, bool tilt) {
           .similarity = similarity(finder.total(), 1e-12)};
 }
 
-/// The fit to the rays without their steady pattern, if it clearly contradicts an earlier fit.
-std::optional<AxisFit> correction_of(const AxisFit& earlier, const OppositeRays& rays, bool column,
-                                     bool tilt) {
+/// Fits the axis to rays whose steady pattern has been removed. Returns that fit only if it clearly
+/// contradicts the earlier one.
+std::optional<AxisFit> contradicting_fit(const AxisFit& earlier, const OppositeRays& rays,
+                                         bool column, bool tilt) {
   const AxisPosition axis = rays.in_bins(earlier.axis);
   const bool found = !earlier.failure && (column || !earlier.missed_tilt);
   if (found && AxisFinder(rays, column, tilt).confirms(axis)) return {};
@@ -360,14 +366,15 @@ std::optional<std::string> obstacle_to_axis(const Orbit& orbit) {
   return {};
 }
 
-// A pattern that is fixed to the detector can outweigh the object, and pull the axis towards its
-// own middle. So the axis is checked against what changes from view to view, which decides if it
-// clearly shows another. That cannot come first: nothing changes for a rod that stands on the axis.
+// A pattern that is fixed to the detector can outweigh the object, and pull the axis towards the
+// pattern's own middle. So the axis is fitted again without that pattern, and the second fit wins
+// if it clearly gives another axis. The second fit cannot be the only one, because removing the
+// pattern also removes a rod that stands on the axis.
 AxisFit match_opposite_rays(OppositeRays& rays, bool column, bool tilt) {
   AxisFit by_all = find(rays, column, tilt);
   if (rays.empty() || rays.mirrored() || rays.detector().columns < fewest_columns) return by_all;
   rays.remove_steady_pattern();
-  const std::optional<AxisFit> by_changes = correction_of(by_all, rays, column, tilt);
+  const std::optional<AxisFit> by_changes = contradicting_fit(by_all, rays, column, tilt);
   rays.restore_steady_pattern();
   return by_changes.value_or(std::move(by_all));
 }

@@ -21,34 +21,37 @@ Mix mean_of(const Cells& cells) {
   Mix mean{};
   double total = 0;
   for (const Cell& cell : cells) {
-    total += cell.trust * cell.voxels;
-    for (int k = 0; k < curves; ++k) mean[k] += cell.trust * cell.voxels * cell.values[k];
+    total += cell.robust_weight * cell.voxels;
+    for (int k = 0; k < curves; ++k) mean[k] += cell.robust_weight * cell.voxels * cell.values[k];
   }
   for (double& value : mean) value /= total;
   return mean;
 }
 
 /// Minimises the variance of Σ aₖ fₖ / mean(fₖ), where the fₖ are the slices. The shares aₖ are
-/// never negative, and add up to 1 so that the mean stays. Each step trades between two of them.
+/// never negative, and add up to 1 so that the mean is preserved. Each step of the coordinate
+/// descent moves weight from one share to another.
 Mix least_variance(const Cells& cells, const Mix& mean) {
-  // The identity's share is the curve's slope at 0. Metal in a soft beam would be flattest with
-  // none or less, but such a curve would erase thin walls.
+  // The identity's share is the curve's slope at 0. Metal in a soft beam would be flattest with a
+  // slope of zero or less, but such a curve would erase thin walls, so the share has a minimum.
   constexpr Mix least{0.05};
   std::array<Mix, curves> products{};
   for (const Cell& cell : cells) {
     Mix g{};
     for (int k = 0; k < curves; ++k) g[k] = mean[k] > 0 ? cell.values[k] / mean[k] - 1 : 0;
     for (int j = 0; j < curves; ++j) {
-      for (int k = 0; k < curves; ++k) products[j][k] += cell.trust * cell.voxels * g[j] * g[k];
+      for (int k = 0; k < curves; ++k)
+        products[j][k] += cell.robust_weight * cell.voxels * g[j] * g[k];
     }
   }
   Mix shares{1};
   for (int sweep = 0; sweep < 2000; ++sweep) {
     for (int from = 0; from < curves; ++from) {
       for (int to = from + 1; to < curves; ++to) {
-        const double bend = products[from][from] - 2 * products[from][to] + products[to][to];
-        if (!(bend > 0 && mean[from] > 0 && mean[to] > 0)) continue;
-        const double best = (mixed(shares, products[from]) - mixed(shares, products[to])) / bend;
+        const double curvature = products[from][from] - 2 * products[from][to] + products[to][to];
+        if (!(curvature > 0 && mean[from] > 0 && mean[to] > 0)) continue;
+        const double best =
+            (mixed(shares, products[from]) - mixed(shares, products[to])) / curvature;
         const double step = std::min(std::max(best, -shares[to]), shares[from] - least[from]);
         shares[from] -= step;
         shares[to] += step;
@@ -59,8 +62,8 @@ Mix least_variance(const Cells& cells, const Mix& mean) {
   return shares;
 }
 
-/// Fits the material, and withdraws its trust from the cells that stand out, by Tukey's biweight.
-/// So a porous patch or an inclusion does not bend the curve.
+/// Fits the mix to the main material by iteratively reweighted least squares with Tukey's biweight,
+/// so that a porous patch or an inclusion does not bend the curve.
 Fit fit_material(Cells& cells) {
   Fit fit;
   double level = 0;
@@ -74,32 +77,34 @@ Fit fit_material(Cells& cells) {
     spread = 1.48 * quantile_over(cells, 0.5, [&](auto& cell) { return std::abs(residual(cell)); });
     const double limit = 4 * std::max(spread, 0.002);
     for (Cell& cell : cells) {
-      cell.trust = std::pow(std::max(1 - std::pow(residual(cell) / limit, 2), 0.0), 2);
+      cell.robust_weight = std::pow(std::max(1 - std::pow(residual(cell) / limit, 2), 0.0), 2);
     }
   }
 
   const auto change = [&](const Cell& cell) { return residual(cell) + 1 - cell.values[0] / level; };
   fit.cupping = quantile_over(cells, 0.97, change) - quantile_over(cells, 0.03, change);
 
-  // Neighbouring cells share a pattern but not their noise, so their covariance is its variance.
+  // Neighbouring cells share a pattern but not their noise, so their covariance estimates the
+  // pattern's variance.
   double voxels = 0;
   double squares = 0;
-  double strays = 0;
+  double outlier_voxels = 0;
   double covariance = 0;
   double weights = 0;
   double pairs = 0;
-  std::vector<std::pair<double, double>> bends;
+  std::vector<std::pair<double, double>> second_differences;
   for (std::size_t i = 0; i < cells.size(); ++i) {
     const Cell& cell = cells[i];
     voxels += cell.voxels;
     squares += cell.voxels * change(cell) * change(cell);
-    if (cell.trust == 0) strays += cell.voxels;
+    if (cell.robust_weight == 0) outlier_voxels += cell.voxels;
     if (i == 0 || cells[i - 1].place + 1 != cell.place) continue;
     const Cell& left = cells[i - 1];
     if (i > 1 && cells[i - 2].place + 2 == cell.place) {
-      bends.emplace_back(std::abs(residual(cell) - 2 * residual(left) + residual(cells[i - 2])), 1);
+      second_differences.emplace_back(
+          std::abs(residual(cell) - 2 * residual(left) + residual(cells[i - 2])), 1);
     }
-    if (cell.trust == 0 || left.trust == 0) continue;
+    if (cell.robust_weight == 0 || left.robust_weight == 0) continue;
     const double weight = std::min(cell.voxels, left.voxels);
     covariance += weight * residual(cell) * residual(left);
     weights += weight;
@@ -110,13 +115,16 @@ Fit fit_material(Cells& cells) {
   fit.change = std::sqrt(squares / voxels);
   fit.pattern = std::sqrt(std::max(covariance - chance, 0.0));
   // The median second difference of noise is 1.65 times its standard deviation.
-  fit.noise = bends.empty() ? spread : weighted_quantile(std::move(bends), 0.5) / 1.65;
-  fit.others = strays / voxels;
+  fit.noise = second_differences.empty()
+                  ? spread
+                  : weighted_quantile(std::move(second_differences), 0.5) / 1.65;
+  fit.others = outlier_voxels / voxels;
   return fit;
 }
 
-/// Hardening raises the values in cavities and draws streaks in the air, and the right mix undoes
-/// both. This is the share of its change that makes them flattest, by a weighted median.
+/// Beam hardening raises the values in cavities and draws streaks in the air, and the right mix
+/// undoes both. This returns the fraction of the mix's change that makes those regions flattest, as
+/// a weighted median.
 std::optional<double> agreement_of(const Cells& air, const Fit& fit, double level, Index side) {
   const auto plain = [&](const Cell& cell) { return cell.values[0] / level; };
   const auto change = [&](const Cell& cell) {
@@ -144,7 +152,8 @@ std::optional<Fit> flattest_mix(const Slices& slices) {
   constexpr double fewest_voxels = 100;
   Fit fit;
   Index side = 6;
-  // The material's edges are found more truly once its cupping has gone.
+  // The segmentation is repeated, because the material's edges are found more accurately once the
+  // cupping is removed.
   for (int pass = 0;; ++pass) {
     const Regions regions(slices, fit.mix);
     Cells material = regions.material(side);

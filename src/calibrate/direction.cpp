@@ -16,26 +16,26 @@ namespace conebeam {
 namespace calibration {
 namespace {
 
-/// If the wrong sense moves no point by this many pixels, the views are not asked.
+/// The sense is not sought if the wrong one would move no point by this many pixels.
 constexpr double least_parallax = 0.25;
 
 /// The matches of the same fans, in the given sense and in the reversed one.
-struct Contest {
+struct SenseMatches {
   std::array<std::vector<OppositeRays::Match>, 2> matches;
-  std::vector<int> groups;  ///< Fans of one group share views, and so share errors.
+  std::vector<int> groups;  ///< The group of each fan. A group's fans share views, and so errors.
 };
 
-Contest hold_contest(OppositeRays& rays, const std::array<AxisPosition, 2>& axes) {
+SenseMatches match_both_senses(OppositeRays& rays, const std::array<AxisPosition, 2>& axes) {
   constexpr Index ray_count = 1 << 18;
   const OppositeRays::Spacing spacing = rays.spacing_about(axes[0].column);
-  Contest contest;
+  SenseMatches sense_matches;
   for (const int sense : {0, 1}) {
     auto fans = rays.fans(spacing.fans_for(ray_count), spacing.reach, spacing.step,
                           OppositeRays::Heights::all, OppositeRays::Senses::both);
     if (sense == 0) {
-      for (const auto& fan : fans) contest.groups.push_back(rays.group_of(fan));
+      for (const auto& fan : fans) sense_matches.groups.push_back(rays.group_of(fan));
     }
-    auto& matches = contest.matches[sense];
+    auto& matches = sense_matches.matches[sense];
     matches.resize(fans.size());
     tbb::parallel_for(std::size_t{0}, fans.size(), [&](std::size_t k) {
       for (const AxisPosition axis : axes) rays.trim(fans[k], axis, 2);
@@ -43,28 +43,30 @@ Contest hold_contest(OppositeRays& rays, const std::array<AxisPosition, 2>& axes
     });
     rays.reverse();
   }
-  return contest;
+  return sense_matches;
 }
 
-/// Whether the reversed sense wins by a measure of misfit, if either clearly does. The margin is
-/// the mean over the fans of ln(misfit as given / misfit reversed), so that the fans in which
-/// opposite rays can agree closely count the most. `floor` is a misfit per ray that means nothing.
+/// Returns true if the reversed sense clearly has the smaller misfit, false if the given sense has,
+/// and otherwise nothing. The margin is the mean over the fans of ln(misfit as given / misfit
+/// reversed), so that fans whose opposite rays can agree closely count the most. `floor` is the
+/// misfit per ray below which differences are negligible.
 template <class Misfit>
-std::optional<bool> winner(const Contest& contest, double floor, Misfit misfit) {
+std::optional<bool> reversed_fits_better(const SenseMatches& sense_matches, double floor,
+                                         Misfit misfit) {
   struct Sums {
     double margin = 0;
     double rays = 0;
   };
   std::map<int, Sums> groups;
   Sums all;
-  for (std::size_t k = 0; k < contest.groups.size(); ++k) {
-    const OppositeRays::Match& given = contest.matches[0][k];
-    const OppositeRays::Match& reversed = contest.matches[1][k];
+  for (std::size_t k = 0; k < sense_matches.groups.size(); ++k) {
+    const OppositeRays::Match& given = sense_matches.matches[0][k];
+    const OppositeRays::Match& reversed = sense_matches.matches[1][k];
     const double count = std::min(given.count, reversed.count);
     if (count == 0) continue;
     const double margin = std::log((misfit(given) / given.count + floor) /
                                    (misfit(reversed) / reversed.count + floor));
-    for (Sums* sums : {&all, &groups[contest.groups[k]]}) {
+    for (Sums* sums : {&all, &groups[sense_matches.groups[k]]}) {
       sums->margin += count * margin;
       sums->rays += count;
     }
@@ -76,18 +78,21 @@ std::optional<bool> winner(const Contest& contest, double floor, Misfit misfit) 
   for (const auto& [group, sums] : groups) scatter += std::pow(sums.margin - mean * sums.rays, 2);
   const double error = std::sqrt(scatter * n / (n - 1)) / all.rays;
 
-  // Few groups give an unsure error, as in Student's distribution, so they must show more.
+  // Few groups give an uncertain standard error, so they need a larger margin, as in Student's t
+  // test.
   constexpr double least_margin = 0.004;
   const double needed = 4 * (1 + 4 / n) * error;
   if (!(std::abs(mean) > std::max(needed, least_margin))) return {};
   return mean > 0;
 }
 
-/// Blending two views also averages their noise, by an amount that can differ between the senses.
-/// So a sense must win both with that gain and without it.
-std::optional<bool> winner(const Contest& contest, double floor) {
-  const auto blended = winner(contest, floor, [](const auto& m) { return m.misfit; });
-  const auto apart = winner(contest, floor, [](const auto& m) { return m.misfit + m.blend_gain; });
+/// Interpolating between two views also averages their noise, by an amount that can differ between
+/// the senses. So a sense must win both with and without that reduction of the misfit.
+std::optional<bool> reversed_fits_better(const SenseMatches& sense_matches, double floor) {
+  const auto blended =
+      reversed_fits_better(sense_matches, floor, [](const auto& m) { return m.misfit; });
+  const auto apart = reversed_fits_better(sense_matches, floor,
+                                          [](const auto& m) { return m.misfit + m.blend_gain; });
   return blended == apart ? blended : std::nullopt;
 }
 
@@ -110,18 +115,18 @@ FoundDirection compare_directions(OppositeRays& rays, const AxisFit& given,
   if (given.failure && reversed.failure) return {.obstacle = *given.failure};
   const std::array axes{rays.in_bins((given.failure ? reversed : given).axis),
                         rays.in_bins((reversed.failure ? given : reversed).axis)};
-  const Contest contest = hold_contest(rays, axes);
+  const SenseMatches sense_matches = match_both_senses(rays, axes);
   OppositeRays::Match total;
-  for (const OppositeRays::Match& match : contest.matches[0]) total += match;
+  for (const OppositeRays::Match& match : sense_matches.matches[0]) total += match;
   if (total.count == 0) return {.obstacle = "the arc is too short to hold opposite rays"};
   const double floor = 1e-4 * total.energy / total.count + 1e-12;
-  std::optional<bool> found = winner(contest, floor);
+  std::optional<bool> found = reversed_fits_better(sense_matches, floor);
 
-  // A pattern that is fixed to the detector adds the same misfit to both senses, and can drown
-  // their difference. Only over a whole turn can it be removed without knowing the sense.
+  // A pattern that is fixed to the detector adds the same misfit to both senses, and can hide their
+  // difference. Only over a whole turn can the pattern be removed without knowing the sense.
   if (!found && rays.whole_turn()) {
     rays.remove_steady_pattern();
-    found = winner(hold_contest(rays, axes), floor);
+    found = reversed_fits_better(match_both_senses(rays, axes), floor);
     rays.restore_steady_pattern();
   }
   if (found) return {found};

@@ -1,4 +1,4 @@
-// Follows the open beam from view to view, in patches of the detector that see only air.
+// Measures the open beam's intensity in each view, from patches of the detector that see only air.
 
 #include <algorithm>
 #include <array>
@@ -20,13 +20,13 @@ constexpr Index patch_rows = 16;
 /// A patch counts as air only if its mean over the scan is within this fraction of the brightest.
 constexpr double unevenness = 0.04;
 
-/// It must also be within this fraction of a neighbour, which rules out the flank of an object.
+/// Its mean must also be within this fraction of a neighbour's, which rules out an object's flank.
 constexpr double flatness = 0.01;
 
 bool has_flat_image(const Scan& scan) { return scan.exposure && scan.exposure->flat.size() > 1; }
 
-/// The mean intensity above dark of each patch in each view. If the scan has a flat image, it is a
-/// fraction of the flat's.
+/// The mean intensity above dark of each patch in each view. If the scan has a flat image, the
+/// intensities are fractions of the flat's.
 class Patches {
  public:
   Patches(const Scan& scan, const CalibrationLimits& limits) : views_(scan.geometry.view_count()) {
@@ -67,15 +67,16 @@ class Patches {
   [[nodiscard]] double mean(Index patch) const { return means_[patch]; }
   [[nodiscard]] double dark(Index patch) const { return dark_[patch % std::ssize(dark_)]; }
 
-  /// Nearly the greatest of some values. The top 1% are left out, since they may hold hot pixels.
+  /// The 99th percentile of some values. It stands in for the maximum, which may be a hot pixel.
   static double bright(std::vector<double> values) { return quantile(std::move(values), 0.99); }
 
-  /// The usual value of the brightest patches of a view.
+  /// The median over the views of each view's brightest patch value.
   [[nodiscard]] double brightest() const { return peak_quantile(0.5); }
 
-  /// The patches that are bright and level over the scan as a whole.
+  /// The patches whose means over the scan are bright, and nearly equal to a neighbour's.
   [[nodiscard]] std::vector<Index> bright_and_level() const {
-    // A faint object lies within the beam's usual unevenness, so its own contrast sets the limit.
+    // A faint object attenuates less than the beam's usual unevenness, so the limit also depends on
+    // the object's contrast.
     const double brightest = bright(means_);
     const double least =
         brightest - std::min(unevenness * brightest, std::max(0.1 * contrast(), 2.5 * noise()));
@@ -93,14 +94,15 @@ class Patches {
     return found;
   }
 
-  /// Whether the brightest patches lie on the flanks of an object that fills the view. If it is
-  /// much wider than the view, these are so gentle that they pass for level. But they still darken
-  /// inwards from every bright end of the rows, by more than a trifle of the object's contrast.
+  /// Whether the brightest patches lie on the flanks of an object that fills the view. The flanks
+  /// of an object much wider than the view are so gentle that they look level. But they still
+  /// darken inwards from every bright end of the rows, by a measurable fraction of the object's
+  /// contrast.
   [[nodiscard]] bool only_flanks_are_bright() const {
     if (size_.columns < 3) return false;
     const double brightest = bright(means_);
     std::vector<double> steps;
-    const double trifle = 0.5 * flatness * contrast();
+    const double least_step = 0.5 * flatness * contrast();
 
     bool falls = false;
     for (const auto& [end, inwards] : {std::pair<Index, Index>{0, 1}, {size_.columns - 1, -1}}) {
@@ -110,13 +112,13 @@ class Patches {
         steps.push_back(means_[patch] - means_[patch + inwards]);
       }
       if (steps.empty()) continue;
-      falls = quantile(steps, 0.5) > trifle + noise() / std::sqrt(double(steps.size()));
+      falls = quantile(steps, 0.5) > least_step + noise() / std::sqrt(double(steps.size()));
       if (!falls) break;
     }
     return falls;
   }
 
-  /// The beam in each view as some patches see it, as a fraction of its mean.
+  /// The beam's intensity in each view as a fraction of its mean, by the median over some patches.
   [[nodiscard]] std::vector<double> drift(const std::vector<Index>& patches) const {
     std::vector<double> scales(views_);
     std::vector<double> ratios(patches.size());
@@ -128,7 +130,7 @@ class Patches {
     return scales;
   }
 
-  /// The noise of that, from how far two halves of the patches disagree.
+  /// The noise of drift(), estimated from the disagreement between two halves of the patches.
   [[nodiscard]] double drift_noise(const std::vector<Index>& patches) const {
     std::array<std::vector<Index>, 2> halves;
     for (std::size_t k = 0; k < patches.size(); ++k) halves[k % 2].push_back(patches[k]);
@@ -154,15 +156,16 @@ class Patches {
   /// Whether the brightest patches are as bright in nearly all views, to within a tenth.
   [[nodiscard]] bool is_steady() const { return peak_quantile(0.9) < 1.1 * peak_quantile(0.1); }
 
-  /// A patch's value while nothing passes over it, if it is clear in over half of the views.
+  /// A patch's value while nothing shades it. The patch must be clear in over half of the views.
   [[nodiscard]] double when_clear(Index patch) const {
     std::vector<double> values(views_);
     for (Index view = 0; view < views_; ++view) values[view] = at(view, patch);
     return quantile(values, 0.7);
   }
 
-  /// Whether other patches outshine the beam in some views, so that it is not the open beam.
-  [[nodiscard]] bool outshine(double level, const std::vector<double>& scales) const {
+  /// Whether other patches are brighter than the supposed beam in some views, which shows that it
+  /// is not the open beam.
+  [[nodiscard]] bool is_exceeded(double level, const std::vector<double>& scales) const {
     std::vector<double> ratios;
     for (Index view = 0; view < views_; ++view) {
       if (scales[view] > 0) ratios.push_back(peak(view) / (level * scales[view]));
@@ -175,15 +178,16 @@ class Patches {
 
   /// The median second difference of the patches' means, which is 1.65 standard deviations.
   [[nodiscard]] double noise() const {
-    std::vector<double> bends{0};
+    std::vector<double> second_differences{0};
     for (Index patch = 1; patch + 1 < count(); ++patch) {
-      bends.push_back(std::abs(means_[patch - 1] - 2 * means_[patch] + means_[patch + 1]));
+      second_differences.push_back(
+          std::abs(means_[patch - 1] - 2 * means_[patch] + means_[patch + 1]));
     }
-    return quantile(bends, 0.5);
+    return quantile(second_differences, 0.5);
   }
 
-  /// The bore of a pipe that fills the view is bright and level too. But both ends of its row are
-  /// then darker, though not as dark as behind a collimator.
+  /// Whether a patch lies in the bore of a pipe that fills the view, which is bright and level like
+  /// air. Both ends of its row are then darker, though not as dark as behind a collimator.
   [[nodiscard]] bool lies_between_walls(Index patch) const {
     const auto is_wall = [&](Index end) {
       return means_[end] > 0.15 * means_[patch] && means_[end] < 0.87 * means_[patch];
@@ -212,7 +216,7 @@ class Patches {
 };
 
 struct MeasuredBeam : FoundExposure {
-  double noise = 0;  ///< Of each view's scale, as a fraction of it.
+  double noise = 0;  ///< The relative noise of each view's scale.
 };
 
 MeasuredBeam measure_beam(const Scan& scan, const CalibrationLimits& limits) {
@@ -237,7 +241,7 @@ MeasuredBeam measure_beam(const Scan& scan, const CalibrationLimits& limits) {
   if (air.size() > 1) {
     const std::vector<double> scales = patches.drift(air);
     const double level = median(air, &Patches::mean);
-    found.saw_air = !patches.outshine(level, scales);
+    found.saw_air = !patches.is_exceeded(level, scales);
     if (found.saw_air) {
       if (!relative) found.exposure.flat = {float(level + median(air, &Patches::dark))};
       found.noise = patches.drift_noise(air);
@@ -252,7 +256,8 @@ MeasuredBeam measure_beam(const Scan& scan, const CalibrationLimits& limits) {
   }
   if (relative) return found;
   found.exposure.view_scale.clear();
-  // A holder's rods may pass over every patch. The beam's level then still shows, if it is steady.
+  // The rods of a sample holder may shade every patch in some view. The beam's level can then still
+  // be measured, if it is steady.
   found.saw_air = mostly_air.size() > 1 && patches.is_steady();
   const double level =
       found.saw_air ? median(mostly_air, &Patches::when_clear) : patches.brightest();
@@ -265,7 +270,7 @@ double mean_scale(const std::vector<float>& scales) {
 }
 
 bool drifts(const MeasuredBeam& beam) {
-  // Less than this moves no voxel by as much as its noise.
+  // A smaller drift changes no voxel by as much as its noise.
   constexpr double least_drift = 0.001;
   const std::vector<float>& scales = beam.exposure.view_scale;
   if (!beam.saw_air || scales.empty()) return false;
@@ -286,13 +291,13 @@ FoundExposure find_exposure(const Scan& scan, const CalibrationLimits& limits) {
 std::optional<Exposure> find_drift(const Scan& scan, const CalibrationLimits& limits) {
   using namespace calibration;
   constexpr Index samples = 40;
-  // An odd step does not pass over a beam that alternates from view to view.
+  // The step is odd, so that a beam that alternates from view to view is not missed.
   const Index step = scan.geometry.view_count() / samples | 1;
   if (step > 1 && !drifts(measure_beam(every_nth_view(scan, step), limits))) return {};
   MeasuredBeam beam = measure_beam(scan, limits);
   if (!drifts(beam)) return {};
-  // What never comes near the flat may be no air, but an even absorber such as a bath. Its changes
-  // still show those of the source.
+  // Patches that never come near the flat may see a uniform absorber, such as a bath, instead of
+  // air. Their changes still show those of the source, so only their mean is divided out.
   std::vector<float>& scales = beam.exposure.view_scale;
   if (std::ranges::max(scales) < 0.9) {
     const auto mean = float(mean_scale(scales));

@@ -28,7 +28,7 @@ constexpr Index most_frames = 64;
 constexpr Index most_bins = Index{1} << 15;
 constexpr Index views_at_once = 24;
 
-/// Makes each view what it would have been in a beam of the mean flat's shape.
+/// Corrects each view to what it would have been if the beam had had the shape of the mean flat.
 class ReshapedBeamSource final : public ProjectionSource {
  public:
   /// There is a column of `patterns` for each pattern, and one of `weights` for each view.
@@ -37,7 +37,7 @@ class ReshapedBeamSource final : public ProjectionSource {
         dark_(scan.exposure->dark),
         patterns_(std::move(patterns)),
         weights_(std::move(weights)) {
-    // A single value becomes one row, which then serves for all.
+    // A single dark value is expanded to one row, which is then used for every row.
     const Index columns = scan.geometry.detector().columns;
     if (dark_.size() == 1) dark_.resize(columns, scan.exposure->dark.front());
   }
@@ -74,17 +74,18 @@ class ReshapedBeamSource final : public ProjectionSource {
   Eigen::MatrixXf weights_;
 };
 
-/// At most `most` of the numbers below `count`, spread evenly.
+/// Returns at most `most` of the numbers below `count`, spread evenly.
 std::vector<Index> evenly_among(Index count, Index most) {
   std::vector<Index> chosen(std::min(count, most));
   for (Index k = 0; k < std::ssize(chosen); ++k) chosen[k] = k * count / std::ssize(chosen);
   return chosen;
 }
 
-/// The work on one scan, whose steps stand in the order in which they are taken.
-class Fitter {
+/// Fits dynamic flats to one scan. Call find_patterns(), estimate_gain() and apply() in that order.
+class DynamicFlatFitter {
  public:
-  Fitter(const Scan& scan, std::shared_ptr<const ProjectionSource> flats, CalibrationLimits limits)
+  DynamicFlatFitter(const Scan& scan, std::shared_ptr<const ProjectionSource> flats,
+                    CalibrationLimits limits)
       : scan_(scan),
         flats_(std::move(flats)),
         limits_(limits),
@@ -96,7 +97,8 @@ class Fitter {
     require_memory(0);
   }
 
-  /// The fit for the flats' patterns, if they have any.
+  /// Finds the flats' principal components, and returns a fit for their weights. Returns nothing if
+  /// no component stands above the noise.
   std::optional<WeightFit> find_patterns() {
     const Geometry geometry(scan_.geometry.detector(),
                             std::vector(flats_->layout().views, scan_.geometry.views().front()));
@@ -104,7 +106,7 @@ class Fitter {
         coarse({geometry, flats_, Exposure{scan_.exposure->flat, scan_.exposure->dark}});
     const Eigen::VectorXf beam = beam_of(flats);
     Eigen::MatrixXf frames = read(flats, frames_);
-    // A frame's overall strength is no pattern. It is the source's drift.
+    // A frame's overall level comes from the source's drift, so it is kept out of the patterns.
     levels_ = frames.transpose() * beam / beam.sum();
     frames.rowwise() -= levels_.transpose();
     mixes_ = principal_mixes(frames, beam);
@@ -114,8 +116,9 @@ class Fitter {
 
   [[nodiscard]] Index count() const { return mixes_.cols(); }
 
-  /// Shows the fit the air, and returns its usual gain, from a sample of the views.
-  double try_out(WeightFit& fit) const {
+  /// Lets the fit find the air in a sample of the views, and returns its median gain on that
+  /// sample.
+  double estimate_gain(WeightFit& fit) const {
     const Eigen::MatrixXf views =
         read(coarse(scan_), evenly_among(scan_.geometry.view_count(), views_at_once));
     fit.find_air(views);
@@ -127,11 +130,12 @@ class Fitter {
   [[nodiscard]] std::shared_ptr<const ProjectionSource> apply(const WeightFit& fit) const {
     require_memory(count() + 2);
     Eigen::MatrixXf weights = weights_of_views(fit);
-    return std::make_shared<ReshapedBeamSource>(scan_, whole_patterns(), std::move(weights));
+    return std::make_shared<ReshapedBeamSource>(scan_, full_size_patterns(), std::move(weights));
   }
 
  private:
-  /// The fit holds copies of the exposure, binned frames, and so many whole `images`.
+  /// Throws InputError unless the memory holds the copies of the exposure, the binned frames, and
+  /// this number of full-size `images`.
   void require_memory(Index images) const {
     const Index pixels = scan_.geometry.detector().pixels();
     const Index small = 2 * std::max(std::ssize(frames_), views_at_once) + 4 * most_patterns;
@@ -153,7 +157,7 @@ class Fitter {
                                              std::ssize(views));
   }
 
-  /// Each pixel's share of the bright beam, or 0 where it is too dim to be of use.
+  /// Each pixel's flat as a fraction of the brightest, or 0 where the beam is too dim to be of use.
   static Eigen::VectorXf beam_of(const Scan& scan) {
     std::vector<float> beam(scan.geometry.detector().pixels());
     for (Index pixel = 0; pixel < std::ssize(beam); ++pixel) {
@@ -183,8 +187,9 @@ class Fitter {
     return weights;
   }
 
-  /// The same mixes of the frames, at their full size. A pixel with no beam adds nothing.
-  [[nodiscard]] Eigen::MatrixXf whole_patterns() const {
+  /// Computes the patterns at full size, from the same mixes of the frames as the binned patterns.
+  /// A pixel with no beam contributes nothing.
+  [[nodiscard]] Eigen::MatrixXf full_size_patterns() const {
     const Detector size = scan_.geometry.detector();
     Eigen::MatrixXf patterns = Eigen::MatrixXf::Zero(size.pixels(), count());
     std::vector<float> frame(size.pixels());
@@ -209,9 +214,9 @@ class Fitter {
   const Scan& scan_;
   std::shared_ptr<const ProjectionSource> flats_;
   CalibrationLimits limits_;
-  std::vector<Index> frames_;  ///< Those of the flats that are used.
+  std::vector<Index> frames_;  ///< The indices of the flat frames that are used.
   Detector bin_;
-  Eigen::VectorXf levels_;  ///< The mean line integral of each of those.
+  Eigen::VectorXf levels_;  ///< The mean line integral of each of those frames.
   Eigen::MatrixXf mixes_;
 };
 
@@ -236,11 +241,12 @@ DynamicFlats fit_dynamic_flats(const Scan& scan,
                                const DynamicFlatSearch& search) {
   using namespace flat_patterns;
   check_frames(scan, flats.get());
-  Fitter fitter(scan, flats, search.limits);
+  DynamicFlatFitter fitter(scan, flats, search.limits);
   std::optional<WeightFit> fit = fitter.find_patterns();
   double gain = 0;
   if (fit)
-    calibration::run_within(search.limits, [&] { gain = std::max(fitter.try_out(*fit), 0.0); });
+    calibration::run_within(search.limits,
+                            [&] { gain = std::max(fitter.estimate_gain(*fit), 0.0); });
   DynamicFlats found{scan};
   if (!fit) {
     found.note = "the flats differ only by their noise and strength, so no view gets its own";

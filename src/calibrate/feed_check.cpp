@@ -14,11 +14,11 @@ namespace {
 constexpr Detector profile_size{64, 48};
 constexpr double profiles_per_turn = 24;
 
-/// The agreement that confirms a stated feed, and the greater one that singles out a feed from all.
+/// The least semblance that confirms a stated feed, and the least that lets a feed be estimated.
 constexpr double least_to_confirm = 0.15;
 constexpr double least_to_estimate = 0.35;
 
-/// Parallax can put the best feed so far from the true one, as a fraction of it.
+/// Parallax can put the best feed this far from the true one, as a fraction of the true one.
 constexpr double parallax = 0.12;
 
 /// The turns that the source has made at each view, since the first.
@@ -32,8 +32,8 @@ std::vector<double> turns_of(const Geometry& geometry) {
   return turns;
 }
 
-/// The slope of each view's row sums, less its mean over all views. Neither the source's strength
-/// nor a pattern on the detector shows in it.
+/// The derivative of each view's row sums, minus its mean over all views. Neither the source's
+/// strength nor a fixed pattern on the detector affects the result.
 std::vector<double> profile_slopes(std::span<const float> integrals, Detector size) {
   const auto rows = std::size_t(size.rows);
   std::vector<double> sums(integrals.size() / size.columns);
@@ -77,26 +77,26 @@ FeedCheck::FeedCheck(const Scan& scan, const CalibrationLimits& limits) {
   row_height_ = row_height(small.geometry.views().front());
   slopes_ = profile_slopes(read_line_integrals(small, views, limits), small.geometry.detector());
 
-  // Pitches from 0.02 to 3, in steps of 1%.
+  // The search covers pitches from 0.02 to 3, in steps of 1%.
   for (int step = 0; step < 505; ++step) {
     const double size = 0.02 * std::pow(1.01, step) * double(rows_) * row_height_;
     for (const double feed : {size, -size}) {
-      if (const double value = agreement(feed); value > best_agreement_) {
-        best_agreement_ = value;
+      if (const double value = semblance(feed); value > best_semblance_) {
+        best_semblance_ = value;
         best_feed_ = feed;
       }
     }
   }
 }
 
-double FeedCheck::agreement(double feed) const {
+double FeedCheck::semblance(double feed) const {
   struct Height {
     double weight = 0;  // Σ w
     double sum = 0;     // Σ w s
     double energy = 0;  // Σ w s²
     double own = 0;     // Σ w² s²
   };
-  // Beyond this, no two profiles overlap.
+  // If the travel exceeds the total length of the profiles, no two of them overlap.
   const double speed = feed / row_height_;
   const double travel = std::abs(speed) * std::ranges::max(turns_);
   if (!(travel < double(slopes_.size()))) return 0;
@@ -127,18 +127,18 @@ double FeedCheck::agreement(double feed) const {
 }
 
 bool FeedCheck::supports(double feed) const {
-  const double value = agreement(feed);
+  const double value = semblance(feed);
   const bool near_best =
-      value > 0.8 * best_agreement_ || std::abs(best_feed_ - feed) < parallax * std::abs(feed);
-  return near_best && value > least_to_confirm && agreement(-feed) < 0.5 * value;
+      value > 0.8 * best_semblance_ || std::abs(best_feed_ - feed) < parallax * std::abs(feed);
+  return near_best && value > least_to_confirm && semblance(-feed) < 0.5 * value;
 }
 
 bool FeedCheck::contradicts(double feed) const {
-  return estimate() && !supports(feed) && agreement(feed) < 0.5 * best_agreement_;
+  return estimate() && !supports(feed) && semblance(feed) < 0.5 * best_semblance_;
 }
 
 std::optional<double> FeedCheck::estimate() const {
-  if (best_agreement_ < least_to_estimate || !supports(best_feed_)) return {};
+  if (best_semblance_ < least_to_estimate || !supports(best_feed_)) return {};
   return best_feed_;
 }
 

@@ -15,7 +15,7 @@ namespace {
 
 using Eigen::MatrixXf, Eigen::VectorXf;
 
-/// The standard deviation of some residuals, from the median size of about 500 of them.
+/// A robust standard deviation of some residuals, from the median magnitude of about 500 of them.
 float spread_of(const Eigen::Ref<const VectorXf>& residuals) {
   constexpr float least = 1e-5F;
   std::vector<float> sizes{0};
@@ -34,12 +34,13 @@ MatrixXf principal_mixes(const MatrixXf& frames, const VectorXf& beam) {
     const VectorXf weighted = (frames.col(j) - mean).cwiseProduct(beam);
     for (Index k = j; k < count; ++k) products(k, j) = weighted.dot(frames.col(k) - mean);
   }
-  // The eigenvalues rise. The first is 0, since the mean has been taken off.
+  // The eigenvalues are in ascending order. The first is 0, since the mean has been subtracted.
   const Eigen::SelfAdjointEigenSolver<MatrixXf> solver(products);
   const VectorXf& variances = solver.eigenvalues();
 
-  // Those of pure noise lie within (1 ± √(frames / pixels))² of their mean (Marchenko and Pastur).
-  // The lower ones are taken to be noise, and the margin allows for a detector's blur.
+  // The eigenvalues of pure noise lie within a factor (1 ± √(frames / pixels))² of their mean
+  // (Marchenko and Pastur). The lower eigenvalues are taken to be noise, and the margin allows for
+  // a detector's blur.
   const float scatter = std::min(std::sqrt(float(count) / beam.sum()), 0.5F);
   const float noise = variances[1 + (count - 1) / 4] / std::pow(1 - scatter, 2.0F);
   const float least = std::max({1.5F * noise * std::pow(1 + scatter, 2.0F),
@@ -50,8 +51,8 @@ MatrixXf principal_mixes(const MatrixXf& frames, const VectorXf& beam) {
 
 WeightFit::WeightFit(Detector size, MatrixXf patterns, VectorXf beam)
     : patterns_(std::move(patterns)), beam_(std::move(beam)) {
-  // Second differences pass over an object's gentle slopes. They are taken along the rows and the
-  // columns by turns, and over 1 to 8 pixels, so that stripes of any direction and width show.
+  // Second differences ignore an object's gentle slopes. They are taken alternately along rows and
+  // columns, and over 1 to 8 pixels, so that stripes of any direction and width show.
   for (Index pixel = 0; pixel < size.pixels(); ++pixel) {
     const Index x = pixel % size.columns;
     const Index y = pixel / size.columns;
@@ -60,30 +61,31 @@ WeightFit::WeightFit(Detector size, MatrixXf patterns, VectorXf beam)
     if (!upright && (x < reach || x + reach >= size.columns)) continue;
     const Index step = upright ? reach * size.columns : reach;
     if (beam_[pixel - step] * beam_[pixel] * beam_[pixel + step] > 0) {
-      bends_.push_back({pixel, step});
+      differences_.push_back({pixel, step});
     }
   }
   make_design();
 }
 
-VectorXf WeightFit::evidence_in(const VectorXf& image) const {
-  VectorXf evidence(bends_.size() + air_.size());
+VectorXf WeightFit::features_of(const VectorXf& image) const {
+  VectorXf features(differences_.size() + air_.size());
   Index at = 0;
-  for (const auto& [pixel, step] : bends_) {
-    evidence[at++] = image[pixel - step] - 2 * image[pixel] + image[pixel + step];
+  for (const auto& [pixel, step] : differences_) {
+    features[at++] = image[pixel - step] - 2 * image[pixel] + image[pixel + step];
   }
-  for (const Index pixel : air_) evidence[at++] = image[pixel];
-  return evidence;
+  for (const Index pixel : air_) features[at++] = image[pixel];
+  return features;
 }
 
 void WeightFit::make_design() {
-  design_.resize(std::ssize(bends_) + std::ssize(air_), patterns_.cols() + 1);
-  for (Index k = 0; k < patterns_.cols(); ++k) design_.col(k) = evidence_in(patterns_.col(k));
-  design_.rightCols(1) = evidence_in(VectorXf::Ones(patterns_.rows()));
+  design_.resize(std::ssize(differences_) + std::ssize(air_), patterns_.cols() + 1);
+  for (Index k = 0; k < patterns_.cols(); ++k) design_.col(k) = features_of(patterns_.col(k));
+  design_.rightCols(1) = features_of(VectorXf::Ones(patterns_.rows()));
 }
 
 void WeightFit::find_air(const MatrixXf& views) {
-  // Smoothness says little of a broad pattern, which may so tilt the air until air is fitted too.
+  // Smoothness hardly constrains a broad pattern, which can therefore leave a slope in the air. So
+  // the first choice of air is generous, and the second uses weights that were fitted to that air.
   const float amplitude = std::sqrt(patterns_.rowwise().squaredNorm().dot(beam_) / beam_.sum());
   choose_air(views, 0.01F + amplitude);
   if (has_air()) choose_air(views, 0.01F);
@@ -99,10 +101,10 @@ void WeightFit::choose_air(const MatrixXf& views, float tolerance) {
     if (beam_[pixel] > 0) lit.push_back(mean[pixel]);
   }
   const float clearest = calibration::quantile(lit, 0.02);
-  // A beam may fade, but by more than this it has more likely passed through the object.
+  // The beam may fade, but a larger line integral than this more likely comes from the object.
   if (clearest > 0.25F) return;
   const float contrast = calibration::quantile(lit, 0.98) - clearest;
-  const float noise = spread_of(evidence_in(mean).head(std::ssize(bends_)));
+  const float noise = spread_of(features_of(mean).head(std::ssize(differences_)));
   const float most = clearest + tolerance * std::min(5 * contrast, 1.0F) + 2 * noise;
   air_.clear();
   for (Index pixel = 0; pixel < mean.size(); ++pixel) {
@@ -112,44 +114,47 @@ void WeightFit::choose_air(const MatrixXf& views, float tolerance) {
 }
 
 WeightFit::Result WeightFit::operator()(const VectorXf& view) const {
-  const Index bends = std::ssize(bends_);
+  const Index differences = std::ssize(differences_);
   const Index air = std::ssize(air_);
   const Index count = patterns_.cols();
-  VectorXf plain = evidence_in(view);
+  VectorXf plain = features_of(view);
   if (air > 0) {
     plain.tail(air).array() -= calibration::quantile<float>({plain.end() - air, plain.end()}, 0.5);
   }
-  // A pixel's noise falls with the root of its counts.
-  VectorXf sureness(bends + air);
-  for (Index i = 0; i < sureness.size(); ++i) {
-    const Index pixel = i < bends ? bends_[i].pixel : air_[i - bends];
-    sureness[i] = std::sqrt(beam_[pixel] * std::exp(-std::max(view[pixel], 0.0F)));
+  // The noise of a line integral falls with the square root of the pixel's counts.
+  VectorXf inverse_noise(differences + air);
+  for (Index i = 0; i < inverse_noise.size(); ++i) {
+    const Index pixel = i < differences ? differences_[i].pixel : air_[i - differences];
+    inverse_noise[i] = std::sqrt(beam_[pixel] * std::exp(-std::max(view[pixel], 0.0F)));
   }
 
   VectorXf found = VectorXf::Zero(count + 1);
-  VectorXf left = plain.cwiseProduct(sureness);
-  const auto unevenness = [&] { return spread_of(air > 0 ? left.tail(air) : left.head(bends)); };
+  VectorXf left = plain.cwiseProduct(inverse_noise);
+  const auto unevenness = [&] {
+    return spread_of(air > 0 ? left.tail(air) : left.head(differences));
+  };
   const float before = unevenness();
-  VectorXf weights(bends + air);
+  VectorXf weights(differences + air);
   Eigen::MatrixXd normal(count + 1, count + 1);
   Eigen::VectorXd right(count + 1);
   for (int pass = 0; pass < 4; ++pass) {
-    // Cauchy's weights pass over the object's edges, and over shadows that cross the air.
-    for (const auto& [first, size] : {std::pair<Index, Index>{0, bends}, {bends, air}}) {
+    // Cauchy's weights suppress the object's edges, and shadows that cross the air.
+    for (const auto& [first, size] :
+         {std::pair<Index, Index>{0, differences}, {differences, air}}) {
       const auto part = left.segment(first, size);
       const float spread = spread_of(part);
-      weights.segment(first, size) = sureness.segment(first, size).array().square() /
+      weights.segment(first, size) = inverse_noise.segment(first, size).array().square() /
                                      (spread * spread + 0.25F * part.array().square());
     }
     for (Index j = 0; j <= count; ++j) {
       const VectorXf weighted = design_.col(j).cwiseProduct(weights);
       for (Index k = j; k <= count; ++k) normal(k, j) = weighted.dot(design_.col(k));
       right[j] = weighted.dot(plain);
-      // A weight that nothing shows stays near 0, which is its mean in the flats.
+      // This prior keeps a weight that the view does not determine near 0, its mean in the flats.
       normal(j, j) += 1;
     }
     found = normal.ldlt().solve(right).cast<float>();
-    left = (plain - design_ * found).cwiseProduct(sureness);
+    left = (plain - design_ * found).cwiseProduct(inverse_noise);
   }
   return {found.head(count), 1 - unevenness() / before};
 }

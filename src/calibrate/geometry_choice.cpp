@@ -19,25 +19,25 @@ namespace {
 constexpr Index views_in_sample = 256;
 constexpr Index columns_in_sample = 512;
 
-/// The close look takes in the rays that rise by less than this, and at least so many rows on
-/// either side of the source's plane.
+/// The first sample covers the rays whose slope to the source's plane is less than this, and at
+/// least this many rows on either side of that plane.
 constexpr double band_slope = 0.025;
 constexpr double fewest_band_rows = 16;
 
 /// A measure of how badly views agree, which is 0 if they agree and 1 if they are unrelated.
 struct Measure {
-  double (*misfit)(const Scan&, bool changes_only);
-  double usable;  ///< It says nothing unless the best candidate's misfit is below this.
-  double margin;  ///< It rules out a candidate whose misfit is this many times the best.
+  double (*misfit)(const Scan&, bool without_mean);
+  double usable;  ///< The measure is ignored unless the best candidate's misfit is below this.
+  double margin;  ///< A candidate is ruled out if its misfit is this many times the best.
 };
 
-/// Misfits below this are rounding and interpolation, and their ratios mean nothing.
+/// Misfits below this come from rounding and interpolation, so their ratios mean nothing.
 constexpr double least_misfit = 3e-4;
 
-double opposite_misfit(const Scan& scan, bool changes_only) {
+double opposite_misfit(const Scan& scan, bool without_mean) {
   OppositeRays rays(scan, {});
-  if (rays.empty() || (changes_only && rays.mirrored())) return 1;
-  if (changes_only) rays.remove_steady_pattern();
+  if (rays.empty() || (without_mean && rays.mirrored())) return 1;
+  if (without_mean) rays.remove_steady_pattern();
   const auto width = double(rays.detector().columns);
   auto fans = rays.fans(512, width / 2, std::max(width / 256, 1.0), OppositeRays::Heights::all);
   std::vector<OppositeRays::Match> matches(fans.size());
@@ -50,8 +50,8 @@ double opposite_misfit(const Scan& scan, bool changes_only) {
   return sum.energy > 0 ? sum.misfit / sum.energy : 1;
 }
 
-// Beam hardening and an object that overfills the detector upset the planes, but not opposite rays.
-// So the planes have to be clearer.
+// Beam hardening and truncation disturb the plane integrals, but not opposite rays. So the planes
+// have stricter limits.
 constexpr Measure by_opposite_rays{opposite_misfit, 0.6, 1.25};
 constexpr Measure by_planes{plane_misfit, 0.3, 1.5};
 
@@ -64,14 +64,15 @@ std::size_t least_of(const std::vector<double>& misfits, const std::vector<bool>
   return best;
 }
 
-/// Adds one measure's findings to a choice, and returns whether the views agree well. Measures come
-/// in order of trust, so one is passed over if it would rule out the favourite of those before it.
-bool weigh(const Measure& measure, bool changes_only, const std::vector<Scan>& scans,
-           GeometryChoice& choice) {
+/// Updates a choice with one measure, and returns whether the views agree well. Measures are
+/// applied from the most reliable down, so a measure is ignored if it would rule out the candidate
+/// that the earlier ones clearly prefer.
+bool apply_measure(const Measure& measure, bool without_mean, const std::vector<Scan>& scans,
+                   GeometryChoice& choice) {
   if (std::ranges::count(choice.plausible, true) < 2) return false;
   std::vector<double> misfits(scans.size(), 1);
   for (std::size_t i = 0; i < scans.size(); ++i) {
-    if (choice.plausible[i]) misfits[i] = measure.misfit(scans[i], changes_only) + least_misfit;
+    if (choice.plausible[i]) misfits[i] = measure.misfit(scans[i], without_mean) + least_misfit;
   }
   const std::size_t best = least_of(misfits, choice.plausible);
   const std::size_t favourite = least_of(choice.misfit, choice.plausible);
@@ -81,8 +82,9 @@ bool weigh(const Measure& measure, bool changes_only, const std::vector<Scan>& s
   };
   if (rules_out(favourite) && choice.misfit[best] > 1.05 * choice.misfit[favourite]) return false;
   for (std::size_t i = 0; i < scans.size(); ++i) {
-    // A pattern on the detector easily tips a close contest, so only the changes rank candidates.
-    if (changes_only) choice.misfit[i] *= misfits[i] / misfits[best];
+    // A fixed pattern on the detector easily decides a close comparison, so candidates are ranked
+    // only by the views with that pattern removed.
+    if (without_mean) choice.misfit[i] *= misfits[i] / misfits[best];
     if (rules_out(i)) choice.plausible[i] = false;
   }
   return misfits[best] < measure.usable / 3;
@@ -91,7 +93,7 @@ bool weigh(const Measure& measure, bool changes_only, const std::vector<Scan>& s
 }  // namespace
 
 GeometryChooser::GeometryChooser(const Scan& scan, AxisSearch search)
-    : scan_(scan), search_(search), views_(telling_views(scan, search.limits)) {
+    : scan_(scan), search_(search), views_(informative_views(scan, search.limits)) {
   const Orbit orbit = analyse_orbit(scan_.geometry);
   if (orbit.sideways) return;
   const Index rows = scan_.geometry.detector().rows;
@@ -137,7 +139,8 @@ void GeometryChooser::fit_axes(std::vector<Scan>& scans, const std::vector<bool>
     if (!found.column && !found.tilt) continue;
     scans[i].geometry = with_axis(scans[i].geometry, {found.column.value_or(orbit.axis_column),
                                                       found.tilt.value_or(orbit.axis_tilt)});
-    // On a short scan, a candidate's errors in the columns pull the axis. Over a turn they cancel.
+    // On a short scan, a candidate's column errors bias its axis, so each candidate needs its own
+    // fit. Over a whole turn those errors cancel, and one fit serves for all.
     if (found.warnings.empty() && (orbit.arc >= 360 || evidence == Evidence::planes))
       shared = found;
   }
@@ -157,12 +160,14 @@ GeometryChoice GeometryChooser::choose(std::span<const Geometry> candidates, Evi
       for (const Geometry& candidate : candidates) scans.push_back(posed(sample, candidate));
       fit_axes(scans, choice.plausible, evidence);
       // A pattern that is fixed to the detector favours the candidates that move the detector
-      // least. So what changes from view to view comes first, although a round object has none.
-      for (const bool changes_only : {true, false}) {
-        if (weigh(planes_only ? by_planes : by_opposite_rays, changes_only, scans, choice)) {
+      // least. So the views are first compared without their mean. They are then compared whole,
+      // because removing the mean also removes an object that is round about the axis.
+      for (const bool without_mean : {true, false}) {
+        if (apply_measure(planes_only ? by_planes : by_opposite_rays, without_mean, scans,
+                          choice)) {
           choice.consistent = true;
         }
-        if (!planes_only) weigh(by_planes, changes_only, scans, choice);
+        if (!planes_only) apply_measure(by_planes, without_mean, scans, choice);
       }
     }
   });
@@ -179,8 +184,8 @@ GeometryChooser::Difference GeometryChooser::difference(const Geometry& a,
   for (const Vec3 way : {across, cross(orbit.axis, across)}) {
     for (const double end : {-0.5, 0.5}) {
       const Vec3 point = orbit.field_center + orbit.field_radius * way + end * height * orbit.axis;
-      // In each view: the move in columns and in rows, and the rows by which a rise of 1 mm moves
-      // it.
+      // For each view, this holds the point's displacement in columns and in rows, and the rows by
+      // which the point moves if it rises by 1 mm.
       std::vector<Vec3> moves;
       Vec3 mean;
       for (Index view = 0; view < a.view_count(); ++view) {

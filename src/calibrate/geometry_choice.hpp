@@ -8,34 +8,35 @@
 
 namespace conebeam::calibration {
 
-/// What the views are asked about a candidate geometry.
+/// The consistency conditions by which candidate geometries are compared.
 enum class Evidence {
   rays_and_planes,
-  /// For candidates that differ in where the source's plane is, to which opposite rays are blind.
+  /// Planes alone are used for candidates that differ in the height of the source's plane, which
+  /// opposite rays cannot show.
   planes,
 };
 
-/// What a scan's views say of some candidates for its geometry.
+/// The result of comparing some candidate geometries on a scan's views.
 struct GeometryChoice {
-  /// For each candidate, whether the views leave it open. At least one is.
+  /// For each candidate, whether it has not been ruled out. At least one is plausible.
   std::vector<bool> plausible;
-  /// For each candidate, how many times worse than the best it fits. It ranks the plausible ones.
+  /// For each candidate, its misfit relative to the best. This ranks the plausible candidates.
   std::vector<double> misfit;
-  /// Whether the views agree well under the best. Any tie then means that the candidates differ too
-  /// little to show in this object, and not that the views could say nothing.
+  /// Whether the views agree well under the best candidate. If so, a tie means that the candidates
+  /// differ too little to show in this object, and not that the views are uninformative.
   bool consistent = false;
 };
 
 /// Chooses among candidate geometries for one scan, by how well its views agree with each other
 /// under each: in their opposite rays (opposite_rays.hpp) and their planes (plane_integrals.hpp).
 ///
-/// It first looks closely at the rows near the source's plane, where a cone beam's opposite rays
-/// are nearly equal. If that leaves several candidates, it takes a coarser look at all rows. Each
-/// of those samples is read once, however many choices are made.
+/// It first compares the rows near the source's plane, where a cone beam's opposite rays are nearly
+/// equal. If several candidates remain, it compares all rows, more coarsely binned. Each of these
+/// two samples is read once, however many choices are made.
 class GeometryChooser {
  public:
-  /// The scan must outlive this.
-  /// Whatever `search` seeks of the axis is fitted before the candidates are compared.
+  /// The scan must outlive this object. The axis's column and tilt, if `search` asks for them, are
+  /// fitted before the candidates are compared.
   GeometryChooser(const Scan& scan, AxisSearch search);
 
   /// The candidates must have the scan's detector and number of views.
@@ -43,8 +44,8 @@ class GeometryChooser {
 
   /// How far apart two candidates put the points of the field, in pixels on the detector.
   struct Difference {
-    double shift = 0;  ///< All of it, but for what the search for the axis will take up.
-    double blur = 0;   ///< What remains once the volume has been moved along the axis.
+    double shift = 0;  ///< The whole displacement, except what the search for the axis will absorb.
+    double blur = 0;   ///< The part that remains once the volume has been moved along the axis.
   };
   [[nodiscard]] Difference difference(const Geometry& a, const Geometry& b) const;
 
@@ -61,7 +62,7 @@ class GeometryChooser {
 
   const Scan& scan_;
   AxisSearch search_;
-  Range views_;  ///< Those that are sampled.
+  Range views_;  ///< The range from which views are sampled.
   std::vector<Sample> samples_;
 };
 

@@ -1,5 +1,6 @@
-// Finds the beam-hardening polynomial: it chooses a slice, reconstructs it from a few curves of the
-// line integrals, and judges whether the flattest mix of those is a correction of hardening.
+// Finds the beam-hardening polynomial. It chooses a slice, reconstructs that slice with each basis
+// curve of cupping.hpp, and checks that the flattest mix of the curves is plausible as a correction
+// of beam hardening.
 
 #include "conebeam/hardening.hpp"
 
@@ -25,9 +26,10 @@ constexpr Index fewest_views = 360;
 /// Less cupping than this is left alone, since cone-beam artefacts can look much the same.
 constexpr double least_cupping = 0.015;
 
-/// The curves, as polynomials in x = p / top. After the identity, their second derivatives are 1,
-/// (1 − x)² and x². None is ever negative, so every mix bends upwards, as the inverse of hardening
-/// does. It then rises for all p ≥ 0, even beyond the values that it was fitted to.
+/// The basis curves, as polynomials in x = p / top, where p is a line integral and top the greatest
+/// one. After the identity, their second derivatives are 1, (1 − x)² and x². None of those is ever
+/// negative, so every mix is convex, as the inverse of hardening is. A mix therefore rises for all
+/// p ≥ 0, even beyond the values that it was fitted to.
 constexpr std::array<std::array<double, 5>, curves> shapes{
     {{0, 1}, {0, 0, 1.0 / 2}, {0, 0, 1.0 / 2, -1.0 / 3, 1.0 / 12}, {0, 0, 0, 0, 1.0 / 12}}};
 
@@ -46,9 +48,9 @@ std::vector<double> polynomial_of(const Mix& mix, double top) {
   return terms;
 }
 
-/// Where the object is thick, by a few coarse views.
+/// Where the object is thick, as estimated from a few coarse views.
 struct Thickness {
-  double height = 0;  ///< Of the best slice, along the axis from the field's center.
+  double height = 0;  ///< The height of the best slice, along the axis from the field's centre.
   double top = 0;     ///< The greatest line integral at any height.
 };
 
@@ -68,7 +70,8 @@ struct Layer {
     most = std::max(most, value);
   }
 
-  /// This shows an object, and not a collimator, which shades a whole layer alike.
+  /// The standard deviation of the values. It is large for an object, but not for a collimator,
+  /// which shades a whole layer alike.
   [[nodiscard]] double contrast() const {
     return count > 0 ? std::sqrt(std::max(squares / count - std::pow(sum / count, 2), 0.0)) : 0;
   }
@@ -103,8 +106,8 @@ std::vector<Layer> sample_layers(const Scan& scan, const Orbit& orbit, const Fdk
   return layers;
 }
 
-/// FDK is truest in the source's plane. So this is the height nearest to it at which the object is
-/// nearly at its thickest, and does not end.
+/// FDK is most accurate in the source's plane. So this chooses the height nearest to that plane at
+/// which the object is nearly at its thickest, and continues above and below.
 Thickness find_thickness(const Scan& scan, const Orbit& orbit, const FdkOptions& options) {
   const std::vector<Layer> layers = sample_layers(scan, orbit, options);
   const Index count = std::ssize(layers);
@@ -142,12 +145,13 @@ Scan coarsened(const Scan& scan, const Orbit& orbit) {
   return coarse;
 }
 
-/// The slices, or the reason why FDK cannot give true ones.
+/// Reconstructs one slice with each curve, or returns the reason why FDK would be inaccurate.
 std::variant<Slices, std::string> reconstruct(const Scan& scan, const Orbit& orbit,
                                               Thickness thickness, const FdkOptions& options) {
   const Scan coarse = coarsened(scan, orbit);
   Grid grid = choose_grid(coarse.geometry);
-  // A cone is lower at the field's rim than at its axis, and the whole slice must lie within it.
+  // The cone covers less height at the field's rim than at its axis, and the whole slice must lie
+  // within the cone.
   const double taper = scan.geometry.parallel() ? 1 : 1 - orbit.field_radius / orbit.source_axis;
   // The first and last half turns of a helix see their slices from too few sides.
   const double length = orbit.path == OrbitPath::helix ? std::abs(orbit.feed) * (orbit.turns - 1)
@@ -199,10 +203,10 @@ std::string uneven(const Fit& fit) {
       100 * fit.pattern);
 }
 
-/// Why a fit that changes the material is no correction of hardening, if it is not.
+/// Returns the reason if a fit cannot be a correction of beam hardening.
 std::optional<std::string> objection_to(const Fit& fit, double top) {
   const auto& [identity, even, early, late] = fit.mix;
-  // The curve's slope grows by no more than this for the broadest spectrum of an X-ray tube.
+  // Even the broadest spectrum of an X-ray tube steepens the curve by less than exp(3 · top).
   const double steepening = 1 + (even + (early + late) / 3) / identity;
   if (!(steepening < std::exp(3 * top))) {
     return "the object's rim is denser than hardening could make it look";
@@ -212,7 +216,8 @@ std::optional<std::string> objection_to(const Fit& fit, double top) {
     return "the object's rim is denser than its core, but the air and the cavities show that to be "
            "real";
   }
-  // A denser shell about a round core shows only in that the curve cannot quite flatten its edge.
+  // The only sign of a denser shell about a round core is that the curve cannot quite flatten the
+  // shell's edge.
   if (fit.pattern > std::max((fit.agreement ? 0.35 : 0.18) * fit.change, 0.002)) {
     return uneven(fit);
   }

@@ -27,7 +27,7 @@ std::vector<double> contrast_in(const Scan& scan, std::span<const Index> views,
 
 }  // namespace
 
-Range telling_views(const Scan& scan, const CalibrationLimits& limits) {
+Range informative_views(const Scan& scan, const CalibrationLimits& limits) {
   const Index count = scan.geometry.view_count();
   const std::optional<Helix> helix = fit_helix(scan.geometry);
   if (!helix || helix->turns.back() < 1.1 * stretch_turns) return {0, count};

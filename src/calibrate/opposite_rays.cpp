@@ -20,11 +20,11 @@ namespace {
 constexpr Index most_views = 256;
 constexpr Index most_columns = 512;
 
-/// How many steps past either end of an arc a view is extrapolated. Half a turn of a parallel beam
-/// has no other opposite rays.
+/// Views are extrapolated by up to this many angular steps past either end of an arc. Without that,
+/// half a turn of a parallel beam would have no opposite rays.
 constexpr double extrapolated_steps = 2.1;
 
-/// Rays that rise by less than this count as lying in the source's plane.
+/// Rays whose slope to the source's plane is less than this count as lying in that plane.
 constexpr double central_slope = 0.025;
 
 Detector sample_size(Detector whole) {
@@ -44,7 +44,7 @@ class OppositeRays::Interpolator {
  public:
   Interpolator(const OppositeRays& rays, AxisPosition axis)
       : size_(rays.detector()),
-        thin_(rays.thin()),
+        too_few_rows_(rays.too_few_rows()),
         images_(rays.images_.data()),
         cos_(float(std::cos(radians(axis.tilt - rays.stated().tilt)))),
         sin_(float(std::sin(radians(axis.tilt - rays.stated().tilt)))),
@@ -58,7 +58,8 @@ class OppositeRays::Interpolator {
   [[nodiscard]] bool holds(const RayPair& pair, float margin) const {
     return std::ranges::all_of(pair, [&](const RaySample& sample) {
       return column(sample) >= margin && column(sample) <= float(size_.columns - 1) - margin &&
-             (thin_ || (row(sample) >= margin && row(sample) <= float(size_.rows - 1) - margin));
+             (too_few_rows_ ||
+              (row(sample) >= margin && row(sample) <= float(size_.rows - 1) - margin));
     });
   }
 
@@ -90,7 +91,7 @@ class OppositeRays::Interpolator {
   }
 
   Detector size_;
-  bool thin_;
+  bool too_few_rows_;
   const float* images_;
   float cos_;
   float sin_;
@@ -107,7 +108,7 @@ OppositeRays::Match& OppositeRays::Match::operator+=(const Match& other) {
   misfit += other.misfit;
   energy += other.energy;
   count += other.count;
-  skew += other.skew;
+  vertical_misfit += other.vertical_misfit;
   blend_gain += other.blend_gain;
   return *this;
 }
@@ -157,7 +158,7 @@ double OppositeRays::rise() const {
   return helix_ ? 0.5 * helix_->feed * dot(helix_->travel, orbit_.axis) : 0;
 }
 
-bool OppositeRays::thin() const {
+bool OppositeRays::too_few_rows() const {
   const double shared = double(detector().rows) * (1 - std::abs(rise()) / orbit_.field_height);
   return shared < double(fewest_rows_for_tilt);
 }
@@ -196,7 +197,7 @@ std::vector<OppositeRays::SampledView> OppositeRays::views_of_arc() const {
 
 std::vector<OppositeRays::SampledView> OppositeRays::views_of_helix(
     const CalibrationLimits& limits) const {
-  const Range stretch = telling_views(scan_, limits);
+  const Range stretch = informative_views(scan_, limits);
   std::vector<SampledView> useful;
   for (Index view = stretch.begin; view < stretch.end; ++view) {
     useful.push_back({360 * (helix_->turns[view] - helix_->turns[stretch.begin]), view});
@@ -355,7 +356,7 @@ bool OppositeRays::show_features() const {
   return shared > 0.1 * energy + 1e-12 * double(images_.size());
 }
 
-bool OppositeRays::skewed() const {
+bool OppositeRays::has_cone_bias() const {
   return !scan_.geometry.parallel() && !whole_turn() &&
          orbit_.field_height > 2 * central_slope * orbit_.source_axis;
 }
@@ -365,8 +366,9 @@ void OppositeRays::remove_steady_pattern() {
   const Index views = std::ssize(views_);
   // A ray's offset runs with the columns, or against them.
   const double way = locate(0, 1, orbit_.resolution, 0).right > locate(0, 1, 0, 0).right ? 1 : -1;
-  // On a helix, the rows ahead of the source have their opposites in later views, and those behind
-  // it in earlier ones. These are [behind][view][column].
+  // On a helix, the rows ahead of the source have their opposites in later views, and the rows
+  // behind it in earlier ones. `counted` flags the rays that have an opposite, as
+  // [behind][view][column].
   std::vector<float> counted(2 * views * size.columns);
   tbb::parallel_for(Index{0}, std::ssize(counted), [&](Index k) {
     const double offset = way * offset_at(double(k % size.columns) - pivot_[0]);
@@ -418,8 +420,8 @@ OppositeRays::Match OppositeRays::match(const Fan& fan, AxisPosition axis, Index
   struct Values {
     float own;
     float opposite;
-    float slope;      // Of the two together, from row to row.
-    float unblended;  // What blending the two views of the opposite ray leaves out.
+    float slope;      // The derivative of own + opposite from row to row.
+    float unblended;  // The part of the opposite's two views that interpolation averages out.
   };
   std::vector<Values> values;
   values.reserve(fan.size());
@@ -447,7 +449,7 @@ OppositeRays::Match OppositeRays::match(const Fan& fan, AxisPosition axis, Index
     along += (own - opposite) * slope;
     steepness += slope * slope;
   }
-  if (skewed()) sums.skew = along * along / steepness;
+  if (has_cone_bias()) sums.vertical_misfit = along * along / steepness;
   return sums;
 }
 

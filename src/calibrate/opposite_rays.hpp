@@ -23,7 +23,7 @@ namespace conebeam::calibration {
 /// object that is round about the axis, so there a ray's partner is its mirror image in that mean.
 ///
 /// Rays are fixed in the world, so the views that measure them are known beforehand. A trial axis
-/// only moves the places at which those views are read. All columns here are binned columns.
+/// only moves the positions at which those views are sampled. All columns here are binned columns.
 class OppositeRays {
  public:
   /// Where a ray meets one of the sampled views. `right` and `down` are in columns, from the point
@@ -48,15 +48,16 @@ class OppositeRays {
     double misfit = 0;  ///< Σ (contrast − opposite contrast)²
     double energy = 0;  ///< Σ contrast² + opposite contrast²
     double count = 0;
-    /// If skewed(), this is the part of the misfit that a vertical shift would remove. A feature
-    /// that is nearer to one of the two sources is magnified more in that view, which shifts it
-    /// vertically wherever the axis is. So this part is no evidence against a trial axis.
-    double skew = 0;
-    /// How much more the misfit would be, if each opposite ray's two views were compared with it
-    /// one at a time. Blending them averages their noise, and this is what that gains.
+    /// If has_cone_bias(), this is the part of the misfit that a vertical shift would remove. A
+    /// feature that is nearer to one of the two sources is magnified more in that view, which
+    /// shifts it vertically wherever the axis is. So this part is no evidence against a trial axis.
+    double vertical_misfit = 0;
+    /// How much larger the misfit would be if each ray were compared with the two views of its
+    /// opposite one at a time. Interpolating between the views averages their noise, and so lowers
+    /// the misfit by this amount.
     double blend_gain = 0;
 
-    [[nodiscard]] double unexplained() const { return std::max(misfit - skew, 0.0); }
+    [[nodiscard]] double unexplained() const { return std::max(misfit - vertical_misfit, 0.0); }
 
     Match& operator+=(const Match& other);
   };
@@ -68,11 +69,11 @@ class OppositeRays {
 
   /// How to lay out fans that cover the columns on both sides of an axis.
   struct Spacing {
-    double reach = 0;  ///< To either side of the axis, in columns.
-    double step = 0;   ///< From ray to ray, in columns.
-    Index lag = 0;     ///< The rays that a contrast spans.
+    double reach = 0;  ///< The fan's extent to either side of the axis, in columns.
+    double step = 0;   ///< The distance between rays, in columns.
+    Index lag = 0;     ///< The number of rays that a contrast spans.
 
-    /// How many fans hold about so many rays.
+    /// The number of fans that hold about this many rays in all.
     [[nodiscard]] Index fans_for(Index rays) const {
       return rays / std::max<Index>(Index(2 * reach / step), 32);
     }
@@ -108,13 +109,14 @@ class OppositeRays {
   [[nodiscard]] std::vector<Fan> fans(Index count, double reach, double spacing, Heights heights,
                                       Senses senses = Senses::current) const;
 
-  /// The same number for the fans of one view, and for those that look back at that view.
+  /// Numbers the groups of fans that share views, and so share errors. The fans of one view get the
+  /// same number as the fans whose opposites lie in that view.
   [[nodiscard]] int group_of(const Fan& fan) const;
 
-  /// In which of so many equal bands of rows a fan lies.
+  /// Divides the rows into `bands` equal bands, and returns the band in which a fan lies.
   [[nodiscard]] Index band_of(const Fan& fan, Index bands) const;
 
-  /// From now on, takes the scan to turn the other way.
+  /// Reverses the sense of rotation that all later calls assume.
   void reverse() { sense_ = -sense_; }
 
   [[nodiscard]] bool reversed() const { return sense_ < 0; }
@@ -125,20 +127,20 @@ class OppositeRays {
   /// Whether the views go all round one circle.
   [[nodiscard]] bool whole_turn() const { return orbit_.arc >= 360 && !helical(); }
 
-  /// Whether there is only the mean view, as for laminography.
+  /// Whether rays are compared with their mirror images in the mean view, as for laminography.
   [[nodiscard]] bool mirrored() const { return orbit_.path == OrbitPath::laminography; }
 
   /// Whether a ray and its opposite share too few rows to show a tilt. A ray that misses the rows
   /// then reads the nearest one.
-  [[nodiscard]] bool thin() const;
+  [[nodiscard]] bool too_few_rows() const;
 
   /// Whether fans far from the source's plane would bias the axis. Their rays differ from their
   /// opposites by the cone angle, and the error from that cancels only over a whole turn.
-  [[nodiscard]] bool skewed() const;
+  [[nodiscard]] bool has_cone_bias() const;
 
-  /// Takes from each pixel its mean over the views in which its ray has an opposite. The object's
-  /// share of that mean is the same for a ray and its opposite, so they still match. But whatever
-  /// is fixed to the detector, such as a collimator's shadow, is gone.
+  /// Subtracts from each pixel its mean over the views in which its ray has an opposite. The object
+  /// contributes the same to that mean for a ray and its opposite, so the two still match. But
+  /// whatever is fixed to the detector, such as a collimator's shadow, is removed.
   void remove_steady_pattern();
   void restore_steady_pattern();
 
@@ -150,12 +152,12 @@ class OppositeRays {
 
  private:
   struct SampledView {
-    double angle = 0;  ///< From the start of the arc.
-    Index index = 0;   ///< In the scan.
+    double angle = 0;  ///< In degrees from the start of the arc.
+    Index index = 0;   ///< The view's number in the scan.
     View pose;         ///< On a helix, it is moved along the axis into the plane of `orbit_`.
     ProjectionMatrix matrix;
-    double level = 0;  ///< How far above that plane it truly is.
-    Vec3 outward;      ///< These two are as in RotatingFrame.
+    double level = 0;  ///< The view's true height above that plane.
+    Vec3 outward;      ///< This and `tangent` are those of the view's RotatingFrame.
     Vec3 tangent;
   };
 
@@ -171,7 +173,7 @@ class OppositeRays {
   void read_images(const Geometry& circle, const CalibrationLimits& limits);
   void keep_mean_view();
 
-  /// The offset of the ray that is so many columns from the axis.
+  /// The offset in mm from the axis of the ray that lies this many columns from it.
   [[nodiscard]] double offset_at(double columns) const;
 
   /// The angle from a view to the one that holds the opposite of its ray at an offset.
@@ -180,7 +182,8 @@ class OppositeRays {
   /// How much higher the later of two opposite sources is, for the rays through the axis.
   [[nodiscard]] double rise() const;
 
-  /// How far a tilt moves the axis between the binned middle row and the scan's, in its columns.
+  /// How far a tilt moves the axis between the binned middle row and the scan's middle row, in the
+  /// scan's columns.
   [[nodiscard]] double offset_of_middle(double tilt) const;
 
   /// These two take a view's place in `views_`, and a ray by its offset from the axis and its
@@ -192,17 +195,18 @@ class OppositeRays {
 
   Scan scan_;
   std::optional<Helix> helix_;
-  Orbit orbit_;  ///< A helix's is that of its circle halfway along.
+  Orbit orbit_;  ///< For a helix, this is the circular orbit at its middle.
   double bin_;
   double aspect_;
-  double dropped_height_;           ///< Of the last rows, which fill no bin, in the scan's columns.
+  /// The height of the last rows, which fill no bin, in the scan's columns.
+  double dropped_height_;
   int sense_ = 1;                   ///< It is −1 if the scan is taken to turn against its angles.
   std::array<double, 2> pivot_{};   ///< The mean column and row of the orbit's centre.
   double step_ = 0;                 ///< The scan's usual step, in degrees.
   double widest_gap_ = 0;           ///< Rays are not interpolated across a wider gap between views.
   std::vector<SampledView> views_;  ///< In order of angle.
   std::vector<float> images_;
-  std::vector<float> steady_;  ///< The pattern that has been taken from each image.
+  std::vector<float> steady_;  ///< The pattern that has been subtracted from each image.
 };
 
 }  // namespace conebeam::calibration

@@ -17,8 +17,9 @@ namespace {
 /// height of the source, which is seldom known well and would bias the others.
 using Unknowns = Eigen::Vector3d;
 
-/// The trials from which central differences give a gradient and a Hessian. After the centre come a
-/// step to and fro in each unknown, and then in each unknown together with the next.
+/// The number of trial points from which central differences give a gradient and a Hessian. Trial 0
+/// is the centre. Then come a step forwards and a step back in each unknown, and then the same for
+/// each unknown together with the next.
 constexpr std::size_t trial_count = 13;
 
 Unknowns trial_move(std::size_t trial) {
@@ -29,7 +30,8 @@ Unknowns trial_move(std::size_t trial) {
   return trial % 2 == 1 ? move : Unknowns(-move);
 }
 
-/// Errors that vary smoothly are judged from so many parts of the arc, and of the height.
+/// The arc and the height are each split into this many parts, to estimate the errors that vary
+/// smoothly along them.
 constexpr Index parts = 8;
 
 /// The misfit of some planes, Σ difference², in each trial.
@@ -67,8 +69,8 @@ struct GroupedMisfits {
   std::vector<Misfits> by_arc{std::size_t{parts}};
   std::vector<Misfits> by_height{std::size_t{parts}};
 
-  /// The sandwich estimate H⁻¹ (Σ gₖ gₖᵀ) H⁻¹ of the standard errors, from the worst grouping. The
-  /// groups' gradients gₖ are those that remain after Newton's move.
+  /// The standard errors by the sandwich estimate H⁻¹ (Σ gₖ gₖᵀ) H⁻¹, from whichever grouping gives
+  /// the largest. The groups' gradients gₖ are those that remain after Newton's move.
   [[nodiscard]] Unknowns errors(const Eigen::Matrix3d& inverse) const {
     const Unknowns move = -inverse * all.gradient();
     Unknowns worst = Unknowns::Zero();
@@ -132,8 +134,8 @@ GroupedMisfits misfits_of(const PlanePencils& pencils, const Trials& trials) {
   return sums;
 }
 
-/// The inverse of the Hessian for as many of the first `most` unknowns as have a minimum, and that
-/// number. The others are held still.
+/// Inverts the largest leading block of the Hessian, of at most `most` unknowns, that is positive
+/// definite. Returns the inverse and the block's size. The other unknowns are held fixed.
 std::pair<Eigen::Matrix3d, Index> invert_leading(const Eigen::Matrix3d& hessian, Index most) {
   for (Index free = most; free > 0; --free) {
     Eigen::Matrix3d kept = Eigen::Matrix3d::Zero();
@@ -154,7 +156,7 @@ std::optional<PlaneFit> fit_axis_to_planes(const Scan& scan, AxisPosition start,
   constexpr double longest_move = 4;
   constexpr int most_iterations = 10;
 
-  if (!PlanePencils::suit(scan.geometry.detector())) return {};
+  if (!PlanePencils::has_enough_pixels(scan.geometry.detector())) return {};
   Scan posed = scan;
   posed.geometry = with_axis(scan.geometry, start);
   const PlanePencils pencils(posed, limits);
@@ -171,8 +173,9 @@ std::optional<PlaneFit> fit_axis_to_planes(const Scan& scan, AxisPosition start,
       trials[t] = pencils.posed({trial[1], trial[0]}, trial[2]);
     });
     const GroupedMisfits sums = misfits_of(pencils, trials);
-    // Parallel views share only level planes, which show nothing but the tilt. A height that has
-    // not settled after some iterations is one that the views hardly show.
+    // Parallel views share only the planes normal to the axis, which show nothing but the tilt. If
+    // the source's height has not converged after five iterations, the views hardly determine it,
+    // and it is held fixed.
     const Index shown = scan.geometry.parallel() ? 1 : iteration < 5 ? 3 : 2;
     const auto [inverse, free] = invert_leading(sums.all.hessian(), shown);
     if (sums.all.count < fewest_planes || free == 0) return {};

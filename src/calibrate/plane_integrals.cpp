@@ -26,7 +26,7 @@ std::vector<float> pixels_of(const Scan& scan, Index view) {
   return pixels;
 }
 
-/// One view, whose pixels are taken less a `steady` image.
+/// Integrates over fans of one view, after subtracting a `steady` image from its pixels.
 class FanIntegrator {
  public:
   FanIntegrator(const Scan& scan, Index view, const std::vector<float>& steady)
@@ -36,8 +36,9 @@ class FanIntegrator {
     std::ranges::transform(pixels_, steady, pixels_.begin(), std::minus{});
   }
 
-  /// ∫ g / cos γ dγ in the plane through the source that has this unit normal. `forward` is the
-  /// direction γ = 0. There is none if the plane leaves the detector by its first or last row.
+  /// Returns ∫ g / cos γ dγ in the plane through the source that has this unit normal. `forward` is
+  /// the direction γ = 0. Returns nothing if the plane leaves the detector by its first or last
+  /// row.
   [[nodiscard]] std::optional<double> integral(Vec3 normal, Vec3 forward) const {
     const double per_row = dot(normal, view_.row_step);
     const double first_row = -dot(normal, view_.ray(0, 0)) / per_row;
@@ -63,8 +64,9 @@ class FanIntegrator {
   std::vector<float> pixels_;
 };
 
-/// Σ (a − b)² and Σ (a² + b²), for the two views' changes a and b in the integral from plane to
-/// plane. Changes are compared because a wrong open beam or scatter adds nearly the same to all.
+/// Returns Σ (a − b)² and Σ (a² + b²), where a and b are the two views' changes in the integral
+/// from plane to plane. Changes are compared because a wrong open beam or scatter adds nearly the
+/// same to every plane.
 std::array<double, 2> compare_planes(const Scan& scan, const Orbit& orbit, Index one, Index other,
                                      const std::vector<float>& steady) {
   const std::array fans{FanIntegrator(scan, one, steady), FanIntegrator(scan, other, steady)};
@@ -72,7 +74,7 @@ std::array<double, 2> compare_planes(const Scan& scan, const Orbit& orbit, Index
   const Vec3 baseline = unit(scan.geometry.views()[other].source - source);
   const Index planes = scan.geometry.detector().rows;
 
-  // A smoothed derivative, which hides how linear interpolation blurs some planes more than others.
+  // The derivative is smoothed, because linear interpolation blurs some planes more than others.
   constexpr std::array<double, 5> kernel{-1, -2, 0, 2, 1};
   std::vector<std::array<double, 2>> run;
   std::array<double, 2> sums{};
@@ -104,13 +106,13 @@ bool compares_planes(const Geometry& geometry, const Orbit& orbit) {
   return orbit.path == OrbitPath::circle && !geometry.curved();
 }
 
-double plane_misfit(const Scan& scan, bool changes_only) {
+double plane_misfit(const Scan& scan, bool without_mean) {
   if (scan.geometry.parallel()) return 1;
   const Orbit orbit = analyse_orbit(scan.geometry);
   if (!compares_planes(scan.geometry, orbit)) return 1;
   const Index views = scan.geometry.view_count();
   std::vector<float> steady(scan.geometry.detector().pixels());
-  for (Index view = 0; view < views && changes_only; ++view) {
+  for (Index view = 0; view < views && without_mean; ++view) {
     std::ranges::transform(steady, pixels_of(scan, view), steady.begin(),
                            [&](float sum, float value) { return sum + value / float(views); });
   }

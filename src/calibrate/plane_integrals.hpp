@@ -5,8 +5,8 @@
 
 namespace conebeam::calibration {
 
-/// Whether the methods that compare planes apply. They choose pairs of views on a circle, and need
-/// each plane to meet the detector in a straight line.
+/// Whether the methods that compare planes apply to a scan. They need a circular orbit, and a flat
+/// detector, which each plane meets in a straight line.
 bool compares_planes(const Geometry& geometry, const Orbit& orbit);
 
 /// How badly pairs of cone-beam views disagree about the planes that hold both of their sources.
@@ -19,9 +19,9 @@ bool compares_planes(const Geometry& geometry, const Orbit& orbit);
 /// both views (Clackdoyle, "Necessary and sufficient consistency conditions for fanbeam projections
 /// along a line", IEEE Trans. Nucl. Sci. 60, 2013).
 ///
-/// Unlike opposite rays, this shows where the source's plane is, and it serves any arc. But the
-/// object must lie within the width of the detector. With `changes_only`, the mean of all views is
-/// first taken from each, and with it whatever is fixed to the detector.
-double plane_misfit(const Scan& scan, bool changes_only);
+/// Unlike opposite rays, this measure shows where the source's plane is, and it works for any arc.
+/// But the object must lie within the width of the detector. With `without_mean`, the mean of all
+/// views is first subtracted from each view, which removes whatever is fixed to the detector.
+double plane_misfit(const Scan& scan, bool without_mean);
 
 }  // namespace conebeam::calibration

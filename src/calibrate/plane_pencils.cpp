@@ -31,7 +31,7 @@ Scan sample_of(const Scan& scan) {
 
 }  // namespace
 
-bool PlanePencils::suit(Detector size) {
+bool PlanePencils::has_enough_pixels(Detector size) {
   return std::min(size.columns, size.rows) >= 16 * square_bin(size);
 }
 
@@ -58,8 +58,8 @@ PlanePencils::PlanePencils(const Scan& sample, Index bin, const CalibrationLimit
   choose_pairs();
 }
 
-// Views that face each other see a roll with the longest lever, and only they share steep planes.
-// So most partners are taken from near the opposite view.
+// Views that face each other are the most sensitive to a roll of the detector, and only they share
+// steep planes. So most partners are taken from near the opposite view.
 void PlanePencils::choose_pairs() {
   constexpr double furthest_from_opposite = 140;
   for (Index k = 0; size() < pencil_count && k < 20 * pencil_count; ++k) {

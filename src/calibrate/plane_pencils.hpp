@@ -13,15 +13,15 @@ namespace conebeam::calibration {
 /// planes, which all hold the line between its two sources and are spread over the field's height.
 class PlanePencils {
  public:
-  /// What the two views of a pair say of one plane: the difference and the sum of their values.
-  /// Both are NaN if either view does not measure it.
+  /// The difference and the sum of the values that the two views of a pair give for one plane. Both
+  /// are NaN if either view does not measure the plane.
   struct Reading {
     float difference = 0;
     float sum = 0;
   };
 
   /// Whether a detector has enough rows and columns, once it is binned.
-  static bool suit(Detector size);
+  static bool has_enough_pixels(Detector size);
 
   /// The scan's geometry must be nearly right.
   PlanePencils(const Scan& scan, const CalibrationLimits& limits);
@@ -32,8 +32,8 @@ class PlanePencils {
   [[nodiscard]] Index size() const { return std::ssize(pairs_); }
   [[nodiscard]] std::array<Index, 2> views_of(Index pencil) const { return pairs_[pencil]; }
 
-  /// The poses of the views, if the axis is moved by so many of the scan's columns and by degrees,
-  /// and the source by so many binned rows along the axis.
+  /// The poses of the views after the axis is moved by `move`, in the scan's columns and in
+  /// degrees, and the source is raised along the axis by `rise` binned rows.
   [[nodiscard]] std::vector<View> posed(AxisPosition move, double rise) const;
 
   /// One reading for each plane of a pencil, from the lowest up.

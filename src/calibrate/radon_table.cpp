@@ -15,8 +15,7 @@ constexpr float unknown = std::numeric_limits<float>::quiet_NaN();
 /// Pixels this close to an edge of the detector are blurred with what lies beyond it.
 constexpr Index border = 2;
 
-/// The level of air in a view, which its first and last columns are taken to show for the most
-/// part.
+/// The line integral of air in a view. The first and last columns are assumed to show mostly air.
 float air_in(std::span<const float> image, Detector size) {
   std::vector<float> edges;
   for (Index row = 0; row < size.rows; ++row) {
@@ -26,12 +25,14 @@ float air_in(std::span<const float> image, Detector size) {
   return quantile(std::move(edges), 0.25);
 }
 
-/// The view column by column, less its air and divided by the length of each ray. Each column goes
-/// on for `padding` rows past either end: with 0 where the edge shows air, and otherwise unknown.
+/// Returns the view column by column, minus its air level and divided by the length of each ray.
+/// Each column is extended by `padding` rows at either end: with the edge's value where the edge
+/// shows air, and otherwise with NaN.
 std::vector<float> padded_columns(std::span<const float> image, Detector size, const View& view,
                                   Index padding) {
   const float air = air_in(image, size);
-  const float object = 0.1F * (std::ranges::max(image) - air);  // A pixel above this shows it.
+  // Pixels above this show the object.
+  const float object = 0.1F * (std::ranges::max(image) - air);
   const Index length = size.rows + 2 * padding;
   std::vector<float> columns(size.columns * length);
   for (Index c = 0; c < size.columns; ++c) {

@@ -7,10 +7,10 @@
 
 namespace conebeam::calibration {
 
-/// What one view says of the planes through its source: the derivative R′ of the object's integral
-/// over a plane, as that plane moves along its normal n. Grangeat's formula ("Mathematical
-/// framework of cone beam 3D reconstruction via the first derivative of the Radon transform", 1991)
-/// gives it from the view's line integrals g, over the unit sphere of directions w:
+/// Tabulates, for the planes through one view's source, the derivative R′ of the object's integral
+/// over a plane as that plane moves along its normal n. Grangeat's formula ("Mathematical framework
+/// of cone beam 3D reconstruction via the first derivative of the Radon transform", 1991) gives R′
+/// from the view's line integrals g, over the unit sphere of directions w:
 ///
 ///     R′(n) = −∫ δ′(n · w) g(w) dw
 ///
@@ -30,9 +30,9 @@ class RadonTable {
 
  private:
   Detector size_;
-  Index slopes_ = 0;           ///< There are so many on either side of level.
-  double scale_ = 0;           ///< The area of a pixel, times the distance from the source.
-  std::vector<float> values_;  ///< By slope, and then by the row at the middle column.
+  Index slopes_ = 0;  ///< The number of positive slopes, which is also that of negative ones.
+  double scale_ = 0;  ///< The area of a pixel, times the distance from the source.
+  std::vector<float> values_;  ///< Indexed by slope, and then by the row at the middle column.
 };
 
 }  // namespace conebeam::calibration

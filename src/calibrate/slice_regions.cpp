@@ -7,7 +7,8 @@
 namespace conebeam::cupping {
 namespace {
 
-/// The main material's range, as multiples of its level. Its cupping must fit in.
+/// The range of the main material's values, as multiples of its level. The range must be wide
+/// enough to contain the cupping.
 constexpr double lightest = 0.5;
 constexpr double densest = 1.6;
 
@@ -23,7 +24,8 @@ Regions::Regions(const Slices& slices, const Mix& mix)
       values_[i] += float(mix[k]) * slices.of_curve[k][i];
     }
   }
-  // Noise would riddle the material with holes.
+  // The slice is smoothed while it is noisy, because noise would leave holes in the material's
+  // mask.
   for (int pass = 0;; ++pass) {
     const double noise = find_level();
     if (noise < 0.3 * level_ || pass == 3) break;
@@ -117,7 +119,7 @@ double Regions::layering(const Cells& material, Index side) const {
   const std::vector<int> depths = depths_between(lightest, densest);
   std::vector<std::vector<float>> layers(std::ranges::max(depths) / thickness + 1);
   std::vector<bool> trusted(place_of(std::ssize(depths) - 1, side) + 1);
-  for (const Cell& cell : material) trusted[cell.place] = cell.trust > 0;
+  for (const Cell& cell : material) trusted[cell.place] = cell.robust_weight > 0;
   for (Index at = 0; at < std::ssize(depths); ++at) {
     if (depths[at] < least_depth || !trusted[place_of(at, side)]) continue;
     layers[(depths[at] - least_depth) / thickness].push_back(values_[at] / float(level_));
@@ -132,7 +134,7 @@ double Regions::layering(const Cells& material, Index side) const {
     const double spread = calibration::quantile(layer, 0.75) - calibration::quantile(layer, 0.25);
     voxels += count;
     sum += count * median;
-    // The noise of a median is about spread² / count, and some four voxels share their noise.
+    // The variance of a median is about spread² / count, and about four voxels share their noise.
     squares += count * median * median - 4 * spread * spread;
   }
   return std::sqrt(std::max(squares / voxels - std::pow(sum / voxels, 2), 0.0));

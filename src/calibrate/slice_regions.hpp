@@ -9,12 +9,13 @@
 
 namespace conebeam::cupping {
 
-/// The mean of each curve's slice over those voxels of a square that belong to one region.
+/// A square of the slice, with the mean of each curve's slice over those of the square's voxels
+/// that belong to one region.
 struct Cell {
   Mix values{};
   double voxels = 0;
-  double trust = 1;  ///< From 0, for a cell that is evidently something else, to 1.
-  Index place = 0;   ///< Cells that lie side by side in a row have consecutive places.
+  double robust_weight = 1;  ///< The weight in the robust fit, from 0 for an outlier to 1.
+  Index place = 0;           ///< Cells that lie side by side in a row have consecutive numbers.
 };
 
 using Cells = std::vector<Cell>;
@@ -36,35 +37,37 @@ double weighted_quantile(std::vector<std::pair<Real, Real>> items, double fracti
   return items.empty() ? 0 : items.back().first;
 }
 
-/// A mixed slice, divided into its main material and what is lighter or denser.
+/// Segments a mixed slice into its main material and the regions that are lighter or denser.
 class Regions {
  public:
-  /// The slices must outlive it.
+  /// The slices must outlive this object.
   Regions(const Slices& slices, const Mix& mix);
 
-  /// In squares of `side` voxels. The two voxels next to an edge are blurred, and are left out.
+  /// The main material, in cells that are `side` voxels wide. The two voxels next to an edge are
+  /// blurred, and are left out.
   [[nodiscard]] Cells material(Index side) const;
 
-  /// Air, cavities and any light material, likewise.
+  /// Air, cavities and any light material, in cells like those of material().
   [[nodiscard]] Cells lighter(Index side) const;
 
-  /// The mass of what is neither air nor the main material, over that of the main material.
+  /// The mass of all that is neither air nor the main material, divided by the main material's
+  /// mass.
   [[nodiscard]] double others(Index side) const;
 
   /// How much the material's value varies with the depth below its surface, as an RMS fraction of
-  /// its level. This shows the edge of a shell, even where noise hides it in any one place. Cells
-  /// of the material that have lost all trust are left out, such as a porous patch at its core.
+  /// its level. This shows the edge of a shell, even where noise hides that edge in any one place.
+  /// Cells with a robust weight of 0, such as a porous patch at the core, are left out.
   [[nodiscard]] double layering(const Cells& material, Index side) const;
 
  private:
-  /// Finds the value of the material that has most of the mass. Returns how far noise reaches, as
-  /// the negative values show.
+  /// Sets `level_` to the value of the material that has most of the mass. Returns the amplitude of
+  /// the noise, as estimated from the negative values.
   double find_level();
 
   void smooth();
 
-  /// For each voxel whose value is in a range, the distance to the nearest that is not, in thirds
-  /// of a voxel. The range is in multiples of the level.
+  /// For each voxel whose value is in a range, the distance to the nearest voxel outside that
+  /// range, in thirds of a voxel. The range is in multiples of the level.
   [[nodiscard]] std::vector<int> depths_between(double low, double high) const;
 
   /// The Cell::place of a voxel.

@@ -1,3 +1,6 @@
+// Calibration from a ball phantom: checks the options, finds and triangulates the balls, and then
+// fits either a circular orbit or a pose for each view.
+
 #include "conebeam/ball_phantom.hpp"
 
 #include <fmt/format.h>
@@ -50,13 +53,13 @@ void check_ball_options(const Scan& scan, const BallOptions& options) {
       throw InputError(fmt::format("--balls: ball {} is where an earlier one is", number));
     }
   }
-  balls::require_solid_pattern(balls::centers_of(options.balls), "balls that are listed");
+  balls::require_non_coplanar(balls::centers_of(options.balls), "balls that are listed");
 }
 
 }  // namespace
 
-BallCalibration balls::assess(Geometry geometry, std::vector<Ball> balls,
-                              const std::vector<ViewMatches>& views, bool reversed) {
+BallCalibration balls::make_ball_calibration(Geometry geometry, std::vector<Ball> balls,
+                                             const std::vector<ViewMatches>& views, bool reversed) {
   BallCalibration result{std::move(geometry)};
   std::vector<bool> used(balls.size());
   double squares = 0;
@@ -73,7 +76,7 @@ BallCalibration balls::assess(Geometry geometry, std::vector<Ball> balls,
                                            : std::nullopt);
     squares += sum;
     result.shadows += count;
-    expected += std::ssize(views[k].strays) + count;
+    expected += std::ssize(views[k].unmatched) + count;
   }
   result.reprojection_error = std::sqrt(squares / double(std::max<Index>(result.shadows, 1)));
   for (std::size_t i = 0; i < balls.size(); ++i) {
@@ -95,7 +98,7 @@ BallCalibration balls::assess(Geometry geometry, std::vector<Ball> balls,
 BallCalibration calibrate(const Scan& scan, const BallOptions& options) {
   using namespace balls;
   check_ball_options(scan, options);
-  Senses senses{Bundle{{scan.geometry, false}}, Bundle{{scan.geometry, true}}};
+  BundlesBySense senses{Bundle{{scan.geometry, false}}, Bundle{{scan.geometry, true}}};
   const Shadows shadows = find_shadows(scan, options.limits, options.progress);
   calibration::run_within(options.limits, [&] {
     tbb::parallel_for(0, 2, [&](int i) { senses[i] = triangulate(senses[i].orbit, shadows); });

@@ -18,9 +18,9 @@ struct BallEquations {
   Eigen::Vector3d right = Eigen::Vector3d::Zero();
 };
 
-/// The residuals of a wobbling orbit are alike from view to view, and so hold less information than
-/// their number suggests. If each has a correlation ρ with the last, (1 + ρ) / (1 − ρ) count as
-/// one.
+/// The residuals of a wobbling orbit are correlated from view to view, and so hold less information
+/// than their number suggests. If each has a correlation ρ with the one before, then (1 + ρ) / (1 −
+/// ρ) residuals count as one independent sample.
 double residuals_per_sample(const Bundle& bundle) {
   std::vector<Pixel> last(bundle.balls.size(), Pixel::Zero());
   double products = 0;
@@ -78,16 +78,16 @@ Eigen::VectorXd OrbitModel::units() const {
 }
 
 FitQuality Bundle::quality() const {
-  std::vector<double> misses;
+  std::vector<double> residuals;
   for (Index k = 0; k < std::ssize(views); ++k) {
     if (views[k].matches.empty()) continue;
     const ProjectionMatrix matrix = orbit.view(k).matrix();
     for (const Match& match : views[k].matches) {
-      misses.push_back((match.center - project(matrix, balls[match.ball].center)).norm());
+      residuals.push_back((match.center - project(matrix, balls[match.ball].center)).norm());
     }
   }
-  if (misses.empty()) return {};
-  return {std::ssize(misses), calibration::quantile(misses, 0.5)};
+  if (residuals.empty()) return {};
+  return {std::ssize(residuals), calibration::quantile(residuals, 0.5)};
 }
 
 Eigen::VectorXd adjust(Bundle& bundle, const Eigen::VectorXd& prior_widths, double least_error,

@@ -10,7 +10,8 @@
 namespace conebeam::balls {
 
 /// The orbit's parameters are the first six of a PoseChange, which move the detector alike in every
-/// view, and then this one. It stretches the angles, and is how far that turns the last view.
+/// view, followed by `stretch`. That one scales all the angles, and its value is how far the
+/// scaling turns the last view.
 inline constexpr int stretch = source_x;
 inline constexpr int orbit_size = stretch + 1;
 
@@ -18,7 +19,7 @@ inline constexpr int orbit_size = stretch + 1;
 /// changing its size would do the same as moving or scaling the balls.
 class OrbitModel {
  public:
-  /// If it is `reversed`, the views turn the other way from the first one.
+  /// If `reversed` is true, the views turn away from the first one in the opposite sense.
   OrbitModel(const Geometry& nominal, bool reversed);
 
   [[nodiscard]] View view(Index index, const Eigen::VectorXd& with) const;
@@ -33,8 +34,8 @@ class OrbitModel {
   /// The mean angle from one view to the next, in degrees.
   [[nodiscard]] double step(const Eigen::VectorXd& with) const;
 
-  /// The size of each parameter that makes one unit: a pixel, the whole distance from the source to
-  /// the detector, a degree, or the whole step.
+  /// The value of each parameter that makes one natural unit: a pixel for a shift, the whole
+  /// distance from the source to the detector, a degree for an angle, and the whole angular step.
   [[nodiscard]] Eigen::VectorXd units() const;
 
   Eigen::VectorXd parameters = Eigen::VectorXd::Zero(orbit_size);
@@ -52,14 +53,14 @@ class OrbitModel {
 struct Bundle {
   OrbitModel orbit;
   std::vector<Ball> balls;
-  std::vector<ViewMatches> views;  ///< For every view. Those that are not in use are empty.
+  std::vector<ViewMatches> views;  ///< One entry for every view. Views not in use have no matches.
 
   [[nodiscard]] FitQuality quality() const;
 };
 
-/// Minimises the distances from the shadows to the balls' projections, robustly, by Gauss-Newton
-/// steps (Triggs and others, 2000). Each parameter is drawn towards zero by a Gaussian prior of the
-/// given width, and the shadows are taken to err by `least_error` pixels at least.
+/// Minimises the distances from the shadows to the balls' projections by robust Gauss-Newton steps
+/// (Triggs and others, 2000). Each parameter is drawn towards zero by a Gaussian prior of the given
+/// width, and the shadows' error is taken to be at least `least_error` pixels.
 ///
 /// Returns the parameters' standard errors.
 Eigen::VectorXd adjust(Bundle& bundle, const Eigen::VectorXd& prior_widths, double least_error,

@@ -1,4 +1,4 @@
-// A circular orbit, from balls at unknown places.
+// Fits a circular orbit to balls whose positions are unknown.
 
 #include <fmt/format.h>
 
@@ -15,9 +15,10 @@ namespace {
 struct ParameterRule {
   const char* name;
   const char* description;
-  /// The largest standard error with which it counts as settled, in OrbitModel::units().
+  /// The largest standard error with which the parameter counts as determined, in
+  /// OrbitModel::units().
   double widest_error;
-  /// It is seldom off, so it stays nominal unless the data show that it is.
+  /// Whether the parameter is seldom wrong, and so stays nominal unless the data show that it is.
   bool needs_proof;
 };
 
@@ -31,48 +32,50 @@ constexpr std::array<ParameterRule, orbit_size> parameter_rules{{
     {"step", "the angular step", 0.002, true},
 }};
 
-enum class Verdict { fitted, unsettled, as_nominal };
+enum class ParameterStatus { fitted, undetermined, as_nominal };
 
-struct Settled {
-  std::array<Verdict, orbit_size> verdicts{};
+struct OrbitFit {
+  std::array<ParameterStatus, orbit_size> statuses{};
   Eigen::VectorXd errors;
 };
 
-/// Fits all parameters, and then puts back to its nominal value, one at a time, each that the data
-/// do not settle. Those that need proof go first, since they often leave the others unsettled.
-Settled settle(Bundle& bundle) {
+/// Fits all parameters, and then resets to its nominal value, one at a time, each parameter that
+/// the data do not determine. Those with `needs_proof` are reset first, since they often make the
+/// others uncertain.
+OrbitFit fit_orbit_parameters(Bundle& bundle) {
   const Eigen::VectorXd units = bundle.orbit.units();
   Eigen::VectorXd widths = units;
   for (int i = 0; i < orbit_size; ++i) widths[i] *= 100 * parameter_rules[i].widest_error;
-  // Left so free, a lean that the data do not settle would wander, and take the balls with it.
+  // The lean gets a narrower prior. Where the data do not determine it, it would otherwise wander
+  // and take the balls with it.
   widths[lean] = 2 * units[lean];
-  Settled settled;
+  OrbitFit orbit_fit;
   for (bool changed = true; changed;) {
-    settled.errors = adjust(bundle, widths, 0.01, 4);
+    orbit_fit.errors = adjust(bundle, widths, 0.01, 4);
     changed = false;
     for (const int i : std::array<int, orbit_size>{lean, slant, stretch, distance, row_shift, roll,
                                                    column_shift}) {
-      const double error = settled.errors[i];
+      const double error = orbit_fit.errors[i];
       const double value = std::abs(bundle.orbit.parameters[i]);
       const bool is_sure = error < parameter_rules[i].widest_error * units[i];
       const bool is_off = value > 4 * error && value > 0.05;
-      if (settled.verdicts[i] != Verdict::fitted || is_off) continue;
+      if (orbit_fit.statuses[i] != ParameterStatus::fitted || is_off) continue;
       if (is_sure && !parameter_rules[i].needs_proof) continue;
-      settled.verdicts[i] = is_sure ? Verdict::as_nominal : Verdict::unsettled;
+      orbit_fit.statuses[i] = is_sure ? ParameterStatus::as_nominal : ParameterStatus::undetermined;
       widths[i] = 1e-7;
       changed = true;
       break;
     }
   }
   for (int i = 0; i < orbit_size; ++i) {
-    if (settled.verdicts[i] != Verdict::fitted) bundle.orbit.parameters[i] = 0;
+    if (orbit_fit.statuses[i] != ParameterStatus::fitted) bundle.orbit.parameters[i] = 0;
   }
-  return settled;
+  return orbit_fit;
 }
 
-/// The orbit's numbers as the options of the same names give them, for the first view.
+/// The orbit's parameters for the first view, as the options of the same names would give them.
 std::vector<OrbitParameter> parameters_of(const OrbitModel& model, const Geometry& geometry,
-                                          const Settled& settled) {
+                                          const OrbitFit& orbit_fit) {
   const Orbit orbit = unwound_orbit(geometry);
   const View& view = geometry.views().front();
   const Vec3 inward = -RotatingFrame(view, {orbit.axis, orbit.center}).outward;
@@ -90,30 +93,30 @@ std::vector<OrbitParameter> parameters_of(const OrbitModel& model, const Geometr
                           angle_along(view.column_step),
                           angle_along(view.row_step),
                           model.step(model.parameters)};
-  Eigen::VectorXd errors = settled.errors.cwiseQuotient(model.units());
+  Eigen::VectorXd errors = orbit_fit.errors.cwiseQuotient(model.units());
   errors[distance] *= orbit.source_detector;
   errors[stretch] *= std::abs(values[stretch]);
   std::vector<OrbitParameter> parameters{{"source_axis", orbit.source_axis}};
   for (int i = 0; i < orbit_size; ++i) {
     parameters.push_back({parameter_rules[i].name, values[i]});
-    if (settled.verdicts[i] == Verdict::fitted) parameters.back().error = errors[i];
+    if (orbit_fit.statuses[i] == ParameterStatus::fitted) parameters.back().error = errors[i];
   }
   return parameters;
 }
 
-void report_verdicts(const Settled& settled, BallCalibration& result) {
-  const auto note = [&](Verdict verdict, const char* start) {
+void report_nominal_parameters(const OrbitFit& orbit_fit, BallCalibration& result) {
+  const auto note = [&](ParameterStatus status, const char* start) {
     std::vector<const char*> names;
     for (int i = 0; i < orbit_size; ++i) {
-      if (settled.verdicts[i] == verdict) names.push_back(parameter_rules[i].description);
+      if (orbit_fit.statuses[i] == status) names.push_back(parameter_rules[i].description);
     }
     if (!names.empty())
       result.notes.push_back(fmt::format("{}: {}", start, fmt::join(names, ", ")));
   };
-  note(Verdict::as_nominal, "these stay nominal, because the data agree with that");
-  note(Verdict::unsettled, "these stay nominal, because the data do not settle them");
-  if (settled.verdicts[column_shift] != Verdict::fitted ||
-      settled.verdicts[roll] != Verdict::fitted) {
+  note(ParameterStatus::as_nominal, "these stay nominal, because the data agree with that");
+  note(ParameterStatus::undetermined, "these stay nominal, because the data do not settle them");
+  if (orbit_fit.statuses[column_shift] != ParameterStatus::fitted ||
+      orbit_fit.statuses[roll] != ParameterStatus::fitted) {
     result.warnings.push_back(
         {"the balls are too few, or too near the axis or each other, to settle where the axis lies",
          "scan balls that are far from the axis, at several heights, through a wide arc",
@@ -138,10 +141,10 @@ Similarity scaling_to(double spacing, const Bundle& bundle) {
 
 }  // namespace
 
-BallCalibration fit_circle(const Senses& senses, const BallOptions& options) {
+BallCalibration fit_circle(const BundlesBySense& senses, const BallOptions& options) {
   const bool reversed = senses[1].quality().clearly_beats(senses[0].quality());
   Bundle bundle = senses[reversed ? 1 : 0];
-  // False pairs are few, and lie far further off than the rest.
+  // False matches are few, and have far larger residuals than the rest.
   const double widest_miss = std::max(8 * bundle.quality().error, 0.5);
   for (Index k = 0; k < std::ssize(bundle.views); ++k) {
     const ProjectionMatrix matrix = bundle.orbit.view(k).matrix();
@@ -151,15 +154,15 @@ BallCalibration fit_circle(const Senses& senses, const BallOptions& options) {
       return std::min(miss.norm(), (miss - view.shift).norm()) > widest_miss;
     });
   }
-  const Settled settled = settle(bundle);
+  const OrbitFit orbit_fit = fit_orbit_parameters(bundle);
 
   const Similarity scaling = options.spacing ? scaling_to(*options.spacing, bundle) : Similarity{};
   std::vector<View> views = bundle.orbit.geometry().views();
   for (View& view : views) view = scaling(view);
   for (Ball& ball : bundle.balls) ball = {scaling(ball.center), scaling.scale * ball.diameter};
-  BallCalibration result =
-      assess({bundle.orbit.detector(), std::move(views)}, bundle.balls, bundle.views, reversed);
-  result.orbit = parameters_of(bundle.orbit, result.geometry, settled);
+  BallCalibration result = make_ball_calibration({bundle.orbit.detector(), std::move(views)},
+                                                 bundle.balls, bundle.views, reversed);
+  result.orbit = parameters_of(bundle.orbit, result.geometry, orbit_fit);
   const double source_axis = result.orbit.front().value;
   result.notes.push_back(
       options.spacing
@@ -170,7 +173,7 @@ BallCalibration fit_circle(const Senses& senses, const BallOptions& options) {
           : fmt::format("the nominal {:.6g} mm from the source to the axis fix the scale, which "
                         "projections cannot show; --spacing takes it from the balls",
                         source_axis));
-  report_verdicts(settled, result);
+  report_nominal_parameters(orbit_fit, result);
   if (result.reprojection_error > notable_error) {
     result.warnings.push_back(
         {fmt::format("no circle fits the shadows better than to {:.2f} pixels, so the orbit "

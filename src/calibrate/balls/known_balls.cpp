@@ -1,4 +1,4 @@
-// A pose for each view, from balls at known places.
+// Fits a pose for each view to balls whose positions are known.
 
 #include <fmt/format.h>
 
@@ -17,11 +17,11 @@
 namespace conebeam::balls {
 namespace {
 
-/// A circular orbit, and a way of laying the balls that were found with it over the known ones.
+/// A circular orbit, and one assignment of the balls that were found with it to the known balls.
 struct Hypothesis {
   const Bundle* bundle = nullptr;
   Labelling labelling;
-  /// For each view, the overlapping shadows that have been told apart with it.
+  /// For each view, the overlapping shadows that have been separated under this hypothesis.
   std::vector<std::vector<Match>> separated = std::vector<std::vector<Match>>(bundle->views.size());
 };
 
@@ -51,9 +51,9 @@ PoseFit fit_views(const Hypothesis& hypothesis, const Shadows& shadows,
   return fit;
 }
 
-/// Tries the likeliest labellings on a few views. `alike` counts those that fit as well as the
-/// best.
-Hypothesis choose_hypothesis(const Senses& senses, const Shadows& shadows,
+/// Tries the likeliest labellings on a few views, and returns the best. `alike` receives the number
+/// of labellings that fit as well as the best.
+Hypothesis choose_hypothesis(const BundlesBySense& senses, const Shadows& shadows,
                              const std::vector<Ball>& known, Index& alike) {
   std::optional<Hypothesis> best;
   FitQuality best_quality;
@@ -77,7 +77,7 @@ Hypothesis choose_hypothesis(const Senses& senses, const Shadows& shadows,
   if (best) return *best;
   const std::vector<Vec3> found =
       centers_of(senses[senses[1].quality().clearly_beats(senses[0].quality()) ? 1 : 0].balls);
-  require_solid_pattern(found, "balls that were found going round the axis");
+  require_non_coplanar(found, "balls that were found going round the axis");
   throw InputError(fmt::format(
       "the {} balls that were found, whose neighbours are {:.3g} mm apart, do not form the pattern "
       "of the {} that are listed, whose neighbours are {:.3g} mm apart. Check that the list is "
@@ -100,8 +100,8 @@ std::vector<Vec3> field_points(const Hypothesis& hypothesis) {
   return points;
 }
 
-/// Reads those views again whose poses are uncertain, and tells their overlapping shadows apart.
-/// Returns whether there were any.
+/// Reads again each view whose pose is uncertain, and separates its overlapping shadows. Returns
+/// whether any shadows were separated.
 bool separate_in_weak_views(const Scan& scan, const Shadows& shadows,
                             const std::vector<Ball>& known, const PoseFit& fit,
                             Hypothesis& hypothesis) {
@@ -163,8 +163,9 @@ void note_frame(const Hypothesis& hypothesis, Index alike, const BallOptions& op
   }
 }
 
-/// A good fit has a small reprojection error, and enough balls in every view to settle its pose.
-void judge_poses(const PoseFit& fit, std::span<const Vec3> field, BallCalibration& result) {
+/// Warns if the reprojection error is large, or if some view has too few balls to determine its
+/// pose.
+void warn_of_poor_poses(const PoseFit& fit, std::span<const Vec3> field, BallCalibration& result) {
   std::vector<double> errors(fit.poses().size());
   for (Index k = 0; k < std::ssize(errors); ++k) errors[k] = fit.expected_error(k, field);
   const auto worst = std::ranges::max_element(errors);
@@ -192,7 +193,7 @@ void judge_poses(const PoseFit& fit, std::span<const Vec3> field, BallCalibratio
 
 }  // namespace
 
-void require_solid_pattern(std::span<const Vec3> centers, const std::string& which) {
+void require_non_coplanar(std::span<const Vec3> centers, const std::string& which) {
   const std::string cure = ". Without --balls, a circular orbit can be fitted to them";
   if (std::ssize(centers) < fewest_balls) {
     throw InputError(fmt::format("the {} {} are too few: a matrix for each view needs {}{}",
@@ -206,18 +207,18 @@ void require_solid_pattern(std::span<const Vec3> centers, const std::string& whi
   }
 }
 
-BallCalibration fit_each_view(const Scan& scan, const Senses& senses, const Shadows& shadows,
-                              const BallOptions& options) {
+BallCalibration fit_each_view(const Scan& scan, const BundlesBySense& senses,
+                              const Shadows& shadows, const BallOptions& options) {
   Index alike = 0;
   Hypothesis hypothesis = choose_hypothesis(senses, shadows, options.balls, alike);
   const OrbitModel& circle = hypothesis.bundle->orbit;
   const auto shared_fit = [&](Index size) {
     PoseFit fit = fit_views(hypothesis, shadows, options.balls, size, max_views);
-    fit.share();
+    fit.refit_with_learnt_prior();
     return fit;
   };
   PoseFit fit = shared_fit(rigid_pose_size);
-  // The second round starts from better poses, and so frees groups that the first got wrong.
+  // The second round starts from better poses, and so separates groups that the first got wrong.
   for (int round = 0; round < 2; ++round) {
     if (separate_in_weak_views(scan, shadows, options.balls, fit, hypothesis))
       fit = shared_fit(rigid_pose_size);
@@ -242,16 +243,17 @@ BallCalibration fit_each_view(const Scan& scan, const Senses& senses, const Shad
     for (View& view : views) view = motion(view);
     for (Ball& ball : balls) ball.center = motion(ball.center);
   }
-  BallCalibration result = assess({circle.detector(), std::move(views)}, std::move(balls), seen,
-                                  hypothesis.bundle == &senses[1]);
-  require_solid_pattern(centers_of(result.balls), "balls that were matched");
+  BallCalibration result =
+      make_ball_calibration({circle.detector(), std::move(views)}, std::move(balls), seen,
+                            hypothesis.bundle == &senses[1]);
+  require_non_coplanar(centers_of(result.balls), "balls that were matched");
   note_frame(hypothesis, alike, options, result);
   if (is_skewed) {
     result.notes.emplace_back(
         "a rigid detector of the stated pitch fits clearly worse, so its pixels may be skewed or "
         "stretched in each view");
   }
-  judge_poses(fit, field_points(hypothesis), result);
+  warn_of_poor_poses(fit, field_points(hypothesis), result);
   return result;
 }
 

@@ -12,7 +12,7 @@
 namespace conebeam::balls {
 namespace {
 
-/// The nominal distances may be so far off that the found balls are this much too large or small.
+/// Errors in the nominal distances may scale the found balls' pattern up or down by this factor.
 constexpr double widest_scale = 1.3;
 
 Vec3 mean_of(std::span<const Vec3> points) {
@@ -72,8 +72,8 @@ class LabelSearch {
  private:
   using Triangle = std::array<Vec3, 3>;
 
-  /// A wide triangle, whose corners settle the rotation well. They are taken from every other ball
-  /// or every third in turn, so that the triangles do not all share the outermost ones.
+  /// A wide triangle of found balls, whose corners determine the rotation well. Every second or
+  /// every third ball is skipped, so that the triangles do not all share the outermost balls.
   [[nodiscard]] Triangle triangle_at(Index first) const {
     std::vector<Vec3> others;
     const Index skipped = 2 + first % 2;
@@ -138,7 +138,8 @@ class LabelSearch {
     if (labelling.count >= needed_) results_.push_back(std::move(labelling));
   }
 
-  /// Some phantoms tell their balls apart by a code of large and small ones. Only ratios count.
+  /// Counts the labelled balls whose size disagrees with the list. Some phantoms identify their
+  /// balls by a code of large and small ones. Only the ratios of the sizes are compared.
   [[nodiscard]] Index wrong_sizes(const std::vector<Index>& labels) const {
     std::vector<double> ratios;
     for (std::size_t i = 0; i < labels.size(); ++i) {
@@ -153,7 +154,7 @@ class LabelSearch {
   std::span<const Ball> found_;
   std::span<const Ball> known_;
   double tolerance_;  ///< In mm.
-  Index needed_;      ///< The fewest labels that are no accident.
+  Index needed_;      ///< The fewest labels that cannot match by chance.
   std::set<std::vector<Index>> tried_;
   std::vector<Labelling> results_;
 };

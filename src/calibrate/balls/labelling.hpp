@@ -1,6 +1,6 @@
 #pragma once
 
-// Which of the balls that were found is which of those whose positions are known.
+// Identifies each ball that was found with one of the balls whose positions are known.
 
 #include <span>
 #include <vector>
@@ -20,21 +20,22 @@ struct Similarity {
 
   [[nodiscard]] Vec3 operator()(Vec3 point) const;
 
-  /// The view that shows the moved points as this one showed them, with the same pitch.
+  /// The view that projects the transformed points to the pixels at which `view` shows the original
+  /// ones. The pixel pitch is unchanged.
   [[nodiscard]] View operator()(const View& view) const;
 
   [[nodiscard]] bool is_mirrored() const;
 };
 
 struct Labelling {
-  Similarity to_known;        ///< From the frame of the balls that were found.
-  std::vector<Index> labels;  ///< For each of those, the known ball that it is, or -1.
-  Index count = 0;            ///< How many have a label.
+  Similarity to_known;        ///< Maps the found balls' frame to the known balls' frame.
+  std::vector<Index> labels;  ///< For each found ball, the index of its known ball, or -1.
+  Index count = 0;            ///< The number of found balls that have a label.
 };
 
-/// The ways of laying the found balls over the known ones that match the most balls, or nearly. A
-/// symmetric phantom has several: those without a reflection come first, and among them those that
-/// move the balls least. There are none if the two sets are not alike.
+/// Returns the labellings that match the most balls, or nearly as many. A symmetric phantom has
+/// several: those without a reflection come first, and among them those that move the balls least.
+/// The result is empty if the two sets of balls are not alike.
 std::vector<Labelling> label_balls(std::span<const Ball> found, std::span<const Ball> known);
 
 /// The root mean square of the points' distances from their middle, along each of their principal

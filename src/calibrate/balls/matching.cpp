@@ -14,7 +14,8 @@ struct Prediction {
   double radius = 0;
 };
 
-/// Every pair of a ball and a nearby shadow votes for its own offset.
+/// Estimates the shift that all shadows share. Every pair of a ball and a nearby shadow votes for
+/// its own offset.
 Pixel common_shift(std::span<const Prediction> predictions, std::span<const Shadow> shadows,
                    const PixelIndex& shadow_index, Tolerance tolerance, const Pixel& likely) {
   std::vector<Pixel> offsets;
@@ -36,8 +37,8 @@ Pixel common_shift(std::span<const Prediction> predictions, std::span<const Shad
       votes += vote;
       sum += vote * offsets[other];
     });
-    // Evenly spaced balls fit almost as well if all move on by one, so the smaller shift is
-    // favoured.
+    // Evenly spaced balls fit almost as well if each is matched with its neighbour's shadow, so the
+    // smaller shift is favoured.
     const double favoured = votes * robust_weight((offset - likely).norm(), 1.5 * tolerance.shift);
     if (favoured <= most_votes) continue;
     most_votes = favoured;
@@ -111,7 +112,7 @@ ViewMatches match_view(const View& view, Detector detector, std::span<const Ball
   }
   for (const Shadow& shadow : shadows) {
     if (ball_index.nearest(shadow.center, tolerance.single).item < 0) {
-      result.strays.push_back(shadow.center);
+      result.unmatched.push_back(shadow.center);
     }
   }
   return result;

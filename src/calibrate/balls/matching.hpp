@@ -1,6 +1,6 @@
 #pragma once
 
-// Which shadow in a view belongs to which ball.
+// Matches the shadows in a view with the balls that cast them.
 
 #include <algorithm>
 #include <span>
@@ -13,13 +13,13 @@ namespace conebeam::balls {
 
 struct Match {
   Index ball = 0;
-  Pixel center;      ///< Of its shadow.
-  double error = 0;  ///< Of that centre.
+  Pixel center;      ///< The centre of the ball's shadow.
+  double error = 0;  ///< The standard error of that centre, in pixels.
   double radius = 0;
 
-  /// Its weight in a fit that misses it by some distance. A typical shadow is missed by `noise`,
-  /// and has the `typical_error`. One whose own error is larger counts for less, and so does an
-  /// outlier.
+  /// The match's weight in a fit that leaves it a residual of `miss` pixels. A typical shadow has
+  /// the residual `noise` and the standard error `typical_error`. A shadow with a larger standard
+  /// error counts for less, and so does an outlier.
   [[nodiscard]] double weight(double miss, double noise, double typical_error) const {
     const double excess = std::max(error * error - typical_error * typical_error, 0.0);
     const double variance = noise * noise + 0.5 * excess;
@@ -29,16 +29,17 @@ struct Match {
 
 struct ViewMatches {
   std::vector<Match> matches;
-  /// The balls whose shadows should be found, because they are on the detector and hide no other.
+  /// The balls whose shadows should be found, because they are on the detector and overlap no
+  /// other.
   std::vector<Index> expected;
-  std::vector<Pixel> strays;    ///< The shadows that no ball accounts for.
+  std::vector<Pixel> unmatched;  ///< The shadows that no ball accounts for.
   Pixel shift = Pixel::Zero();  ///< How far the shadows as a whole lie from their predicted places.
 };
 
 /// How far shadows may lie from their predicted places, in pixels.
 struct Tolerance {
-  double shift = 0;   ///< All together, as when the detector wobbles.
-  double single = 0;  ///< Each one, after that shift.
+  double shift = 0;   ///< The limit on a shift of all shadows together, as from a wobble.
+  double single = 0;  ///< The limit for each shadow, after that shift is removed.
 };
 
 /// The widest tolerance under which neighbouring shadows are seldom confused.
@@ -55,7 +56,7 @@ struct FitQuality {
   Index matches = 0;
   double error = 0;  ///< The median distance from a shadow to its ball's projection, in pixels.
 
-  /// Whether it is better by so much that chance is no explanation.
+  /// Whether this fit is better than the other by more than chance explains.
   [[nodiscard]] bool clearly_beats(const FitQuality& other) const {
     const auto count = double(matches);
     const auto other_count = double(other.matches);

@@ -39,7 +39,8 @@ Pixel best_shift(const Image& image, std::span<const Match> predicted, double wi
   return best;
 }
 
-/// Takes out the last shadow, and all that are joined to it by a chain of neighbours.
+/// Removes from `shadows` the last one and all that are joined to it by a chain of neighbours, and
+/// returns them.
 std::vector<Match> take_group(std::vector<Match>& shadows) {
   std::vector<Match> group{shadows.back()};
   shadows.pop_back();
@@ -54,9 +55,9 @@ std::vector<Match> take_group(std::vector<Match>& shadows) {
   return group;
 }
 
-/// The shadows of a group add up to the length L of metal on each ray. The image is fitted with
-/// a L + b L² on a plane, where b follows beam hardening. The balls share their softness, and a
-/// factor on their radii.
+/// Fits a group of overlapping shadows together. The shadows add up to the length L of metal on
+/// each ray. The image is modelled as a L + b L² plus a planar background, where b accounts for
+/// beam hardening. The balls share their softness, and one factor on their radii.
 class GroupFit {
  public:
   GroupFit(const Image& image, const View& view, std::vector<Match> group)
@@ -72,7 +73,7 @@ class GroupFit {
     }
   }
 
-  /// Levenberg-Marquardt steps. Returns nothing if the fit runs away.
+  /// Runs Levenberg-Marquardt steps. Returns no matches if the fit diverges.
   std::vector<Match> run() && {
     constexpr int most_steps = 25;
     for (int count = 0; count < most_steps; ++count) {
@@ -97,7 +98,7 @@ class GroupFit {
   }
 
  private:
-  /// The unknowns. Each ball's centre, in its own plane, comes after these.
+  /// The indices of the unknowns. Each ball's centre, in its own FacingPlane, comes after these.
   enum Term : Index { linear, quadratic, scale, softness, level, by_column, by_row, centers };
 
   [[nodiscard]] Pixel center_of(Index ball) const { return values_.segment<2>(centers + 2 * ball); }
@@ -145,7 +146,7 @@ class GroupFit {
   std::vector<FacingPlane> planes_;
   std::set<std::pair<Index, Index>> pixels_;
   Eigen::VectorXd values_;
-  Eigen::LDLT<Eigen::MatrixXd> solver_;  ///< Of the last step's normal equations.
+  Eigen::LDLT<Eigen::MatrixXd> solver_;  ///< It holds the last step's normal equations.
   double misfit_ = 0;
 };
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// Shadows that hide each other, as those of a regular lattice all do in some views.
+// Separates shadows that overlap, as those of a regular lattice of balls all do in some views.
 
 #include "calibrate/balls/matching.hpp"
 

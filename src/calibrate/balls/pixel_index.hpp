@@ -8,7 +8,7 @@
 
 namespace conebeam::balls {
 
-/// Places on a detector, sorted by row so that those near another are quick to find.
+/// Indexes positions on a detector by row, so that those near a given position are quick to find.
 class PixelIndex {
  public:
   /// `place_of` gives each item's place.
@@ -31,7 +31,7 @@ class PixelIndex {
   }
 
   struct Nearest {
-    Index item = -1;  ///< This if there is none within the radius, which is then the distance.
+    Index item = -1;  ///< If no item is within the radius, this is -1 and `distance` is the radius.
     double distance = 0;
   };
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// Where a view puts a point, and how that changes as the source and the detector move.
+// The projection of a point by a view, and its derivatives as the source and the detector move.
 
 #include <Eigen/Core>
 #include <vector>
@@ -25,15 +25,15 @@ inline bool is_inside(const Pixel& at, Detector detector, double margin) {
 /// The width in mm that one pixel covers at a point.
 double pixel_width_at(const View& view, Vec3 point);
 
-/// The ways in which a view can change, which are as many as a projection matrix has degrees of
+/// The indices of a PoseChange. There are eleven, as a projection matrix has eleven degrees of
 /// freedom. The first nine move a rigid detector and the source.
 enum PoseIndex {
   column_shift,
   row_shift,
   distance,  ///< The detector moves away from the source.
-  roll,      ///< It turns about its normal, through the point that is nearest the source.
-  slant,     ///< It turns about a column.
-  lean,      ///< It turns about a row.
+  roll,      ///< The detector turns about its normal, through the point nearest the source.
+  slant,     ///< The detector turns about a column.
+  lean,      ///< The detector turns about a row.
   source_x,
   source_y,
   source_z,
@@ -43,8 +43,9 @@ enum PoseIndex {
 };
 inline constexpr int rigid_pose_size = skew;
 
-/// Every entry is in pixels, so that all are of one order: a length is counted in the columns'
-/// pitch, and an angle by how far it moves the detector's corner. Missing entries are zero.
+/// A change of a view's pose. Every entry is in pixels, so that all have a similar magnitude: a
+/// length is counted in column pitches, and an angle by how far it moves the detector's corner.
+/// Missing entries are zero.
 using PoseChange = Eigen::VectorXd;
 
 /// The distance in pixels from the detector's middle to its corner.

@@ -11,7 +11,7 @@
 
 namespace conebeam::balls {
 
-/// A plane that faces the source squarely at some pixel, with lengths that are about pixels.
+/// The plane that is normal to the ray of some pixel. Its unit of length is about one pixel.
 ///
 /// The rays that graze a ball form a round cone. The detector cuts it in an ellipse, whose centre
 /// lies beyond the ray through the ball's centre. This plane cuts it in a circle about that ray.
@@ -60,7 +60,8 @@ class FacingPlane {
   double focal_length_;
 };
 
-/// The two coordinates of the centre, the radius, the softness and the two coefficients.
+/// A shadow's parameters are the two coordinates of its centre, its radius, its softness, and its
+/// linear and quadratic coefficients, in that order.
 inline constexpr int shadow_terms = 6;
 
 struct ProfilePoint {
@@ -68,9 +69,9 @@ struct ProfilePoint {
   std::array<double, shadow_terms> gradient{};
 };
 
-/// The shadow at an offset from its centre. With u = (r² − ρ²) / 2r, which near the rim is the
-/// depth inside it, c² = 2u / r. The rim is rounded by putting w · ln(1 + exp(u / w)) in the place
-/// of u.
+/// The value and gradient of the Shadow model at an offset of length ρ from its centre. With u =
+/// (r² − ρ²) / 2r, which near the rim is the depth inside the rim, c² = 2u / r. The rim is rounded
+/// by replacing u with w · ln(1 + exp(u / w)), where w is the softness.
 inline ProfilePoint profile_at(const Shadow& shadow, const Pixel& offset) {
   const double r = shadow.radius;
   const double depth = (r * r - offset.squaredNorm()) / (2 * r);
@@ -88,8 +89,8 @@ inline ProfilePoint profile_at(const Shadow& shadow, const Pixel& offset) {
            c, c * c}};
 }
 
-/// The standard error of a centre, from the variance that it would have under white noise of 1.
-/// A Gaussian blur of width σ leaves one independent sample of the noise in 4πσ² pixels.
+/// The standard error of a centre, from the variance that it would have under white noise of unit
+/// variance. A Gaussian blur of width σ leaves one independent sample of the noise in 4πσ² pixels.
 inline double center_error(double misfit, double variance) {
   return misfit * fitting_blur * std::sqrt(4 * std::numbers::pi * variance);
 }

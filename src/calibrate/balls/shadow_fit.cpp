@@ -16,9 +16,10 @@ struct PatchSample {
 
 /// The pixels around a shadow, and the form of the background under them.
 ///
-/// A ball often lies on the edge of the phantom's body, which would pull its centre aside. Such an
-/// edge is nearly straight across the patch. So the background is a slope along the edge, plus a
-/// broken line across it with a knot at about every pixel. Without an edge, it is a plane.
+/// A ball often lies on the edge of the phantom's body, which would bias its centre. Such an edge
+/// is nearly straight across the patch. So the background is a slope along the edge, plus a
+/// piecewise linear profile across it with a knot at about every pixel. Without an edge, the
+/// background is a plane.
 struct Patch {
   Patch(const Image& image, const FacingPlane& plane, const Shadow& shadow,
         std::span<const Shadow> others)
@@ -42,7 +43,8 @@ struct Patch {
     }
   }
 
-  /// The direction in which the slopes vary most, if they vary clearly less at right angles to it.
+  /// The main direction of the slopes' structure tensor. Returns nothing unless the slopes vary
+  /// clearly less at right angles to that direction.
   static std::optional<Pixel> edge_normal(const std::vector<Pixel>& slopes) {
     Pixel mean = Pixel::Zero();
     for (const Pixel& slope : slopes) mean += slope / double(slopes.size());
@@ -84,7 +86,7 @@ struct PatchEquations {
       }
       squares += residual * residual;
     }
-    // The radius, the softness and the quadratic term can stand in for each other, and are damped.
+    // The radius, the softness and the quadratic term are nearly degenerate, so they are damped.
     for (const int term : {2, 3, 5}) normal(term, term) *= 1.002;
     normal.diagonal().array() += 1e-9;
   }

@@ -1,6 +1,6 @@
 #pragma once
 
-// The centre of one ball's shadow, to a small part of a pixel.
+// Fits a model to one ball's shadow, to find its centre to a small fraction of a pixel.
 
 #include <optional>
 #include <span>
@@ -20,9 +20,9 @@ struct Image {
   }
 };
 
-/// The shadow of a ball. At a distance ρ from its centre, rays cross a share c = √(1 − ρ² / r²) of
-/// the ball's diameter, and the line integral is `linear` · c + `quadratic` · c². The second term
-/// follows beam hardening, and the rim is rounded off over `softness` pixels to follow blur.
+/// The shadow of a ball. At a distance ρ from its centre, rays cross a fraction c = √(1 − ρ² / r²)
+/// of the ball's diameter, and the line integral is `linear` · c + `quadratic` · c². The second
+/// term models beam hardening, and the rim is rounded off over `softness` pixels to model blur.
 struct Shadow {
   Pixel center;       ///< Where the ray through the ball's centre lands.
   double radius = 0;  ///< In pixels.
@@ -38,11 +38,12 @@ struct Shadow {
   [[nodiscard]] double reach() const { return 1.4 * radius + 4; }
 };
 
-/// The Gaussian, in pixels, with which images must be smoothed before shadows are fitted to them.
+/// The standard deviation, in pixels, of the Gaussian that must smooth an image before shadows are
+/// fitted to it.
 inline constexpr double fitting_blur = 0.7;
 
-/// Fits a shadow and the background under it, starting from a guess, and leaving out the pixels of
-/// some `others`. Returns nothing if the fit runs away.
+/// Fits a shadow and the background under it, starting from a guess. Pixels that `others` cover are
+/// left out. Returns nothing if the fit diverges.
 std::optional<Shadow> fit_shadow(const Image& image, const View& view, Shadow guess,
                                  std::span<const Shadow> others = {});
 

@@ -15,8 +15,8 @@ namespace {
 
 using calibration::quantile;
 
-constexpr double binned_radius = 10;  ///< Views are binned until the balls are no larger.
-constexpr Index most_shadows = 1000;  ///< In one view.
+constexpr double binned_radius = 10;  ///< Views are binned until the balls' radius is at most this.
+constexpr Index most_shadows = 1000;  ///< The most in one view.
 
 /// A Gaussian blur, with the pixels at the edges repeated.
 Image blurred(Image image, double sigma) {
@@ -45,7 +45,7 @@ Image blurred(Image image, double sigma) {
   return image;
 }
 
-/// Guesses at shadows of about some radius, strongest first.
+/// Finds candidate shadows of about the given radius, strongest first.
 ///
 /// They are the peaks of the lesser of the blurred image's two principal curvatures (Lindeberg,
 /// 1998). A ball curves both ways, but an edge or a wall of the phantom's body only one way.
@@ -111,8 +111,9 @@ std::optional<Shadow> fit_ball(const Image& image, const View& view, Shadow shad
   return {};
 }
 
-/// Each shadow is taken out of the image once it is fitted. Those with neighbours are then put back
-/// and fitted again, one at a time, which separates shadows that touch or overlap in part.
+/// Finds and fits the shadows in one image. Each shadow is subtracted once it is fitted. Those with
+/// neighbours are then put back and fitted again, one at a time, which separates shadows that touch
+/// or overlap in part.
 std::vector<Shadow> shadows_in(Image image, const View& view, double radius, double least_height,
                                Index most) {
   const std::vector<Shadow> blobs = find_blobs(image, radius, least_height, most);
@@ -150,7 +151,7 @@ class ShadowSearch {
   ShadowSearch(const Scan& scan, Index bin, const CalibrationLimits& limits)
       : whole_(scan.geometry), binned_(binned(scan, bin, bin)), bin_(double(bin)) {
     const SourceLayout layout = binned_.projections->layout();
-    // A thread holds the flat's tables and two copies of a view while it reads, and four
+    // A thread holds the flat's tables and two copies of a view while it reads, and four copies
     // afterwards.
     const Index per_thread =
         layout.working_bytes + 5 * layout.detector.pixels() * Index{sizeof(float)};
@@ -161,7 +162,7 @@ class ShadowSearch {
 
   [[nodiscard]] int threads() const { return threads_; }
 
-  /// The radius, and all that is returned, are in the pixels of the whole views.
+  /// `radius` and the returned shadows are in pixels of the unbinned views.
   [[nodiscard]] Shadows in_views(std::span<const Index> views, double radius, double least_height,
                                  Index most) const {
     Shadows shadows(views.size());
@@ -190,9 +191,9 @@ class ShadowSearch {
   int threads_ = 1;
 };
 
-/// Tries every scale on a few views. Returns the shadow whose size is the most common, where tall
-/// and wide shadows count for more than specks, and those that stand still, as faulty pixels do,
-/// for little.
+/// Searches a few views at every scale, and returns the shadow whose size is the most common.
+/// Strong and wide shadows count for more than specks. Shadows that stay in one place, as faulty
+/// pixels do, count for little.
 Shadow typical_shadow(const Scan& scan, const CalibrationLimits& limits) {
   const Index side = std::min(scan.geometry.detector().columns, scan.geometry.detector().rows);
   const std::vector<Index> views = spread_indices(scan.geometry.view_count(), 5);
@@ -203,7 +204,7 @@ Shadow typical_shadow(const Scan& scan, const CalibrationLimits& limits) {
       found.insert(found.end(), shadows.begin(), shadows.end());
     }
   }
-  // Anything larger is a round body that holds the balls.
+  // A shadow wider than a fifth of the detector is that of a round body that holds the balls.
   std::erase_if(found, [&](const Shadow& shadow) { return 10 * shadow.radius > double(side); });
   std::vector<double> weights;
   for (const Shadow& shadow : found) {

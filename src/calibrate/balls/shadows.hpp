@@ -15,7 +15,7 @@ using Shadows = std::vector<std::vector<Shadow>>;
 /// shadows. Throws InputError if there are no balls, or if the memory does not hold one view.
 Shadows find_shadows(const Scan& scan, const CalibrationLimits& limits, const Progress& progress);
 
-/// One view, smoothed for fitting.
+/// Reads one view's line integrals, and smooths them by `fitting_blur`.
 Image read_for_fitting(const Scan& scan, Index view);
 
 }  // namespace conebeam::balls

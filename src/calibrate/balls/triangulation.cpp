@@ -12,8 +12,8 @@ namespace {
 constexpr Index most_search_views = 120;
 constexpr double first_half_arc = 18;  ///< In degrees.
 
-/// The views in the order in which they were taken or, if that jumps about, in that of their
-/// angles.
+/// The views in the order of acquisition or, if their angles are not monotonic in that order,
+/// sorted by angle.
 std::vector<Index> views_along(const OrbitModel& orbit) {
   const std::vector<double>& turns = orbit.turns();
   std::vector<Index> order = spread_indices(std::ssize(turns), std::ssize(turns));
@@ -83,12 +83,13 @@ class Triangulation {
   }
 
  private:
-  /// Ranges count the sampled views.
+  /// The range within `half` of `middle`. Ranges in this class are indices into `sample_`.
   [[nodiscard]] Range around(Index middle, Index half) const {
     return {std::max<Index>(middle - half, 0), std::min(middle + half + 1, std::ssize(sample_))};
   }
 
-  /// How far a nominal geometry may well be off.
+  /// The widths of the prior on the orbit's parameters: how far a nominal geometry may plausibly be
+  /// off.
   [[nodiscard]] Eigen::VectorXd prior_widths() const {
     const double size = half_diagonal(bundle_.orbit.detector());
     const Eigen::Matrix<double, orbit_size, 1> widths{0.2 * size, 0.2 * size, 0.1, 3, 1, 0.1, 0.02};
@@ -100,7 +101,8 @@ class Triangulation {
                                      bundle_.balls, shadows_[view], tolerance_, likely_shift);
   }
 
-  /// Works outwards from the start, so that a shift that grows slowly is followed.
+  /// Matches the views of an arc outwards from the start, so that a shift that grows slowly is
+  /// tracked.
   void match(Range arc, bool follow = true) {
     check_cancelled();
     for (const Index direction : {-1, 1}) {
@@ -113,27 +115,27 @@ class Triangulation {
     }
   }
 
-  /// Places a ball on the ray of each stray shadow of one view, at the depth where the stray
-  /// shadows of the nearby views agree best (Collins's plane sweep, 1996).
+  /// Places a ball on the ray of each unmatched shadow of one view, at the depth where the
+  /// unmatched shadows of the nearby views agree best (Collins's plane sweep, 1996).
   void add_balls(Index seed, Range arc) {
     const Range near = around(seed, first_half_);
     const Index first = std::max(near.begin, arc.begin);
-    struct Witness {
+    struct NearbyView {
       ProjectionMatrix matrix;
       Pixel shift;
-      PixelIndex strays;
+      PixelIndex unmatched;
     };
-    std::vector<Witness> witnesses;
+    std::vector<NearbyView> nearby_views;
     for (const Index i : spread_indices(std::min(near.end, arc.end) - first, 13)) {
       if (first + i == seed) continue;
       const Index k = sample_[first + i];
-      witnesses.push_back({bundle_.orbit.view(k).matrix(), bundle_.views[k].shift,
-                           PixelIndex(bundle_.views[k].strays)});
+      nearby_views.push_back({bundle_.orbit.view(k).matrix(), bundle_.views[k].shift,
+                              PixelIndex(bundle_.views[k].unmatched)});
     }
     const auto support = [&](Vec3 point) {
       double sum = 0;
-      for (const auto& [matrix, shift, strays] : witnesses) {
-        sum += 1 - strays.nearest(project(matrix, point) + shift, tolerance_.single).distance /
+      for (const auto& [matrix, shift, unmatched] : nearby_views) {
+        sum += 1 - unmatched.nearest(project(matrix, point) + shift, tolerance_.single).distance /
                        tolerance_.single;
       }
       return sum;
@@ -146,11 +148,11 @@ class Triangulation {
     const double reach =
         std::min(2 * half_diagonal(bundle_.orbit.detector()) * pixel, 0.7 * circle.source_axis);
     const double step = 0.5 * tolerance_.single * pixel;
-    for (const Pixel& stray : seen.strays) {
-      const Vec3 ray = unit(view.ray(stray.x() - seen.shift.x(), stray.y() - seen.shift.y()));
+    for (const Pixel& shadow : seen.unmatched) {
+      const Vec3 ray = unit(view.ray(shadow.x() - seen.shift.x(), shadow.y() - seen.shift.y()));
       const double middle = dot(circle.center - view.source, ray);
       std::optional<Vec3> best;
-      double most = 0.25 * double(witnesses.size());
+      double most = 0.25 * double(nearby_views.size());
       for (Index i = -Index(reach / step); i <= Index(reach / step); ++i) {
         const Vec3 point = view.source + (middle + double(i) * step) * ray;
         if (const double sum = support(point); sum > most) {
@@ -162,8 +164,8 @@ class Triangulation {
     }
   }
 
-  /// Measures each ball, and drops those whose shadows are often missing.
-  void review_balls(Range arc) {
+  /// Estimates each ball's diameter, and drops the balls whose shadows are often missing.
+  void measure_and_prune_balls(Range arc) {
     std::vector<std::vector<double>> diameters(bundle_.balls.size());
     std::vector<Index> expected(bundle_.balls.size());
     for (Index i = arc.begin; i < arc.end; ++i) {
@@ -189,7 +191,7 @@ class Triangulation {
       adjust(bundle_, prior_widths(), 0.5, 2);
     }
     match(arc);
-    review_balls(arc);
+    measure_and_prune_balls(arc);
     match(arc);
   }
 
@@ -197,9 +199,9 @@ class Triangulation {
   Bundle bundle_;
   Tolerance tolerance_;
   std::vector<Index> order_;   ///< All views, along the orbit.
-  std::vector<Index> sample_;  ///< Those among them in which balls are sought.
-  Index first_half_ = 0;  ///< How many of those the first arc has on either side of its middle.
-  Index start_ = 0;       ///< That middle.
+  std::vector<Index> sample_;  ///< The views in which balls are sought, in that order.
+  Index first_half_ = 0;       ///< The sampled views on either side of the first arc's middle.
+  Index start_ = 0;            ///< The index in `sample_` of the first arc's middle.
 };
 
 }  // namespace

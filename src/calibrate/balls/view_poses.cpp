@@ -9,7 +9,7 @@
 namespace conebeam::balls {
 namespace {
 
-/// No centre is taken to be surer than this, in pixels.
+/// No shadow's centre is taken to be more accurate than this, in pixels.
 constexpr double least_center_error = 0.003;
 
 Eigen::MatrixXd inverse_of(const Eigen::MatrixXd& symmetric) {
@@ -19,7 +19,9 @@ Eigen::MatrixXd inverse_of(const Eigen::MatrixXd& symmetric) {
 }  // namespace
 
 PoseFit::Prior PoseFit::vague_prior() const {
-  // A tenth of the detector, 6 degrees, and a skew or stretch of 1%.
+  // The widths are a tenth of the detector's half diagonal for a shift, and three times that for
+  // the source and the distance. They are 6 degrees for an angle, and 1% for the skew and the
+  // aspect.
   Eigen::VectorXd widths = Eigen::VectorXd::Constant(size_, 0.1 * half_diagonal(detector_));
   widths.segment(source_x, 3) *= 3;
   widths[distance] *= 3;
@@ -36,7 +38,7 @@ LinearisedView PoseFit::linearised(const ViewPose& pose) const {
           [&](const PoseChange& change) { return moved(pose.guess, detector_, change); }};
 }
 
-std::vector<double> PoseFit::misses(const ViewPose& pose) const {
+std::vector<double> PoseFit::residuals(const ViewPose& pose) const {
   const ProjectionMatrix matrix = moved(pose.guess, detector_, pose.change).matrix();
   std::vector<double> distances;
   distances.reserve(pose.seen.matches.size());
@@ -48,20 +50,20 @@ std::vector<double> PoseFit::misses(const ViewPose& pose) const {
 
 FitQuality PoseFit::quality() const {
   std::vector<double> all;
-  double freedom = 0;
+  double effective_parameters = 0;
   for (const ViewPose& pose : poses_) {
-    std::ranges::copy(misses(pose), std::back_inserter(all));
-    freedom += pose.freedom;
+    std::ranges::copy(residuals(pose), std::back_inserter(all));
+    effective_parameters += pose.effective_parameters;
   }
   if (all.empty()) return {};
-  // Of two errors for each shadow, a fit takes up one for each free parameter.
-  const double left = std::max(1 - freedom / (2 * double(all.size())), 0.05);
+  // Each shadow gives two residuals, and the fit absorbs one residual for each free parameter.
+  const double left = std::max(1 - effective_parameters / (2 * double(all.size())), 0.05);
   return {std::ssize(all), calibration::quantile(all, 0.5) / std::sqrt(left)};
 }
 
-/// `error` is that of a typical centre.
-PoseFit::Evidence PoseFit::evidence(const ViewPose& pose, double error) const {
-  Evidence sum{Eigen::MatrixXd::Zero(size_, size_), Eigen::VectorXd::Zero(size_)};
+/// `error` is the standard error of a typical shadow's centre.
+PoseFit::Likelihood PoseFit::likelihood(const ViewPose& pose, double error) const {
+  Likelihood sum{Eigen::MatrixXd::Zero(size_, size_), Eigen::VectorXd::Zero(size_)};
   if (pose.seen.matches.empty()) return sum;
   std::vector<double> errors(pose.seen.matches.size());
   std::ranges::transform(pose.seen.matches, errors.begin(), &Match::error);
@@ -79,13 +81,13 @@ PoseFit::Evidence PoseFit::evidence(const ViewPose& pose, double error) const {
   return sum;
 }
 
-/// One Gauss-Newton step.
+/// Takes one Gauss-Newton step.
 void PoseFit::fit(ViewPose& pose, const Prior& prior, double error) const {
-  const auto [h, b] = evidence(pose, error);
+  const auto [h, b] = likelihood(pose, error);
   pose.covariance = inverse_of(h + prior.precision);
   const Eigen::VectorXd right = b + prior.precision.lazyProduct(prior.mean);
   pose.change = pose.covariance.lazyProduct(right);
-  pose.freedom = pose.covariance.cwiseProduct(h).sum();
+  pose.effective_parameters = pose.covariance.cwiseProduct(h).sum();
 }
 
 void PoseFit::match(ViewPose& pose, std::span<const Shadow> shadows, Tolerance tolerance) const {
@@ -103,12 +105,13 @@ void PoseFit::add(const View& guess, const Pixel& shift, std::span<const Shadow>
   const Prior prior = vague_prior();
   const auto fitted_from = [&](PoseChange start) {
     ViewPose pose{.guess = guess, .change = std::move(start), .separated = separated};
-    // The shadows are trusted more with each round, so that a few false pairs cannot lead the way.
+    // The assumed error shrinks with each round, so that a few false matches cannot dominate early
+    // on.
     double error = tolerance_.single / 2;
     for (int round = 0; round < 5; ++round) {
       match(pose, shadows, {round == 0 ? tolerance_.shift : 0, tolerance_.single});
       for (int step = 0; step < 2; ++step) {
-        if (const auto now = misses(pose); !now.empty()) {
+        if (const auto now = residuals(pose); !now.empty()) {
           error = std::max({calibration::quantile(now, 0.5), error / 2, least_center_error});
         }
         fit(pose, prior, error);
@@ -118,13 +121,14 @@ void PoseFit::add(const View& guess, const Pixel& shift, std::span<const Shadow>
   };
   const auto close_pairs = [&](const ViewPose& pose) {
     double sum = 0;
-    for (const double miss : misses(pose)) sum += robust_weight(miss, 0.5);
+    for (const double miss : residuals(pose)) sum += robust_weight(miss, 0.5);
     return sum;
   };
   PoseChange start = PoseChange::Zero(size_);
   start.head<2>() = -shift;
   ViewPose pose = fitted_from(start);
-  // An orbit that strays far from the guess usually does so gradually.
+  // An orbit that strays far from the guess usually does so gradually, so a poor fit is tried again
+  // from the previous view's change.
   if (!poses_.empty() && close_pairs(pose) < 0.8 * double(shadows.size())) {
     ViewPose following = fitted_from(poses_.back().change);
     if (close_pairs(following) > close_pairs(pose)) pose = std::move(following);
@@ -135,11 +139,11 @@ void PoseFit::add(const View& guess, const Pixel& shift, std::span<const Shadow>
 
 PoseFit::Prior PoseFit::learnt_prior(double error) const {
   Prior prior = vague_prior();
-  // A covariance takes several times as many samples as it has rows.
+  // Estimating a covariance needs several times as many samples as it has rows.
   if (std::ssize(poses_) < 3 * size_) return prior;
-  std::vector<Evidence> views;
+  std::vector<Likelihood> views;
   views.reserve(poses_.size());
-  for (const ViewPose& pose : poses_) views.push_back(evidence(pose, error));
+  for (const ViewPose& pose : poses_) views.push_back(likelihood(pose, error));
   const auto count = double(views.size());
   for (int iteration = 0; iteration < 40; ++iteration) {
     check_cancelled();
@@ -157,9 +161,9 @@ PoseFit::Prior PoseFit::learnt_prior(double error) const {
   return prior;
 }
 
-void PoseFit::share() {
+void PoseFit::refit_with_learnt_prior() {
   for (int round = 0; round < 3; ++round) {
-    // The median distance of a round Gaussian from its middle is 1.18 times its width.
+    // The median distance of an isotropic 2D Gaussian from its mean is 1.18 standard deviations.
     const double error = std::max(quality().error / 1.18, least_center_error);
     const Prior prior = learnt_prior(error);
     for (std::size_t k = 0; k < poses_.size(); ++k) {

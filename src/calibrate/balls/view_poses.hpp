@@ -1,6 +1,6 @@
 #pragma once
 
-// A pose for each view, from the shadows of balls whose positions are known.
+// Estimates a pose for each view from the shadows of balls whose positions are known.
 
 #include <vector>
 
@@ -10,39 +10,40 @@ namespace conebeam::balls {
 
 struct ViewPose {
   View guess;
-  PoseChange change;           ///< From the guess.
-  Eigen::MatrixXd covariance;  ///< Of the change.
+  PoseChange change;           ///< The fitted change from the guess.
+  Eigen::MatrixXd covariance;  ///< The covariance of that change.
   ViewMatches seen;
-  double freedom = 0;                ///< How many parameters the prior leaves free, in effect.
-  std::span<const Match> separated;  ///< Shadows that overlap, and whose balls are known already.
+  double effective_parameters = 0;   ///< The effective number of free parameters under the prior.
+  std::span<const Match> separated;  ///< Overlapping shadows whose balls are known already.
 };
 
 /// Fits every view's pose to its shadows.
 ///
-/// One view settles some changes poorly: moving the source towards the balls looks much like moving
-/// the detector away. But a machine wobbles in only a few ways. So the changes are taken to come
-/// from one Gaussian, whose mean and covariance are learnt from all views by expectation
-/// maximisation (Laird and Ware, 1982), and which is then each view's prior. What does not vary
-/// gets the accuracy of all views together, and what does vary stays free.
+/// One view determines some changes poorly: moving the source towards the balls looks much like
+/// moving the detector away. But a machine wobbles in only a few ways. So the changes are taken to
+/// come from one Gaussian, whose mean and covariance are learnt from all views by expectation
+/// maximisation (Laird and Ware, 1982). That Gaussian is then each view's prior. A parameter that
+/// does not vary gets the accuracy of all views together, and one that does vary stays free.
 class PoseFit {
  public:
   /// `size` is how many entries of a PoseChange are free.
   PoseFit(Detector detector, std::vector<Ball> balls, Tolerance tolerance, Index size)
       : detector_(detector), balls_(std::move(balls)), tolerance_(tolerance), size_(size) {}
 
-  /// Adds a view, pairs its shadows with the balls, and fits it alone. `shift` is about how far the
-  /// shadows lie from where the guess puts them. They must outlive this object, and so must the
-  /// `separated` ones, which are paired already.
+  /// Adds a view, matches its shadows with the balls, and fits it alone. `shift` is about how far
+  /// the shadows lie from where the guess puts them. `separated` holds shadows that are matched
+  /// already. Both spans must outlive this object.
   void add(const View& guess, const Pixel& shift, std::span<const Shadow> shadows,
            std::span<const Match> separated);
 
   /// Learns the prior from the views so far, and fits them again under it.
-  void share();
+  void refit_with_learnt_prior();
 
   [[nodiscard]] const std::vector<ViewPose>& poses() const { return poses_; }
   [[nodiscard]] View view(Index index) const;
 
-  /// Its error is that of the shadows themselves, and so more than the fit leaves of it.
+  /// The error in the result estimates that of the shadows themselves. It is therefore larger than
+  /// the residual that the fit leaves.
   [[nodiscard]] FitQuality quality() const;
 
   /// The root mean square of the standard error with which a view projects some points, in pixels.
@@ -54,16 +55,16 @@ class PoseFit {
     Eigen::MatrixXd precision;
   };
 
-  /// What a view's shadows alone say of its change x: the likelihood is exp(b·x − x·Hx / 2).
-  struct Evidence {
+  /// The likelihood of a view's change x, given its shadows alone, is exp(b·x − x·Hx / 2).
+  struct Likelihood {
     Eigen::MatrixXd h;
     Eigen::VectorXd b;
   };
 
   [[nodiscard]] Prior vague_prior() const;
   [[nodiscard]] LinearisedView linearised(const ViewPose& pose) const;
-  [[nodiscard]] std::vector<double> misses(const ViewPose& pose) const;
-  [[nodiscard]] Evidence evidence(const ViewPose& pose, double error) const;
+  [[nodiscard]] std::vector<double> residuals(const ViewPose& pose) const;
+  [[nodiscard]] Likelihood likelihood(const ViewPose& pose, double error) const;
   [[nodiscard]] Prior learnt_prior(double error) const;
   void fit(ViewPose& pose, const Prior& prior, double error) const;
   void match(ViewPose& pose, std::span<const Shadow> shadows, Tolerance tolerance) const;
