@@ -16,7 +16,7 @@ std::vector<double> Anderson::next(std::vector<double> x, std::vector<double> f)
   const auto all = [](std::vector<double>& values) {
     return Eigen::Map<Eigen::VectorXd>(values.data(), std::ssize(values));
   };
-  const auto change = [&](Index k) { return (all(steps_[k + 1]) - all(steps_[k])).head(judged_); };
+  const auto change = [&](Index k) { return (all(steps_[k + 1]) - all(steps_[k])).head(leading_); };
 
   const Index count = std::ssize(points_) - 1;
   Eigen::MatrixXd normal(count, count);
@@ -24,7 +24,7 @@ std::vector<double> Anderson::next(std::vector<double> x, std::vector<double> f)
   for (Index j = 0; j < count; ++j) {
     for (Index k = 0; k < count; ++k) normal(j, k) = change(j).dot(change(k));
     normal(j, j) *= 1.001;  // This keeps γ small when the changes are nearly parallel.
-    moment[j] = change(j).dot(all(steps_.back()).head(judged_));
+    moment[j] = change(j).dot(all(steps_.back()).head(leading_));
   }
   all(x) += all(steps_.back());
   if (count == 0) return x;

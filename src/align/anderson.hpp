@@ -12,13 +12,13 @@ namespace conebeam::alignment {
 /// that minimises |f − ΔF γ|, and moves to x + f − (ΔX + ΔF) γ.
 class Anderson {
  public:
-  /// Only the first `judged` values of f count towards that norm.
-  explicit Anderson(Index judged) : judged_(judged) {}
+  /// Only the first `leading` values of f count towards the norm |f − ΔF γ|.
+  explicit Anderson(Index leading) : leading_(leading) {}
 
   std::vector<double> next(std::vector<double> x, std::vector<double> f);
 
  private:
-  Index judged_;
+  Index leading_;
   std::deque<std::vector<double>> points_;
   std::deque<std::vector<double>> steps_;
 };

@@ -16,41 +16,45 @@ namespace conebeam {
 namespace alignment {
 namespace {
 
-/// A direction is measured only if the steps undo at least this share of a known jitter.
+/// The gain of a direction is the fraction of a known jitter that one step undoes. A direction is
+/// measured only if its gain is at least this.
 constexpr double least_gain = 0.15;
 
-/// One step undoes only about this share of the slowest shifts of the columns.
+/// One step undoes only about this fraction of the slowest shifts of the columns.
 constexpr double slow_gain = 0.1;
 
-/// Slow faults of more than this many pixels call for a search by the views' edges.
-constexpr double tolerable_fault = 0.04;
+/// If errors in the data bias the slowest shifts by more than this many pixels, a second search
+/// compares the views' edges.
+constexpr double tolerable_bias = 0.04;
 
 /// Below this gain, the edges are mostly noise.
 constexpr double least_gain_for_edges = 0.5;
 
-/// That search must leave no more than these shares of the slow faults, and of its own misfit.
-constexpr double most_fault_left = 0.7;
+/// The second search is kept only if it leaves no more than these fractions of the slow bias, and
+/// of its own starting misfit.
+constexpr double most_bias_left = 0.7;
 constexpr double most_misfit_left = 0.8;
 
 /// How much work a search may do.
 struct Effort {
-  Index columns;     ///< The most that the finest views have.
-  Index levels;      ///< The most sizes of views, each half as wide as the next.
-  int iterations;    ///< The most at the finest. Coarser ones are cheap, and may take more.
+  Index columns;     ///< The most columns that the finest views have.
+  Index levels;      ///< The most levels of the pyramid, each half as wide as the next.
+  int iterations;    ///< The most iterations at the finest level. Coarser levels may take more.
   double tolerance;  ///< A level ends when the steps are this small, in the scan's pixels.
-  bool tries_edges;  ///< Whether faults in the data lead to a second search, by the views' edges.
+  bool tries_edges;  ///< Whether a large bias leads to a second search, by the views' edges.
 };
 
 /// The bytes that a search holds while it works on views of a size, apart from the devices'
 /// buffers.
 Index bytes_for(const Scan& scan, Detector size) {
-  constexpr Index images_besides_views = 128;  // The patterns, their history and the threads' own.
+  // This covers the patterns, their history in Anderson's method, and each thread's scratch images.
+  constexpr Index images_besides_views = 128;
   const Index views = scan.geometry.view_count();
   return Surroundings(with_pixels(scan.geometry, size), true).bytes(views) +
          Index{sizeof(float)} * (views + images_besides_views) * size.pixels() + 2048 * views;
 }
 
-/// Undoes the shifts of a scan, level by level.
+/// Estimates the shifts of a scan, one pyramid level at a time.
 class Aligner {
  public:
   Aligner(const Geometry& geometry, const Effort& effort, ShiftSearch search)
@@ -87,7 +91,7 @@ class Aligner {
   }
 
   /// Makes the next refinements compare edges. They start from `shifts`.
-  void turn_to_edges(std::span<const Shift> shifts) {
+  void switch_to_edges(std::span<const Shift> shifts) {
     comparison_ = Comparison::edges;
     modes_[0] = Modes(orbit_, 0, comparison_);
     for (Index view = 0; view < count_; ++view) estimate_.shifts[0][view] = shifts[view][0];
@@ -95,8 +99,8 @@ class Aligner {
 
   [[nodiscard]] double column_gain() const { return gains_[0]; }
 
-  /// How far faults in the data disturb the slowest shifts of the columns, in pixels.
-  [[nodiscard]] double slow_fault() const { return modes_[0].slow_fault(faults(0)); }
+  /// How far errors in the data bias the slowest shifts of the columns, in pixels.
+  [[nodiscard]] double slow_bias() const { return modes_[0].slow_bias(biases(0)); }
 
   [[nodiscard]] FoundShifts result() const {
     FoundShifts found{.shifts = std::vector<Shift>(count_),
@@ -104,11 +108,11 @@ class Aligner {
     for (const int way : {0, 1}) {
       if (gains_[way] < least_gain) continue;
       Series shifts = estimate_.shifts[way];
-      found.evidence[way] = modes_[way].keep_supported(shifts, faults(way));
+      found.evidence[way] = modes_[way].keep_supported(shifts, biases(way));
       for (Index view = 0; view < count_; ++view) found.shifts[view][way] = shifts[view];
     }
     if (found.evidence[0].measured && !mismatch_.overlap_step.empty()) {
-      Series unconfirmed(count_);  // The whole views ask for this step, but the overlap does not.
+      Series unconfirmed(count_);  // The step that the whole views give, but the overlap does not.
       modes_[0].replace_even(unconfirmed, mismatch_.step.shifts[0]);
       found.evidence[0].left_out =
           std::hypot(found.evidence[0].left_out, root_mean_square(unconfirmed) / slow_gain);
@@ -120,38 +124,41 @@ class Aligner {
   }
 
  private:
-  /// The last faults, enlarged as the steps are if those undo only a part of a shift.
-  [[nodiscard]] Series faults(int way) const {
-    Series faults = mismatch_.faults[way];
-    for (double& fault : faults) fault /= std::clamp(gains_[way], least_gain, 1.0);
-    return faults;
+  /// The latest biases, divided by the gain as the steps are.
+  [[nodiscard]] Series biases(int way) const {
+    Series biases = mismatch_.biases[way];
+    for (double& bias : biases) bias /= std::clamp(gains_[way], least_gain, 1.0);
+    return biases;
   }
 
-  /// Adds a known jitter to the shifts, and sees what share of it the steps would undo. That is
-  /// near 1 if the views have edges in common, and near 0 if their gradients are only noise.
+  /// Adds a known jitter to the shifts, and measures the fraction of it that one step would undo.
+  /// This gain is near 1 if the views have edges in common, and near 0 if their gradients are only
+  /// noise.
   void measure_gains(Matcher& matcher, const ViewStack& views) {
-    std::mt19937 coin;  // NOLINT(cert-msc32-c,cert-msc51-cpp): Every run must be the same.
-    Estimate shaken = estimate_;
+    std::mt19937 random_bits;  // NOLINT(cert-msc32-c,cert-msc51-cpp): Every run must be the same.
+    Estimate jittered = estimate_;
     for (const int way : {0, 1}) {
-      for (double& shift : shaken.shifts[way]) {
-        shift += (coin() % 2 == 0 ? 0.2 : -0.2) * views.scale[way];
+      for (double& shift : jittered.shifts[way]) {
+        shift += (random_bits() % 2 == 0 ? 0.2 : -0.2) * views.scale[way];
       }
     }
-    const Mismatch answer = matcher.measure(shaken);
+    const Mismatch answer = matcher.measure(jittered);
     for (const int way : {0, 1}) {
       gains_[way] = 0;
       for (Index view = 0; view < count_; ++view) {
         gains_[way] += (mismatch_.step.shifts[way][view] - answer.step.shifts[way][view]) /
-                       (shaken.shifts[way][view] - estimate_.shifts[way][view]) / double(count_);
+                       (jittered.shifts[way][view] - estimate_.shifts[way][view]) / double(count_);
       }
     }
   }
 
-  /// Moves the estimate by the last mismatch. Returns false if that is too little to matter.
+  /// Moves the estimate by the step of the last mismatch. Returns false if that step is below the
+  /// tolerance.
   bool take_step(Anderson& anderson) {
     Estimate step = mismatch_.step;
-    // With a displaced detector, a slow shift that moves opposite views apart also swells the
-    // object in one direction, and so could make up for hardening. Only the overlap can tell.
+    // With a displaced detector, a slow shift that moves opposite views apart also stretches the
+    // object in one direction, and so could compensate for beam hardening. Only the columns that
+    // are measured from both sides tell the two apart, so those modes are taken from that overlap.
     if (!mismatch_.overlap_step.empty()) {
       modes_[0].replace_even(step.shifts[0], mismatch_.overlap_step);
     }
@@ -186,7 +193,7 @@ class Aligner {
   std::array<Modes, 2> modes_;
   Estimate estimate_;
   Detector pattern_size_{1, 1};
-  Mismatch mismatch_;  ///< Of the estimate.
+  Mismatch mismatch_;  ///< The mismatch of the current estimate.
   std::array<double, 2> gains_{};
   double misfit_before_ = 0;
   bool first_ = true;
@@ -205,16 +212,15 @@ FoundShifts align_upright(const Scan& scan, const Effort& effort, ShiftSearch se
   }
   aligner.refine(finest, true);
   FoundShifts by_values = aligner.result();
-  const double fault = aligner.slow_fault();
-  if (!effort.tries_edges || aligner.column_gain() < least_gain_for_edges ||
-      fault < tolerable_fault)
+  const double bias = aligner.slow_bias();
+  if (!effort.tries_edges || aligner.column_gain() < least_gain_for_edges || bias < tolerable_bias)
     return by_values;
 
-  aligner.turn_to_edges(by_values.shifts);
+  aligner.switch_to_edges(by_values.shifts);
   aligner.refine(finest, true);
   FoundShifts by_edges = aligner.result();
   const bool is_better = by_edges.evidence[0].measured && by_edges.misfit <= most_misfit_left &&
-                         aligner.slow_fault() < most_fault_left * fault;
+                         aligner.slow_bias() < most_bias_left * bias;
   return is_better ? by_edges : by_values;
 }
 
@@ -252,7 +258,7 @@ FoundShifts find_shifts(const Scan& scan, const ShiftSearch& search) {
 }
 
 FoundShifts probe_shifts(const Scan& scan, const ShiftSearch& search) {
-  // The step is odd, so that a stage that rocks from one view to the next is seen to do so.
+  // The step is odd, so that a stage that rocks from one view to the next is not missed.
   constexpr Index views = 96;
   const Index step = 2 * (scan.geometry.view_count() / (2 * views)) + 1;
   FoundShifts found = alignment::align(

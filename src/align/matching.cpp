@@ -17,8 +17,8 @@ namespace {
 /// (b, 1 − 2b, b) does, with this b. The view gets the same blur before it is compared.
 constexpr float blur = 0.15F;
 
-/// Weights for the columns that a displaced detector has on both sides of the axis. They are all 0
-/// if too few of those lie clear of the margin to show a shift.
+/// Weights for the columns that a displaced detector has on both sides of the axis. The weights are
+/// all 0 if too few of those columns lie clear of the margin to show a shift.
 std::vector<float> overlap_of(const Geometry& geometry, double margin) {
   constexpr double least_reach = 3;
   const Orbit orbit = analyse_orbit(geometry);
@@ -32,8 +32,8 @@ std::vector<float> overlap_of(const Geometry& geometry, double margin) {
   return weights;
 }
 
-/// Takes from each row of an image a blurred copy of itself, which leaves its edges. The blur is
-/// exponential, with a standard deviation of a twenty-fifth of the row.
+/// High-pass filters each row of an image by subtracting a blurred copy, which leaves the edges.
+/// The blur is exponential, with a standard deviation of a twenty-fifth of the row.
 void keep_edges(std::span<float> image, Index columns) {
   const auto memory = float(std::exp(-25 * std::numbers::sqrt2 / double(columns)));
   std::vector<float> smooth(columns);
@@ -51,8 +51,8 @@ void keep_edges(std::span<float> image, Index columns) {
   }
 }
 
-/// Lowers the weights of the rays that a view attenuates most, since hardening and scatter falsify
-/// those most. The darkest keeps e⁻² of its weight.
+/// Lowers the weights of the rays that a view attenuates most, since beam hardening and scatter
+/// distort those most. The darkest ray keeps e⁻² of its weight.
 void favour_bright_rays(std::span<float> weights, std::span<const float> view) {
   const float darkest = std::ranges::max(view);
   if (!(darkest > 0)) return;
@@ -65,7 +65,7 @@ double largest(const Series& values) {
   return std::abs(std::ranges::max(values, {}, [](double value) { return std::abs(value); }));
 }
 
-/// The mean of the images that `make` gives for so many views. They are summed in a fixed number of
+/// The mean of the images that `make` gives for each view. They are summed in a fixed number of
 /// groups, so that the number of threads does not change the result.
 std::vector<float> mean_image(Index views, Index pixels,
                               const std::function<void(Index, std::span<float>)>& make) {
@@ -100,7 +100,7 @@ class Matcher::Fit {
   // constant to a view. `floor` is added to the curvature.
   [[nodiscard]] double misfit() const { return rr_ - r_ * r_ / w_; }
   [[nodiscard]] double shift(double floor) const { return -(gr_ - g_ * r_ / w_) / (gg_ + floor); }
-  [[nodiscard]] double fault(double floor) const {
+  [[nodiscard]] double bias(double floor) const {
     const double contrast = std::abs(mm_ - m_ * m_ / w_);
     return (mr_ - m_ * r_ / w_) / std::sqrt((contrast + floor) * (gg_ + floor));
   }
@@ -158,7 +158,7 @@ std::array<Matcher::Fit, 3> Matcher::fit(Index view, std::span<const float> resi
     for (Index x = 0; x < columns; ++x) mean[y * columns + x] = 0.5F * (p[x] + q[x]);
   }
 
-  // The fit in columns leaves out the steady error that an uneven beam leaves.
+  // The fit in columns subtracts the mean residual, which an uneven beam causes.
   std::vector<float> weights = window_;
   std::vector<float> image = mean;
   std::vector<float> difference(size_.pixels());
@@ -169,8 +169,8 @@ std::array<Matcher::Fit, 3> Matcher::fit(Index view, std::span<const float> resi
     keep_edges(difference, columns);
   }
 
-  // Every edge shows a shift in rows, so that fit takes the derivative along the axis, in which the
-  // smooth errors of hardening and of the cone count for little.
+  // The fit in rows works on derivatives along the axis. Edges show the shift there, while the
+  // smooth errors of beam hardening and of the cone angle count for little.
   std::array<Fit, 3> fits;
   for (Index y = 0; y < rows; ++y) {
     const Index up = y > 0 ? -columns : 0;
@@ -212,8 +212,9 @@ Mismatch Matcher::measure(const Estimate& estimate) {
   });
   reprojection_.run(comparison_ == Comparison::edges);
 
-  // Errors of FDK and of the projector move with the object, and would pass for a pattern if they
-  // were not taken out. They are the residuals' mean before those are moved back to the detector.
+  // Errors of FDK and of the projector move with the object, and would be mistaken for a fixed
+  // pattern. They are estimated as the mean residual in the object's frame, and are subtracted
+  // before the residuals are shifted back to the detector's frame.
   std::vector<std::array<Fit, 3>> fits(count);
   const std::vector<float> with_object = mean_image(
       count, pixels,
@@ -226,18 +227,18 @@ Mismatch Matcher::measure(const Estimate& estimate) {
         resample(own, size_, out, size_, {.shift = shift_of(estimate, view, -1)});
       });
 
-  // Only the shifts tell a pattern from a part of the object that is round about the axis, and they
-  // say little of wide features. So the pattern is also drawn towards zero.
+  // Only the shifts distinguish a fixed pattern from a part of the object that is round about the
+  // axis, and they do so poorly for wide features. So the pattern is also drawn towards zero.
   constexpr float decay = 0.1F;
   Mismatch mismatch{.step = {.pattern = with_detector}};
   for (Index k = 0; k < pixels; ++k) mismatch.step.pattern[k] -= decay * estimate.pattern[k];
   for (const std::array<Fit, 3>& own : fits) {
-    // The floor keeps a direction with no edges from running away.
+    // The floor keeps the shift bounded in a direction that has no edges.
     const double floor = 1e-4 * (own[0].curvature() + own[1].curvature()) + 1e-30;
     for (const int way : {0, 1}) {
       const double scale = views_.scale[way];
       mismatch.step.shifts[way].push_back(scale * std::clamp(own[way].shift(floor), -2.0, 2.0));
-      mismatch.faults[way].push_back(scale * own[way].fault(floor));
+      mismatch.biases[way].push_back(scale * own[way].bias(floor));
     }
     if (!overlap_.empty()) {
       mismatch.overlap_step.push_back(views_.scale[0] * std::clamp(own[2].shift(floor), -2.0, 2.0));

@@ -15,16 +15,16 @@ namespace {
 constexpr std::array band_ends{5.5, 11.5, 23.5};
 
 /// A slow shift of the columns mostly bends the object, and leaves only a little of the misfit that
-/// a jitter of the same size would. So it takes a larger shift to make up for a fault. These
-/// factors are the ratios of the true errors to the faults in the real scans of the tests.
+/// a jitter of the same size would. So errors in the data cause larger errors in the slow bands.
+/// These factors are the ratios of the true errors to the biases, in the real scans of the tests.
 constexpr std::array amplification_of_values{4.0, 2.0, 1.5};
 constexpr std::array amplification_of_edges{1.5, 1.0, 1.0};
 
 /// An uncertainty below this many pixels is too small to matter.
-constexpr double harmless = 0.1;
+constexpr double negligible_uncertainty = 0.1;
 
-/// A band stands clear of its uncertainty if it is so many times larger.
-constexpr double clearly = 1.5;
+/// A band is significant if it is this many times larger than its uncertainty.
+constexpr double significance_ratio = 1.5;
 
 double inner(const Series& a, const Series& b) {
   return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
@@ -48,14 +48,14 @@ Series centred(Series values) {
   return values;
 }
 
-/// A few views that are blank or spoilt say nothing of the others. Their shifts and faults become
-/// 0.
-void set_aside_spoilt_views(Series& shifts, Series& faults) {
-  Series sizes = faults;
+/// Sets the shifts and biases of outlying views to 0, so that a few blank or corrupt views do not
+/// decide for the rest.
+void zero_outlying_views(Series& shifts, Series& biases) {
+  Series sizes = biases;
   for (double& size : sizes) size = std::abs(size);
   const double limit = std::max(5 * calibration::quantile(sizes, 0.9), 1.0);
   for (std::size_t view = 0; view < sizes.size(); ++view) {
-    if (sizes[view] > limit) shifts[view] = faults[view] = 0;
+    if (sizes[view] > limit) shifts[view] = biases[view] = 0;
   }
 }
 
@@ -98,7 +98,8 @@ Modes::Modes(const Orbit& orbit, int way, Comparison comparison) {
   bands_.resize(band_ends.size() + 1);
   for (int k = 0; k * spacing < band_ends.back(); ++k) {
     const auto number = std::ranges::upper_bound(band_ends, k * spacing) - band_ends.begin();
-    // An even mode moves opposite views apart, which shows however slow it is.
+    // An even mode moves opposite views apart, so it shows however slow it is. These modes get the
+    // last band, which has no amplification.
     const bool shows_in_opposites =
         columns && number == 0 && orbit.coverage == Coverage::full && k % 2 == 0;
     Band& band = shows_in_opposites ? bands_.back() : bands_[number];
@@ -111,7 +112,8 @@ void Modes::add_mode(Band& band, Series mode) {
   extract(mode, band.basis);
   extract(mode, translation_.basis);
   for (const Band& other : bands_) extract(mode, other.basis);
-  // A mode that the others nearly span adds nothing, and most of the freedom is left to the jitter.
+  // A mode that the others nearly span is skipped. A band is also limited to about an eighth of the
+  // views, which leaves most degrees of freedom to the jitter.
   if (root_mean_square(mode) < 1e-3 || 8 * band.basis.size() > mode.size()) return;
   const double length = std::sqrt(inner(mode, mode));
   for (double& value : mode) value /= length;
@@ -125,32 +127,33 @@ void Modes::replace_even(Series& shifts, Series other) const {
   add(shifts, 1, extract(other, even_.basis));
 }
 
-std::vector<double> Modes::band_faults(Series faults) const {
-  extract(faults, outline_.basis);
+std::vector<double> Modes::band_biases(Series biases) const {
+  extract(biases, outline_.basis);
   std::vector<double> sizes;
   sizes.reserve(bands_.size() + 1);
-  for (const Band& band : bands_) sizes.push_back(root_mean_square(extract(faults, band.basis)));
-  // A fault of one mode shifts its neighbours, so the slowest modes all share their faults.
+  for (const Band& band : bands_) sizes.push_back(root_mean_square(extract(biases, band.basis)));
+  // A bias in one mode also shifts its neighbours, so the slowest band takes on the biases of the
+  // next band and of the even modes.
   sizes.front() = std::hypot(sizes[0], sizes[1], sizes.back());
-  sizes.push_back(root_mean_square(faults));
+  sizes.push_back(root_mean_square(biases));
   return sizes;
 }
 
-double Modes::slow_fault(Series faults) const {
-  Series shifts(faults.size());
-  set_aside_spoilt_views(shifts, faults);
-  return band_faults(std::move(faults)).front();
+double Modes::slow_bias(Series biases) const {
+  Series shifts(biases.size());
+  zero_outlying_views(shifts, biases);
+  return band_biases(std::move(biases)).front();
 }
 
-ShiftEvidence Modes::keep_supported(Series& shifts, Series faults) const {
-  set_aside_spoilt_views(shifts, faults);
+ShiftEvidence Modes::keep_supported(Series& shifts, Series biases) const {
+  zero_outlying_views(shifts, biases);
   Series rest = std::exchange(shifts, Series(shifts.size()));
   ShiftEvidence evidence{.measured = true};
-  const auto judge = [&](const Series& part, double fault, double amplification) {
-    const double uncertainty = amplification * fault;
+  const auto judge = [&](const Series& part, double bias, double amplification) {
+    const double uncertainty = amplification * bias;
     const double size = root_mean_square(part);
-    const bool clear = size > clearly * uncertainty;
-    if (!clear && uncertainty > harmless) {
+    const bool clear = size > significance_ratio * uncertainty;
+    if (!clear && uncertainty > negligible_uncertainty) {
       evidence.left_out = std::hypot(evidence.left_out, size);
       return;
     }
@@ -159,7 +162,7 @@ ShiftEvidence Modes::keep_supported(Series& shifts, Series faults) const {
     if (clear) evidence.clear = std::hypot(evidence.clear, root_mean_square(centred(part)));
   };
 
-  const std::vector<double> sizes = band_faults(std::move(faults));
+  const std::vector<double> sizes = band_biases(std::move(biases));
   for (std::size_t k = 0; k < bands_.size(); ++k) {
     if (bands_[k].basis.empty()) continue;
     judge(extract(rest, bands_[k].basis), sizes[k], bands_[k].amplification);

@@ -1,6 +1,7 @@
 #pragma once
 
-// The ways in which a shift can vary along the orbit, from the slowest to the fastest.
+// Splits the views' shifts into frequency bands along the orbit, and keeps the bands that the data
+// support.
 
 #include <vector>
 
@@ -16,9 +17,9 @@ double root_mean_square(const Series& values);
 
 /// What is compared between a view and its reprojection, to find its shift in columns.
 enum class Comparison {
-  values,  ///< The whole views. This is the more exact if they are true line integrals.
-  /// Their edges, against those of a flattened volume. Hardening, scatter and truncation mislead
-  /// this far less.
+  values,  ///< The whole views. This is more accurate if they are true line integrals.
+  /// The views' edges, against those of a volume that has passed through flatten(). Beam hardening,
+  /// scatter and truncation bias this comparison far less.
   edges
 };
 
@@ -35,31 +36,32 @@ class Modes {
   /// Replaces the slow modes of an even number of cycles with those of `other`.
   void replace_even(Series& shifts, Series other) const;
 
-  /// Removes each band that faults in the data may explain, and says what is left. `faults` is what
-  /// those faults add to one measurement of each view's shift.
-  ShiftEvidence keep_supported(Series& shifts, Series faults) const;
+  /// Removes from `shifts` each band that errors in the data could explain, and reports on the
+  /// rest. `biases` is what those errors add to one measurement of each view's shift.
+  ShiftEvidence keep_supported(Series& shifts, Series biases) const;
 
-  /// The part of such faults that disturbs the slowest band, as a root mean square.
-  [[nodiscard]] double slow_fault(Series faults) const;
+  /// The root mean square of the part of `biases` that affects the slowest band.
+  [[nodiscard]] double slow_bias(Series biases) const;
 
  private:
   struct Band {
     std::vector<Series> basis;  ///< Orthonormal, and orthogonal to that of every other band.
-    /// The factor by which a fault grows before the shifts make up for it.
+    /// The ratio of the error in the converged shifts to the bias of one measurement.
     double amplification = 1;
   };
 
   void add_mode(Band& band, Series mode);
 
-  /// The size of the faults in each band, and last in the jitter.
-  [[nodiscard]] std::vector<double> band_faults(Series faults) const;
+  /// The root mean square of the biases in each band, followed by that in the jitter.
+  [[nodiscard]] std::vector<double> band_biases(Series biases) const;
 
-  /// The faults of up to two cycles in a turn follow the outline of the object in the cone or in
-  /// the field. They are large, and yet hardly move the shifts, so they are not counted.
+  /// The modes of up to two cycles in a turn. Biases in them follow the outline of the object in
+  /// the cone or in the field. They are large, and yet hardly move the shifts, so they are not
+  /// counted.
   Band outline_;
   Band translation_;
   Band even_;                ///< The slow modes that move opposite views apart.
-  std::vector<Band> bands_;  ///< All that lies outside them is the jitter.
+  std::vector<Band> bands_;  ///< Whatever lies outside all of these bands is called the jitter.
 };
 
 }  // namespace conebeam::alignment

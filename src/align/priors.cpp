@@ -9,13 +9,13 @@
 namespace conebeam::alignment {
 namespace {
 
-/// The weight of the total variation, and the value that fades to a half. Both are fractions of the
-/// typical value.
+/// The weight of the total variation, and the value that flatten() reduces by half. Both are
+/// fractions of the typical value.
 constexpr float variation_weight = 0.05F;
 constexpr float faint = 0.15F;
 
-/// At most so many slices are denoised at once, which bounds the memory.
-constexpr Index lanes = 16;
+/// At most this many slices are denoised at once, which bounds the memory.
+constexpr Index slices_at_once = 16;
 
 /// The mean of the positive values, each weighted by itself, so that air does not count.
 float typical_value(std::span<const float> volume) {
@@ -35,8 +35,8 @@ float typical_value(std::span<const float> volume) {
 void denoise(std::span<float> slice, Index width, float lambda) {
   constexpr int iterations = 15;
   constexpr float tau = 0.25F;
-  // The slice's border holds no object, so its rows may run on into one another. A row of zeros
-  // follows u, and precedes each component of p.
+  // The slice's border holds no object, so the slice is treated as one long row. `u` is followed by
+  // a row of zeros, and each component of p is preceded by one.
   const Index count = std::ssize(slice);
   std::vector<float> u(count + width);
   std::vector<float> across(width + count);
@@ -75,8 +75,8 @@ void flatten(std::span<float> volume, Index width) {
   const float typical = typical_value(volume);
   if (!(typical > 0)) return;
   const Index area = width * width;
-  tbb::parallel_for(Index{0}, lanes, [&](Index lane) {
-    for (Index z = lane; z < std::ssize(volume) / area; z += lanes) {
+  tbb::parallel_for(Index{0}, slices_at_once, [&](Index first_slice) {
+    for (Index z = first_slice; z < std::ssize(volume) / area; z += slices_at_once) {
       const std::span<float> slice = volume.subspan(z * area, area);
       for (float& value : slice) value /= typical;
       denoise(slice, width, variation_weight);
@@ -89,7 +89,7 @@ void flatten(std::span<float> volume, Index width) {
 }
 
 Index bytes_to_flatten(Index width, Index slices) {
-  return Index{sizeof(float)} * 3 * width * (width + 1) * std::min(slices, lanes);
+  return Index{sizeof(float)} * 3 * width * (width + 1) * std::min(slices, slices_at_once);
 }
 
 }  // namespace conebeam::alignment

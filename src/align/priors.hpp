@@ -13,8 +13,8 @@ namespace conebeam::alignment {
 /// Sets to zero the negative values of square slices, and all that lies in their corners.
 void keep_positive_discs(std::span<float> volume, Index width);
 
-/// Makes square slices more like pieces of even materials in clean air. It evens out small
-/// differences between neighbours, and then fades values that are far below the typical one.
+/// Makes square slices more nearly piecewise constant, with clean air. It applies total-variation
+/// denoising, and then fades values that are far below the typical one.
 void flatten(std::span<float> volume, Index width);
 
 /// The bytes that flatten() needs beside the volume.

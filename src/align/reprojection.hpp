@@ -14,25 +14,26 @@ namespace conebeam::alignment {
 /// another come back as they were, but for a slight blur.
 class Reprojection {
  public:
-  /// The search's budgets are for the devices' own buffers.
+  /// The memory budgets in `search` apply to the devices' own buffers.
   Reprojection(const Geometry& geometry, bool truncated, const ShiftSearch& search);
 
-  /// Takes one view. Several threads may each give another.
+  /// Sets one view. Several threads may set different views at once.
   void set_view(Index view, std::span<const float> pixels);
 
   /// A row of a view that was set.
   [[nodiscard]] const float* given_row(Index view, Index row) const;
 
-  /// If `flattened`, the volume passes through flatten() before it is projected.
+  /// Reconstructs and reprojects the views. If `flattened` is true, the volume passes through
+  /// flatten() before it is projected.
   void run(bool flattened);
 
-  /// The same row, as run() gave it back.
+  /// A row of a reprojected view, after run().
   [[nodiscard]] const float* result_row(Index view, Index row) const;
 
-  [[nodiscard]] const Surroundings& surroundings() const { return room_; }
+  [[nodiscard]] const Surroundings& surroundings() const { return surroundings_; }
 
  private:
-  Surroundings room_;
+  Surroundings surroundings_;
   std::vector<float> padded_;
   std::vector<float> volume_;
   std::vector<float> result_;

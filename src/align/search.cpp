@@ -16,7 +16,7 @@ namespace {
 
 constexpr Index fewest_views = 24;
 
-bool carry_on(double /*fraction*/) {
+bool continue_unless_cancelled(double /*fraction*/) {
   check_cancelled();
   return true;
 }
@@ -101,12 +101,12 @@ FdkOptions fdk_options_of(const ShiftSearch& search) {
                     .threads = search.threads,
                     .memory = search.memory,
                     .device_memory = search.device_memory,
-                    .progress = carry_on});
+                    .progress = continue_unless_cancelled});
 }
 
 ProjectorOptions projector_options_of(const ShiftSearch& search) {
-  return {search.device, search.threads, search.device_memory,
-          carry_on,      search.memory,  Precision::exact};
+  return {search.device, search.threads,  search.device_memory, continue_unless_cancelled,
+          search.memory, Precision::exact};
 }
 
 }  // namespace conebeam::alignment

@@ -1,6 +1,7 @@
 #pragma once
 
-// What all searches share that match reduced views with the projections of their reconstruction.
+// Helpers for every search that matches reduced views with the reprojections of their own
+// reconstruction.
 
 #include <functional>
 #include <string>
@@ -13,25 +14,29 @@ namespace conebeam::alignment {
 
 inline constexpr Index fewest_columns = 24;
 
-/// Fewer rows are merged into one, and show only what moves along them.
+/// A detector with fewer rows is reduced to a single row, which shows only shifts in columns.
 inline constexpr Index fewest_rows = 12;
 
-/// Why a search, which the message calls by its name, cannot be made. It is empty if it can.
+/// Returns the reason why a search cannot be made on a scan, or an empty string if it can. The
+/// message calls the search by `name`.
 std::string obstacle_to(std::string_view name, const Scan& scan);
 
-/// The size of views that are reduced to so many columns. The rows are reduced alike, as long as
-/// enough of them remain.
+/// The size of the views when they are reduced to this many columns. The rows are reduced in
+/// proportion, as long as enough of them remain.
 Detector size_with(Index columns, Detector whole);
 
-/// Views that are finer than the steps between their angles mostly reproject their own pixels.
+/// The most columns that the angular sampling supports. A view with finer pixels would mostly be
+/// matched against its own contribution to the volume.
 Index columns_for_angles(const Geometry& geometry);
 
-/// Reads the views with as many of so many columns as the budget allows. The search's arrays, whose
-/// size `bytes_for` gives, get half of it. What remains is left in `search`, for the devices.
+/// Reads the views, reduced to `columns` or to as many columns as the memory budget allows. The
+/// search's arrays, whose size `bytes_for` gives, get at most half of the budget. The rest is left
+/// in `search.memory` for the devices.
 ViewStack read_within_budget(const Scan& scan, Index columns,
                              const std::function<Index(Detector)>& bytes_for, ShiftSearch& search);
 
-/// Whether the rows end, on average, at more than a trifle of the views' mean.
+/// Whether the object is truncated: the rows' outer ends are, on average, above a tenth of the
+/// views' mean.
 bool is_truncated(const ViewStack& views);
 
 /// Weights that are 0 within a margin of either end, and then rise to 1 over three pixels.

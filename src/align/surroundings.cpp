@@ -9,8 +9,8 @@
 namespace conebeam::alignment {
 namespace {
 
-/// Rows are continued by this fraction of their length. If they end within the object, that gives
-/// what lies just beyond the field a place in the volume.
+/// Rows are extended by this fraction of their length. If they end within the object, the extension
+/// gives what lies just beyond the field a place in the volume.
 double continued_share(bool truncated) { return truncated ? 0.25 : 0.15; }
 
 struct Interval {
@@ -43,7 +43,7 @@ Interval heights_seen(const Geometry& geometry, const Orbit& orbit, double radiu
   return heights;
 }
 
-/// The rows on which such a cylinder falls.
+/// The range of rows onto which a cylinder of this radius and these heights projects.
 Interval rows_seen(const Geometry& geometry, const Orbit& orbit, double radius, Interval heights) {
   Interval rows;
   for (const View& view : geometry.views()) {
@@ -64,8 +64,9 @@ Interval rows_seen(const Geometry& geometry, const Orbit& orbit, double radius, 
 Surroundings::Surroundings(const Geometry& geometry, bool truncated)
     : measured(geometry.detector()) {
   const Orbit orbit = analyse_orbit(geometry);
-  // Both sides come to reach equally far, unless the detector is displaced so far that its short
-  // side lies within the object. The views from the other side then hold what it lacks.
+  // Both sides are padded to the same distance from the axis, unless the detector is displaced so
+  // far that its short side lies within the object. The opposite views then measure what that side
+  // lacks.
   const std::array sides{orbit.axis_column, double(measured.columns - 1) - orbit.axis_column};
   const double longer = std::ranges::max(sides);
   const double reach = longer + continued_share(truncated) * double(measured.columns);

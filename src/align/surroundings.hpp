@@ -8,12 +8,12 @@
 
 namespace conebeam::alignment {
 
-/// The room that a reprojection needs around the views and the field, for an object that is taller
-/// or wider than the detector.
+/// The padding that a reprojection needs around the views and the field, for an object that is
+/// taller or wider than the detector.
 struct Surroundings {
   Surroundings(const Geometry& geometry, bool truncated);
 
-  /// The bytes of the arrays that a Reprojection of so many views holds.
+  /// The bytes of the arrays that a Reprojection of this many views holds.
   [[nodiscard]] Index bytes(Index views) const;
 
   /// The same poses, with padded detectors.
@@ -24,8 +24,8 @@ struct Surroundings {
 
   Detector measured;
   Detector padded;
-  Index left = 0;  ///< The columns before the measured ones.
-  Index top = 0;   ///< The rows above them.
+  Index left = 0;  ///< The number of padded columns before the measured ones.
+  Index top = 0;   ///< The number of padded rows above the measured ones.
   Grid grid;
   /// The rows at either end whose rays pass through voxels that other views do not see.
   double unsure_rows = 0;

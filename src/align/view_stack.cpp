@@ -11,15 +11,16 @@
 namespace conebeam::alignment {
 namespace {
 
-/// The Gaussian's standard deviation, in the larger of the two kinds of pixel. The centroid of its
-/// samples then errs by under 0.002 of a pixel.
+/// The Gaussian's standard deviation, in input or output pixels, whichever are larger. The centroid
+/// of its samples then errs by under 0.002 of a pixel.
 constexpr double smoothing = 0.65;
 
 void add_to(std::span<float> sum, float weight, const float* values) {
   for (std::size_t k = 0; k < sum.size(); ++k) sum[k] += weight * values[k];
 }
 
-/// The weights with which each output takes `taps` inputs, from its first one on.
+/// The Gaussian weights of a resampling along one axis. Output k is a weighted sum of taps()
+/// inputs, starting at first(k).
 class Kernels {
  public:
   Kernels(Index outputs, double scale, double shift) : all_alike_(scale == 1) {
@@ -106,7 +107,7 @@ Geometry with_pixels(const Geometry& geometry, Detector size) {
 }
 
 ViewStack read_reduced(const Scan& scan, Detector size, const CalibrationLimits& limits) {
-  // Bins that are a third of a reduced pixel alias little, and spare most of the logarithms.
+  // Binning to a third of a reduced pixel causes little aliasing, and saves most of the logarithms.
   const Detector whole = scan.geometry.detector();
   const Detector bin{std::max<Index>(whole.columns / (3 * size.columns), 1),
                      std::max<Index>(whole.rows / (3 * size.rows), 1)};

@@ -10,11 +10,11 @@
 
 namespace conebeam::alignment {
 
-/// How the pixels of one image lie on those of another, for columns and rows. The two share a
-/// corner if there is no shift.
+/// Maps the pixels of an output image onto those of an input, in columns and in rows. The two
+/// images share a corner if the shift is zero.
 struct Sampling {
   std::array<double, 2> scale{1, 1};  ///< The pitch of the output, in pixels of the input.
-  Shift shift{};                      ///< Where the output starts, likewise.
+  Shift shift{};                      ///< Where the output starts, in pixels of the input.
 };
 
 /// Samples an image through a Gaussian that is just wide enough to prevent aliasing, and repeats
