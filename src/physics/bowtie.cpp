@@ -10,14 +10,14 @@
 namespace conebeam::physics {
 namespace {
 
-/// A flat that falls by less than this may show only the detector's own gain and the anode's heel.
-/// A bowtie takes out over half of the beam at its thick ends.
+/// A flat that falls by less than this fraction may show only the detector's own gain and the
+/// anode's heel effect. A bowtie absorbs over half of the beam at its thick ends.
 constexpr float least_bowtie = 0.35F;
 
-/// A bowtie has no detail that so many samples along each side of the detector would lose.
+/// A bowtie's profile is smooth, so this many samples along each side of the detector describe it.
 constexpr Index samples_across = 32;
 
-/// Takes out what the gains of single pixels and of their amplifiers add.
+/// Smooths out the gain variations of single pixels and of their amplifiers.
 std::vector<float> smoothed(std::vector<float> image, Detector size) {
   const Detector few{std::min(size.columns, samples_across), std::min(size.rows, samples_across)};
   const double across = double(size.columns) / double(few.columns);
@@ -28,7 +28,7 @@ std::vector<float> smoothed(std::vector<float> image, Detector size) {
   return image;
 }
 
-/// flat − dark. A dead pixel takes the value of the one before it.
+/// Returns flat − dark. A dead pixel takes the value of the pixel before it.
 std::vector<float> open_beam_of(const Scan& scan) {
   std::vector<float> beam(scan.geometry.detector().pixels());
   float last = 0;

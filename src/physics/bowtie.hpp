@@ -9,14 +9,14 @@
 
 namespace conebeam::physics {
 
-/// No bowtie passes less than this. Whatever does is the collimator.
+/// No bowtie transmits less than this fraction, so darker pixels lie behind the collimator.
 inline constexpr float least_transmission = 0.02F;
 
-/// The share of the open beam's signal that passes the bowtie, for each pixel of a binned scan.
-/// It is a single 1 if the flat shows no filter, or there is none.
+/// The fraction of the open beam's signal that passes the bowtie, for each pixel of a binned scan.
+/// The result is the single value 1 if the scan has no flat image, or if the flat shows no bowtie.
 CoarseImages bowtie_transmission(const Scan& scan);
 
-/// The mm of aluminium that pass those shares.
+/// Converts each transmission to the thickness of aluminium, in mm, that would give it.
 CoarseImages bowtie_thickness(CoarseImages transmission, const Spectrum& spectrum);
 
 }  // namespace conebeam::physics

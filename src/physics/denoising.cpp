@@ -16,18 +16,19 @@ constexpr double width_in_degrees = 9;
 
 /// Where a sample lies from the point that is wanted, in standard deviations.
 struct Offset {
-  double along;      ///< The parabola is a function of this.
-  double aside = 0;  ///< This only lowers its weight.
+  double along;      ///< The variable of which the parabola is a function.
+  double aside = 0;  ///< A distance across that variable, which only lowers the weight.
 };
 
-/// The share that each sample has in the fitted parabola's value at zero.
-std::vector<float> parabola_shares(const std::vector<Offset>& offsets) {
+/// The coefficient of each sample in the fitted parabola's value at offset zero.
+std::vector<float> parabola_coefficients(const std::vector<Offset>& offsets) {
   const auto square = [](Offset o) { return o.along * o.along + o.aside * o.aside; };
   const double nearest = square(std::ranges::min(offsets, {}, square));
   const auto weight = [&](Offset o) {
     return square(o) - nearest < 16 ? std::exp(0.5 * (nearest - square(o))) : 0;
   };
-  // The normal equations. A little on their diagonal makes do with fewer than three samples.
+  // These are the normal equations. A small ridge on their diagonal keeps them solvable with fewer
+  // than three samples.
   std::array<double, 5> moments{};
   for (const Offset offset : offsets) {
     double term = weight(offset);
@@ -51,7 +52,7 @@ std::vector<float> smoothed_lines(const std::vector<float>& values, Index length
   std::vector<Offset> offsets(length);
   for (Index to = 0; to < length; ++to) {
     for (Index k = 0; k < length; ++k) offsets[k] = {double(k - to) / width_in_pixels};
-    const std::vector<float> shares = parabola_shares(offsets);
+    const std::vector<float> shares = parabola_coefficients(offsets);
     for (Index block = 0; block < std::ssize(values); block += length * stride) {
       for (Index start = block; start < block + stride; ++start) {
         float sum = 0;
@@ -101,7 +102,7 @@ CoarseImages smoothed_along(const CoarseImages& images, const Geometry& known,
       offsets.push_back({std::remainder(angle - to[view].angle, 360) / width_in_degrees,
                          (displacement - to[view].displacement) / (0.1 * orbit.field_radius)});
     }
-    const std::vector<float> shares = parabola_shares(offsets);
+    const std::vector<float> shares = parabola_coefficients(offsets);
     float* const out = &result.values[view * pixels];
     for (Index k = 0; k < std::ssize(shares); ++k) {
       if (shares[k] == 0) continue;

@@ -23,7 +23,8 @@ void compare_signals(std::span<const RaySignals> rays, ScatterEvidence& evidence
   evidence.share_of_darkest = quantile(std::move(shares), 0.99);
 }
 
-/// Scatter lowers the core of a body more than its rim. To take off too much does the opposite.
+/// Measures the cupping that remains. Scatter lowers the core of a body more than its rim, and
+/// subtracting too much scatter does the opposite.
 void compare_core_and_rim(const Volume& plain, const Volume& corrected, ScatterEvidence& evidence) {
   constexpr float least_density = 0.7F;
   const std::vector<float>& density = corrected.voxels;
@@ -33,7 +34,8 @@ void compare_core_and_rim(const Volume& plain, const Volume& corrected, ScatterE
   if (solid.empty()) return;
   const float usual = quantile(std::move(solid), 0.5);
 
-  // The voxels of the main material that are three or more from any other, in their slice.
+  // Only voxels of the main material are used, and only those whose neighbours two and three voxels
+  // away in the slice have nearly the same density.
   struct Voxel {
     float rise;
     float density;
@@ -75,8 +77,8 @@ double metal_share_of(const Volume& body) {
 
 }  // namespace
 
-ScatterEvidence weigh_evidence(std::span<const RaySignals> rays, const Volume& plain,
-                               const Volume& corrected) {
+ScatterEvidence scatter_evidence(std::span<const RaySignals> rays, const Volume& plain,
+                                 const Volume& corrected) {
   ScatterEvidence evidence{.metal_share = metal_share_of(plain)};
   compare_signals(rays, evidence);
   compare_core_and_rim(plain, corrected, evidence);

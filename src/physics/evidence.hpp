@@ -1,6 +1,6 @@
 #pragma once
 
-// What the data say of an estimate of scatter.
+// Checks an estimate of scatter against the data that it was made for.
 
 #include <span>
 
@@ -9,8 +9,8 @@
 
 namespace conebeam::physics {
 
-/// The bodies are reconstructed without and with the scatter taken off.
-ScatterEvidence weigh_evidence(std::span<const RaySignals> rays, const Volume& plain,
-                               const Volume& corrected);
+/// `plain` is the body before the scatter is subtracted, and `corrected` is the body afterwards.
+ScatterEvidence scatter_evidence(std::span<const RaySignals> rays, const Volume& plain,
+                                 const Volume& corrected);
 
 }  // namespace conebeam::physics

@@ -1,6 +1,6 @@
-// Finds a scan's scatter. A coarse body is reconstructed from reduced views, and photons are
-// followed through it. Their scatter is taken off those views, which gives a truer body, and so on
-// (Zbijewski and Beekman, IEEE Trans. Med. Imaging 25 (2006) 817).
+// Estimates a scan's scatter. A coarse body is reconstructed from reduced views, and photons are
+// traced through it. Their scatter is subtracted from those views, which gives a more accurate body
+// for the next round (Zbijewski and Beekman, IEEE Trans. Med. Imaging 25 (2006) 817).
 
 #include "physics/find_scatter.hpp"
 
@@ -13,6 +13,7 @@
 #include "align/view_stack.hpp"
 #include "device/device_group.hpp"
 #include "physics/bowtie.hpp"
+#include "physics/coarse_body.hpp"
 #include "physics/denoising.hpp"
 #include "physics/evidence.hpp"
 #include "physics/interactions.hpp"
@@ -20,7 +21,6 @@
 #include "physics/lit_scan.hpp"
 #include "physics/reduced_views.hpp"
 #include "physics/transport.hpp"
-#include "physics/trial_body.hpp"
 #include "run/budget.hpp"
 #include "scan/memory.hpp"
 #include "support/host.hpp"
@@ -31,13 +31,13 @@ namespace {
 /// The pixels along the longer side of a reduced view, and of an image of scatter.
 constexpr double reduced_pixels = 128;
 constexpr double scatter_pixels = 32;
-constexpr double most_bone_pixels = 6e6;  // Of all views together.
+constexpr double most_bone_pixels = 6e6;  // This limits the bone images of all views together.
 
 /// Each round's share of the photons. The first ones only have to find the level of the scatter.
 constexpr std::array photons_by_round{0.01, 0.04, 0.95};
 constexpr Index fewest_photons = 50'000;
 
-/// A detector of the same outline with about square pixels, of which the longer side has so many.
+/// A detector with the same outline and roughly square pixels, with `pixels` along its longer side.
 Detector coarsened(const Geometry& geometry, double pixels) {
   const Detector whole = geometry.detector();
   const View& view = geometry.views().front();
@@ -73,10 +73,10 @@ void require_known_physics(const Scan& scan) {
   }
 }
 
-/// More scatter gives a denser body, which gives less scatter, so the rounds would swing about the
-/// answer. This factor on a round's scatter S damps them. It brings S and the last round's primary
-/// P most of the way to the measured signal T: it is the mean of (T / (P + S))^0.7, in which thick
-/// rays count most. It is 1 once the rounds agree.
+/// More scatter gives a denser body, which gives less scatter, so the rounds would oscillate about
+/// the answer. This factor on a round's scatter S damps them. It brings the sum of S and the last
+/// round's primary P most of the way to the measured signal T. It is the weighted geometric mean of
+/// (T / (P + S))^0.7, in which thick rays count most, and it is 1 once the rounds agree.
 double damping(const std::vector<RaySignals>& last, const std::vector<RaySignals>& next) {
   double sum = 0;
   double weights = 0;
@@ -89,8 +89,8 @@ double damping(const std::vector<RaySignals>& last, const std::vector<RaySignals
   return weights > 0 ? std::exp(0.7 * sum / weights) : 1;
 }
 
-/// Six million photons do for a head or a chest. Behind a thick body, where scatter is many times
-/// the primary signal, its noise harms more.
+/// Six million photons are enough for a head or a chest. A thick body needs more, because its
+/// scatter is many times the primary signal, and so the scatter's noise does more harm.
 Index photons_needed(const std::vector<RaySignals>& rays) {
   double squares = 0;
   for (const RaySignals& ray : rays) squares += std::pow(ray.scatter / ray.primary, 2);
@@ -98,9 +98,11 @@ Index photons_needed(const std::vector<RaySignals>& rays) {
   return 1'000'000 * std::lround(std::clamp(4 * ratio, 6.0, 20.0));
 }
 
-/// Shares some photons among the views. An error in the scatter harms a line integral in proportion
-/// to the ratio of scatter to primary, so each view gets a part by the RMS of that ratio.
-std::vector<Index> shared_out(Index photons, Index views, const std::vector<RaySignals>& rays) {
+/// Divides the photons among the views. An error in the scatter changes a line integral in
+/// proportion to the scatter-to-primary ratio, so each view's part follows the RMS of that ratio. A
+/// quarter of the photons are divided equally.
+std::vector<Index> photons_per_view(Index photons, Index views,
+                                    const std::vector<RaySignals>& rays) {
   std::vector<double> needs(views, 1e-12);
   for (const RaySignals& ray : rays) needs[ray.view] += std::pow(ray.scatter / ray.primary, 2);
   for (double& need : needs) need = std::sqrt(need);
@@ -139,10 +141,11 @@ struct SearchGeometries {
   Geometry every_view;  ///< All views, with the pixels of an image of bone.
 };
 
-/// Returns the options for the steps within a search, which get the budget that it leaves.
+/// Throws unless the budgets hold the search's own arrays. Returns the options for the steps within
+/// the search, with the budget that those arrays leave.
 FdkOptions within_budget(FdkOptions options, const Queue& queue, const Scan& whole,
                          const Scan& reduced, const SearchGeometries& geometries,
-                         const TrialLayout& layout) {
+                         const CoarseBodyLayout& layout) {
   const Index cells = geometries.simulated.detector().pixels();
   const Index floats =
       7 * layout.grid.voxels() +
@@ -168,7 +171,7 @@ FoundScatter search_scatter(const Scan& scan, const ScatterSearch& search,
   const SearchGeometries geometries(lit.scan.geometry, reduced.geometry);
   const Geometry& simulated = geometries.simulated;
   const Orbit orbit = analyse_orbit(reduced.geometry);
-  const TrialLayout layout(reduced.geometry, lit.truncated);
+  const CoarseBodyLayout layout(reduced.geometry, lit.truncated);
   const DeviceGroup device(given.device, {"photon histories"});
   const Queues queues = device.queues();
   Queue& queue = *queues.front();
@@ -180,48 +183,48 @@ FoundScatter search_scatter(const Scan& scan, const ScatterSearch& search,
       spectrum.line_integral(materials::water, unchanged_path) / unchanged_path);
   ReducedViews views(reduced, water, {options.threads, options.memory});
 
-  // Until the body is known, there is no scatter, and all of it counts as water.
+  // The first estimate has no scatter, and treats the whole body as water.
   const CoarseImages none{{1, 1}, std::vector<float>(simulated.view_count())};
   ScatterEstimate estimate{simulated, none, none, bowtie_transmission(reduced)};
   const bool has_bowtie = estimate.bowtie.values.size() > 1;
   const CoarseImages bowtie = bowtie_thickness(estimate.bowtie, spectrum);
   estimate.linearisation = linearisation_tables(spectrum, has_bowtie, {water, water});
   views.correct(estimate);
-  TrialBody trial(layout, options);
-  const Volume plain = trial.reconstruct(views.water_paths());
+  CoarseBody coarse_body(layout, options);
+  const Volume plain = coarse_body.reconstruct(views.water_paths());
 
   Volume body = plain;
   CoarseImages tallied;
-  Readings readings{water, water};
+  TargetAttenuation targets{water, water};
   for (const double share : photons_by_round) {
     const Volume sharp = sharpened(body);
-    const double thickness = views.usual_path();
+    const double thickness = views.typical_path();
     if (share == photons_by_round[1]) {
-      // By now the body shows its bone. That is to keep about the value that it has, so that its
-      // correction, which is blurred, stays small.
-      readings.bone = water * bone_density(spectrum, thickness);
-      estimate.linearisation = linearisation_tables(spectrum, has_bowtie, readings);
-      estimate.bone = project_bone(sharp, reduced.geometry, readings, options);
+      // From the second round on, the body shows its bone. Bone's target is about the value that it
+      // already has, so that the bone correction, which is blurred, stays small.
+      targets.bone = water * bone_density(spectrum, thickness);
+      estimate.linearisation = linearisation_tables(spectrum, has_bowtie, targets);
+      estimate.bone = project_bone(sharp, reduced.geometry, targets, options);
     }
     const TransportScene scene{simulated, spectrum, bowtie, sharp, orbit.field_radius, thickness};
     const std::vector<RaySignals> last = views.sample(estimate);
     const auto all = double(search.photons.value_or(photons_needed(last)));
     const Index photons = std::max(Index(share * all), fewest_photons);
     tallied = smoothed_across(
-        simulate_scatter(queue, scene, shared_out(photons, simulated.view_count(), last)));
+        simulate_scatter(queue, scene, photons_per_view(photons, simulated.view_count(), last)));
     scale(tallied, search.grid_transmission);
     estimate.scatter = smoothed_along(tallied, simulated, simulated, orbit);
     const double factor = damping(last, views.sample(estimate));
     scale(tallied, factor);
     scale(estimate.scatter, factor);
     views.correct(estimate);
-    body = trial.reconstruct(views.water_paths());
+    body = coarse_body.reconstruct(views.water_paths());
   }
-  const ScatterEvidence evidence = weigh_evidence(views.sample(estimate), plain, body);
+  const ScatterEvidence evidence = scatter_evidence(views.sample(estimate), plain, body);
 
   estimate.geometry = geometries.every_view;
   estimate.scatter = smoothed_along(tallied, simulated, estimate.geometry, orbit);
-  estimate.bone = project_bone(sharpened(body), estimate.geometry, readings, options);
+  estimate.bone = project_bone(sharpened(body), estimate.geometry, targets, options);
   return {std::make_shared<ScatterEstimate>(std::move(estimate)), water, spectrum.mean_energy(),
           std::ranges::max(bowtie.values), evidence};
 }

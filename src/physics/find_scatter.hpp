@@ -11,24 +11,26 @@ namespace conebeam::physics {
 
 struct ScatterSearch {
   BeamSettings beam;
-  /// What an anti-scatter grid passes of the scatter, over what it passes of the primary beam.
+  /// An anti-scatter grid's transmission of scatter, divided by its transmission of the primary
+  /// beam.
   double grid_transmission = 1;
-  /// What water is to read, in 1/mm. Default: what its first 100 mm read without the correction.
+  /// The value that water gets after the correction, in 1/mm. The default is the mean attenuation
+  /// of 100 mm of water without the correction.
   std::optional<double> water{};
-  /// Those that are followed in all. Default: the more, the more the scatter outweighs the primary.
+  /// The total number of photons to simulate. The default grows with the scatter-to-primary ratio.
   std::optional<Index> photons{};
 };
 
 /// How an estimate agrees with the scan that it was made for.
 struct ScatterEvidence {
-  /// The ratio of scatter to the primary signal behind the body: its median, and nearly its most.
+  /// The median and the 99th percentile of the scatter-to-primary ratio behind the body.
   double usual_ratio = 0;
   double high_ratio = 0;
-  /// The simulated scatter over the whole measured signal, where that is nearly greatest. More than
-  /// 1 is impossible.
+  /// The 99th percentile of the simulated scatter divided by the whole measured signal. A value
+  /// above 1 is physically impossible.
   double share_of_darkest = 0;
-  /// The corrected density of the body's main material, where water is 1: in the part that the
-  /// correction raises most, which is its core, and in the part that it raises least.
+  /// The corrected density of the body's main material, where water is 1. The core is the part that
+  /// the correction raises most, and the rim is the part that it raises least.
   double core_density = 0;
   double rim_density = 0;
   /// The share of the body's attenuation that lies in voxels far denser than bone.
@@ -37,14 +39,14 @@ struct ScatterEvidence {
 
 struct FoundScatter {
   std::shared_ptr<const ScatterEstimate> estimate;
-  double water;        ///< What water reads after the correction, in 1/mm.
-  double mean_energy;  ///< Of the photons that leave the filter, in keV.
-  double bowtie;       ///< Its greatest thickness in mm of aluminium, or 0.
+  double water;        ///< The value of water after the correction, in 1/mm.
+  double mean_energy;  ///< The mean energy of the photons after the filter, in keV.
+  double bowtie;       ///< The bowtie's greatest thickness in mm of aluminium, or 0.
   ScatterEvidence evidence;
 };
 
 /// Estimates a scan's scatter by photon transport, within the options' devices and budgets. Throws
-/// InputError for a geometry that this cannot serve.
+/// InputError for a geometry that the method does not support.
 FoundScatter find_scatter(const Scan& scan, const ScatterSearch& search, const FdkOptions& options);
 
 }  // namespace conebeam::physics

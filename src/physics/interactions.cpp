@@ -66,7 +66,7 @@ std::vector<EnergyBin> energy_bins(const Spectrum& spectrum, double voxel, doubl
     const double water = voxel * materials::water.total(kev);
     const double bone = voxel * materials::bone.total(kev);
     bins.push_back({.water = float(water),
-                    .bony = float((bone - solid_bone * water) / solid_excess),
+                    .per_excess = float((bone - solid_bone * water) / solid_excess),
                     .bone = float(bone / solid_excess),
                     .aluminium = float(materials::aluminium.total(kev)),
                     .response = float(spectrum.response(bin))});
@@ -85,11 +85,11 @@ std::vector<Scattering> scattering_tables(const Spectrum& spectrum) {
 
 std::vector<Emission> emissions_of(const Spectrum& spectrum, double thickness) {
   constexpr int count = TracePhotons::emissions;
-  const Spectrum telling = spectrum.behind(materials::water, thickness);
+  const Spectrum transmitted = spectrum.behind(materials::water, thickness);
   std::vector<Emission> emissions;
   double cumulative = 0;
   for (int bin = 0; bin < Spectrum::bins; ++bin) {
-    cumulative += telling.photons(bin) * telling.response(bin);
+    cumulative += transmitted.photons(bin) * transmitted.response(bin);
     const auto copies = std::lround(cumulative * count) - std::ssize(emissions);
     if (copies <= 0) continue;
     const double weight = spectrum.photons(bin) * count / double(copies);

@@ -1,6 +1,6 @@
 #pragma once
 
-// Undoing the hardening of a known spectrum in water and bone (Joseph and Spital, J. Comput.
+// Corrects the beam hardening of a known spectrum in water and bone (Joseph and Spital, J. Comput.
 // Assist. Tomogr. 2 (1978) 100).
 
 #include "conebeam/fdk.hpp"
@@ -9,18 +9,19 @@
 
 namespace conebeam::physics {
 
-/// What water and solid bone are to read, in 1/mm.
-struct Readings {
+/// The values that water and solid bone get after the correction, in 1/mm.
+struct TargetAttenuation {
   double water;
   double bone;
 };
 
 /// The tables of ScatterCorrection::linearisation.
-CoarseImages linearisation_tables(const Spectrum& spectrum, bool has_bowtie, Readings readings);
+CoarseImages linearisation_tables(const Spectrum& spectrum, bool has_bowtie,
+                                  TargetAttenuation targets);
 
 /// ScatterCorrection::bone for each pixel of a geometry. The body is in units of water's
 /// attenuation, and is continued along the axis.
-CoarseImages project_bone(const Volume& body, const Geometry& geometry, Readings readings,
+CoarseImages project_bone(const Volume& body, const Geometry& geometry, TargetAttenuation targets,
                           const FdkOptions& options);
 
 }  // namespace conebeam::physics

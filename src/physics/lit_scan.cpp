@@ -14,7 +14,7 @@
 namespace conebeam::physics {
 namespace {
 
-/// The scan's own pixels, in the poses that its views have now.
+/// The scan with its binning and cropping undone, but with the poses that its views have now.
 Scan as_stored(const Scan& scan) {
   std::optional<Unbinned> whole = unbinned(scan);
   if (!whole) return uncropped(scan);
@@ -33,7 +33,8 @@ Scan cropped_if_less(Scan scan, Range columns, Range rows) {
   return cropped(std::move(scan), columns, rows);
 }
 
-/// What is left of some lines without the dark ones at both ends.
+/// Takes the sum of each row or column, and returns the range that remains without the dark ones at
+/// both ends.
 Range lit_part(const std::vector<double>& sums) {
   const double least = least_transmission * std::ranges::max(sums);
   Range lit{0, std::ssize(sums)};
@@ -42,7 +43,7 @@ Range lit_part(const std::vector<double>& sums) {
   return lit;
 }
 
-/// Without the edges at which the flat itself is dark.
+/// Crops the edges at which the flat itself is dark.
 Scan where_flat_is_lit(Scan scan) {
   if (!scan.exposure || scan.exposure->flat.size() == 1) return scan;
   const auto [columns, rows] = scan.geometry.detector();
@@ -57,10 +58,10 @@ Scan where_flat_is_lit(Scan scan) {
   return cropped_if_less(std::move(scan), lit_part(column_sums), lit_part(row_sums));
 }
 
-/// How many of the first rows a collimator shades, given the least line integral of each in any
-/// view. Such rows are all dark, and end abruptly, as the thick part of a body does not.
+/// Counts the first rows that a collimator shades, given each row's least line integral in any
+/// view. Such rows are all dark and end abruptly, unlike the rows behind the thick part of a body.
 Index shaded_rows(const std::vector<float>& clearest) {
-  constexpr float shade = 1.4F;  // A quarter of the signal.
+  constexpr float shade = 1.4F;  // This line integral leaves a quarter of the signal.
   const Index penumbra = std::max<Index>(std::ssize(clearest) / 32, 2);
   Index count = 0;
   float lightest = HUGE_VALF;

@@ -4,14 +4,15 @@
 
 namespace conebeam::physics {
 
-/// The part of the detector that the beam lit, with its rows along the source's motion.
+/// The part of a scan that the beam illuminated, turned so that its rows run along the source's
+/// motion.
 struct LitScan {
   Scan scan;
-  bool truncated;  ///< Rows end inside the body.
+  bool truncated;  ///< Whether the rows end inside the body.
 };
 
-/// Scatter comes from all that the beam lit. So this puts back what was cropped, and leaves out the
-/// edges that lie behind the collimator.
+/// Scatter comes from everything that the beam illuminated. So this restores what was cropped, and
+/// leaves out the edges that lie behind the collimator.
 LitScan lit_scan(const Scan& scan);
 
 }  // namespace conebeam::physics

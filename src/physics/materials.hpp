@@ -30,8 +30,9 @@ struct Material {
   Curve compton;
   Curve rayleigh;
 
-  /// What the electrons' binding does to the angles. Both are functions of E sin(θ/2), on a scale
-  /// of their own. They are S and F², summed over the atoms.
+  /// The effect of electron binding on the scattering angles: the incoherent scattering function S
+  /// and the squared form factor F², summed over the atoms. Both are functions of E sin(θ/2), in
+  /// arbitrary units.
   Curve incoherent_function;
   Curve squared_form_factor;
 };

@@ -20,7 +20,8 @@ constexpr Index sample_step = 37;  // A prime, so that the sample drifts across 
 float centre_of(Index pixel, Index pixels) { return (float(pixel) + 0.5F) / float(pixels); }
 
 /// A row with no good pixel is read as exactly 0, and would cut a slit through the body for the
-/// beam to shine through. A few such rows between good ones get the values of the row above.
+/// beam to shine through. So up to three such rows between good ones get the values of the row
+/// above.
 void fill_dead_rows(std::span<float> image, Detector size) {
   constexpr Index most_dead_rows = 3;
   const auto row = [&](Index y) { return image.subspan(y * size.columns, size.columns); };
@@ -49,7 +50,8 @@ Scan reduced_scan(const Scan& scan, double pixels) {
   const auto bin = [&](double own_pitch, Index count) {
     return std::max<Index>(std::min<Index>(std::lround(pitch / own_pitch), count / 32), 1);
   };
-  // An odd step takes both kinds of view, if the detector changes sides from each to the next.
+  // If the detector changes sides from each view to the next, the step must be odd to sample both
+  // sides.
   const Index step = divide_up(scan.geometry.view_count(), most_reduced_views) |
                      Index(analyse_orbit(scan.geometry).alternates);
   return binned(every_nth_view(scan, step), bin(column_pitch, whole.columns),
@@ -90,7 +92,7 @@ void ReducedViews::correct(const ScatterEstimate& estimate) {
   });
 }
 
-double ReducedViews::usual_path() const {
+double ReducedViews::typical_path() const {
   double sum = 0;
   double squares = 0;
   for (const double path : paths_) {

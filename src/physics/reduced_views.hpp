@@ -1,6 +1,6 @@
 #pragma once
 
-// The small copy of a scan on which its scatter is sought.
+// A reduced copy of a scan, on which the scatter is estimated.
 
 #include <vector>
 
@@ -9,7 +9,7 @@
 
 namespace conebeam::physics {
 
-/// What is known of one ray. Signals are shares of the open beam.
+/// The signals of one ray, as fractions of the open beam.
 struct RaySignals {
   float measured;
   float scatter;
@@ -17,29 +17,30 @@ struct RaySignals {
   int view;
 };
 
-/// A scan of a few hundred views at most, binned to about so many pixels along its longer side. No
-/// pixel is read yet.
+/// A scan of a few hundred views at most, binned to about `pixels` along its longer side. No pixel
+/// is read yet.
 Scan reduced_scan(const Scan& scan, double pixels);
 
-/// The line integrals of such a scan, and the paths in water that they stand for.
+/// The line integrals of a reduced scan, and their water-equivalent path lengths.
 class ReducedViews {
  public:
-  /// Reads the scan. `water` is what the estimates make water read, in 1/mm.
+  /// Reads the scan. `water` is the value that the estimates give to water, in 1/mm.
   ReducedViews(const Scan& reduced, double water, const CalibrationLimits& limits);
 
-  /// The most that it takes for a scan of this geometry.
+  /// The most memory that this class needs for a scan of this geometry.
   static Index bytes(const Geometry& geometry);
 
-  /// Applies an estimate to the measured views, in place of any before it.
+  /// Applies an estimate to the measured views, replacing any earlier correction.
   void correct(const ScatterEstimate& estimate);
 
   /// The mm of water along each ray, as [view][row][column].
   [[nodiscard]] const std::vector<float>& water_paths() const { return paths_; }
 
-  /// Their mean, in which each counts by its length.
-  [[nodiscard]] double usual_path() const;
+  /// The mean of those path lengths, each weighted by itself so that air does not count.
+  [[nodiscard]] double typical_path() const;
 
-  /// An even sample of the rays behind the body, as an estimate divides their signal.
+  /// An even sample of the rays behind the body, with each signal split into scatter and primary by
+  /// an estimate.
   [[nodiscard]] std::vector<RaySignals> sample(const ScatterEstimate& estimate) const;
 
  private:

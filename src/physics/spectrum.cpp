@@ -29,7 +29,7 @@ double whiddington_constant(double kvp) {
   return 1e6 * std::lerp(low.second, high.second, (kvp - low.first) / (high.first - low.first));
 }
 
-/// The photons per keV that leave the anode, on a scale of their own:
+/// The photons per keV that leave the anode, in arbitrary units:
 ///
 ///     N(E) = 1/E ∫ (1 + mc²/T) Q(E/T) exp(−μ(E) depth(T) / sin α) / stopping(T) dT,
 ///
@@ -51,8 +51,9 @@ double bremsstrahlung(double kev, double kvp) {
   return sum * step / kev;
 }
 
-/// The photons of the K lines, on the same scale. They grow as the overvoltage to the power 1.63.
-/// The factor, and the divisor for those that the anode absorbs, are fitted to SpekPy 2.
+/// The photons of the K lines, in the units of bremsstrahlung(). They grow as the overvoltage to
+/// the power 1.63. The factor, and the divisor that accounts for absorption in the anode, are
+/// fitted to SpekPy 2.
 double characteristic_photons(double kvp) {
   const double overvoltage = std::max(kvp / tungsten_k_edge - 1, 0.0);
   return 0.0052 * std::pow(overvoltage, 1.63) / (1 + 0.22 * overvoltage * overvoltage);

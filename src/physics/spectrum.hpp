@@ -15,7 +15,8 @@ inline constexpr double greatest_kvp = 225;
 struct BeamSettings {
   double kvp;
   double filtration;  ///< In mm of aluminium.
-  /// The mm of caesium iodide in the detector. Without a value, it absorbs every photon.
+  /// The thickness of caesium iodide in the detector, in mm. Without a value, the detector absorbs
+  /// every photon.
   std::optional<double> scintillator{};
 };
 
@@ -36,23 +37,23 @@ class Spectrum {
   /// The signal of one photon, which is the energy that it leaves in the detector.
   [[nodiscard]] double response(int bin) const { return response_[bin]; }
 
-  /// Of the photons, in keV.
+  /// The mean energy of the photons, in keV.
   [[nodiscard]] double mean_energy() const;
 
-  /// The beam that leaves a layer of so many mm, scaled to a signal of 1 again.
+  /// The beam behind a layer of `thickness` mm, scaled to a signal of 1 again.
   [[nodiscard]] Spectrum behind(const Material& material, double thickness) const;
 
-  /// −ln of the signal that is left behind such a layer.
+  /// −ln of the fraction of the signal that passes a layer of `thickness` mm.
   [[nodiscard]] double line_integral(const Material& material, double thickness) const;
 
-  /// The inverse: the thickness that gives a line integral.
+  /// The inverse of line_integral(): the thickness in mm that gives a line integral.
   [[nodiscard]] double thickness_for(const Material& material, double line_integral) const;
 
   /// The attenuation coefficient of a thin layer, in 1/mm.
   [[nodiscard]] double attenuation(const Material& material) const;
 
  private:
-  /// Takes the beam through a layer, and returns the share of the signal that was left.
+  /// Filters the beam by a layer, and returns the fraction of the signal that passed.
   double filter(const Material& material, double thickness);
 
   double bin_width_;

@@ -14,10 +14,10 @@ Float3 along_grid(Vec3 vector, const Grid& grid) {
   return {along(0), along(1), along(2)};
 }
 
-std::vector<Exposed> exposed_views(const Geometry& geometry, const Grid& grid) {
+std::vector<TransportView> transport_views(const Geometry& geometry, const Grid& grid) {
   const Vec3 origin = grid.position({-0.5, -0.5, -0.5});
   const double voxel = grid.voxel.x;
-  std::vector<Exposed> views;
+  std::vector<TransportView> views;
   for (const View& view : geometry.views()) {
     const Vec3 across = double(geometry.detector().columns) * view.column_step;
     const Vec3 down = double(geometry.detector().rows) * view.row_step;
@@ -35,9 +35,9 @@ std::vector<Exposed> exposed_views(const Geometry& geometry, const Grid& grid) {
   return views;
 }
 
-/// Body::density, in words of four bytes. Each voxel passes the error of its rounding on to the
-/// next one of the body, so that the mean is kept.
-std::vector<std::uint32_t> in_bytes(const std::vector<float>& voxels) {
+/// Quantises the voxels to the bytes of Body::density, packed in words of four bytes. Each voxel's
+/// rounding error is carried to the next voxel of the body, so that the mean is preserved.
+std::vector<std::uint32_t> quantised_densities(const std::vector<float>& voxels) {
   std::vector<std::uint32_t> words(divide_up(std::ssize(voxels), sizeof(std::uint32_t)));
   auto* const bytes = reinterpret_cast<std::uint8_t*>(words.data());
   float carried = 0;
@@ -50,8 +50,8 @@ std::vector<std::uint32_t> in_bytes(const std::vector<float>& voxels) {
   return words;
 }
 
-/// The body, in the least box that holds all but its air.
-Body boxed(const TransportScene& scene, const std::uint8_t* density) {
+/// The body, with the smallest box that holds all voxels that are not air.
+Body with_bounding_box(const TransportScene& scene, const std::uint8_t* density) {
   const auto [columns, rows, slices] = scene.body.grid.size;
   Body body{density, int(columns), int(rows), int(slices), {1e9F, 1e9F, 1e9F}, {0, 0, 0}};
   for (Index k = 0; k < std::ssize(scene.body.voxels); ++k) {
@@ -76,7 +76,7 @@ MemoryUse transport_memory(const Queue& queue, const Geometry& geometry, Index v
   constexpr Index tables = Index{1} << 19;
   const Index cells = geometry.view_count() * geometry.detector().pixels();
   const Index shared =
-      tables + cells * Index{sizeof(Count)} + geometry.view_count() * Index{sizeof(Exposed)};
+      tables + cells * Index{sizeof(Count)} + geometry.view_count() * Index{sizeof(TransportView)};
   return queue.use_of(shared + voxels) +
          MemoryUse{.host = shared + voxels + cells * Index{sizeof(float)}};
 }
@@ -86,20 +86,21 @@ CoarseImages simulate_scatter(Queue& queue, const TransportScene& scene,
   const Detector cells = scene.geometry.detector();
   const Index count = scene.geometry.view_count();
   CoarseImages scatter{cells, std::vector<float>(count * cells.pixels())};
-  const QueueArray<std::uint32_t> density(queue, in_bytes(scene.body.voxels));
-  const Body body = boxed(scene, reinterpret_cast<const std::uint8_t*>(density.get()));
+  const QueueArray<std::uint32_t> density(queue, quantised_densities(scene.body.voxels));
+  const Body body = with_bounding_box(scene, reinterpret_cast<const std::uint8_t*>(density.get()));
   if (body.high.x == 0) return scatter;  // There is only air.
 
   const double solid_bone = bone_density(scene.spectrum, scene.thickness);
   const Grid& grid = scene.body.grid;
-  const std::vector<Exposed> exposed = exposed_views(scene.geometry, grid);
+  const std::vector<TransportView> views = transport_views(scene.geometry, grid);
   const QueueArray<Emission> source(queue, emissions_of(scene.spectrum, 0.2 * scene.thickness));
   const QueueArray<float> bowtie(queue, scene.bowtie.values);
   const QueueArray<EnergyBin> bins(queue, energy_bins(scene.spectrum, grid.voxel.x, solid_bone));
   const QueueArray<Scattering> scattering(queue, scattering_tables(scene.spectrum));
   const QueueArray<Count> tallies(queue, std::vector<Count>(scatter.values.size()));
 
-  // Short lines give each thread of a card one photon. Each call is brief, for Ctrl-C's sake.
+  // Short lines of elements give each GPU thread one photon. Each launch is kept brief, so that
+  // Ctrl-C takes effect quickly.
   constexpr Index line = 32;
   constexpr Index lines_at_once = Index{1} << 14;
   std::uint64_t next_photon = 1;
@@ -108,7 +109,7 @@ CoarseImages simulate_scatter(Queue& queue, const TransportScene& scene,
       check_cancelled();
       queue.for_each({line, lines.size(), 1},
                      TracePhotons{.body = body,
-                                  .view = exposed[view],
+                                  .view = views[view],
                                   .source = source.get(),
                                   .bowtie = scene.bowtie.at(bowtie.get()),
                                   .bins = bins.get(),
@@ -124,7 +125,7 @@ CoarseImages simulate_scatter(Queue& queue, const TransportScene& scene,
 
   const std::vector<Count> sums = tallies.read(std::ssize(scatter.values));
   for (Index k = 0; k < std::ssize(sums); ++k) {
-    // Each cell would have had its share of the photons from the open beam.
+    // The tally is divided by the number of photons that the open beam would have sent to one cell.
     const double open =
         double(round_up(photons[k / cells.pixels()], line)) / double(cells.pixels());
     scatter.values[k] = float(TracePhotons::tally_unit * double(sums[k]) / open);

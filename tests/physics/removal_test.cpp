@@ -96,8 +96,8 @@ INSTANTIATE_TEST_SUITE_P(Devices, Removal, testing::ValuesIn(test::each_device()
 
 TEST(Linearisation, MakesWaterAndBoneAddBehindABowtie) {
   const Spectrum spectrum({90, 2.5});
-  const Readings readings{0.02, 0.05};
-  const CoarseImages tables = linearisation_tables(spectrum, true, readings);
+  const TargetAttenuation targets{0.02, 0.05};
+  const CoarseImages tables = linearisation_tables(spectrum, true, targets);
   for (const double bowtie : {0.0, 6.0, 20.0}) {
     for (const auto& [water, bone] : {std::pair{5.0, 0.0}, {300, 0}, {20, 10}, {250, 60}}) {
       // The sums of Beer and Lambert's law, over the spectrum.
@@ -111,10 +111,10 @@ TEST(Linearisation, MakesWaterAndBoneAddBehindABowtie) {
         behind += signal * std::exp(-water * materials::water.total(kev) -
                                     bone * materials::bone.total(kev));
       }
-      const std::array<float, 3> values{0, float(bone * readings.bone), float(open)};
+      const std::array<float, 3> values{0, float(bone * targets.bone), float(open)};
       const ScatterCorrection correction{
           {&values[0], 1, 1}, {&values[1], 1, 1}, {&values[2], 1, 1}, tables.first()};
-      const double expected = water * readings.water + bone * readings.bone;
+      const double expected = water * targets.water + bone * targets.bone;
       EXPECT_NEAR(correction(float(std::log(open / behind)), 0, 0.5F, 0.5F) / expected, 1, 0.003)
           << bowtie << ' ' << water << ' ' << bone;
     }

@@ -61,7 +61,7 @@ void write_material(std::ostream& out, const char* name, const Composition& mate
       return 0.1 * material.density * cross_section(element, std::max(kev, 1.0), nullptr);
     });
   }
-  // Its momentum transfer is sin(θ/2) / λ, in 1/Å, and must be above zero.
+  // xraylib's momentum transfer is sin(θ/2) / λ, in 1/Å, and must be above zero.
   const auto transfer = [](double kev) { return std::max(kev / KEV2ANGST, 2e-3); };
   write_curve(out, material, [&](int element, double kev) {
     return SF_Compt(element, transfer(kev), nullptr) / AtomicWeight(element, nullptr);

@@ -1,4 +1,4 @@
-#include "physics/trial_body.hpp"
+#include "physics/coarse_body.hpp"
 
 #include <tbb/parallel_for.h>
 
@@ -19,8 +19,8 @@ constexpr double voxels_across_field = 96;
 constexpr float least_solid_density = 0.3F;
 
 /// Sets to zero what lies outside the field or the body, and what is negative. Streaks in the air
-/// would scatter much, since they get the full beam. A faint voxel is within the body, as in a
-/// lung, if it has solid ones on both sides in its row and in its column.
+/// would scatter strongly, since they get the full beam. A faint voxel counts as within the body,
+/// as in a lung, if it has solid voxels on both sides in its row and in its column.
 void clear_air(std::span<float> slice, Index width, float solid) {
   const double middle = 0.5 * double(width - 1);
   std::vector<Range> in_row(width, {width, 0});
@@ -43,11 +43,11 @@ void clear_air(std::span<float> slice, Index width, float solid) {
   }
 }
 
-/// Sets to zero each voxel that several views see in clear air. That takes out the strong streaks
-/// of a scan with few views.
-void carve(Volume& body, const TrialLayout& layout, std::span<const float> water_paths) {
+/// Space carving: sets to zero each voxel that several views see in clear air. That removes the
+/// strong streaks of a scan with few views.
+void carve(Volume& body, const CoarseBodyLayout& layout, std::span<const float> water_paths) {
   constexpr Index most_views = 36;
-  constexpr int witnesses = 2;
+  constexpr int views_needed = 2;
   const auto clear = float(0.25 * body.grid.voxel.x);
   const Index views = layout.padded.view_count();
   std::vector<std::pair<Index, ProjectionMatrix>> some;
@@ -67,7 +67,7 @@ void carve(Volume& body, const TrialLayout& layout, std::span<const float> water
       const Index row = std::lrint(scale * matrix.row(voxel)) - layout.top;
       if (column < 0 || column >= detector.columns || row < 0 || row >= detector.rows) continue;
       seen += int(water_paths[(view * detector.rows + row) * detector.columns + column] < clear);
-      if (seen < witnesses) continue;
+      if (seen < views_needed) continue;
       body.voxels[k] = 0;
       return;
     }
@@ -76,12 +76,13 @@ void carve(Volume& body, const TrialLayout& layout, std::span<const float> water
 
 }  // namespace
 
-TrialLayout::TrialLayout(const Geometry& geometry, bool truncated)
+CoarseBodyLayout::CoarseBodyLayout(const Geometry& geometry, bool truncated)
     : measured(geometry.detector()), padded(geometry) {
   const Orbit orbit = analyse_orbit(geometry);
   axis_column = orbit.axis_column;
-  // There is room for a body twice as wide as the field. Only one end of a displaced detector can
-  // be continued, and so none if that changes from view to view.
+  // The padding leaves room for a body twice as wide as the field. Only the outer end of a
+  // displaced detector can be extended, so neither end is if the detector changes sides from view
+  // to view.
   const Index room =
       truncated && !orbit.alternates ? std::lround(orbit.field_radius / orbit.resolution) : 0;
   const OuterEnds ends = outer_ends(geometry, orbit);
@@ -109,11 +110,11 @@ TrialLayout::TrialLayout(const Geometry& geometry, bool truncated)
             std::move(views)};
 }
 
-Index TrialLayout::bytes() const {
+Index CoarseBodyLayout::bytes() const {
   return padded.view_count() * padded.detector().pixels() * Index{sizeof(float)};
 }
 
-TrialBody::TrialBody(const TrialLayout& layout, const FdkOptions& options)
+CoarseBody::CoarseBody(const CoarseBodyLayout& layout, const FdkOptions& options)
     : layout_(layout),
       padded_(layout.bytes() / sizeof(float)),
       fdk_({layout.padded, array_source(padded_, layout.padded.detector())}, layout.grid,
@@ -122,7 +123,7 @@ TrialBody::TrialBody(const TrialLayout& layout, const FdkOptions& options)
                       .memory = options.memory,
                       .processes = options.processes})) {}
 
-Volume TrialBody::reconstruct(std::span<const float> water_paths) {
+Volume CoarseBody::reconstruct(std::span<const float> water_paths) {
   check_cancelled();
   const auto [columns, rows] = layout_.measured;
   const Detector padded = layout_.padded.detector();
@@ -155,7 +156,7 @@ Volume sharpened(const Volume& body) {
   tbb::parallel_for(Index{0}, size[2], [&](Index z) {
     for (Index k = z * size[0] * size[1]; k < (z + 1) * size[0] * size[1]; ++k) {
       const float value = body.voxels[k];
-      if (value == 0) continue;  // That includes all voxels at a slice's edge.
+      if (value == 0) continue;  // This skips all voxels at a slice's edge.
       float least = value;
       float most = value;
       for (Index dz = z > 0 ? -1 : 0; dz <= (z + 1 < size[2] ? 1 : 0); ++dz) {
