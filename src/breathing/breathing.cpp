@@ -1,3 +1,6 @@
+// Motion-compensated FDK of a breathing patient. It finds each view's phase, estimates the motion
+// from small copies of the views, and reconstructs one volume for each phase.
+
 #include "conebeam/breathing.hpp"
 
 #include <fmt/format.h>
@@ -20,9 +23,9 @@ namespace conebeam {
 namespace breathing {
 namespace {
 
-// Where the steps end in the progress of the whole.
-constexpr double read_by = 0.1;
-constexpr double searched_by = 0.5;
+// The fractions of the whole job's progress at which reading and the motion search end.
+constexpr double progress_after_reading = 0.1;
+constexpr double progress_after_search = 0.5;
 
 FdkProblem pose_checked(const Scan& scan, const Grid& grid, const BreathingOptions& breathing,
                         const FdkOptions& options) {
@@ -35,14 +38,15 @@ FdkProblem pose_checked(const Scan& scan, const Grid& grid, const BreathingOptio
   if (std::abs(dot(grid.axes[2], problem.orbit.axis)) < std::cos(radians(5))) {
     throw InputError("--phases needs a grid whose slices lie across the rotation axis");
   }
-  // The small views take every row through the chain, so the surveys have to see them all.
+  // The small views take every row through the stage chain, so the surveys must cover all rows.
   std::ranges::fill(problem.slice_rows, Range{0, problem.job.detector.rows});
   return problem;
 }
 
 }  // namespace
 
-/// A scan on its way to the phases. Its steps are called in the order in which they stand here.
+/// Runs the steps from a scan to its phase volumes. The public methods are called in the order in
+/// which they are declared.
 class PhaseReconstruction {
  public:
   PhaseReconstruction(const Scan& scan, const Grid& grid, BreathingOptions breathing,
@@ -56,22 +60,23 @@ class PhaseReconstruction {
         budgets_{options_.memory, options_.device_memory, options_.threads, options_.processes} {
     refuse_doubts(problem_.warnings, options_.force);
     // The phases' task has its own copy of the chain, with the flat, the dark and the surveys'
-    // tables.
+    // tables, so these count twice.
     held_.host = 2 * (problem_.chain.held_bytes + FdkSurveys(problem_).table_bytes());
     const Geometry small = SmallViewsTask(problem_.chain, problem_.orbit).geometry();
     view_bytes_.host = small.view_count() * small.detector().pixels() * Index{sizeof(float)};
   }
 
-  /// Makes the first step refuse a budget that the later ones would, and name one that serves all.
-  /// The motion is not known yet, so it is taken to be that of a deep breath.
-  void foresee_memory(const MetalPatchJob& metal) {
+  /// Sets the least budget to what the later steps need, so that the first step refuses too small a
+  /// budget and names one that is enough for all. The motion is not known yet, so it is taken to be
+  /// that of a deep breath.
+  void estimate_least_memory(const MetalPatchJob& metal) {
     held_.host += metal.bytes();
     const auto queue = chosen_.devices.front()->private_queue();
     const Geometry small = SmallViewsTask(problem_.chain, problem_.orbit).geometry();
     const std::vector<double> unknown(small.view_count());
     const MotionSearch search(small, extends_rows(), grid_.axes, unknown);
     const BreathingModel model =
-        search.outline(problem_.orbit.field_radius * Vec3{0.05, 0.05, 0.1});
+        search.placeholder_model(problem_.orbit.field_radius * Vec3{0.05, 0.05, 0.1});
     const PhaseTask task(problem_, grid_, model, unknown, outputs_to_plan());
     budgets_.least = larger(held_ + view_bytes_ + search.memory(*queue),
                             held_with(model) + Tiler(task, *queue, true).smallest().memory);
@@ -89,20 +94,21 @@ class PhaseReconstruction {
     surveys.plan(problem_, first, budgets_, task.resident);
     if (!surveys.empty()) surveys.run(problem_, first, progress_over(0, 0));
     views_ = task.allocate(bad_pixels_);
-    execute(task, first, plan, progress_over(0, read_by));
+    execute(task, first, plan, progress_over(0, progress_after_reading));
     first.front()->finish();
     bad_pixels_.require_data();
   }
 
   const BreathingSignal& find_signal() {
-    return signal_ = settle_signal(*views_, problem_.orbit, breathing_);
+    return signal_ = find_or_check_signal(*views_, problem_.orbit, breathing_);
   }
 
   void find_motion() {
     refuse_doubts(signal_.warnings, options_.force);
     const auto queue = chosen_.devices.front()->private_queue();
     const MotionSearch search(views_->geometry, extends_rows(), grid_.axes, signal_.phases);
-    model_ = search.run(*queue, *views_, progress_over(read_by, searched_by));
+    model_ =
+        search.run(*queue, *views_, progress_over(progress_after_reading, progress_after_search));
     views_.reset();
   }
 
@@ -149,7 +155,7 @@ class PhaseReconstruction {
     const PhaseTask task(problem_, grid_, model_, signal_.phases, std::move(outputs));
     const Queues all = queues();
     const std::vector<LaneResult> results =
-        execute(task, all, plan_, progress_over(searched_by, 1));
+        execute(task, all, plan_, progress_over(progress_after_search, 1));
     std::vector<DeviceReport> shares;
     shares.reserve(results.size());
     for (const LanePlan& lane : plan_.lanes) {
@@ -159,10 +165,11 @@ class PhaseReconstruction {
     return summarise({problem_, options_.corrections, bad_pixels_, shares, results, begin});
   }
 
-  /// For the metal's own reconstruction, which would set the progress back to 0.
+  /// The options for the metal's own reconstruction, which would otherwise set the progress back to
+  /// 0.
   [[nodiscard]] FdkOptions silent_options() const {
     FdkOptions options = options_;
-    options.progress = progress_over(searched_by, searched_by);
+    options.progress = progress_over(progress_after_search, progress_after_search);
     return options;
   }
 
@@ -205,8 +212,8 @@ class PhaseReconstruction {
   BadPixelCount bad_pixels_;
   Discovery chosen_;
   Budgets budgets_;
-  MemoryUse held_;        ///< Throughout the job.
-  MemoryUse view_bytes_;  ///< Until the motion is found.
+  MemoryUse held_;        ///< The memory that is held throughout the job.
+  MemoryUse view_bytes_;  ///< The small views, which are held until the motion is found.
   std::optional<alignment::ViewStack> views_;
   BreathingSignal signal_;
   BreathingModel model_;
@@ -239,7 +246,7 @@ BreathingFdk::BreathingFdk(const Scan& scan, const Grid& grid, const BreathingOp
   with_own_arena(thread_count(options.threads), [&] {
     auto& job = state_->job.emplace(scan, grid, breathing, options);
     const MetalPatchJob metal(scan, grid, job.silent_options());
-    job.foresee_memory(metal);
+    job.estimate_least_memory(metal);
     job.read_views();
     job.find_signal();
     job.find_motion();

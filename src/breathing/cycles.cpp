@@ -18,9 +18,9 @@ std::complex<double> fourier_term(const Series& values, double frequency) {
   return sum;
 }
 
-/// The runs of views in which a trace is above zero, and which rise well above it. Between two such
-/// runs it falls well below zero. "Well" is relative to the depth of the breaths nearby, so that
-/// neither a heartbeat counts, nor a shallow stretch is missed.
+/// The positive lobes of a trace, found with hysteresis: each rises above a threshold, and between
+/// two lobes the trace falls below minus that threshold. The threshold follows the depth of the
+/// nearby breaths, so that a heartbeat does not count and shallow breaths are not missed.
 std::vector<Range> lobes_of(const Series& trace, double period) {
   Series squares(trace.size());
   std::ranges::transform(trace, squares.begin(), [](double x) { return x * x; });
@@ -39,8 +39,8 @@ std::vector<Range> lobes_of(const Series& trace, double period) {
   return lobes;
 }
 
-/// The centroid of the top of a lobe. Breathing pauses there, so the highest single view would be
-/// chosen by noise. There is none if the scan starts or ends on that top.
+/// The centroid of the top of a lobe. Breathing pauses there, so noise would decide which single
+/// view is highest. Returns nothing if the scan starts or ends on that top.
 std::optional<double> crest_of(const Series& trace, Range lobe) {
   const double level = 0.7 * *std::max_element(&trace[lobe.begin], &trace[lobe.end - 1] + 1);
   if (lobe.begin == 0 && trace.front() > level) return {};
@@ -58,8 +58,8 @@ std::optional<double> crest_of(const Series& trace, Range lobe) {
 }  // namespace
 
 Rhythm find_rhythm(const Series& a, const Series& b, double longest) {
-  // In the cross-spectrum, noise that the two do not share averages to zero. The factor of the
-  // frequency gives a wandering trace equal power in each octave, where slow drift would win.
+  // In the cross-spectrum, noise that the two traces do not share averages to zero. The power is
+  // multiplied by the frequency, so that slow drift does not outweigh the breathing.
   const double step = 0.5 / double(a.size());
   Series power(a.size() + 1);
   for (auto k = std::size_t(std::ceil(1 / (longest * step))); k < power.size(); ++k) {
@@ -102,8 +102,8 @@ Series phases_between(const Series& crests, const Series& troughs, Index views) 
     const double phase = (time - next[-1]) / (next[0] - next[-1]);
     return phase - std::floor(phase);
   };
-  // The breaths at either end of the scan are not whole. If one has its trough, that tells its
-  // length. Otherwise it is taken to be of the mean length.
+  // The breaths at either end of the scan are incomplete. If the scan includes such a breath's
+  // trough, the trough gives its length. Otherwise the breath is taken to have the mean length.
   Series inner;
   for (const double time : troughs) {
     if (time > crests.front() && time < crests.back()) inner.push_back(phase_at(crests, time));

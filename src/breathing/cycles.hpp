@@ -1,6 +1,6 @@
 #pragma once
 
-// From a trace of the body's position to the phase of each view.
+// Derives the breathing phase of each view from a trace of the body's position.
 
 #include <span>
 
@@ -9,19 +9,21 @@
 
 namespace conebeam::breathing {
 
-/// The strongest rhythm that two traces have in common.
+/// The strongest periodic component that two traces have in common.
 struct Rhythm {
-  double period = 0;  ///< In views. It is 0 if they have none.
-  double share = 0;   ///< Of all their common movement, that within a factor of 1.6 of the period.
+  double period = 0;  ///< In views. It is 0 if the traces have no such component.
+  /// The fraction of the traces' common power that lies within a factor of 1.6 of the period.
+  double share = 0;
 };
 
-/// Periods beyond `longest` are left out.
+/// Finds that component from the traces' cross-spectrum. Periods above `longest` views are ignored.
 Rhythm find_rhythm(const Series& a, const Series& b, double longest);
 
 /// The times, in views, at which a detrended trace with about that period has its crests.
 Series find_crests(const Series& trace, double period);
 
-/// Phases from 0 to 1 that rise linearly from each crest to the next. There must be two crests.
+/// Returns each view's phase, which rises linearly from 0 at one crest to 1 at the next. There must
+/// be at least two crests.
 Series phases_between(const Series& crests, const Series& troughs, Index views);
 
 /// The breath that each view belongs to, counted from 0, if the phases are in the order of time.

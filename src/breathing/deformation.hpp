@@ -19,11 +19,11 @@ struct MotionField {
   Grid lattice;
   std::vector<float> coefficients;  ///< [wave][z][y][x][component], in mm.
 
-  /// How far any tissue gets from its mean place, along each axis.
+  /// The greatest displacement of any tissue from its mean place, in mm along each axis.
   [[nodiscard]] Vec3 reach() const;
 };
 
-/// 1, cos 2πφ, sin 2πφ, cos 4πφ and so on.
+/// The Fourier terms at a phase φ: 1, cos 2πφ, sin 2πφ, cos 4πφ and so on.
 TermWeights terms_at(double phase);
 
 Rescaling rescaling(const Grid& from, const Grid& to);
@@ -36,17 +36,18 @@ std::vector<float> heights_seen(const Geometry& geometry, const Grid& grid);
 /// A MotionField in a queue's memory.
 class Deformation {
  public:
-  /// With `heights` from heights_seen() for the lattice, no displacement leads further out of them.
+  /// If `heights` is given, from heights_seen() for the lattice, no displacement leads further out
+  /// of that range of heights.
   Deformation(Queue& queue, const MotionField& motion, std::span<const float> heights = {});
 
-  /// What one holds in the queue's memory.
+  /// The number of floats that a Deformation holds in the queue's memory.
   static Index floats(const Grid& lattice);
 
-  /// Takes the voxels of the reference to their places in a volume of one phase. Like the next, it
-  /// serves until either is called again.
+  /// Maps the voxels of the reference to their places in a volume of one phase. The result stays
+  /// valid until this function or into_reference() is called again.
   [[nodiscard]] Displacement into_phase(double phase, const Grid& reference, const Grid& volume);
 
-  /// Takes the voxels of a volume of one phase to their places in the reference.
+  /// Maps the voxels of a volume of one phase to their places in the reference.
   [[nodiscard]] Displacement into_reference(double phase, const Grid& volume,
                                             const Grid& reference);
 

@@ -1,7 +1,7 @@
 #pragma once
 
-// Volumes that move with the breathing cycle. All grids here have the same axes, and vectors are in
-// mm along those.
+// Kernels that warp volumes with the breathing cycle. All grids here have the same axes, and
+// vectors are in mm along those axes.
 
 #include <cmath>
 
@@ -10,7 +10,7 @@
 namespace conebeam::breathing {
 
 /// A value that repeats with each breath is a Fourier series in the phase. Its terms are the mean,
-/// and then a cosine and a sine for each harmonic.
+/// and then a cosine and a sine for each harmonic. The cosines and sines are called waves.
 inline constexpr int harmonics = 3;
 inline constexpr int waves = 2 * harmonics;
 inline constexpr int terms = 1 + waves;
@@ -23,7 +23,7 @@ struct Point {
   float at[3];
 };
 
-/// From the indices of one grid to those of another.
+/// Maps the indices of one grid to those of another.
 struct Rescaling {
   float scale[3];
   float offset[3];
@@ -37,12 +37,12 @@ struct Rescaling {
   }
 };
 
-/// Values on a grid, which go on beyond it as they are at its faces.
+/// Values on a grid, which are continued beyond it by repeating its faces.
 struct Samples {
   const float* values;
   int size[3];
 
-  /// Trilinear, for `count` values that are stored together at each point.
+  /// Interpolates trilinearly, for `count` values that are stored together at each point.
   template <int count>
   CONEBEAM_HOST_DEVICE void linear(Point p, float* out) const {
     const float* first = values;
@@ -103,7 +103,7 @@ struct Samples {
     return sum_lines([&](int i) { return tap(0, i); });
   }
 
-  /// Splits a coordinate, once it is within the grid, into its whole part and the rest.
+  /// Clamps a coordinate to the grid, and splits it into its whole part and its fraction.
   CONEBEAM_HOST_DEVICE int split(float place, int axis, float& rest) const {
     const auto last = float(size[axis] - 1);
     const float within = place > 0 ? (place < last ? place : last) : 0;
@@ -113,7 +113,7 @@ struct Samples {
   }
 };
 
-/// Takes an element to its place in a source's indices, after moving it by a field of vectors.
+/// Displaces an element by a vector field, and returns its position in a source volume's indices.
 struct Displacement {
   Samples field;
   Rescaling to_lattice;
@@ -144,8 +144,9 @@ struct SumTerms {
   }
 };
 
-/// The inverse of a field v, by the fixed-point iteration w(x) = −v(x + w(x)) (Chen et al., Med.
-/// Phys. 35, 81, 2008). Its steps are damped, so that it also settles where tissue stretches much.
+/// The inverse w of a field v, by the fixed-point iteration w(x) = −v(x + w(x)) (Chen et al., Med.
+/// Phys. 35, 81, 2008). The steps are damped, so that the iteration also converges where tissue
+/// stretches much.
 struct InvertField {
   float* out;
   Samples field;
@@ -167,7 +168,7 @@ struct InvertField {
 /// Shortens the vectors that would lead further out of the heights that all views see.
 struct ConfineField {
   float* field;
-  const float* heights;  ///< For each column of nodes, the lowest and the highest, in nodes.
+  const float* heights;  ///< The lowest and the highest z index for each column of nodes.
   int width;
   float spacing;
 
@@ -215,7 +216,7 @@ struct AddWarped {
   }
 };
 
-/// Warps a volume, together with any addition to it that has a coarser grid.
+/// Warps a volume, together with an optional `addition` on a coarser grid.
 struct Warp {
   float* out;
   Samples source;

@@ -3,13 +3,14 @@
 namespace conebeam::breathing {
 namespace {
 
-constexpr double flow_stiffness = 0.01;  ///< α
-constexpr double flow_yield = 0.05;      ///< The strain at which w starts to fall.
-constexpr double flow_decay = 0.2;       ///< L, as a share of the grid's width.
+constexpr double flow_stiffness = 0.01;     ///< The α of the equation in flow.hpp.
+constexpr double flow_yield_strain = 0.05;  ///< The strain at which w starts to fall.
+constexpr double flow_decay = 0.2;          ///< L, as a share of the grid's width.
 constexpr int relaxation_sweeps = 12;
 
 // A phase is seen from few directions, so its residual overstates some errors and hardly shows
-// others. Short steps keep the first kind stable, and momentum speeds up the second.
+// others. Short steps keep the overstated errors stable, and momentum speeds up the correction of
+// the others.
 constexpr double step_length = 0.8;
 constexpr double momentum = 0.4;
 
@@ -64,7 +65,7 @@ void FlowSolver::step(const ViewFit& fit, Deformation& motion) {
   CoupleNodes couple{.systems = systems_.get(),
                      .coefficients = samples_of(motion.coefficients(), lattice_),
                      .stiffness = float(flow_stiffness),
-                     .yield = float(flow_yield)};
+                     .yield = float(flow_yield_strain)};
   for (int a = 0; a < 3; ++a) {
     gather.per_difference[a] = float(0.5 / (grid_.voxel[a] * contrast));
     couple.per_mm[a] = float(1 / lattice_.voxel[a]);

@@ -5,27 +5,28 @@
 
 namespace conebeam::breathing {
 
-/// The nodes of the motion that goes with a coarse grid.
+/// The lattice on which the motion of a coarse grid is given: one node every `node_step` voxels.
 Grid lattice_for(const Grid& grid);
 
-/// The heights_seen() of a coarse grid, which are empty beyond the radius of the field of view.
+/// The heights_seen() of a coarse grid, with empty ranges beyond the radius of the field of view.
 std::vector<float> field_heights(const CoarseProblem& problem);
 
 /// Registers all phases to the reference at once, by the combined local and global optical flow of
 /// Bruhn, Weickert and Schnörr (Int. J. Comput. Vis. 61, 211, 2005).
 ///
-/// If the coefficient c of one wave of the motion lacks δ, the same wave of a ViewFit's residual is
-/// R ≈ −∇f · δ. So each step minimises, for each wave of the harmonic h,
+/// If the coefficient c of one wave of the motion is too small by δ, the same wave of a ViewFit's
+/// residual is R ≈ −∇f · δ, where f is the reference. So each step minimises, for each wave of the
+/// harmonic h,
 ///
 ///     Σ ⟨(R + ∇f · δ)²⟩ / contrast²  +  h² α (w |∇(c + δ)|² + |c + δ|² / L²),
 ///
 /// where ⟨⟩ is the mean around a node. The weight w lets organs slide, and the last term lets the
-/// motion die away over the length L where nothing shows it.
+/// motion decay over the length L where the views do not constrain it.
 class FlowSolver {
  public:
   FlowSolver(Queue& queue, const CoarseProblem& problem);
 
-  /// What one holds in the queue's memory.
+  /// The number of floats that a FlowSolver holds in the queue's memory.
   static Index floats(const Grid& grid);
 
   /// Improves the motion from the fit's last comparison.

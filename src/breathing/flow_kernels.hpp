@@ -6,14 +6,15 @@
 
 namespace conebeam::breathing {
 
-/// The voxels from one node of the lattice to the next. Its first node is on the first voxel.
+/// The number of voxels from one node of the lattice to the next. The first node is on the first
+/// voxel.
 inline constexpr int node_step = 3;
 
 /// The linear system at one node. Symmetric matrices are stored as xx, yy, zz, xy, yz, zx.
 struct NodeSystem {
   float tensor[6];
   float force[waves][3];
-  float coupling[3];  ///< With the next node along each axis.
+  float coupling[3];  ///< The smoothness weight towards the next node along each axis.
 };
 
 /// Gathers each node's J = ⟨∇f ∇fᵀ⟩ and J c − ⟨R ∇f⟩ from the voxels around it, with the weights of
@@ -23,9 +24,9 @@ struct GatherFlow {
   const float* coefficients;
   Index nodes;
   Samples reference;
-  const float* residuals;   ///< The first wave's.
+  const float* residuals;   ///< The residuals of all waves, starting with the first.
   const float* heights;     ///< From heights_seen(), and empty beyond the field's radius.
-  float per_difference[3];  ///< From a central difference to the gradient of f / contrast.
+  float per_difference[3];  ///< Converts a central difference to the gradient of f / contrast.
   float per_residual;
 
   CONEBEAM_HOST_DEVICE void operator()(Element e) const {
@@ -105,8 +106,8 @@ struct CoupleNodes {
   }
 };
 
-/// Half of a red-black sweep of successive over-relaxation. The box's x counts pairs of nodes, and
-/// its z counts the slices of each harmonic.
+/// Half of a red-black sweep of successive over-relaxation. An element's x counts pairs of nodes,
+/// and its z runs over the slices of each harmonic in turn.
 struct RelaxFlow {
   float* coefficients;
   const NodeSystem* systems;

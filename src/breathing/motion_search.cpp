@@ -10,13 +10,13 @@
 namespace conebeam::breathing {
 namespace {
 
-/// The voxels in a box around the field of view, at the finest level.
+/// The number of voxels in a box around the field of view, at the finest level.
 constexpr double finest_voxels = 3e5;
 
-/// Each level's voxel as a multiple of the finest, and its steps.
+/// Each level's voxel size as a multiple of the finest, and its number of steps.
 constexpr std::array<std::pair<double, int>, 3> search_levels{{{3, 6}, {1.7, 6}, {1, 3}}};
 
-/// A coarser level would not show a diaphragm.
+/// The fewest voxels across the field. A coarser level would not show a diaphragm.
 constexpr double coarsest_width = 20;
 
 MotionField on_lattice(Queue& queue, const MotionField& motion, const Grid& lattice) {
@@ -33,9 +33,9 @@ MotionField on_lattice(Queue& queue, const MotionField& motion, const Grid& latt
   return {lattice, to.read(waves * stride)};
 }
 
-/// Scales each wave by Wiener's factor 1 − noise / power, from its power around each voxel. Most of
-/// the field holds only noise and streaks, so its median power is the measure of those.
-void keep_significant(Queue& queue, const CoarseProblem& problem, std::span<float> wave) {
+/// Scales a wave by Wiener's factor 1 − noise / power, where the power is a local mean around each
+/// voxel. Most of the field holds only noise and streaks, so the median power estimates the noise.
+void apply_wiener_factor(Queue& queue, const CoarseProblem& problem, std::span<float> wave) {
   const Grid& grid = problem.grid;
   std::vector<float> power(wave.size());
   std::ranges::transform(wave, power.begin(), [](float x) { return x * x; });
@@ -69,7 +69,7 @@ MotionSearch::MotionSearch(const Geometry& geometry, bool truncated,
   const double diameter = 2 * orbit.field_radius;
   const double finest = std::max(
       std::cbrt(diameter * diameter * orbit.field_height / finest_voxels), orbit.resolution);
-  int steps = 0;  // A level that is left out leaves its steps to the next.
+  int steps = 0;  // A level that is skipped passes its steps on to the next.
   for (const auto& [scale, own_steps] : search_levels) {
     steps += own_steps;
     const double voxel = scale * finest;
@@ -89,14 +89,14 @@ MemoryUse MotionSearch::memory(const Queue& queue) const {
   const Grid& grid = finest.grid;
   const Index motion = Deformation::floats(lattice_for(grid));
   constexpr Index each = sizeof(float);
-  // The host has the level's views, the result, and what keep_significant() works with.
+  // The host has the level's views, the result, and what apply_wiener_factor() works with.
   const Index views = finest.geometry.view_count() * finest.geometry.detector().pixels();
   return ViewFit::memory(queue, finest) +
          queue.use_of((2 * motion + FlowSolver::floats(grid)) * each) +
          MemoryUse{.host = (views + 2 * motion + terms * grid.voxels()) * each};
 }
 
-BreathingModel MotionSearch::outline(Vec3 reach) const {
+BreathingModel MotionSearch::placeholder_model(Vec3 reach) const {
   const Grid& grid = levels_.back().problem.grid;
   const Grid lattice = lattice_for(grid);
   BreathingModel model{{lattice, std::vector<float>(3 * lattice.voxels() * waves)}, grid};
@@ -124,7 +124,8 @@ BreathingModel MotionSearch::run(Queue& queue, const alignment::ViewStack& views
       fit.compare(motion);
       fit.update_reference();
       fit.fade_streaks();
-      // What the first comparison shows is mostly the detail that the coarser reference lacked.
+      // The first comparison mostly shows the detail that the coarser reference lacked, so it does
+      // not update the motion.
       if (step > 0) flow.step(fit, motion);
     }
     model.motion = motion.read();
@@ -141,8 +142,8 @@ BreathingModel MotionSearch::run(Queue& queue, const alignment::ViewStack& views
   }
   for (int term = 1; term < terms; ++term) {
     const Index count = model.grid.voxels();
-    keep_significant(queue, levels_.back().problem,
-                     std::span(model.corrections).subspan(term * count, count));
+    apply_wiener_factor(queue, levels_.back().problem,
+                        std::span(model.corrections).subspan(term * count, count));
   }
   return model;
 }

@@ -5,13 +5,14 @@
 
 namespace conebeam::breathing {
 
-/// All that the views show of the breathing cycle, on coarse grids.
+/// The motion and the residual changes over the breathing cycle, on coarse grids.
 struct BreathingModel {
   MotionField motion;
   Grid grid;
-  /// What a motion-compensated FDK lacks, as a Fourier series in the phase: [term][z][y][x], at the
-  /// tissue's mean place. The mean undoes its streaks. The waves are changes that no smooth motion
-  /// explains, such as in the density of a lung, where they stand out from the noise.
+  /// The correction that is added to the motion-compensated FDK at the tissue's mean place, as a
+  /// Fourier series in the phase: [term][z][y][x]. The mean term removes FDK's streaks. The waves
+  /// are changes that no smooth motion explains, such as in the density of a lung, and are kept
+  /// only where they stand out from the noise.
   std::vector<float> corrections;
 
   [[nodiscard]] Index bytes() const {
@@ -19,19 +20,21 @@ struct BreathingModel {
   }
 };
 
-/// Finds the motion from coarse to fine. At each size it takes turns at making the reference from
-/// all views with the motion so far, and at registering the phases to it.
+/// Finds the motion from coarse to fine. At each level it alternates between reconstructing the
+/// reference from all views with the current motion, and registering the phases to that reference.
 class MotionSearch {
  public:
-  /// For small views with this geometry, and for an output with those axes. It reads no pixels.
+  /// `geometry` is that of the small views, and `axes` are the output's. The constructor reads no
+  /// pixels.
   MotionSearch(const Geometry& geometry, bool truncated, const std::array<Vec3, 3>& axes,
                std::span<const double> phases);
 
-  /// The most that run() takes, its result included.
+  /// The most memory that run() needs, including its result.
   [[nodiscard]] MemoryUse memory(const Queue& queue) const;
 
-  /// A model that has the grids of the result and so much motion, but no corrections, for planning.
-  [[nodiscard]] BreathingModel outline(Vec3 reach) const;
+  /// A stand-in for the result, for planning memory. It has the result's grids and a greatest
+  /// displacement of `reach`, but no corrections.
+  [[nodiscard]] BreathingModel placeholder_model(Vec3 reach) const;
 
   [[nodiscard]] BreathingModel run(Queue& queue, const alignment::ViewStack& views,
                                    const Progress& progress) const;

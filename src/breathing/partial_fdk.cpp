@@ -60,7 +60,7 @@ void PartialFdk::begin(Range slices) {
 }
 
 void PartialFdk::add(Batch batch) {
-  // A device's filter and back-projector may work beside its queue.
+  // A device's filter and back-projector may run outside its queue, so the queue is drained first.
   queue_.finish();
   batch.samples = stages_.run_stages(batch.samples, batch.views, rows_);
   queue_.finish();

@@ -1,7 +1,7 @@
 #pragma once
 
-// FDK is a sum over the views. Here that sum is cut into parts, each over the views of one phase.
-// They keep the weights of the whole scan, so the parts add up to plain FDK on any orbit.
+// FDK is a sum over the views. Here that sum is split into parts, each over the views of one phase
+// bin. The views keep the weights of the whole scan, so the parts add up to plain FDK on any orbit.
 
 #include "fbp/problem.hpp"
 #include "views/chain_runner.hpp"
@@ -9,15 +9,16 @@
 namespace conebeam::breathing {
 
 struct PhaseBin {
-  Range views;   ///< Places in SortedProblem::order.
-  double phase;  ///< Their mean.
+  Range views;   ///< A range of indices into SortedProblem::order.
+  double phase;  ///< The mean phase of those views.
 };
 
-/// A problem whose views are sorted into bins of equal width, of which none is empty.
+/// An FDK problem whose views are sorted into phase bins of equal width. Empty bins are dropped.
 struct SortedProblem {
   SortedProblem(FdkProblem posed, std::span<const double> phases, Index bin_count);
 
-  /// Its job and its tables count the views in that order. Its chain keeps the scan's.
+  /// The problem's job and tables number the views in sorted order. Its chain keeps the scan's
+  /// order.
   FdkProblem problem;
   std::vector<int> order;
   std::vector<PhaseBin> bins;
@@ -26,11 +27,11 @@ struct SortedProblem {
 /// Corrects, filters and back-projects the views of one bin after another, on one device.
 class PartialFdk {
  public:
-  /// The problem and the timeline must outlive it.
+  /// The problem and the timeline must outlive this object.
   PartialFdk(Queue& queue, const SortedProblem& sorted, Capacity capacity, Timeline& timeline,
              std::stop_token stop = {});
 
-  /// Starts on some slices, and so on the band of rows that batches must hold from now on.
+  /// Starts a range of slices. Later batches must hold the band of rows that those slices need.
   void begin(Range slices);
 
   void add(Batch batch);

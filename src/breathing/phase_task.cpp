@@ -50,8 +50,8 @@ Displacement from_slice(Displacement place, Index z) {
   return place;
 }
 
-/// So many that the quickest tissue crosses about one voxel in a bin, within limits. Uneven breaths
-/// blur it more than further bins could mend.
+/// The number of phase bins, from 12 to 24, at which the quickest tissue crosses about one voxel in
+/// a bin. Irregular breathing blurs that tissue more than further bins could correct.
 Index bins_for(const Grid& grid, const MotionField& motion) {
   const double voxels = 2 * std::numbers::pi * motion.reach().z / grid.voxel.z;
   return std::clamp<Index>(std::llround(voxels), 12, 24);
@@ -109,8 +109,9 @@ class PhaseTask::Compensator final : public Worker {
     return {task_.summed_slices(slab), rows, context_.shape.batch};
   }
 
-  /// Runs a warp some slices at a time, so that a long one can be stopped. `kernel_for` takes the
-  /// number of a piece's first voxel, and its displacement. The time counts as back-projection.
+  /// Runs a warp a few slices at a time, so that a long one can be stopped. `kernel_for` takes the
+  /// number of a piece's first voxel, and the piece's displacement. The time is reported as
+  /// back-projection.
   void warp(const Grid& grid, const Displacement& place, const auto& kernel_for) {
     constexpr double samples_per_voxel = 16;  // A cubic's 64 taps are 16 bilinear samples.
     const double fit = queue_.traits().samples_per_piece / samples_per_voxel;
@@ -157,11 +158,11 @@ class PhaseTask::Compensator final : public Worker {
   Queue& queue_;
   Deformation motion_;
   QueueArray<float> corrections_;
-  Memory correction_;  ///< Their sum at one phase.
+  Memory correction_;  ///< The Fourier series of `corrections_`, evaluated at one phase.
   Memory partial_;
   Memory reference_;
   PartialFdk fdk_;
-  Grid summed_grid_;  ///< The current slab's, as is the next.
+  Grid summed_grid_;  ///< This grid and the next belong to the current slab.
   Grid reference_grid_;
 };
 
@@ -199,8 +200,9 @@ Needs PhaseTask::needs(const Queue& queue) const {
     shape.accumulators = 1;
     return of_fdk(shape) + queue.use_of(floats * Index{sizeof(float)});
   };
-  // Writing overlaps the work on later slabs, but each slab has to make its margins too. A card is
-  // mostly waiting for the writing, and a CPU for the work.
+  // Writing one slab overlaps the work on later ones, but each slab also has to compute its
+  // margins. A GPU mostly waits for the writing, so it gets several slabs. A CPU is limited by the
+  // work, so it gets one.
   const Index slabs = queue.traits().in_host_memory ? 1 : 4;
   return {.slab = std::max(divide_up(layers.size(), slabs), 4 * margin_[2]),
           .batch = plain.batch,

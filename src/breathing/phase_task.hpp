@@ -10,14 +10,15 @@ namespace conebeam::breathing {
 
 /// Motion-compensated FDK on the output's grid, with one output for each phase.
 ///
-/// The views are sorted into narrow bins. Each bin's part of FDK is warped to the tissue's mean
-/// place and added to the reference (Li et al., Phys. Med. Biol. 51, 253, 2006), which thus has the
-/// noise and the sampling of the whole scan. The reference is then warped to each phase. Both warps
-/// fetch from beyond a slab, so it is made with a margin on all sides.
+/// The views are sorted into narrow phase bins. Each bin's part of FDK is warped to the tissue's
+/// mean place and added to the reference (Li et al., Phys. Med. Biol. 51, 253, 2006), which
+/// therefore has the noise and the sampling of the whole scan. The reference is then warped to each
+/// phase. Both warps read from beyond a slab, so each slab is reconstructed with a margin on all
+/// sides.
 class PhaseTask final : public Task {
  public:
-  /// The problem is the output's, and has been surveyed. The model must outlive the task. Throws
-  /// InputError if the margin reaches the source.
+  /// `problem` is posed on the output's grid, and its surveys must have run. The model must outlive
+  /// the task. Throws InputError if the margin reaches the source.
   PhaseTask(const FdkProblem& problem, const Grid& grid, const BreathingModel& model,
             std::span<const double> signal, std::vector<Output> phases);
 
@@ -26,13 +27,14 @@ class PhaseTask final : public Task {
   [[nodiscard]] Needs needs(const Queue& queue) const override;
   [[nodiscard]] std::unique_ptr<Worker> start(const WorkerContext& context) const override;
 
-  /// The back-projector that a queue has used.
+  /// The name of the back-projection kernel that a queue has used.
   [[nodiscard]] std::string kernel_of(const Queue& queue) const;
 
  private:
   class Compensator;
 
-  /// The slices of `wide_` whose parts of FDK a slab needs, and those whose reference it needs.
+  /// For a slab of the output, these two give the slices of `wide_` in which the parts of FDK are
+  /// needed, and the slices in which the reference is needed.
   [[nodiscard]] Range summed_for(Range slab) const {
     return {slab.begin, slab.end + 4 * margin_[2]};
   }
@@ -44,10 +46,10 @@ class PhaseTask final : public Task {
 
   Grid grid_;
   const BreathingModel& model_;
-  Size3 margin_;  ///< The voxels that one warp reaches, along each axis.
+  Size3 margin_;  ///< How far one warp reaches along each axis, in voxels.
   Grid wide_;     ///< The output's grid with two margins on every side.
   SortedProblem sorted_;
-  FdkTask plain_;  ///< Plain FDK on the wide grid, which knows the rows and memory that are needed.
+  FdkTask plain_;  ///< Plain FDK on the wide grid, which gives the rows and the memory needed.
   std::vector<float> heights_;
   mutable std::mutex mutex_;
   mutable std::map<const Queue*, std::string> kernels_;

@@ -14,10 +14,10 @@ struct Shroud {
   /// The views' rows must lie across the axis.
   explicit Shroud(const alignment::ViewStack& views);
 
-  /// The mean place of the edges, in rows from where they were in the first view. Edges that stand
-  /// still count too, so it moves less than the diaphragm does.
+  /// The mean position of the edges, in rows from where they were in the first view. Edges that
+  /// stand still count too, so this moves less than the diaphragm does.
   Series position;
-  /// The same from the even and from the odd columns alone, which have no noise in common.
+  /// `position` from the even columns alone and from the odd ones alone, which share no noise.
   std::array<Series, 2> halves;
   Series attenuation;  ///< The sum of each view's line integrals.
 };

@@ -17,8 +17,8 @@ constexpr Index fewest_rows = 8;
 constexpr double fewest_views_in_breath = 4;
 /// A still body looks different as the gantry turns, with up to about four cycles in a turn.
 constexpr double fewest_breaths_in_turn = 6;
-/// The gantry's travel from one sight of a phase to the next, in degrees, that the motion's
-/// estimate can bridge.
+/// The greatest rotation of the gantry in one breath, in degrees, that the motion estimate can
+/// bridge.
 constexpr double widest_breath = 52;
 constexpr Index fewest_breaths = 4;
 
@@ -35,8 +35,8 @@ double views_in_a_turn(const Orbit& orbit) {
   return 360 * double(orbit.angles.size() - 1) / travel;
 }
 
-/// The length of a breath in views, if the shroud moves to a rhythm that neither noise nor the
-/// rotation explains.
+/// The length of a breath in views. Throws InputError unless the shroud has a periodic motion that
+/// neither noise nor the rotation explains.
 double find_period(const Shroud& shroud, const Orbit& orbit) {
   const double turn = views_in_a_turn(orbit);
   const auto& [even, odd] = shroud.halves;
@@ -47,12 +47,13 @@ double find_period(const Shroud& shroud, const Orbit& orbit) {
     refuse_search(
         fmt::format("{}, in cycles of {} views or more", stillness, fewest_views_in_breath));
   }
-  const auto swing = [&, period = period](const Series& position) {
+  const auto band_passed = [&, period = period](const Series& position) {
     return smoothed(detrended(position, 0.6 * period), period / 10);
   };
-  constexpr double least_rows = 0.02;  // Sharp edges that cross the rows of pixels stay below this.
-  const Series a = swing(even);
-  const Series b = swing(odd);
+  // Sharp edges of a still body that cross the rows of pixels cause a smaller amplitude than this.
+  constexpr double least_rows = 0.02;
+  const Series a = band_passed(even);
+  const Series b = band_passed(odd);
   if (correlation(a, b) < 0.8 || mean_product(a, b) < least_rows * least_rows) {
     refuse_search(stillness);
   }
@@ -74,14 +75,16 @@ struct Exhalation {
 
 Exhalation find_exhalation(const Shroud& shroud, const Series& trace, double period,
                            std::optional<double> rows_towards_head) {
-  // The diaphragm pushes air out of the field, and brings tissue in. A body's outline changes much
-  // more with the gantry's angle, so that trend is taken off twice.
+  // As the body exhales, the diaphragm pushes air out of the field and brings tissue in, so the
+  // total attenuation rises. The attenuation changes much more with the gantry's angle, so that
+  // trend is removed twice.
   const Series change = detrended(detrended(shroud.attenuation, 0.6 * period), 0.6 * period);
   const double agreement = correlation(change, trace);
   const double depth = std::sqrt(mean_product(change, change)) / mean_of(shroud.attenuation);
   const double share = std::abs(agreement) > 0.5 ? agreement * depth : 0;
   const Exhalation densest{std::copysign(1, share), "where the body attenuates most"};
-  // A diaphragm in the field changes it by about 2%. Less may be other tissue that passes an edge.
+  // A diaphragm in the field changes the attenuation by about 2%. A smaller change may come from
+  // other tissue that crosses the field's edge.
   if (std::abs(share) > 0.012) return densest;
   if (rows_towards_head) return {std::copysign(1, *rows_towards_head), "nearest the head"};
 
@@ -143,7 +146,8 @@ BreathingSignal search_views(const alignment::ViewStack& views, const Orbit& orb
   return signal;
 }
 
-/// A belt's or a camera's trace, scaled to lie from 0 to 1, falls as often as it rises.
+/// Whether a signal looks like a breathing amplitude instead of a phase. A belt's or a camera's
+/// trace, scaled to lie from 0 to 1, falls as often as it rises.
 bool looks_like_amplitude(const Series& phases) {
   double rises = 0;
   double falls = 0;
@@ -155,8 +159,9 @@ bool looks_like_amplitude(const Series& phases) {
   return std::min(rises, falls) > 0.3 * double(phases.size());
 }
 
-/// Whether the views show a breathing that the given phases do not keep step with, as when the
-/// table is another scan's. They may start anywhere in the cycle, and may run backwards.
+/// Whether the views show breathing that is out of step with the given phases, as when the table
+/// belongs to another scan. The given phases may start anywhere in the cycle, and may run
+/// backwards.
 bool contradicts_views(const alignment::ViewStack& views, const Orbit& orbit,
                        const BreathingOptions& options) try {
   const Series shown = search_views(views, orbit, options).phases;
@@ -172,8 +177,8 @@ bool contradicts_views(const alignment::ViewStack& views, const Orbit& orbit,
   return false;  // Views that show no breathing are the usual reason to give a signal.
 }
 
-BreathingSignal check_given(const alignment::ViewStack& views, const Orbit& orbit,
-                            const BreathingOptions& options) {
+BreathingSignal check_given_signal(const alignment::ViewStack& views, const Orbit& orbit,
+                                   const BreathingOptions& options) {
   const Index cycles = count_breaths(options.signal).back();
   BreathingSignal signal{options.signal, {fmt::format("the signal has {} cycles", cycles)}};
   if (options.frame_rate) {
@@ -195,8 +200,10 @@ BreathingSignal check_given(const alignment::ViewStack& views, const Orbit& orbi
   return signal;
 }
 
-/// Each phase has to be seen from several directions, and a breath gives it one.
-std::optional<Diagnostic> lack_of_breaths(const Series& phases, const Orbit& orbit, Index wanted) {
+/// Returns a doubt if the scan has too few breaths. Each phase has to be seen from several
+/// directions, and each breath gives it only one.
+std::optional<Diagnostic> too_few_breaths_doubt(const Series& phases, const Orbit& orbit,
+                                                Index wanted) {
   // Even a single volume needs the motion over the whole cycle.
   const Index parts = std::max<Index>(wanted, 3);
   const std::vector<Index> breaths = count_breaths(phases);
@@ -240,11 +247,11 @@ void check_options(const BreathingOptions& options, Index views) {
   }
 }
 
-BreathingSignal settle_signal(const alignment::ViewStack& views, const Orbit& orbit,
-                              const BreathingOptions& options) {
+BreathingSignal find_or_check_signal(const alignment::ViewStack& views, const Orbit& orbit,
+                                     const BreathingOptions& options) {
   BreathingSignal signal = options.signal.empty() ? search_views(views, orbit, options)
-                                                  : check_given(views, orbit, options);
-  if (const auto doubt = lack_of_breaths(signal.phases, orbit, options.phases)) {
+                                                  : check_given_signal(views, orbit, options);
+  if (const auto doubt = too_few_breaths_doubt(signal.phases, orbit, options.phases)) {
     signal.warnings.push_back(*doubt);
   }
   return signal;

@@ -6,24 +6,24 @@
 
 namespace conebeam::breathing {
 
-/// The pixels across the field of view that are enough to follow breathing.
+/// The number of pixels across the field of view that is enough to follow breathing.
 inline constexpr double small_view_width = 128;
 
-/// Takes a scan's views through a chain, and bins them to about that width on the device. They are
-/// then upright, flat and corrected, whatever the scan.
+/// Runs a scan's views through a stage chain on the device, and bins them to about
+/// `small_view_width`. The results are upright, flat and corrected, whatever the scan.
 class SmallViewsTask final : public Task {
  public:
-  /// The chain must outlive it, and must have been surveyed before the task is run.
+  /// The chain must outlive the task, and must have been surveyed before the task is run.
   SmallViewsTask(const StageChain& chain, const Orbit& orbit);
 
   [[nodiscard]] Region region_of(Range slab) const override { return {slab, stored_rows_}; }
   [[nodiscard]] Needs needs(const Queue& queue) const override;
   [[nodiscard]] std::unique_ptr<Worker> start(const WorkerContext& context) const override;
 
-  /// Of the views that it makes.
+  /// The geometry of the small views.
   [[nodiscard]] Geometry geometry() const;
 
-  /// Makes the room for them, which a run of the task then fills.
+  /// Allocates the small views, which a run of the task then fills.
   [[nodiscard]] alignment::ViewStack allocate(BadPixelCount& bad_pixels);
 
  private:

@@ -6,14 +6,15 @@
 namespace conebeam::breathing {
 namespace {
 
-/// Twice the fewest that tell the harmonics apart.
+/// The number of phase bins: twice the fewest that can tell the harmonics apart.
 constexpr Index fitted_bins = 4 * Index{harmonics};
 
-/// Differences between neighbouring voxels below this share of the contrast, about 40 HU, fade.
+/// Differences between neighbouring voxels are faded if they are below this fraction of the
+/// contrast, which is about 40 HU.
 constexpr double faint_share = 0.04;
 constexpr int fading_steps = 8;
 
-/// Stands for views that a problem is only posed on, and that never come from a source.
+/// A source of zeros. Posing an FdkProblem needs a source, but the fit supplies the views itself.
 class BlankViews final : public ProjectionSource {
  public:
   explicit BlankViews(const Geometry& geometry)
@@ -28,9 +29,9 @@ class BlankViews final : public ProjectionSource {
   SourceLayout layout_;
 };
 
-FdkProblem pose_padded(const Geometry& geometry, const alignment::Surroundings& room,
+FdkProblem pose_padded(const Geometry& geometry, const alignment::Surroundings& surroundings,
                        const Grid& grid) {
-  const Geometry padded = room.padded_geometry(geometry);
+  const Geometry padded = surroundings.padded_geometry(geometry);
   return pose_problem({padded, std::make_shared<BlankViews>(padded)}, grid,
                       plain_fdk({.precision = Precision::exact}));
 }
@@ -47,7 +48,7 @@ Capacity capacity_for(const Queue& queue, const CoarseProblem& problem) {
 }
 
 Index projector_bytes(const Queue& queue, const CoarseProblem& problem) {
-  return queue.least_scratch_bytes(problem.grid.size, problem.room.measured);
+  return queue.least_scratch_bytes(problem.grid.size, problem.surroundings.measured);
 }
 
 }  // namespace
@@ -55,17 +56,18 @@ Index projector_bytes(const Queue& queue, const CoarseProblem& problem) {
 CoarseProblem::CoarseProblem(const Geometry& views, bool truncated, const std::array<Vec3, 3>& axes,
                              std::span<const double> phases)
     : geometry(views),
-      room(views, truncated),
-      grid{room.grid.size, room.grid.voxel, room.grid.center, axes},
-      sorted(pose_padded(views, room, grid), phases, fitted_bins) {}
+      surroundings(views, truncated),
+      grid{surroundings.grid.size, surroundings.grid.voxel, surroundings.grid.center, axes},
+      sorted(pose_padded(views, surroundings, grid), phases, fitted_bins) {}
 
 MemoryUse ViewFit::memory(const Queue& queue, const CoarseProblem& problem) {
   const FdkProblem& fdk = problem.sorted.problem;
-  const Index pixels = problem.room.measured.pixels();
-  // One bin may hold all views. So the figure is known before the signal is.
-  const Index floats = problem.geometry.view_count() *
-                           (2 * pixels + problem.room.padded.pixels() + fdk.job.table_length) +
-                       (3 + terms) * problem.grid.voxels();
+  const Index pixels = problem.surroundings.measured.pixels();
+  // The estimate allows for one bin that holds all views, so it does not depend on the signal.
+  const Index floats =
+      problem.geometry.view_count() *
+          (2 * pixels + problem.surroundings.padded.pixels() + fdk.job.table_length) +
+      (3 + terms) * problem.grid.voxels();
   const FdkNeeds device = queue.fdk_needs(fdk.job);
   const Capacity capacity = capacity_for(queue, problem);
   return queue.use_of(floats * Index{sizeof(float)} + projector_bytes(queue, problem)) +
@@ -79,15 +81,15 @@ ViewFit::ViewFit(Queue& queue, const CoarseProblem& problem, const alignment::Vi
       problem_(problem),
       space_(queue, problem.grid.size),
       measured_(queue.allocate(std::ssize(views.pixels))),
-      projected_(queue.allocate(largest_bin(problem) * problem.room.measured.pixels())),
-      padded_(queue.allocate(largest_bin(problem) * problem.room.padded.pixels())),
+      projected_(queue.allocate(largest_bin(problem) * problem.surroundings.measured.pixels())),
+      padded_(queue.allocate(largest_bin(problem) * problem.surroundings.padded.pixels())),
       reference_(space_.make()),
       partial_(space_.make()),
       residuals_(queue.allocate(terms * space_.size())),
       capacity_(capacity_for(queue, problem)),
       fdk_(queue, problem.sorted, capacity_, timeline_) {
   const FdkProblem& fdk = problem.sorted.problem;
-  const Index pixels = problem.room.measured.pixels();
+  const Index pixels = problem.surroundings.measured.pixels();
   std::vector<float> table(fdk.job.table_length);
   tables_ = queue.allocate(views.geometry.view_count() * std::ssize(table));
   for (Index place = 0; const int view : problem.sorted.order) {
@@ -113,21 +115,22 @@ Volume ViewFit::read_reference() const {
 void ViewFit::reconstruct_residual(const PhaseBin& bin, const float* measured,
                                    const float* volume) {
   check_cancelled();
-  const alignment::Surroundings& room = problem_.room;
-  const auto [columns, rows] = room.measured;
+  const alignment::Surroundings& surroundings = problem_.surroundings;
+  const auto [columns, rows] = surroundings.measured;
   const Index count = bin.views.size();
   queue_.for_each({columns, rows, count}, kernels::Fill{projected_.get(), 0});
-  queue_.project({grid_, room.measured, std::span(views_).subspan(bin.views.begin, count),
+  queue_.project({grid_, surroundings.measured, std::span(views_).subspan(bin.views.begin, count),
                   projector_bytes(queue_, problem_), Precision::exact},
                  volume, projected_.get());
   if (measured != nullptr) measured += bin.views.begin * columns * rows;
-  queue_.for_each(
-      {room.padded.columns, room.padded.rows, count},
-      PadResidual{padded_.get(), measured, projected_.get(), int(columns), int(rows),
-                  int(room.left), int(room.padded.columns - columns - room.left), int(room.top)});
+  queue_.for_each({surroundings.padded.columns, surroundings.padded.rows, count},
+                  PadResidual{padded_.get(), measured, projected_.get(), int(columns), int(rows),
+                              int(surroundings.left),
+                              int(surroundings.padded.columns - columns - surroundings.left),
+                              int(surroundings.top)});
   const Index table_length = problem_.sorted.problem.job.table_length;
   for_each_piece(bin.views, capacity_.batch_views, [&](Range batch) {
-    const float* first = &padded_[(batch.begin - bin.views.begin) * room.padded.pixels()];
+    const float* first = &padded_[(batch.begin - bin.views.begin) * surroundings.padded.pixels()];
     fdk_.add(
         {batch, reinterpret_cast<const std::byte*>(first), &tables_[batch.begin * table_length]});
   });

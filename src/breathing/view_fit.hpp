@@ -15,31 +15,32 @@ struct CoarseProblem {
                 std::span<const double> phases);
 
   Geometry geometry;
-  alignment::Surroundings room;
+  alignment::Surroundings surroundings;
   Grid grid;
   SortedProblem sorted;
 };
 
 /// Compares a moving volume with the views, on one device.
 ///
-/// The reference f is warped to the phase of each bin b, and projected. The FDK of what is left of
-/// that bin's views is McKinnon and Bates's correction (IEEE Trans. Biomed. Eng. 28, 123, 1981).
-/// It is warped back to the reference as ρ_b, and the bins are gathered into a Fourier series:
+/// The reference f is warped to the phase of each bin b, projected, and subtracted from that bin's
+/// views. The FDK of this residual is McKinnon and Bates's correction (IEEE Trans. Biomed. Eng. 28,
+/// 123, 1981). It is warped back to the reference as ρ_b, and the bins are gathered into a Fourier
+/// series:
 ///
 ///     R₀ = Σ ρ_b,   R₂ₕ₋₁ = 2 Σ ρ_b cos 2πhφ_b,   R₂ₕ = 2 Σ ρ_b sin 2πhφ_b.
 ///
-/// R₀ is what the reference lacks. The other terms are the changes that the motion leaves
-/// unexplained, and their streaks fade as it comes to explain more.
+/// R₀ is the correction to the reference. The other terms are the changes that the motion leaves
+/// unexplained, and their streaks fade as the motion improves.
 class ViewFit {
  public:
-  /// The reference starts as a volume on any grid or, if that is empty, at zero. The problem must
-  /// outlive it.
+  /// The reference starts as `start`, which may be on any grid, or at zero if `start` is empty. The
+  /// problem must outlive this object.
   ViewFit(Queue& queue, const CoarseProblem& problem, const alignment::ViewStack& views,
           const Volume& start);
 
   static MemoryUse memory(const Queue& queue, const CoarseProblem& problem);
 
-  /// Finds the terms R.
+  /// Computes the terms R of the residual.
   void compare(Deformation& motion);
 
   /// Adds R₀ to the reference.
@@ -54,8 +55,8 @@ class ViewFit {
   [[nodiscard]] double contrast() const;
 
   /// Replaces R₀ by the negative of the error of a motion-compensated FDK: the streaks that moving
-  /// tissue casts through still tissue, and the reverse. It finds them by imitating the scan of the
-  /// reference, once moving and once still.
+  /// tissue casts through still tissue, and the reverse. It finds those streaks by simulating a
+  /// scan of the reference, once moving and once still.
   void predict_artefacts(Deformation& motion);
 
   [[nodiscard]] const float* reference() const { return reference_.get(); }
@@ -63,7 +64,8 @@ class ViewFit {
   [[nodiscard]] float* residuals() const { return residuals_.get(); }  ///< [term][z][y][x].
 
  private:
-  /// Leaves in `partial_` the FDK of a bin's measured views, if any, less those of a volume.
+  /// Writes to `partial_` the FDK of a bin's measured views minus the projections of a volume. A
+  /// null `measured` stands for zeros.
   void reconstruct_residual(const PhaseBin& bin, const float* measured, const float* volume);
   [[nodiscard]] const float* reference_at(double phase, Deformation& motion);
 
@@ -71,7 +73,7 @@ class ViewFit {
   const CoarseProblem& problem_;
   const Grid& grid_ = problem_.grid;
   Space space_;
-  std::vector<View> views_;  ///< In the order of the bins, as are the next two.
+  std::vector<View> views_;  ///< This and the next two are in the order of the bins.
   Memory measured_;
   Memory tables_;
   Memory projected_;

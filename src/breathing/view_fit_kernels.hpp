@@ -4,14 +4,14 @@
 
 namespace conebeam::breathing {
 
-/// The measured views less the projected ones, on a larger detector. Rows are repeated above and
+/// The measured views minus the projected ones, on a padded detector. Rows are repeated above and
 /// below, and fade to zero on either side, for a body that is longer or wider than the field.
 struct PadResidual {
   float* out;
   const float* measured;  ///< Null stands for zeros.
   const float* projected;
   int columns, rows;
-  int left, right, top;  ///< The pixels that are added.
+  int left, right, top;  ///< The number of pixels that are added on each side.
 
   CONEBEAM_HOST_DEVICE void operator()(Element e) const {
     const auto within = [](int k, int count) { return k < 0 ? 0 : k < count ? k : count - 1; };
@@ -25,7 +25,8 @@ struct PadResidual {
   }
 };
 
-/// Adds to the voxels within the circle that a square grid holds. Few rays cross the others.
+/// Adds `more` to the voxels within a square grid's inscribed circle. Few rays cross the other
+/// voxels.
 struct AddWithinCircle {
   float* volume;
   const float* more;
