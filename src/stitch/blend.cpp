@@ -8,7 +8,7 @@
 namespace conebeam::stitching {
 namespace {
 
-/// Keeps the slices that were used last.
+/// A cache of the most recently used slices.
 class SliceCache {
  public:
   explicit SliceCache(int slices) : entries_(slices) {}
@@ -45,20 +45,20 @@ float smooth_step(float t) {
   return t * t * (3 - 2 * t);
 }
 
-/// A volume's share of a slice, by its seams. It is never quite 0, so that the volume still gives
-/// the voxels that are in no other's field.
+/// A volume's weight in an output slice, from its seams. The weight is never quite 0, so that the
+/// volume still supplies the voxels that are in no other volume's field.
 float share_of(const PlacedPart& placed, Index z) {
   constexpr float least = 1e-9F;
   const auto across = [&](Interval seam) {
     return smooth_step(float((double(z) - seam.low) / (seam.high - seam.low)));
   };
-  float share = placed.spare ? 0 : 1;
+  float share = placed.redundant ? 0 : 1;
   if (placed.seam_below) share *= across(*placed.seam_below);
   if (placed.seam_above) share *= 1 - across(*placed.seam_above);
   return std::max(share, least);
 }
 
-/// One lane's buffers.
+/// Blends output slices one at a time, with the buffers of one lane.
 class Blender {
  public:
   Blender(const std::vector<PlacedPart>& parts, const Size3& size, int cached_slices)
@@ -88,13 +88,14 @@ class Blender {
   }
 
  private:
-  /// A volume's values on a slice of the output.
+  /// Resamples a volume onto a slice of the output, and applies its gain and offset.
   void fetch(const PlacedPart& placed, Index z, std::span<float> out) {
     const Part& part = placed.part;
     scratch_.resize(part.grid().slice_voxels());
     resample({part.grid().size, [&](Index k) { return cache_.get(part, k); }},
              placed.to_output.inverse(), NearBoundary::nearest_voxel, z, width_, out, scratch_);
-    // A cubic overshoots at sharp edges, which must not take it beyond the volume's own range.
+    // Cubic interpolation overshoots at sharp edges, so the values are clamped to the volume's own
+    // range.
     const auto low = float(part.range().low);
     const auto high = float(part.range().high);
     const auto gain = float(placed.gain);
@@ -102,7 +103,7 @@ class Blender {
     for (float& value : out) value = gain * std::min(std::max(value, low), high) + offset;
   }
 
-  /// Takes a volume into the weighted mean. Its weight fades towards the boundary of its field.
+  /// Adds a volume to the weighted mean. Its weight fades towards the boundary of its field.
   void add(const PlacedPart& placed, Index z) {
     constexpr float feather = 6;  // In voxels.
     fetch(placed, z, values_);
@@ -138,7 +139,7 @@ class Blender {
 
 void blend(const std::vector<PlacedPart>& parts, const Size3& size, const VolumeTarget& out,
            int cached_slices, const Lanes& lanes) {
-  // A lane takes a run of slices, since neighbours are made from the same slices of the volumes.
+  // A lane takes a run of slices, since neighbouring output slices need the same input slices.
   const Index run = std::clamp<Index>(size[2] / (4 * Index{lanes.count}), 1, 32);
   lanes.run(divide_up(size[2], run), [&](const Lanes::Next& next) {
     Blender blender(parts, size, cached_slices);

@@ -8,20 +8,21 @@
 
 namespace conebeam::stitching {
 
-/// A volume, and how it enters the joined one.
+/// A volume, with its position, intensity scaling and seams in the joined volume.
 struct PlacedPart {
   Part part;
   IndexMap to_output = IndexMap::Identity();
   double gain = 1;
   double offset = 0;
-  /// The output's slices across which it takes over from the volume below, and yields to that
-  /// above.
+  /// The ranges of output slices over which this volume fades in from the volume below, and fades
+  /// out to the volume above.
   std::optional<Interval> seam_below;
   std::optional<Interval> seam_above;
-  /// It lies within another volume, and so only gives what no other does.
-  bool spare = false;
+  /// Whether this volume lies within another's slices. It then supplies only the voxels that no
+  /// other volume has.
+  bool redundant = false;
 
-  /// The ends of some of its slices along the output's z.
+  /// The range of the output's z that some of this volume's slices cover.
   [[nodiscard]] Interval span(Range slices) const {
     const auto z = [&](Index edge) {
       return to_output(2, 2) * (double(edge) - 0.5) + to_output(2, 3);
@@ -34,7 +35,8 @@ struct PlacedPart {
 /// With this many slices in memory, a lane reads each slice of two overlapping volumes only once.
 inline constexpr int ample_cached_slices = 8;
 
-/// What a lane of blend() takes beside its cached slices, in slices of the largest volume.
+/// The memory that a lane of blend() needs beside its cached slices, in slices of the largest
+/// volume.
 inline constexpr int blend_scratch_slices = 4;
 
 /// Writes each slice of the joined volume.

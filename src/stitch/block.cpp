@@ -28,8 +28,8 @@ void smooth_line(float* cells, Index count, Index stride, BeyondField beyond,
   }
 }
 
-/// Smooths along z with the weights 1 2 1, which are few because overlaps can be thin. The cells at
-/// the field's ends are dropped, since a mean to one side would shift them.
+/// Smooths along z with the weights 1 2 1. The kernel is short because overlaps can be thin. The
+/// cells at the field's ends are dropped, since a one-sided mean would shift them.
 void smooth_across_slices(Block& block) {
   const Index slice = block.slice_cells();
   std::vector<float> below(slice, outside);
@@ -79,7 +79,7 @@ Size3 matching_bin(const Size3& bin, const IndexMap& map) {
   Size3 result;
   for (int a = 0; a < 3; ++a) {
     const double voxels = 1 / (map.linear().col(a).array() / cell).matrix().norm();
-    // It is mostly rounded up, so that there are not many more cells than in the other volume.
+    // The bin is mostly rounded up, so that there are not many more cells than in the other volume.
     result[a] = std::max<Index>(Index(voxels + 0.85), 1);
   }
   return result;
@@ -87,7 +87,7 @@ Size3 matching_bin(const Size3& bin, const IndexMap& map) {
 
 std::vector<Block> read_blocks(const Part& part, const std::vector<Box>& boxes, const Size3& bin,
                                const Lanes& lanes) {
-  // The cells of all blocks lie in the same layers, so that each layer is one lane's alone.
+  // The cells of all blocks lie in the same layers, so that only one lane writes to each layer.
   const Index base = part.slices().begin;
   std::vector<Block> blocks;
   std::vector<Range> layers;

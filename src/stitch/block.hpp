@@ -1,7 +1,7 @@
 #pragma once
 
-// Small, binned pieces of the volumes, on which they are fitted to each other. Their sizes are
-// fixed, so the fit takes little memory and is the same under any budget.
+// Blocks are the small, binned pieces of the volumes on which the volumes are fitted to each other.
+// Their sizes are fixed, so the fit takes little memory and gives the same result under any budget.
 
 #include <array>
 #include <vector>
@@ -11,11 +11,11 @@
 
 namespace conebeam::stitching {
 
-/// Voxels along x, y and z.
+/// A range of voxels along each of x, y and z.
 using Box = std::array<Range, 3>;
 
-/// A box of a volume, binned into cells and smoothed over about one cell. Its values count from
-/// air, and cells that reach beyond the field are marked.
+/// A box of a volume, binned into cells and smoothed over about one cell. Its values are relative
+/// to air, and cells that reach beyond the field hold `outside`.
 struct Block {
   Size3 size{};
   IndexMap to_voxels = IndexMap::Identity();
@@ -24,24 +24,25 @@ struct Block {
   [[nodiscard]] Index slice_cells() const { return size[0] * size[1]; }
 };
 
-/// The box that holds another's voxels once they have been mapped, cut to the volume of `part`.
+/// The bounding box of `box` under a map, clipped to the volume of `part`.
 Box mapped_box(const Box& box, const IndexMap& map, const Part& part);
 
-/// The binning that gives a volume much the same cells as `bin` gives the one that `map` leads to.
+/// The binning that gives a volume cells of about the same size as `bin` gives to another volume.
+/// `map` takes the first volume's voxels to the other's.
 Size3 matching_bin(const Size3& bin, const IndexMap& map);
 
-/// Reads several blocks, and each slice only once. The boxes must lie within the volume.
+/// Reads several blocks, reading each slice only once. The boxes must lie within the volume.
 std::vector<Block> read_blocks(const Part& part, const std::vector<Box>& boxes, const Size3& bin,
                                const Lanes& lanes);
 
-/// Gives the cells of `target` the values of `source`. The map takes the voxels of the source's
-/// volume to those of the target's.
+/// Resamples `source` onto the cells of `target`. The map takes the voxels of the source's volume
+/// to those of the target's.
 void resample_block(const Block& source, const IndexMap& map, Block& target);
 
 enum class BeyondField { unknown, air };
 
-/// Smooths each slice with the binomial weights 1 4 6 4 1. Air beside the field takes part, and so
-/// widens the field by two cells.
+/// Smooths each slice with the binomial weights 1 4 6 4 1. With BeyondField::air, cells outside the
+/// field count as air, and so the field widens by two cells.
 void smooth_slices(Block& block, BeyondField beyond = BeyondField::unknown);
 
 }  // namespace conebeam::stitching

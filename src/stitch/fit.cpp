@@ -3,9 +3,9 @@
 //
 //     Σ w Ja Jbᵀ · step = −Σ w r (Ja + Jb) / 2.
 //
-// The volumes' noise is independent, so it cancels from that matrix, as it would not from Σ w J Jᵀ.
-// What remains are the edges that both volumes show, and so the matrix also says whether the
-// overlap determines each part of the pose.
+// The volumes' noise is independent, so it averages out of that matrix, as it would not from Σ w J
+// Jᵀ. What remains are the edges that both volumes show, so the matrix also tells whether the
+// overlap determines each component of the pose.
 
 #include "stitch/fit.hpp"
 
@@ -17,43 +17,46 @@ namespace {
 using Flags = Eigen::Array<bool, 4, 1>;
 constexpr double unknown = std::numeric_limits<double>::infinity();
 
-/// The sums over an overlap at one pose. Lengths are in voxels.
+/// The normal equations of an overlap at one pose, and the sums that judge the fit. Lengths are in
+/// voxels.
 class Equations {
  public:
-  Equations(const Overlap& overlap, Levels levels, const Zones& zones)
+  Equations(const Overlap& overlap, IntensityScaling scaling, const Zones& zones)
       : pair_(overlap.pair()), cell_(cell_of(overlap)), noise_(zones.noise()) {
-    const std::vector<double> trust = zones.trust(levels);
-    overlap.for_each([&](const Sample& sample) { add(sample, levels, trust[sample.zone]); });
+    const std::vector<double> reliability = zones.reliability(scaling);
+    overlap.for_each([&](const Sample& sample) { add(sample, scaling, reliability[sample.zone]); });
   }
 
-  /// The size of a cell, for each part of a pose.
+  /// The size of a cell in voxels, for each component of a pose.
   static Eigen::Array4d cell_of(const Overlap& overlap) {
     const auto [x, y, z] = overlap.bin();
     return {double(x), double(y), double(z), double(std::max(x, y))};
   }
 
-  /// Where the shared edges stand so many standard deviations above what noise would give.
+  /// Flags the components whose shared edges stand `deviations` standard deviations above what
+  /// noise would give.
   [[nodiscard]] Flags significant(double deviations) const {
     const Eigen::Array4d shared = matrix_.diagonal();
-    // Without noise, rounding errors and faint artefacts can agree. They are no edges to go by.
+    // In volumes without noise, rounding errors and faint artefacts can agree. They must not count
+    // as edges.
     const double faint = std::max(1e-4 * (shared * cell_.square()).maxCoeff(), 1e-8 * aa_);
     return shared > deviations * (cells_per_sample * chance_).sqrt() &&
            shared * cell_.square() > faint;
   }
 
-  /// The step in the parts of the pose that are free. It is at most half a cell in each.
+  /// Newton's step in the free components of the pose. It is at most half a cell in each.
   [[nodiscard]] Pose step(const Flags& free) const {
     const Eigen::Array4d full = -inverse(free) * slope_;
     return full.min(cell_ / 2).max(-cell_ / 2);
   }
 
-  /// The standard errors of the parts that are free, by Huber's sandwich.
+  /// The standard errors of the free components, by Huber's sandwich estimate.
   [[nodiscard]] Eigen::Array4d error(const Flags& free) const {
     constexpr double interpolation = 0.02;  // In cells.
     const Eigen::Matrix4d inverted = inverse(free);
     const Eigen::Array4d variance = cells_per_sample * (inverted * spread_ * inverted).diagonal();
-    // One part can stand in for another, as x does for z along a leaning rod. Then neither is
-    // known.
+    // One component can compensate for another, as x does for z along a leaning rod. The variance
+    // inflation is then large, and neither component is known.
     constexpr double most_inflation = 50;
     const Eigen::Array4d inflation = inverted.diagonal().array() * matrix_.diagonal().array();
     const Flags known = free && inflation > 0 && inflation < most_inflation;
@@ -61,8 +64,8 @@ class Equations {
   }
 
   void describe(Fit& fit) const {
-    fit.agreement = (strong_total_ > 0).select(strong_shared_ / strong_total_, 0);
-    // One ball that is out of place shows in the first sum, and a texture in the second.
+    fit.edge_correlation = (strong_total_ > 0).select(strong_shared_ / strong_total_, 0);
+    // A single misplaced ball shows in `outliers_`, and a mismatched texture in `beyond_noise_`.
     fit.leaves_only_noise = outliers_ < 3e-5 * aa_ && beyond_noise_ < 2e-3 * aa_;
     fit.landmarks.clear();
     for (const auto& [strength, voxel] : landmarks_) {
@@ -79,7 +82,7 @@ class Equations {
     return inverted.allFinite() ? (keep * inverted * keep).eval() : Eigen::Matrix4d::Zero();
   }
 
-  void add(const Sample& s, Levels levels, double trust) {
+  void add(const Sample& s, IntensityScaling scaling, double reliability) {
     const Eigen::Vector3d arm = (s.voxel - pair_.middle()) / pair_.radius();
     const auto by_pose = [&](const Eigen::Vector3d& per_cell) {
       const Eigen::Array3d g = per_cell.array() / cell_.head<3>();
@@ -87,26 +90,27 @@ class Equations {
       return Eigen::Array4d(g.x(), g.y(), g.z(), turn);
     };
     const Eigen::Array4d ja = by_pose(s.fixed_gradient);
-    const Eigen::Array4d jb = by_pose(levels.gain * s.moving_gradient);
-    const double r = s.difference(levels);
-    const Eigen::Vector4d term = trust * r / 2 * (ja + jb);
-    matrix_ += (trust * ja).matrix() * jb.matrix().transpose();
+    const Eigen::Array4d jb = by_pose(scaling.gain * s.moving_gradient);
+    const double r = s.difference(scaling);
+    const Eigen::Vector4d term = reliability * r / 2 * (ja + jb);
+    matrix_ += (reliability * ja).matrix() * jb.matrix().transpose();
     slope_ += term;
     spread_ += term * term.transpose();
     // For normal noise of variance v in each, (Ja − Jb)⁴ averages 12 v², and (Ja Jb)² averages v².
-    chance_ += (trust * (ja - jb).square()).square() / 12;
+    chance_ += (reliability * (ja - jb).square()).square() / 12;
 
     const Eigen::Array4d strength = ja.square() + jb.square();
-    strong_shared_ += trust * strength * ja * jb;
-    strong_total_ += trust * strength.square() / 2;
-    aa_ += trust * s.fixed * s.fixed;
-    // Two scans never blur an edge quite alike.
-    const double unexplained = r * r - s.shared_gradient(levels).squaredNorm() / 4;
-    beyond_noise_ += trust * (std::max(unexplained, 0.0) - 2 * noise_);
-    outliers_ += trust * std::max(unexplained - 25 * noise_ - 1e-3 * s.fixed * s.fixed, 0.0);
+    strong_shared_ += reliability * strength * ja * jb;
+    strong_total_ += reliability * strength.square() / 2;
+    aa_ += reliability * s.fixed * s.fixed;
+    // Two scans never blur an edge quite alike, so part of the difference at an edge is discounted.
+    const double unexplained = r * r - s.shared_gradient(scaling).squaredNorm() / 4;
+    beyond_noise_ += reliability * (std::max(unexplained, 0.0) - 2 * noise_);
+    outliers_ += reliability * std::max(unexplained - 25 * noise_ - 1e-3 * s.fixed * s.fixed, 0.0);
 
-    // Edges that cross z are the scarce ones, so they count most.
-    const Eigen::Array4d shared = trust * ja * jb * cell_.square();
+    // Edges that show a shift along z are the scarcest, so they count most in the choice of
+    // landmarks.
+    const Eigen::Array4d shared = reliability * ja * jb * cell_.square();
     const auto third = [](double along) { return along < -0.25 ? 0 : along < 0.25 ? 1 : 2; };
     Landmark& best = landmarks_[3 * third(arm.y()) + third(arm.x())];
     const double merit = shared[2] + 0.01 * (shared[0] + shared[1]);
@@ -133,8 +137,8 @@ class Equations {
   std::array<Landmark, 9> landmarks_{};
 };
 
-/// A first gain, which makes the volumes' mean squares equal.
-Levels rough_levels(const Overlap& overlap) {
+/// An initial gain, which makes the volumes' mean squares equal.
+IntensityScaling initial_scaling(const Overlap& overlap) {
   double fixed = 0;
   double moving = 0;
   overlap.for_each([&](const Sample& s) {
@@ -144,25 +148,27 @@ Levels rough_levels(const Overlap& overlap) {
   return {fixed > 0 && moving > 0 ? std::sqrt(fixed / moving) : 1};
 }
 
-/// A turn costs sharpness and time, so it is fitted only once it is beyond doubt.
+/// Whether the overlap clearly shows a rotation about z. A rotation costs sharpness and time, so it
+/// is fitted only then.
 bool shows_turn(const Equations& equations, Flags free) {
   free[3] = true;
   const double turn = std::abs(equations.step(free)[3]);
   return equations.significant(6)[3] && turn > std::max(0.25, 4 * equations.error(free)[3]);
 }
 
-/// Iterates from `fit`. If that has no levels yet, they are fitted too.
+/// Runs Newton's method from `fit`. If that has no intensity scaling yet, the scaling is fitted
+/// too.
 Fit converge(Overlap& overlap, Fit fit, AlongZ z) {
   constexpr int most_steps = 12;
-  const bool fits_levels = !fit.levels;
-  Levels levels = fits_levels ? rough_levels(overlap) : *fit.levels;
+  const bool fits_scaling = !fit.scaling;
+  IntensityScaling scaling = fits_scaling ? initial_scaling(overlap) : *fit.scaling;
   Flags wanted(true, true, z == AlongZ::free, fit.pose[3] != 0);
   const Eigen::Array4d cell = Equations::cell_of(overlap);
   for (int count = 1;; ++count) {
-    const Zones zones(overlap, levels);
-    if (fits_levels) fit.levels = zones.fit_levels();
-    levels = fit.levels.value_or(levels);
-    const Equations equations(overlap, levels, zones);
+    const Zones zones(overlap, scaling);
+    if (fits_scaling) fit.scaling = zones.fit_scaling();
+    scaling = fit.scaling.value_or(scaling);
+    const Equations equations(overlap, scaling, zones);
     Flags free = wanted && equations.significant(3);
     const auto is_done = [&] { return (equations.step(free).array().abs() < 0.01 * cell).all(); };
     if (is_done() && !wanted[3] && shows_turn(equations, free)) wanted[3] = free[3] = true;
@@ -175,7 +181,7 @@ Fit converge(Overlap& overlap, Fit fit, AlongZ z) {
     fit.error = equations.error(free && equations.significant(6)).max(step.array().abs());
     fit.bin = overlap.bin();
     equations.describe(fit);
-    if (fits_levels) fit.seam = zones.seam(levels);
+    if (fits_scaling) fit.seam = zones.seam(scaling);
     return fit;
   }
 }
@@ -188,7 +194,7 @@ Fit fit_overlap(const Pair& pair, const Pose& start, AlongZ z, const Lanes& lane
   return converge(overlap, {.pose = start}, z);
 }
 
-void sharpen(const Pair& pair, Fit& fit, AlongZ z, const Lanes& lanes) {
+void refine_at_landmarks(const Pair& pair, Fit& fit, AlongZ z, const Lanes& lanes) {
   constexpr Size3 half_block{14, 14, 8};  // In cells.
   const Size3 finest = pair.finest_bin();
   while (fit.bin != finest && !fit.landmarks.empty()) {
@@ -203,8 +209,9 @@ void sharpen(const Pair& pair, Fit& fit, AlongZ z, const Lanes& lanes) {
     }
     Overlap overlap(pair, fit.pose, boxes, bin, lanes);
     const Fit finer = converge(overlap, fit, z);
-    // In a noisy volume, a few fine blocks can say less than the whole overlap did. A turn that
-    // only they show has changed the shift too.
+    // In a noisy volume, a few fine blocks can be less precise than the whole overlap was, so each
+    // component is kept from the more precise fit. But a rotation that only the fine blocks show
+    // changes the shift too, so all their components are then taken.
     const bool newly_turned = fit.pose[3] == 0 && std::isfinite(finer.error[3]);
     const Flags better =
         finer.error < fit.error || (finer.error.isFinite() && Flags::Constant(newly_turned));

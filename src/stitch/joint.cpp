@@ -8,25 +8,31 @@ namespace conebeam::stitching {
 namespace {
 
 bool shows_axis(const Fit& fit, int axis) {
-  // Noise lowers the agreement of edges that match, so less is asked if nothing else differs.
-  const double least_agreement = fit.leaves_only_noise ? 0.25 : 0.6;
-  return fit.error[axis] < 0.35 * double(fit.bin[axis]) && fit.agreement[axis] > least_agreement;
+  // Noise lowers the correlation of edges that match, so the limit is lower if the volumes differ
+  // only by noise.
+  const double least_correlation = fit.leaves_only_noise ? 0.25 : 0.6;
+  return fit.error[axis] < 0.35 * double(fit.bin[axis]) &&
+         fit.edge_correlation[axis] > least_correlation;
 }
 
 bool shows_x_and_y(const Fit& fit) {
-  return fit.levels && shows_axis(fit, 0) && shows_axis(fit, 1);
+  return fit.scaling && shows_axis(fit, 0) && shows_axis(fit, 1);
 }
 
-/// Two volumes that end at the same height fade alike, and that can pass for a match.
-bool ends_coincide(const Pair& pair, const Fit& fit) { return pair.step(fit.pose) < 0.05; }
+/// Whether the two fields end at the same height. Such volumes fade alike, which can look like a
+/// match.
+bool ends_coincide(const Pair& pair, const Fit& fit) {
+  return pair.end_separation(fit.pose) < 0.05;
+}
 
-/// A thinner overlap leaves so few layers to compare that any object would pass for uniform.
+/// Whether a fit can show that the object is uniform along z. A thinner overlap has so few layers
+/// that any object would look uniform.
 bool can_show_uniformity(const Pair& pair, const Fit& fit) {
   constexpr Index fewest_slices = 8;
   return fit.leaves_only_noise && pair.shared(fit.pose)[2].size() >= fewest_slices;
 }
 
-/// Fits guesses one after another, from the likeliest on, and keeps what they show.
+/// Fits candidate poses one after another, the likeliest first, and keeps the best results.
 class Candidates {
  public:
   Candidates(const Pair& pair, const Lanes& lanes) : pair_(pair), lanes_(lanes) {}
@@ -37,13 +43,13 @@ class Candidates {
   std::optional<Fit> uniform;
 
   /// Whether no other position could fit much better.
-  [[nodiscard]] bool settled() const {
-    return complete && complete->agreement[2] > 0.85 && !ends_coincide(pair_, *complete);
+  [[nodiscard]] bool is_decided() const {
+    return complete && complete->edge_correlation[2] > 0.85 && !ends_coincide(pair_, *complete);
   }
 
   void try_all(const std::vector<Pose>& guesses) {
     for (const Pose& guess : guesses) {
-      if (!settled()) consider(fit_overlap(pair_, guess, AlongZ::free, lanes_));
+      if (!is_decided()) consider(fit_overlap(pair_, guess, AlongZ::free, lanes_));
     }
   }
 
@@ -56,9 +62,10 @@ class Candidates {
       return;
     }
     if (ends_coincide(pair_, fit) && !fit.leaves_only_noise) return;
-    // An earlier guess was the likelier, so it yields only to a fit that is clearly better.
+    // An earlier candidate was the likelier, so only a clearly better fit replaces it.
     const double margin = complete && ends_coincide(pair_, *complete) ? -0.1 : 0.1;
-    if (!complete || fit.agreement[2] > complete->agreement[2] + margin) complete = fit;
+    if (!complete || fit.edge_correlation[2] > complete->edge_correlation[2] + margin)
+      complete = fit;
   }
 
   const Pair& pair_;
@@ -74,28 +81,29 @@ Joint find_joint(const Pair& pair, const Lanes& lanes) {
   if (!found.complete && std::ranges::count(near.peaks, near.at_stated_z) == 0) {
     found.try_all({near.at_stated_z});
   }
-  if (!found.settled()) found.try_all(search_everywhere(pair, lanes).peaks);
+  if (!found.is_decided()) found.try_all(search_everywhere(pair, lanes).peaks);
   if (found.complete) {
-    sharpen(pair, *found.complete, AlongZ::free, lanes);
-    return {Evidence::complete, *found.complete};
+    refine_at_landmarks(pair, *found.complete, AlongZ::free, lanes);
+    return {MatchKind::complete, *found.complete};
   }
 
   Fit fit = fit_overlap(pair, near.at_stated_z, AlongZ::held, lanes);
   if (shows_x_and_y(fit) && can_show_uniformity(pair, fit)) {
-    sharpen(pair, fit, AlongZ::held, lanes);
-    return {Evidence::uniform_along_z, fit};
+    refine_at_landmarks(pair, fit, AlongZ::held, lanes);
+    return {MatchKind::uniform_along_z, fit};
   }
-  // The stated overlap may be dim throughout, but a uniform object is the same a little further in.
+  // The stated overlap may be dim throughout. A uniform object is the same a little further in, so
+  // the fit to a thicker overlap gives x and y instead.
   if (auto& thicker = found.uniform; thicker && fit.seam) {
-    sharpen(pair, *thicker, AlongZ::held, lanes);
+    refine_at_landmarks(pair, *thicker, AlongZ::held, lanes);
     thicker->pose[2] = 0;
     thicker->seam = fit.seam;
-    return {Evidence::uniform_along_z, *thicker};
+    return {MatchKind::uniform_along_z, *thicker};
   }
   const bool differs = shows_x_and_y(fit) && !fit.leaves_only_noise;
-  const Evidence evidence = differs ? Evidence::unrelated : Evidence::featureless;
+  const MatchKind kind = differs ? MatchKind::unrelated : MatchKind::featureless;
   fit.pose.setZero();
-  return {evidence, fit};
+  return {kind, fit};
 }
 
 }  // namespace conebeam::stitching

@@ -4,23 +4,25 @@
 
 namespace conebeam::stitching {
 
-/// What an overlap says about where a volume lies.
-enum class Evidence {
+/// How much of a volume's position its overlap with a neighbour determines.
+enum class MatchKind {
   complete,
-  uniform_along_z,  ///< It shows x and y. Nothing in it changes along z, so any z fits as well.
+  /// The overlap shows x and y. Nothing in it changes along z, so any z fits equally well.
+  uniform_along_z,
   featureless,
   unrelated,
 };
 
-/// How one volume fits another. Whatever the evidence does not show stays as the grids state it.
+/// The result of registering two neighbouring volumes. Whatever the overlap does not determine
+/// stays as the grids state it.
 struct Joint {
-  Evidence evidence;
+  MatchKind kind;
   Fit fit;
 
-  [[nodiscard]] bool holds() const { return evidence <= Evidence::uniform_along_z; }
+  [[nodiscard]] bool is_matched() const { return kind <= MatchKind::uniform_along_z; }
 };
 
-/// Fits the guesses of the searches, and keeps the one that the overlap bears out.
+/// Fits each candidate pose of the coarse searches, and keeps the one that the overlap confirms.
 Joint find_joint(const Pair& pair, const Lanes& lanes);
 
 }  // namespace conebeam::stitching

@@ -7,13 +7,13 @@
 
 namespace conebeam::stitching {
 
-/// Shares numbered items among as many threads as the memory budget has room for.
+/// Shares numbered items among as many threads, called lanes, as the memory budget has room for.
 struct Lanes {
-  /// Gives a lane the next item that no other has taken, or nothing once all have been.
+  /// Gives a lane the next item that no lane has taken, or nothing once all are taken.
   using Next = std::function<std::optional<Index>()>;
 
   int count = 1;
-  /// Is told what fraction of the items has been taken, on the thread that calls run(). It may
+  /// Receives the fraction of the items that has been taken, on the thread that calls run(). It may
   /// throw, which stops all lanes.
   std::function<void(double)> report;
 

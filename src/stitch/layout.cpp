@@ -17,7 +17,7 @@ namespace {
 
 IndexMap stated_map(const Grid& from, const Grid& to) {
   IndexMap map = to_index(to) * to_world(from);
-  // Headers round their numbers, so what should be 0 or 1 is only nearly so.
+  // Headers round their numbers, so entries that are nearly 0 or ±1 are made exact.
   for (double& entry : map.linear().reshaped()) {
     if (std::abs(entry - std::round(entry)) < 2e-6 && std::abs(entry) < 2)
       entry = std::round(entry);
@@ -39,9 +39,9 @@ bool grids_overlap(const Grid& a, const Grid& b) {
   return (shared.sizes().array() > 0.5).all();
 }
 
-Diagnostic doubt_about(const Pair& pair, Evidence evidence) {
+Diagnostic doubt_about(const Pair& pair, MatchKind kind) {
   const auto names = fmt::format("{} and {}", pair.fixed.name(), pair.moving.name());
-  return {evidence == Evidence::unrelated
+  return {kind == MatchKind::unrelated
               ? names + " do not show the same things where they overlap, at any shift"
               : "the overlap of " + names + " has no features in common that show their offset",
           "check that they are neighbouring parts of one object, and share 8 slices or more with "
@@ -50,9 +50,9 @@ Diagnostic doubt_about(const Pair& pair, Evidence evidence) {
 }
 
 /// Places the volumes one after another, in the indices of the first.
-class Chain {
+class LayoutBuilder {
  public:
-  Chain(std::vector<Part> parts, const Lanes& lanes) : lanes_(lanes) {
+  LayoutBuilder(std::vector<Part> parts, const Lanes& lanes) : lanes_(lanes) {
     for (Part& part : parts) layout_.parts.push_back({std::move(part)});
     layout_.placements.resize(parts.size());
   }
@@ -73,7 +73,7 @@ class Chain {
     return {fixed, moving, stated_map(moving.grid(), fixed.grid())};
   }
 
-  /// The ways to add one more volume, with the thickest overlap first.
+  /// The overlapping pairs of a placed and an unplaced volume, with the thickest overlap first.
   [[nodiscard]] std::vector<Link> open_links() const {
     std::vector<Link> links;
     for (std::size_t k = 0; k < layout_.parts.size(); ++k) {
@@ -94,7 +94,7 @@ class Chain {
     const std::vector<Link> links = open_links();
     for (const Link& link : links) {
       if (!joints_.contains(link)) joints_.emplace(link, find_joint(pair_of(link), lanes_));
-      if (joints_.at(link).holds()) return place(link);
+      if (joints_.at(link).is_matched()) return place(link);
     }
     const Pair pair = pair_of(links.at(0));
     if (pair.shared(Pose::Zero())[2].empty()) {
@@ -102,25 +102,27 @@ class Chain {
           fmt::format("the fields of {} and {} do not overlap, although their grids do",
                       pair.fixed.name(), pair.moving.name()));
     }
-    doubt(doubt_about(pair, joints_.at(links.front()).evidence));
+    doubt(doubt_about(pair, joints_.at(links.front()).kind));
     place(links.front());
   }
 
   void place(Link link) {
     const Pair pair = pair_of(link);
-    const auto& [evidence, fit] = joints_.at(link);
+    const auto& [kind, fit] = joints_.at(link);
     const PlacedPart& fixed = layout_.parts[link.first];
     PlacedPart& moving = layout_.parts[link.second];
     moving.to_output = fixed.to_output * pair.map(fit.pose);
-    // A shift that is as good as whole is made so, and then the voxels are copied as they are.
+    // A shift that is nearly a whole number of voxels is rounded, so that the voxels are copied
+    // without interpolation.
     for (double& shift : moving.to_output.translation()) {
       const bool same_voxels = moving.to_output.linear().cwiseAbs().isIdentity(1e-9);
       if (same_voxels && std::abs(shift - std::round(shift)) < 0.06) shift = std::round(shift);
     }
-    const Levels levels =
-        evidence == Evidence::unrelated ? Levels{} : fit.levels.value_or(Levels{});
-    moving.gain = fixed.gain * levels.gain;
-    moving.offset = fixed.gain * (levels.offset + pair.fixed.air()) + fixed.offset -
+    const IntensityScaling scaling = kind == MatchKind::unrelated
+                                         ? IntensityScaling{}
+                                         : fit.scaling.value_or(IntensityScaling{});
+    moving.gain = fixed.gain * scaling.gain;
+    moving.offset = fixed.gain * (scaling.offset + pair.fixed.air()) + fixed.offset -
                     moving.gain * pair.moving.air();
     placed_.push_back(link.second);
     report(link);
@@ -139,7 +141,7 @@ class Chain {
         .turn = std::abs(turn) > 1e-5 ? degrees(turn) : 0,
         .gain = moving.gain,
         .offset = moving.offset,
-        .z_measured = joint.evidence == Evidence::complete};
+        .z_measured = joint.kind == MatchKind::complete};
     const auto voxels = [&](int a) { return dot(found.shift, first.axes[a]) / first.voxel[a]; };
     std::string note = fmt::format("{} is moved by ({:.2f}, {:.2f}, {:.2f}) voxels",
                                    moving.part.name(), voxels(0), voxels(1), voxels(2));
@@ -149,13 +151,13 @@ class Chain {
     layout_.notes.push_back(note);
 
     const auto names = pair_of(link).fixed.name() + " and " + moving.part.name();
-    if (joint.evidence == Evidence::uniform_along_z) {
+    if (joint.kind == MatchKind::uniform_along_z) {
       layout_.notes.push_back(
           fmt::format("the object is uniform along z where {} overlap, so their headers' distance "
                       "along z is kept",
                       names));
     }
-    if (const auto& seam = joint.fit.seam; joint.holds() && seam && seam->mismatch > 0.05) {
+    if (const auto& seam = joint.fit.seam; joint.is_matched() && seam && seam->mismatch > 0.05) {
       layout_.notes.push_back(fmt::format(
           "{} still differ by {:.0f}% at their seam: a thicker overlap would keep it clear of the "
           "dim ends of a cone-beam volume",
@@ -172,11 +174,13 @@ class Chain {
     return layout_.parts[k].span(layout_.parts[k].part.slices());
   }
 
-  /// Where two volumes were seen to agree or, if they were not compared, the middle of the overlap.
+  /// The output slices in which two volumes were found to agree or, if they were not compared, the
+  /// middle of their overlap.
   [[nodiscard]] Interval seam_between(std::size_t lower, std::size_t upper) const {
     for (const Link& link : {Link{lower, upper}, Link{upper, lower}}) {
       const auto joint = joints_.find(link);
-      if (joint == joints_.end() || !joint->second.holds() || !joint->second.fit.seam) continue;
+      if (joint == joints_.end() || !joint->second.is_matched() || !joint->second.fit.seam)
+        continue;
       const IndexMap& map = layout_.parts[link.first].to_output;
       const Interval slices = joint->second.fit.seam->slices;
       const auto [low, high] = std::minmax({map(2, 2) * slices.low, map(2, 2) * slices.high});
@@ -195,7 +199,7 @@ class Chain {
     std::size_t lower = order.front();
     for (const std::size_t upper : std::span(order).subspan(1)) {
       if (field_span(upper).high <= field_span(lower).high) {
-        layout_.parts[upper].spare = true;
+        layout_.parts[upper].redundant = true;
         layout_.notes.push_back(fmt::format("{} lies within the slices of {}, and adds none",
                                             layout_.parts[upper].part.name(),
                                             layout_.parts[lower].part.name()));
@@ -275,7 +279,7 @@ void check_grids(const std::vector<VolumeSource>& volumes) {
 
 Layout lay_out(std::vector<Part> parts, const Lanes& lanes,
                const std::function<void(const Diagnostic&)>& doubt) {
-  return Chain(std::move(parts), lanes).build(doubt);
+  return LayoutBuilder(std::move(parts), lanes).build(doubt);
 }
 
 }  // namespace conebeam::stitching

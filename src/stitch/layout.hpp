@@ -20,8 +20,9 @@ struct Layout {
 /// Throws InputError unless the volumes' slices are parallel, and their grids overlap in a chain.
 void check_grids(const std::vector<VolumeSource>& volumes);
 
-/// Fits the volumes to the first one, each by way of a neighbour. `doubt` is told of a volume whose
-/// place the overlap does not show. If it returns, that volume stays where its grid puts it.
+/// Places each volume relative to the first, by registering it to a neighbour that is already
+/// placed. `doubt` is called for a volume whose position the overlap does not show. If `doubt`
+/// returns without throwing, that volume stays where its grid puts it.
 Layout lay_out(std::vector<Part> parts, const Lanes& lanes,
                const std::function<void(const Diagnostic&)>& doubt);
 

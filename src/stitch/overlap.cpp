@@ -3,7 +3,8 @@
 namespace conebeam::stitching {
 namespace {
 
-/// The mean of the cells three steps from one along x and y, or its own value if none is inside.
+/// The mean of the four cells that lie three steps from a cell along x and y, or the cell's own
+/// value if none of them is inside both fields.
 double mean_around(const Block& block, const Block& other, Index x, Index y, Index k) {
   constexpr Index far = 3;
   const Index width = block.size[0];

@@ -4,15 +4,16 @@
 
 namespace conebeam::stitching {
 
-/// A correction to a volume's place: a shift along x, y and z in the voxels of its neighbour, and a
-/// turn about z. The turn is given by how many voxels it moves the rim, so that all four compare.
+/// A correction to a volume's position: a shift along x, y and z in the voxels of its neighbour,
+/// and a rotation about z. The rotation is given by how many voxels it moves the rim, so that all
+/// four components are comparable.
 using Pose = Eigen::Vector4d;
 
 /// A volume that stays where it is, and one that is to be fitted to it.
 struct Pair {
   const Part& fixed;
   const Part& moving;
-  IndexMap stated;  ///< From the moving volume's voxels to the fixed one's, by their grids.
+  IndexMap stated;  ///< Maps moving voxels to fixed ones, as the two grids state it.
 
   /// The middle of the fixed volume's slices, and their half width, in voxels.
   [[nodiscard]] Eigen::Vector3d middle() const {
@@ -22,7 +23,7 @@ struct Pair {
     return 0.5 * double(std::max(fixed.grid().size[0], fixed.grid().size[1]));
   }
 
-  /// The size of a voxel along y, over that along x.
+  /// The size of a voxel along y, divided by its size along x.
   [[nodiscard]] double aspect() const { return fixed.grid().voxel.y / fixed.grid().voxel.x; }
 
   /// `stated`, corrected by a pose.
@@ -41,7 +42,8 @@ struct Pair {
     return mapped_box({{{0, size[0]}, {0, size[1]}, moving.slices()}}, map(pose), fixed);
   }
 
-  /// The ends of the moving volume's field along the fixed one's z, beyond the fixed volume too.
+  /// The range of the fixed volume's z that the moving volume's field covers. It may extend beyond
+  /// the fixed volume.
   [[nodiscard]] Interval span(const Pose& pose) const {
     const auto z = [&](Index edge) { return stated(2, 2) * (double(edge) - 0.5) + stated(2, 3); };
     const auto [low, high] = std::minmax({z(moving.slices().begin), z(moving.slices().end)});
@@ -50,7 +52,7 @@ struct Pair {
 
   /// How far apart the fields' tops are, or their bottoms if those are nearer, as a fraction of the
   /// shorter field.
-  [[nodiscard]] double step(const Pose& pose) const {
+  [[nodiscard]] double end_separation(const Pose& pose) const {
     const Range own = fixed.slices();
     const auto [low, high] = span(pose);
     return std::min(std::abs(low + 0.5 - double(own.begin)),
@@ -64,7 +66,7 @@ struct Pair {
     return {std::max<Index>(bin(0), 1), std::max<Index>(bin(1), 1), std::max<Index>(bin(2), 1)};
   }
 
-  /// The binning that leaves a box at most so many cells across, and so many along z.
+  /// The binning that leaves a box at most `across` cells wide, and `along` cells along z.
   [[nodiscard]] Size3 bin_for(const Box& box, Index across, Index along) const {
     Size3 bin = finest_bin();
     for (int a = 0; a < 3; ++a) {

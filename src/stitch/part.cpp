@@ -14,8 +14,8 @@ constexpr float hounsfield_air = -1000;
 
 Column united(Column a, Column b) { return {std::min(a.first, b.first), std::max(a.last, b.last)}; }
 
-/// The value beyond the field. That is 0 or -1000 unless the volume has been quantised, and then it
-/// shows in the corners, which are the first voxels to leave a field.
+/// Finds the value beyond the field. It is 0 or -1000 unless the volume has been quantised. In that
+/// case it shows in the corners, which are the first voxels to lie outside a field.
 float find_fill(const VolumeSource& volume) {
   const auto [width, height, depth] = volume.grid().size;
   std::vector<float> slice(width * height);
@@ -104,7 +104,7 @@ void Part::read(Index z, std::span<float> slice) const {
   volume_.read(z, slice);
   const auto here = int(z);
   for (std::size_t k = 0; k < slice.size(); ++k) {
-    // Written without branches, so that it is vectorised.
+    // The loop has no branches, so that it is vectorised.
     const int margin = std::min(here - columns_[k].first, columns_[k].last - here);
     const float value = slice[k];
     slice[k] = margin < 0 ? outside : value;
@@ -143,7 +143,7 @@ void Part::find_columns(const Lanes& lanes) {
 }
 
 /// A volume that has been thresholded, or has no noise, holds exact air inside its field too. A
-/// field is very nearly convex, so deep hollows must be such air, and they are taken into it.
+/// field is very nearly convex, so deep hollows must be such air, and they are added to the field.
 void Part::close_hollows() {
   constexpr double least_growth = 1.05;
   const auto [width, height, depth] = grid().size;
@@ -154,7 +154,7 @@ void Part::close_hollows() {
   if (has_exact_air_) columns_ = std::move(hull);
 }
 
-/// City-block distances, in two sweeps (Rosenfeld and Pfaltz, J. ACM 13, 471, 1966).
+/// Computes city-block distances in two sweeps (Rosenfeld and Pfaltz, J. ACM 13, 471, 1966).
 void Part::measure_from_rim() {
   const Index width = grid().size[0];
   const Index height = grid().size[1];

@@ -11,7 +11,7 @@
 
 namespace conebeam::stitching {
 
-/// Marks a voxel outside the field. It spreads to whatever is computed from it.
+/// Marks a voxel outside the field. As a NaN, it spreads to whatever is computed from it.
 inline constexpr float outside = std::numeric_limits<float>::quiet_NaN();
 
 /// The slices in which one column of voxels along z lies inside the field.
@@ -25,13 +25,13 @@ struct Column {
 /// One of the volumes to be joined, and its field: the voxels that its scan has measured.
 ///
 /// No header describes the field, but a reconstruction gives all voxels beyond it one exact value.
-/// So in each column it runs from the first voxel that has another value to the last.
+/// So in each column, the field runs from the first voxel that has another value to the last.
 class Part {
  public:
   /// Reads the whole volume once. Throws InputError if it is all air, or is not finite.
   Part(VolumeSource volume, const Lanes& lanes);
 
-  /// What it keeps for each voxel of a slice.
+  /// The bytes that a Part holds for each voxel of a slice.
   static constexpr Index bytes_per_column = sizeof(Column) + 1;
 
   [[nodiscard]] const std::string& name() const { return volume_.name; }
@@ -46,8 +46,8 @@ class Part {
   /// The value that stands for no attenuation, and so is the same at any gain.
   [[nodiscard]] float air() const;
 
-  /// Whether it holds exact air inside its field, as after a threshold. The field that was found is
-  /// then the hull of the object, and what lies beside that is air too.
+  /// Whether the volume holds exact air inside its field, as after a threshold. The field that was
+  /// found is then the hull of the object, and what lies beside that hull is air too.
   [[nodiscard]] bool has_exact_air() const { return has_exact_air_; }
 
   /// The least and the greatest value.
@@ -74,7 +74,7 @@ class Part {
   Interval range_;
   Range slices_;
   std::vector<Column> columns_;
-  std::vector<std::uint8_t> from_rim_;  ///< The distance of each column from an empty one.
+  std::vector<std::uint8_t> from_rim_;  ///< The distance of each column from the nearest empty one.
 };
 
 }  // namespace conebeam::stitching

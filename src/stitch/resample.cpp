@@ -61,7 +61,7 @@ std::span<const float> between_layers(const Taps& taps, const Layer& layer, Near
   return sum;
 }
 
-/// Within a plane whose rows are parallel to the output's, one axis is done after the other.
+/// Resamples a plane whose rows are parallel to the output's, one axis after the other.
 void resample_by_rows(std::span<const float> plane, const Size3& size, const IndexMap& map,
                       NearBoundary rule, Index width, std::span<float> out) {
   std::vector<Taps> columns;

@@ -11,19 +11,20 @@ namespace conebeam::stitching {
 namespace {
 
 constexpr Index cells_across = 32;
-constexpr Index sideways = 5;  ///< The greatest shift along x and y, in cells.
-constexpr Index lateral_shifts = (2 * sideways + 1) * (2 * sideways + 1);
+constexpr Index most_lateral = 5;  ///< The greatest shift along x and y, in cells.
+constexpr Index lateral_shifts = (2 * most_lateral + 1) * (2 * most_lateral + 1);
 
-/// Images of a block that are to be correlated. Each layer is a column of a matrix, with a border
-/// of zeros, so that a lateral shift is one offset in memory. Each has unit length, so that the
-/// strong edges at a volume's dim end count no more than faint ones elsewhere.
+/// The feature images of a block, for correlation. Each layer is a column of a matrix, with a
+/// border of zeros, so that a lateral shift is one offset in memory. Each column has unit length,
+/// so that the strong edges at a volume's dim end count no more than faint ones elsewhere.
 struct Features {
   /// The detail within each layer, which shows where the block lies sideways.
   Eigen::MatrixXf detail;
-  /// Its change along z, which a tube that runs through both volumes does not swamp.
+  /// The detail's change along z. A tube that runs through both volumes does not swamp this
+  /// feature.
   Eigen::MatrixXf change;
-  /// That change, less its mean on each ring about z. The dim ends leave next to nothing in it, but
-  /// neither does an object that was turned on a lathe.
+  /// That change, minus its mean on each ring about z. The dim ends hardly show in this feature,
+  /// but neither does an object that is round about z.
   Eigen::MatrixXf irregular_change;
 
   explicit Features(const Block& block) {
@@ -31,8 +32,8 @@ struct Features {
     smooth_slices(blurred);
     const Index width = block.size[0];
     const Index height = block.size[1];
-    const Index pitch = width + sideways;
-    detail.setZero(pitch * (height + 2 * sideways + 2), block.size[2]);
+    const Index pitch = width + most_lateral;
+    detail.setZero(pitch * (height + 2 * most_lateral + 2), block.size[2]);
     change = irregular_change = detail;
     const Index slice = block.slice_cells();
     const auto high_pass = [&](Index k) { return block.cells[k] - blurred.cells[k]; };
@@ -44,7 +45,7 @@ struct Features {
         if (std::isnan(step + high_pass(cell))) continue;
         const Index x = k % width;
         const Index y = k / width;
-        const Index at = (y + sideways + 1) * pitch + x;
+        const Index at = (y + most_lateral + 1) * pitch + x;
         detail(at, z) = high_pass(cell);
         change(at, z) = step;
         const double diameter = std::hypot(2 * x + 1 - width, 2 * y + 1 - height);
@@ -66,14 +67,14 @@ struct Features {
 /// those of a moving one that start at `from`. Negative correlations count as 0.
 Eigen::ArrayXd correlations(const Eigen::MatrixXf& fixed, Range layers,
                             const Eigen::MatrixXf& moving, Index from, Index pitch) {
-  const Index border = (sideways + 1) * pitch;
+  const Index border = (most_lateral + 1) * pitch;
   const Index length = fixed.rows() - 2 * border;
   Eigen::ArrayXd sums = Eigen::ArrayXd::Zero(lateral_shifts);
   for (Index z = 0; z < layers.size(); ++z) {
     const auto still = moving.col(from + z).segment(border, length);
     for (Index k = 0; k < lateral_shifts; ++k) {
-      const Index x = k % (2 * sideways + 1) - sideways;
-      const Index y = k / (2 * sideways + 1) - sideways;
+      const Index x = k % (2 * most_lateral + 1) - most_lateral;
+      const Index y = k / (2 * most_lateral + 1) - most_lateral;
       const auto shifted = fixed.col(layers.begin + z).segment(border + y * pitch + x, length);
       sums[k] += std::pow(std::max(shifted.dot(still), 0.0F), 2);
     }
@@ -130,7 +131,7 @@ std::vector<Trial> try_shifts(const Pair& pair, double reach, Index cells_along,
     if (slices.empty()) return;
     const auto correlate = [&](Eigen::MatrixXf Features::* feature) {
       return correlations(a.*feature, slices, b.*feature, slices.begin - first,
-                          fixed.size[0] + sideways);
+                          fixed.size[0] + most_lateral);
     };
     const Eigen::ArrayXd lateral = correlate(&Features::detail);
     const Eigen::ArrayXd along =
@@ -138,8 +139,8 @@ std::vector<Trial> try_shifts(const Pair& pair, double reach, Index cells_along,
     Index best = 0;
     if ((lateral + along).maxCoeff(&best) <= 0) return;
     trial.score = along[best] + 0.02 * lateral[best];
-    const Index x = best % (2 * sideways + 1) - sideways;
-    const Index y = best / (2 * sideways + 1) - sideways;
+    const Index x = best % (2 * most_lateral + 1) - most_lateral;
+    const Index y = best / (2 * most_lateral + 1) - most_lateral;
     trial.pose.head<2>() << double(x * bin[0]), double(y * bin[1]);
   });
   return trials;
@@ -166,7 +167,7 @@ Guesses best_of(const std::vector<Trial>& trials) {
 Guesses search_near(const Pair& pair, const Lanes& lanes) {
   const double reach = std::max(16.0, 0.25 * double(pair.shared(Pose::Zero())[2].size()));
   std::vector<Trial> trials = try_shifts(pair, reach, 64, lanes);
-  // Of the peaks of a periodic object, such as a screw, the nearest is to win.
+  // A periodic object, such as a screw, has several equal peaks, so the nearest is favoured.
   for (Trial& trial : trials) trial.score *= 1 - 0.15 * std::abs(trial.pose[2]) / reach;
   return best_of(trials);
 }
@@ -177,9 +178,9 @@ Guesses search_everywhere(const Pair& pair, const Lanes& lanes) {
   const double height = stated.high - stated.low;
   std::vector<Trial> trials = try_shifts(pair, height + double(own.size()), 128, lanes);
   // The top of one cone-beam volume has the same artefacts as the top of another, so the two would
-  // match whatever they show.
+  // match whatever they show. Poses that put such ends together are therefore excluded.
   for (Trial& trial : trials) {
-    if (pair.step(trial.pose) < 0.2) trial.score = 0;
+    if (pair.end_separation(trial.pose) < 0.2) trial.score = 0;
   }
   return best_of(trials);
 }

@@ -1,12 +1,12 @@
 #pragma once
 
-// The coarse search for where one volume lies on another.
+// The coarse search for one volume's position relative to another.
 
 #include "stitch/pair.hpp"
 
 namespace conebeam::stitching {
 
-/// Poses that are right to about a cell of the search, if they are right at all.
+/// Candidate poses. A correct one is accurate to about one cell of the search.
 struct Guesses {
   std::vector<Pose> peaks;  ///< The most likely come first.
   Pose at_stated_z = Pose::Zero();

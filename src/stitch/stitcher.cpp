@@ -9,7 +9,8 @@
 
 namespace conebeam {
 
-/// How a budget is spent. Each lane works on whole slices, and the blocks of the fit are shared.
+/// Divides a memory budget among lanes and their caches. Each lane works on whole slices, and all
+/// lanes share the blocks of the fit.
 struct StitchMemory {
   int lanes = 1;
   int cached_slices = 1;
@@ -27,7 +28,7 @@ struct StitchMemory {
       voxels = std::max(voxels, volume.grid().voxels());
     }
     shared += std::min(most_for_blocks, 8 * voxels * Index{sizeof(float)});
-    // One more slice is for the output's format to convert.
+    // The output's format needs one more slice, for its conversion.
     const Index scratch = (stitching::blend_scratch_slices + 1) * slice + reading;
     const Index room = budgets.host_limit(shared + scratch + slice) - shared;
     cached_slices = int(std::min<Index>((room - scratch) / slice, stitching::ample_cached_slices));

@@ -9,24 +9,23 @@ namespace conebeam::stitching {
 
 /// Compares the brightness of two volumes, ring by ring and layer by layer.
 ///
-/// Near the ends of a cone-beam volume, voxels leave the image in some views and come out too dim.
-/// How far in that reaches grows with the radius, and depends on a geometry that no header gives.
-/// But it shows as zones in which the volumes differ by more than their gains, and those zones are
-/// kept out of every estimate and out of the seam.
+/// Near the ends of a cone-beam volume, voxels fall off the detector in some views and come out too
+/// dim. The depth of that dim region grows with the radius, and depends on a geometry that no
+/// header gives. But it shows as zones in which the volumes differ by more than their gains. Those
+/// zones are kept out of every estimate and out of the seam.
 class Zones {
  public:
-  /// `levels` need only be rough.
-  Zones(const Overlap& overlap, Levels levels);
+  /// `scaling` need only be approximate.
+  Zones(const Overlap& overlap, IntensityScaling scaling);
 
-  /// The levels on which most zones agree, or nothing if the overlap holds only air.
-  [[nodiscard]] std::optional<Levels> fit_levels() const;
+  /// The intensity scaling on which most zones agree, or nothing if the overlap holds only air.
+  [[nodiscard]] std::optional<IntensityScaling> fit_scaling() const;
 
   /// The variance of the volumes' difference where they agree.
   [[nodiscard]] double noise() const { return noise_; }
 
-  /// For each zone, a weight from 1 down to 0, which it has if one volume is dim in it or next to
-  /// it.
-  [[nodiscard]] std::vector<double> trust(Levels levels) const;
+  /// A weight from 0 to 1 for each zone. It is 0 if one volume is dim in that zone or next to it.
+  [[nodiscard]] std::vector<double> reliability(IntensityScaling scaling) const;
 
   /// The slices of the fixed volume across which to blend, and the largest relative difference
   /// between the volumes there. The overlap must be one block.
@@ -34,7 +33,7 @@ class Zones {
     Interval slices;
     double mismatch = 0;
   };
-  [[nodiscard]] std::optional<Seam> seam(Levels levels) const;
+  [[nodiscard]] std::optional<Seam> seam(IntensityScaling scaling) const;
 
  private:
   /// Sums over a zone of the fixed values a, the moving values b, and the brightness m around each
@@ -44,19 +43,21 @@ class Zones {
     double n = 0, a = 0, b = 0, m = 0, ma = 0, mb = 0, mm = 0;
     Eigen::Vector3d m_gradient = Eigen::Vector3d::Zero();
 
-    [[nodiscard]] double excess(Levels l) const { return ma - l.gain * mb - l.offset * m; }
+    [[nodiscard]] double excess(IntensityScaling l) const {
+      return ma - l.gain * mb - l.offset * m;
+    }
   };
 
   /// The variance that noise gives to a zone's excess.
-  [[nodiscard]] double scatter(const Sums& zone) const {
+  [[nodiscard]] double excess_variance(const Sums& zone) const {
     return cells_per_sample * zone.mm * noise_;
   }
 
-  [[nodiscard]] Sums trusted_total(Levels levels, double tolerance) const;
-  [[nodiscard]] Levels settle(bool with_offset) const;
+  [[nodiscard]] Sums robust_total(IntensityScaling scaling, double tolerance) const;
+  [[nodiscard]] IntensityScaling fit_reweighted(bool with_offset) const;
 
   const Overlap& overlap_;
-  Levels start_;
+  IntensityScaling start_;
   std::vector<Sums> zones_;
   double noise_ = 0;
 };
