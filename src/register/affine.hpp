@@ -1,7 +1,7 @@
 #pragma once
 
-// Registration composes and inverts affine maps as Eigen's. These functions make them from grids,
-// and convert them for the public API and for kernels.
+// Registration composes and inverts affine maps with Eigen. These functions make such maps from
+// grids, and convert them for the public API and for kernels.
 
 #include "conebeam/registration.hpp"
 #include "geometry/eigen.hpp"

@@ -11,7 +11,7 @@ std::array<int, 3> order_of_axes(Size3 from, Size3 to) {
   return grows ? std::array{0, 1, 2} : std::array{2, 1, 0};
 }
 
-/// The floats of a field after the first of the three products, and after the second.
+/// The number of floats in a field after the first of the three products, and after the second.
 std::array<Index, 2> floats_between(Size3 size, Size3 to) {
   const std::array<int, 3> order = order_of_axes(size, to);
   std::array<Index, 2> floats{};

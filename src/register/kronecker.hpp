@@ -7,7 +7,7 @@
 
 namespace conebeam {
 
-/// A matrix whose rows have a few neighbouring entries each.
+/// A sparse matrix in which each row has a few consecutive nonzero entries.
 struct BandedMatrix {
   struct Row {
     Index first = 0;
@@ -20,10 +20,12 @@ struct BandedMatrix {
   [[nodiscard]] BandedMatrix transposed() const;
 };
 
-/// From control points to the values of their cubic B-spline at first + k · step among them.
+/// The matrix that evaluates a cubic B-spline from its control points, at the positions first + k ·
+/// step in control-point indices.
 BandedMatrix spline_basis(Index control_points, Index samples, double first, double step);
 
-/// From control points to those of the same spline on a lattice that is twice as fine.
+/// The matrix that maps control points to those of the same spline on a lattice that is twice as
+/// fine.
 BandedMatrix subdivision(Index control_points);
 
 /// Multiplies each of a field's three components by Az ⊗ Ay ⊗ Ax, one banded matrix at a time. A
@@ -33,7 +35,8 @@ class KroneckerProduct {
  public:
   KroneckerProduct(Queue& queue, const std::array<BandedMatrix, 3>& matrices);
 
-  /// The floats that one holds, if it takes fields of one size to another.
+  /// The number of floats that a product holds, if it maps fields of the size `from` to the size
+  /// `to`.
   static Index floats(Size3 from, Size3 to);
 
   void apply(const float* in, float* out) const;

@@ -7,7 +7,7 @@
 namespace conebeam {
 namespace {
 
-/// A cubic B-spline is 0 on a face of its domain if so many layers of control points are.
+/// A cubic B-spline is 0 on a face of its domain if this many layers of control points are 0.
 constexpr Index zero_layers = 3;
 
 Index widest_fade(Size3 lattice) { return std::max<Index>(std::ranges::max(lattice) / 4, 4); }
@@ -36,10 +36,11 @@ Grid subdivided(const Grid& lattice) {
 
 std::vector<float> resampled_spline(const Transform& transform, const Grid& lattice) {
   const kernels::Image spline = image_of(transform.coefficients.data(), transform.lattice);
-  const Eigen::Affine3d among = to_index(transform.lattice) * to_world(lattice);
+  const Eigen::Affine3d to_indices = to_index(transform.lattice) * to_world(lattice);
   std::vector<float> coefficients(3 * lattice.voxels());
   for_each_point(lattice.size, [&](Size3 k, Index at) {
-    const Eigen::Vector3d place = among * Eigen::Vector3d(double(k[0]), double(k[1]), double(k[2]));
+    const Eigen::Vector3d place =
+        to_indices * Eigen::Vector3d(double(k[0]), double(k[1]), double(k[2]));
     const auto within = [&](int a) {
       return std::max(std::min(place[a], spline.size[a] - 2.0), 1.0);
     };
@@ -60,7 +61,8 @@ void fade_out(Transform& transform) {
   const auto coefficient = [&](int i, Index at) {
     return transform.coefficients[i * old.voxels() + at];
   };
-  // Each face fades over three times its longest vector, which is too gently to fold.
+  // Each face fades over three times the length of its longest vector, which is gentle enough not
+  // to fold.
   Size3 below{1, 1, 1};
   Size3 above{1, 1, 1};
   for_each_point(old.size, [&](Size3 k, Index at) {

@@ -6,7 +6,8 @@
 
 namespace conebeam {
 
-/// The control points that cover a grid with so many cells of one spacing along each of its axes.
+/// The control points that cover a grid with the given number of cells along each axis, all of one
+/// spacing.
 Grid lattice_over(const Grid& grid, Size3 cells, double spacing);
 
 /// The lattice of half the spacing over the same domain.
@@ -19,7 +20,7 @@ std::vector<float> resampled_spline(const Transform& transform, const Grid& latt
 /// beyond its domain, and a jump there would leave some points with two inverses or with none.
 void fade_out(Transform& transform);
 
-/// The largest lattice that fade_out() can make of one.
+/// The largest size that fade_out() can give to a lattice of this size.
 Size3 faded_size(Size3 lattice);
 
 }  // namespace conebeam

@@ -8,13 +8,14 @@ namespace {
 /// Rounding hides a window's variance below this share of the whole volume's.
 constexpr float least_variance = 1e-5F;
 
-/// A window has half its say at this share of the typical window's variance, which is mostly that
-/// of the noise, plus this share of the whole volume's.
+/// A window's importance is halved at a variance floor. The floor is `floor_of_typical` times the
+/// typical window's variance, which is mostly noise, plus `floor_of_whole` times the whole volume's
+/// variance.
 constexpr double floor_of_typical = 0.3;
 constexpr double floor_of_whole = 5e-3;
 
-/// This share of that floor keeps the moving variance from 0. More would reward a warp for raising
-/// the variance, and so for swelling whatever is bright.
+/// This fraction of that floor is added to the moving variance, to keep it above 0. A larger one
+/// would reward a warp for raising the variance, and so for swelling whatever is bright.
 constexpr float moving_floor_share = 0.02F;
 
 /// A triangle, five points wide along each axis.
@@ -34,29 +35,30 @@ LocalCorrelation::LocalCorrelation(Queue& queue, const VolumePair& pair, const G
       weights_(points_.make()),
       means_(points_.make()),
       variances_(points_.make()),
-      says_(points_.make(1)),
+      importances_(points_.make(1)),
       sums_{points_.make(), points_.make(), points_.make()},
       spare_(points_.make()) {
   if (samples_ == 0) return;
-  moving_scale_ = measure(moving_values_.get());
-  measure(fixed_values_.get());  // It comes last, so that its moments stay.
+  moving_scale_ = standardise(moving_values_.get());
+  standardise(fixed_values_.get());  // The fixed volume comes last, so that its moments are kept.
 }
 
-LocalCorrelation::Scale LocalCorrelation::measure(float* values) {
+LocalCorrelation::Scale LocalCorrelation::standardise(float* values) {
   const Moments all = moments_of(values);
   Scale scale{float(all.mean()),
               all.squares > 0 ? float(std::sqrt(double(all.count) / all.squares)) : 0};
-  points_.each(kernels::WeighSamples{values, variances_.get(), counts_.get(), scale.mean,
-                                     scale.per_deviation});
+  points_.each(kernels::StandardiseSamples{values, variances_.get(), included_.get(), scale.mean,
+                                           scale.per_deviation});
   points_.assign(means_.get(), values);
-  points_.assign(weights_.get(), counts_.get());
+  points_.assign(weights_.get(), included_.get());
   for (Memory* sums : {&weights_, &means_, &variances_}) sum_windows(*sums);
   const double logarithms = points_.each(kernels::WindowMoments{
-      weights_.get(), means_.get(), variances_.get(), counts_.get(), least_variance});
+      weights_.get(), means_.get(), variances_.get(), included_.get(), least_variance});
   scale.floor = float(floor_of_typical * std::exp(logarithms / double(samples_)) + floor_of_whole);
   points_.assign(sums_[0].get(), variances_.get());
   for (int pass = 0; pass < 2; ++pass) sum_windows(sums_[0]);
-  points_.each(kernels::WeighWindows{says_.get(), variances_.get(), sums_[0].get(), scale.floor});
+  points_.each(
+      kernels::WeighWindows{importances_.get(), variances_.get(), sums_[0].get(), scale.floor});
   return scale;
 }
 
@@ -69,13 +71,13 @@ void LocalCorrelation::sum_windows(Memory& values) const {
 kernels::Windows LocalCorrelation::windows_at(const Eigen::Affine3d& affine, const float* field,
                                               float* gradients) const {
   points_.each(kernels::SampleProducts{sums_[0].get(), sums_[1].get(), sums_[2].get(), gradients,
-                                       fixed_values_.get(), counts_.get(), moving_.image(),
+                                       fixed_values_.get(), included_.get(), moving_.image(),
                                        index_map(moving_.grid, affine, field), moving_scale_.mean,
                                        moving_scale_.per_deviation});
   points_.assign(moving_values_.get(), sums_[0].get());
   for (Memory& sums : sums_) sum_windows(sums);
   return {
-      weights_.get(), means_.get(),   variances_.get(), says_.get(),
+      weights_.get(), means_.get(),   variances_.get(), importances_.get(),
       sums_[0].get(), sums_[1].get(), sums_[2].get(),   moving_floor_share * moving_scale_.floor};
 }
 
@@ -95,7 +97,8 @@ double LocalCorrelation::agreement(const Eigen::Affine3d& affine, const float* f
   const kernels::Windows windows = windows_at(affine, field, unused.get());
   const double alike = points_.each(kernels::CorrelationVotes{windows, 1});
   const double opposite = points_.each(kernels::CorrelationVotes{windows, -1});
-  // A window that matches well has about one vote, so the last term asks for several of them.
+  // A window that matches well has about one vote, so the 0.1 keeps the result below 1 unless there
+  // are several such windows.
   return (alike - opposite) / (alike + opposite + 0.1);
 }
 

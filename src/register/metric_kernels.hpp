@@ -8,18 +8,18 @@ namespace conebeam::kernels {
 
 /// Excludes the samples that fall outside an image or, if the image has values, on a 0.
 struct MaskSamples {
-  float* counts;
+  float* included;
   Image mask;
   IndexMap index_map;
 
   CONEBEAM_HOST_DEVICE void operator()(Element e) const {
     float p[3];
     index_map(e, p);
-    if (!mask.holds(p) || (mask.values && mask.nearest(p) == 0)) counts[e.at] = 0;
+    if (!mask.holds(p) || (mask.values && mask.nearest(p) == 0)) included[e.at] = 0;
   }
 };
 
-/// From values to a histogram's axis, which runs from 0 to `bins`.
+/// Maps values to a histogram's axis, which runs from 0 to `bins`.
 struct HistogramAxis {
   float low;
   float per_value;
@@ -35,15 +35,16 @@ struct HistogramAxis {
 /// Replaces each fixed sample by its bin, or by −1 if it is excluded.
 struct BinFixed {
   float* samples;
-  const float* counts;
+  const float* included;
   HistogramAxis scale;
 
   CONEBEAM_HOST_DEVICE void operator()(Element e) const {
-    samples[e.at] = counts[e.at] != 0 ? float(int(scale(samples[e.at]))) : -1;
+    samples[e.at] = included[e.at] != 0 ? float(int(scale(samples[e.at]))) : -1;
   }
 };
 
-/// Finds each sample's place on the moving axis, and its gradient by the sample's own vector.
+/// Finds each sample's position on the histogram's moving axis, and the gradient of that position
+/// by the sample's own vector.
 struct SampleMoving {
   float* places;
   float* gradients;  ///< May be the index_map's field.
@@ -85,16 +86,16 @@ struct InformationGradient {
   }
 };
 
-/// Standardises the samples that count, sets the others to 0, and squares them.
-struct WeighSamples {
+/// Standardises the included samples, sets the others to 0, and also stores their squares.
+struct StandardiseSamples {
   float* values;
   float* squares;
-  const float* counts;
+  const float* included;
   float mean;
   float per_deviation;
 
   CONEBEAM_HOST_DEVICE void operator()(Element e) const {
-    const float value = counts[e.at] != 0 ? (values[e.at] - mean) * per_deviation : 0;
+    const float value = included[e.at] != 0 ? (values[e.at] - mean) * per_deviation : 0;
     values[e.at] = value;
     squares[e.at] = value * value;
   }
@@ -106,42 +107,43 @@ struct WindowMoments {
   float* weights;
   float* means;
   float* variances;
-  const float* counts;
-  float least;  ///< A variance that rounding errors do not reach.
+  const float* included;
+  float least;  ///< A lower limit on the variance, above the level of rounding errors.
 
   CONEBEAM_HOST_DEVICE double operator()(Element e) const {
-    const float weight = counts[e.at] != 0 ? 1 / weights[e.at] : 0;
+    const float weight = included[e.at] != 0 ? 1 / weights[e.at] : 0;
     const float mean = weight * means[e.at];
     const float variance = at_least(weight * variances[e.at] - mean * mean, least);
     weights[e.at] = weight;
     means[e.at] = mean;
     variances[e.at] = variance;
-    return counts[e.at] != 0 ? std::log(variance) : 0;
+    return included[e.at] != 0 ? std::log(variance) : 0;
   }
 };
 
-/// Multiplies each window's say by 3 v / (v + floor + 2 · the mean variance around it), where v is
-/// its own variance. Noise then has little say, and so has the faint skirt of a strong edge, whose
-/// shape depends on the blur alone.
+/// Multiplies each window's importance by 3 v / (v + floor + 2 · the mean variance around it),
+/// where v is its own variance. Noise then counts for little, and so does the faint tail of a
+/// strong edge, whose shape depends on the blur alone.
 struct WeighWindows {
-  float* says;
+  float* importances;
   const float* variances;
   const float* around;
   float floor;
 
   CONEBEAM_HOST_DEVICE void operator()(Element e) const {
-    says[e.at] *= 3 * variances[e.at] / (variances[e.at] + floor + 2 * around[e.at]);
+    importances[e.at] *= 3 * variances[e.at] / (variances[e.at] + floor + 2 * around[e.at]);
   }
 };
 
-/// Takes each sample's moving value m, as WeighSamples does, with m², f m and the gradient of m.
+/// Interpolates each sample's moving value m, standardised as by StandardiseSamples, and stores m,
+/// m², f m and the gradient of m.
 struct SampleProducts {
   float* values;
   float* squares;
   float* products;
   float* gradients;  ///< May be the index_map's field.
   const float* fixed;
-  const float* counts;
+  const float* included;
   Image image;
   IndexMap index_map;
   float mean;
@@ -150,7 +152,7 @@ struct SampleProducts {
   CONEBEAM_HOST_DEVICE void operator()(Element e) const {
     float by_index[3]{};
     float value = 0;
-    if (counts[e.at] != 0) {
+    if (included[e.at] != 0) {
       float p[3];
       index_map(e, p);
       value = (image.linear(p, by_index) - mean) * per_deviation;
@@ -162,13 +164,13 @@ struct SampleProducts {
   }
 };
 
-/// What is known of the window about each sample.
+/// The statistics of the window about each sample.
 struct Windows {
-  const float* weights;  ///< As WindowMoments leaves these three.
+  const float* weights;  ///< This and the next two are the results of WindowMoments.
   const float* fixed_means;
   const float* fixed_variances;
-  const float* says;
-  float* sums;  ///< Of m, m² and f m.
+  const float* importances;
+  float* sums;  ///< This and the next two are the window sums of m, m² and f m.
   float* squares;
   float* products;
   float moving_floor;  ///< It is added to the moving variances, which may be 0.
@@ -176,8 +178,8 @@ struct Windows {
   struct Fit {
     float moving_mean;
     float slope;        ///< cov(f, m) / var(m)
-    float per_fixed;    ///< The window's say over var(f).
-    float correlation;  ///< Squared, and times the say.
+    float per_fixed;    ///< The window's importance divided by var(f).
+    float correlation;  ///< The squared correlation, times the importance.
   };
 
   [[nodiscard]] CONEBEAM_HOST_DEVICE Fit fit(Index k) const {
@@ -185,12 +187,13 @@ struct Windows {
     const float variance = at_least(weights[k] * squares[k] - mean * mean, 0) + moving_floor;
     const float covariance = weights[k] * products[k] - fixed_means[k] * mean;
     const float slope = covariance / variance;
-    const float per_fixed = says[k] / fixed_variances[k];
+    const float per_fixed = importances[k] / fixed_variances[k];
     return {mean, slope, per_fixed, slope * covariance * per_fixed};
   }
 };
 
-/// Sums the eighth powers of the correlations that have one sign, so that chance has no vote.
+/// Sums the eighth powers of the correlations that have one sign. The high power suppresses the
+/// weak correlations that arise by chance.
 struct CorrelationVotes {
   Windows windows;
   float sign;
@@ -237,7 +240,7 @@ struct CorrelationGradient {
 };
 
 using metric_list = KernelList<MaskSamples, BinFixed, SampleMoving, InformationGradient,
-                               WeighSamples, WindowMoments, WeighWindows, SampleProducts,
+                               StandardiseSamples, WindowMoments, WeighWindows, SampleProducts,
                                CorrelationVotes, CorrelateWindows, CorrelationGradient>;
 
 }  // namespace conebeam::kernels

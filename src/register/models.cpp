@@ -75,7 +75,7 @@ double LinearCost::operator()(const float* x, float* gradient) const {
   Eigen::Matrix3d by_coordinate;
   for (int a = 0; a < 3; ++a) by_coordinate.col(a) = moments.col(1 << a).cast<double>();
 
-  // That move comes before M, whereas the parameters act after it, where the gradient is M⁻ᵀ g.
+  // That move is applied before M, whereas the parameters act after M, where the gradient is M⁻ᵀ g.
   const Eigen::Matrix3d after = matrix(x).inverse().transpose();
   const Eigen::Vector3d by_shift = after * moments.col(0).cast<double>();
   const Eigen::Matrix3d by_matrix =
@@ -90,9 +90,10 @@ double LinearCost::operator()(const float* x, float* gradient) const {
 }
 
 std::array<BandedMatrix, 3> spline_bases(const Grid& lattice, const Grid& samples) {
-  const Eigen::Affine3d among = to_index(lattice) * to_world(samples);
+  const Eigen::Affine3d to_indices = to_index(lattice) * to_world(samples);
   const auto along = [&](int a) {
-    return spline_basis(lattice.size[a], samples.size[a], among.translation()[a], among(a, a));
+    return spline_basis(lattice.size[a], samples.size[a], to_indices.translation()[a],
+                        to_indices(a, a));
   };
   return {along(0), along(1), along(2)};
 }

@@ -1,7 +1,7 @@
 #pragma once
 
-// The costs of the transforms' parameters. All parameters are in mm, so that one step suits them
-// all.
+// The cost functions of the rigid, affine and B-spline transforms. All parameters are in mm, so
+// that one step length suits them all.
 
 #include "register/kronecker.hpp"
 #include "register/lattice.hpp"
@@ -11,8 +11,9 @@
 namespace conebeam {
 
 /// The cost of the map p ↦ start(middle + M (p − middle) + shift). The parameters are on the host.
-/// The first three are the shift. The rest are three Euler angles, or else the nine entries of M −
-/// I, each multiplied by the lattice's radius to make it a length.
+/// The first three are the shift. The rest are three Euler angles for a rigid map, and otherwise
+/// the nine entries of M − I. Each of those is multiplied by the lattice's radius to make it a
+/// length.
 class LinearCost {
  public:
   LinearCost(Queue& queue, const Metric& metric, const Eigen::Affine3d& start, bool rigid);
@@ -35,7 +36,7 @@ class LinearCost {
   Memory sums_;
 };
 
-/// From control points to a field on samples, whose grid has the same axes.
+/// The matrices that evaluate a B-spline on a grid of samples, which must have the lattice's axes.
 std::array<BandedMatrix, 3> spline_bases(const Grid& lattice, const Grid& samples);
 
 /// The weights of the penalties on a B-spline u, each of which is a mean over its lattice. The
@@ -50,7 +51,7 @@ struct Penalties {
 /// queue's memory.
 class SplineCost {
  public:
-  /// What it holds for each control point.
+  /// The number of floats that this cost holds for each control point.
   static constexpr Index floats_per_point = kernels::StrainEnergy::stresses_per_cell + 1;
 
   /// Changes of volume are measured from the coefficients `start`.

@@ -13,7 +13,7 @@ MutualInformation::MutualInformation(Queue& queue, const VolumePair& pair, const
       by_entry_(queue.allocate(JointSamples{.bins = bins}.entries())),
       moving_scale_(scale_of(places_.get(), bins)) {
   points_.each(
-      kernels::BinFixed{fixed_bins_.get(), counts_.get(), scale_of(fixed_bins_.get(), bins)});
+      kernels::BinFixed{fixed_bins_.get(), included_.get(), scale_of(fixed_bins_.get(), bins)});
 }
 
 /// The axis spans at most four standard deviations to either side of the mean. Otherwise a few

@@ -66,7 +66,7 @@ struct StrainEnergy {
   float variation;
   float volume;
   float* references;             ///< Each cell's log J₀.
-  bool sets_references = false;  ///< The spline is the level's start.
+  bool sets_references = false;  ///< Whether to store log J₀ from this spline, at a level's start.
 
   CONEBEAM_HOST_DEVICE double operator()(Element e) const {
     const Index row = spline.size[0];
@@ -91,12 +91,14 @@ struct StrainEnergy {
     for (int a = 0; a < 3; ++a) {
       for (int b = 0; b < 3; ++b) m[a][b] = float(a == b) + to_lattice.linear(b, edges[a]);
     }
-    // Below `least` the logarithm goes on as its tangent, so that a folded cell is pushed open.
+    // Below `least` the logarithm is continued by its tangent, so that a folded cell is pushed
+    // open.
     constexpr float least = 0.1F;
     const float ratio = determinant(m, cofactors);
     const float held = at_least(ratio, least);
     const float extended = std::log(held) + (ratio - held) / least;
-    // A cell that starts at under half its volume is pushed back, so that no level nears a fold.
+    // J₀ is at least a half, so a cell that starts smaller is pushed back, and no level nears a
+    // fold.
     if (sets_references) references[e.at] = std::log(at_least(ratio, 0.5F));
     const float logarithm = extended - references[e.at];
     const float by_ratio = 2 * volume * logarithm / held;

@@ -9,8 +9,8 @@
 namespace conebeam {
 namespace {
 
-/// The σ along each axis of a grid. Where the other volume's voxels are larger it is greater, so
-/// that a feature is equally wide in both.
+/// The σ along each axis of a grid. It is raised where the other volume's voxels are larger, so
+/// that a feature is equally wide in both volumes.
 Vec3 matched_blur(double sigma, const Grid& own, const Grid& other) {
   const auto along = [&](int a) {
     double square = -own.voxel[a] * own.voxel[a];

@@ -20,14 +20,15 @@ class Pyramid {
   Pyramid(const VolumeOperation& operation, const VolumeSource& fixed, const VolumeSource& moving,
           const RegistrationOptions& options);
 
-  /// They say which fields were found.
+  /// Notes for the user about the scanned fields that were found.
   [[nodiscard]] const std::vector<std::string>& notes() const { return notes_; }
 
-  /// The pair under a Gaussian whose σ is in mm. It lasts until the next call.
+  /// The two volumes blurred by a Gaussian whose σ is in mm. The result is valid until the next
+  /// call.
   [[nodiscard]] VolumePair blurred(double sigma);
 
  private:
-  /// If the volume has a scanned field, that is continued in place of the fill.
+  /// Loads a volume. If it has a scanned field, the field's outermost values replace the fill.
   DeviceVolume load(const VolumeSource& source, std::optional<ScannedField>& field);
   DeviceVolume load_mask(const VolumeSource& source);
 

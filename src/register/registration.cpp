@@ -93,28 +93,31 @@ class MultiresolutionRegistration {
   }
 
   /// Whether the volumes show the same features with the same contrast, under a transform.
-  [[nodiscard]] bool correlate(const Grid& samples, const Eigen::Affine3d& affine,
-                               const float* field) const {
+  [[nodiscard]] bool contrasts_are_alike(const Grid& samples, const Eigen::Affine3d& affine,
+                                         const float* field) const {
     return LocalCorrelation(queue_, pair_, samples, affine, field).agreement(affine, field) >=
            least_agreement;
   }
 
-  /// The same after the rigid levels, which cannot have bent one volume to look like the other. A
-  /// few marks in a uniform body share little information, but pass this test.
-  [[nodiscard]] bool correlated_when_rigid() const {
+  /// Whether the contrasts were alike after the rigid levels, which cannot have bent one volume to
+  /// look like the other. A few marks in a uniform body give little mutual information, but pass
+  /// this test.
+  [[nodiscard]] bool contrasts_were_alike_when_rigid() const {
     const auto next = std::ranges::upper_bound(result_.levels, Model::rigid, {}, &Level::model);
     if (next != result_.levels.end()) return next->similarity == Similarity::local_correlation;
-    return correlate(samples_for(levels_up_to(Model::rigid).back(), pair_.fixed.grid, overlap_),
-                     to_eigen(result_.transform.affine), nullptr);
+    return contrasts_are_alike(
+        samples_for(levels_up_to(Model::rigid).back(), pair_.fixed.grid, overlap_),
+        to_eigen(result_.transform.affine), nullptr);
   }
 
-  /// Each level tests whether the contrasts are alike, which shows better as the volumes come
-  /// together. A rigid map keeps to mutual information, since it cannot swell anything.
+  /// Chooses a level's metric. Each level tests anew whether the contrasts are alike, which shows
+  /// better as the volumes come into alignment. A rigid level always uses mutual information, since
+  /// a rigid map cannot swell anything.
   std::unique_ptr<Metric> metric_for(const LevelSettings& settings, const Grid& samples,
                                      const Eigen::Affine3d& affine, const float* field) {
     if (settings.model != Model::rigid) {
-      similarity_ = correlate(samples, affine, field) ? Similarity::local_correlation
-                                                      : Similarity::mutual_information;
+      similarity_ = contrasts_are_alike(samples, affine, field) ? Similarity::local_correlation
+                                                                : Similarity::mutual_information;
     }
     if (similarity_ == Similarity::local_correlation)
       return std::make_unique<LocalCorrelation>(queue_, pair_, samples, affine, field);
@@ -122,7 +125,7 @@ class MultiresolutionRegistration {
                                                field);
   }
 
-  /// Returns the evaluations that it took.
+  /// Minimises a cost, and returns the number of its evaluations.
   Index optimise(const LevelSettings& settings, const Space& space, float* x, const Cost& cost) {
     const auto watched = [&](const float* at, float* gradient) {
       operation_.report(done_);
@@ -131,7 +134,8 @@ class MultiresolutionRegistration {
     return minimise(space, x, watched, {settings.iterations, 0.25 * settings.blur * side_, 2e-4});
   }
 
-  /// What a level has reached, with the points chosen afresh. It overwrites `field`.
+  /// Measures the mutual information that a level has reached, with the points chosen afresh. It
+  /// overwrites `field`.
   Level measured(const LevelSettings& settings, const Grid& samples, const Eigen::Affine3d& affine,
                  float* field, Index evaluations) const {
     const MutualInformation information(queue_, pair_, samples, settings.bins, affine, field);
@@ -214,10 +218,10 @@ class MultiresolutionRegistration {
     {
       const auto metric = metric_for(settings, samples, affine, field_on(samples).get());
       require_overlap(*metric);
-      const SplineCost cost(
-          queue_, *metric, affine, lattice_,
-          usual_penalties(similarity_, side_, options_.bending, finest_.voxel.x / lattice_.voxel.x),
-          coefficients_.get());
+      const SplineCost cost(queue_, *metric, affine, lattice_,
+                            default_penalties(similarity_, side_, options_.bending,
+                                              finest_.voxel.x / lattice_.voxel.x),
+                            coefficients_.get());
       evaluations = optimise(settings, cost.space(), coefficients_.get(), std::cref(cost));
     }
     result_.levels.push_back(
@@ -248,7 +252,7 @@ class MultiresolutionRegistration {
            "raise --bending or --spacing", Severity::doubt});
     }
     if (const double shared = result_.levels.back().information;
-        shared < 0.1 && !correlated_when_rigid()) {
+        shared < 0.1 && !contrasts_were_alike_when_rigid()) {
       result_.warnings.push_back({fmt::format("the volumes share only {:.2g} nats of information, "
                                               "so they are probably not aligned",
                                               shared),
@@ -265,10 +269,10 @@ class MultiresolutionRegistration {
   Grid finest_;  ///< The last level's lattice.
   Registration result_;
   std::optional<Pyramid> pyramid_;
-  VolumePair pair_;  ///< As the present level sees them.
+  VolumePair pair_;  ///< The volumes as blurred for the current level.
   Grid lattice_;
   Memory coefficients_;
-  double overlap_ = 1;  ///< The share of the fixed volume whose points count.
+  double overlap_ = 1;  ///< The fraction of the fixed volume whose points are included.
   Similarity similarity_ = Similarity::mutual_information;
   double done_ = 0;
 };

@@ -23,7 +23,7 @@ double cross_product(const PlanePoint& a, const PlanePoint& b) {
   return a.x() * b.y() - a.y() * b.x();
 }
 
-/// What is seen of some voxels along one axis. It is taken to have no holes.
+/// The projection of a set of voxels along one axis. It is taken to have no holes.
 class Silhouette {
  public:
   Silhouette(const Grid& grid, std::span<const kernels::RowSpan> rows, int axis)
@@ -121,10 +121,11 @@ RoundOutline centred_circle(const Silhouette& silhouette, int axis) {
   return circle;
 }
 
-/// The lengths of a circle, in pixels, by how far within it the outline is.
+/// The lengths of a circle's arcs, in pixels, grouped by how far inside the circle the outline
+/// lies.
 struct Arcs {
-  double on = 0;    ///< Up to one pixel.
-  double near = 0;  ///< Up to four.
+  double on = 0;    ///< The outline is within one pixel.
+  double near = 0;  ///< The outline is within four pixels.
   double far = 0;
 
   [[nodiscard]] double all() const { return on + near + far; }
@@ -189,9 +190,9 @@ std::optional<RoundOutline> find_round_outline(const Grid& grid,
       if (arcs.on < 24) continue;
       const double share = arcs.on / arcs.all();
       circle->has_wall = has_wall(squared_reaches(*circle, grid, rows), silhouette.pixel());
-      // An outline that was cut leaves the circle at an angle, whereas an ellipse stays near it. A
-      // circle that is free to hug one side of an ellipse follows that further, so needs more
-      // proof.
+      // An outline that was cut leaves the circle at an angle, whereas an ellipse stays near it. An
+      // off-centre circle can follow one side of an ellipse for longer, so it gets a stricter
+      // limit.
       const bool has_corners = arcs.far > 0.15 * arcs.all() &&
                                arcs.near <= arcs.on * (circle->is_centred(grid) ? 0.6 : 0.2);
       circle->is_partial = share < 0.9;

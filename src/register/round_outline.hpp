@@ -8,24 +8,26 @@
 
 namespace conebeam {
 
-/// A circle on which the outline of some voxels lies, as they are seen along one axis of their
+/// A circle on which the outline of a set of voxels lies, as they are seen along one axis of their
 /// grid. Its coordinates are in mm from the first voxel, along the next two axes in turn.
 struct RoundOutline {
   int axis = 2;
   double center[2]{};
   double radius = 0;
-  /// The outline follows only some arcs of the circle, and leaves it at corners. That happens where
-  /// a body is narrower than the field, and its air is equal to the fill.
+  /// Whether the outline follows only some arcs of the circle, and leaves it at corners. That
+  /// happens where a body is narrower than the field, and its air is equal to the fill.
   bool is_partial = false;
-  bool has_wall = false;  ///< It is the outline of many slices, as of a cylinder and not of a ball.
+  /// Whether many slices share the outline, as in a cylinder but not a ball.
+  bool has_wall = false;
 
-  /// Whether the circle is about the grid's middle.
+  /// Whether the circle is centred on the grid's middle.
   [[nodiscard]] bool is_centred(const Grid& grid) const;
 
-  /// Whether it is also a cylinder's, and reaches the grid's faces, as a scanner's field does.
+  /// Whether the outline is that of a centred cylinder that reaches the grid's faces, as a
+  /// scanner's field does.
   [[nodiscard]] bool fills(const Grid& grid) const;
 
-  /// The solid of revolution that holds the voxels. It narrows towards its ends as they do.
+  /// The solid of revolution that holds the voxels. It narrows towards its ends as the voxels do.
   [[nodiscard]] std::vector<kernels::RowSpan> solid(const Grid& grid,
                                                     std::span<const kernels::RowSpan> rows) const;
 };

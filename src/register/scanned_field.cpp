@@ -27,7 +27,8 @@ kernels::RowSpan common_span(kernels::RowSpan a, kernels::RowSpan b) {
   return {std::max(a.begin, b.begin), std::min(a.end, b.end)};
 }
 
-/// Takes off the voxels that may be blended. The faces of the grid are no edge.
+/// Removes the outer voxels, which may be blended with the fill. The faces of the grid do not count
+/// as an edge.
 Spans eroded(Spans rows, Size3 size) {
   for (int layer = 0; layer < blended_voxels; ++layer) {
     const Spans old = rows;
@@ -43,10 +44,10 @@ Spans eroded(Spans rows, Size3 size) {
   return rows;
 }
 
-/// Looks at a volume for the fills that it may have.
-class FillSurvey {
+/// Finds a volume's possible fill values, and the voxels that each leaves unfilled.
+class FillFinder {
  public:
-  FillSurvey(Queue& queue, const DeviceVolume& volume)
+  FillFinder(Queue& queue, const DeviceVolume& volume)
       : queue_(queue),
         volume_(volume),
         box_{volume.grid.size[1], volume.grid.size[2], 1},
@@ -68,7 +69,8 @@ class FillSurvey {
     return values;
   }
 
-  /// Each row without the fill at its ends, unless there is too little of either to matter.
+  /// The span of each row without the fill at its ends. Returns nothing if the volume is all fill,
+  /// or has too little fill to matter.
   [[nodiscard]] std::optional<Spans> spans_without(float fill) const {
     queue_.for_each(box_, kernels::FindSpans{rows_.get(), volume_.image(), fill});
     Spans rows = rows_.read(box_[0] * box_[1]);
@@ -78,23 +80,23 @@ class FillSurvey {
     return rows;
   }
 
-  /// Whether a round outline is the surface of a simulated or segmented object, and no field's
-  /// edge. Such an object is uniform just within its surface, or fades into its background.
+  /// Whether a round outline is the surface of a simulated or segmented object, and not the edge of
+  /// a field. Such an object is uniform just within its surface, or fades into its background.
   [[nodiscard]] bool is_object(const Spans& rows, const RoundOutline& outline, float fill) const {
     if (outline.fills(volume_.grid)) return false;
     const Moments all = queue_.measure({volume_.voxels, volume_.grid.voxels()});
     const float slight = 1e-3F * (all.max - all.min);
-    const auto [low, high] = usual_ends(rows);
+    const auto [low, high] = end_percentiles(rows);
     if (std::max(high - fill, fill - low) < slight) return true;
     if (outline.is_partial && outline.is_centred(volume_.grid)) return false;
-    const auto [least, most] = usual_ends(eroded(rows, volume_.grid.size));
+    const auto [least, most] = end_percentiles(eroded(rows, volume_.grid.size));
     const bool is_air_within = most < -500 && most < fill;
     return most - least < slight && !is_air_within;
   }
 
  private:
   /// The 10th and the 90th percentile of the values at the ends of the spans.
-  [[nodiscard]] std::pair<float, float> usual_ends(const Spans& rows) const {
+  [[nodiscard]] std::pair<float, float> end_percentiles(const Spans& rows) const {
     rows_.write(rows);
     const QueueArray<float> there(queue_, 2 * std::ssize(rows));
     queue_.for_each(box_, kernels::ReadSpanEnds{there.get(), rows_.get(), volume_.image()});
@@ -120,16 +122,16 @@ MemoryUse ScannedField::memory(const Queue& queue, const Grid& grid) {
 
 std::optional<ScannedField> ScannedField::find(Queue& queue, const DeviceVolume& volume) {
   const Grid& grid = volume.grid;
-  const FillSurvey survey(queue, volume);
+  const FillFinder finder(queue, volume);
   Spans field(grid.size[1] * grid.size[2], {0, int(grid.size[0])});
   std::vector<std::string> descriptions;
   // A volume that was cut twice has two fills.
-  for (const float fill : survey.candidates()) {
-    std::optional<Spans> rows = survey.spans_without(fill);
+  for (const float fill : finder.candidates()) {
+    std::optional<Spans> rows = finder.spans_without(fill);
     if (!rows) continue;
     const std::optional<RoundOutline> outline = find_round_outline(grid, *rows);
     if (fill > below_air) {
-      if (!outline || survey.is_object(*rows, *outline, fill)) continue;
+      if (!outline || finder.is_object(*rows, *outline, fill)) continue;
       rows = outline->solid(grid, *rows);
     }
     std::ranges::transform(field, *rows, field.begin(), common_span);
@@ -147,9 +149,9 @@ std::optional<ScannedField> ScannedField::find(Queue& queue, const DeviceVolume&
 
 std::optional<ScannedField> ScannedField::find_within_nan(Queue& queue,
                                                           const DeviceVolume& volume) {
-  const FillSurvey survey(queue, volume);
-  if (std::ranges::none_of(survey.candidates(), [](float v) { return std::isnan(v); })) return {};
-  const std::optional<Spans> rows = survey.spans_without(NAN);
+  const FillFinder finder(queue, volume);
+  if (std::ranges::none_of(finder.candidates(), [](float v) { return std::isnan(v); })) return {};
+  const std::optional<Spans> rows = finder.spans_without(NAN);
   if (!rows) return {};
   return ScannedField(queue, volume.grid.size, *rows, "a field with NaN outside it");
 }

@@ -13,12 +13,13 @@ namespace conebeam {
 /// step between the two stays with the scanner when the patient moves.
 class ScannedField {
  public:
-  /// What finding and holding one takes at most.
+  /// The most memory that finding and holding a field needs.
   static MemoryUse memory(const Queue& queue, const Grid& grid);
 
-  /// Finds the field, less its outer two voxels, which may be blended with the fill. A fill is the
-  /// value of a corner of the grid. If it is NaN or far below air in HU, the field may have any
-  /// convex shape. Otherwise it must be round, and must not look like a phantom's own surface.
+  /// Finds the field, without its outer two voxels, which may be blended with the fill. The fill is
+  /// the value of a corner of the grid. If the fill is NaN or far below air in HU, the field may
+  /// have any convex shape. Otherwise the field must be round, and must not look like a phantom's
+  /// own surface.
   static std::optional<ScannedField> find(Queue& queue, const DeviceVolume& volume);
 
   /// Finds a field whose fill is NaN, to its very edge.
@@ -26,10 +27,10 @@ class ScannedField {
 
   [[nodiscard]] kernels::RowSpans spans() const;
 
-  /// Its share of the volume's voxels.
+  /// The fraction of the volume's voxels that lie in the field.
   [[nodiscard]] double share() const { return share_; }
 
-  /// Such as "a round field 250 mm across, with -1000 outside it".
+  /// A description for the user, such as "a round field, 250 mm across, with -1000 outside it".
   [[nodiscard]] const std::string& description() const { return description_; }
 
   /// Copies the volume, with a value in place of the fill. `out` may be `in`.
@@ -47,7 +48,7 @@ class ScannedField {
   QueueArray<kernels::RowSpan> rows_;
   std::string description_;
   double share_ = 0;
-  Vec3 middle_;  ///< The indices of a voxel near its centroid.
+  Vec3 middle_;  ///< The indices of a voxel near the field's centroid.
 };
 
 }  // namespace conebeam

@@ -75,8 +75,8 @@ struct ReplaceFill {
   }
 };
 
-/// Gives each voxel outside the field the value of the first one within it, on the straight way to
-/// `middle`. A blur then finds no step at the edge.
+/// Gives each voxel outside the field the value of the first voxel within the field on the straight
+/// line to `middle`. A blur then finds no step at the edge.
 struct ExtendField {
   float* voxels;
   RowSpans field;
@@ -98,7 +98,7 @@ struct ExtendField {
 
 /// Excludes the samples that are outside the field, or within a margin of its edge.
 struct MaskByField {
-  float* counts;
+  float* included;
   RowSpans field;
   IndexMap index_map;
   float margin[3];  ///< In voxels.
@@ -109,7 +109,7 @@ struct MaskByField {
     for (int side = 0; side < 6; ++side) {
       float q[]{p[0], p[1], p[2]};
       q[side / 2] += side % 2 == 0 ? margin[side / 2] : -margin[side / 2];
-      if (!field.holds(q)) counts[e.at] = 0;
+      if (!field.holds(q)) included[e.at] = 0;
     }
   }
 };

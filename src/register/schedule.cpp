@@ -20,13 +20,13 @@ constexpr std::array<LevelSettings, 8> schedule{{{Model::rigid, 1.0 / 40, 1e4, 3
                                                  {Model::bspline, 1.0 / 280, 4e5, 64, 30},
                                                  {Model::bspline, 1.0 / 480, 8e5, 64, 25}}};
 
-/// The finest lattice has so many cells along each side of a cell of the coarsest.
+/// The number of cells of the finest lattice along each side of a cell of the coarsest.
 constexpr Index refinement =
     Index{1} << (std::ranges::count(schedule, Model::bspline, &LevelSettings::model) - 1);
 
 constexpr double most_density = 4;  ///< The most that a level's points are multiplied by.
 constexpr double most_samples = 12e5;
-constexpr double usual_cells = 48;  ///< Along the longest side.
+constexpr double default_cells = 48;  ///< The default number of cells along the longest side.
 constexpr double least_cell_voxels = 3;
 
 Vec3 sides_of(const Grid& grid) {
@@ -40,7 +40,7 @@ Grid samples_over(const Grid& grid, double count) {
   const Vec3 sides = sides_of(grid);
   double spacing = std::cbrt(sides.x * sides.y * sides.z / count);
   Grid samples = grid;
-  // A thin volume has too few layers, so its points close up within them.
+  // A thin volume has too few layers for that spacing, so the points move closer within the layers.
   for (int attempt = 0; attempt < 8; ++attempt) {
     for (int a = 0; a < 3; ++a) {
       samples.size[a] = std::clamp<Index>(std::llround(sides[a] / spacing), 1,
@@ -76,7 +76,7 @@ Grid finest_lattice(const Grid& fixed, const RegistrationOptions& options) {
   const double side = longest_side(fixed);
   const double voxel = std::cbrt(fixed.voxel.x * fixed.voxel.y * fixed.voxel.z);
   const double spacing =
-      options.spacing.value_or(std::clamp(least_cell_voxels * voxel, side / usual_cells, side));
+      options.spacing.value_or(std::clamp(least_cell_voxels * voxel, side / default_cells, side));
   if (!(spacing >= side / 256 && spacing <= side)) {
     throw InputError(
         fmt::format("--spacing must be from {:.3g} to {:.3g} mm for this volume, not {}",
@@ -101,7 +101,7 @@ Grid coarsest_lattice(const Grid& finest) {
 // swell a small mark until it matched a blurred picture of itself. So the weight on each level's
 // change of volume grows as the lattice gets finer. Mutual information needs more of it, because it
 // rewards every voxel that takes a rare value.
-Penalties usual_penalties(Similarity similarity, double side, double factor, double fineness) {
+Penalties default_penalties(Similarity similarity, double side, double factor, double fineness) {
   const Penalties usual = similarity == Similarity::local_correlation
                               ? Penalties{.bending = 5e-5, .variation = 0.04, .volume = 30}
                               : Penalties{.bending = 3e-4, .variation = 0.04, .volume = 100};

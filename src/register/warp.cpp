@@ -18,16 +18,17 @@ namespace {
 Vec3 preimage(const Transform& transform, Vec3 point) {
   const Eigen::Vector3d unbent = to_eigen(transform.affine).inverse() * to_eigen(point);
   const Grid lattice = checked_lattice(transform);
-  const Eigen::Affine3d among = to_index(lattice);
-  const Eigen::Vector3d target = among * unbent;
+  const Eigen::Affine3d to_indices = to_index(lattice);
+  const Eigen::Vector3d target = to_indices * unbent;
   double s[3];
-  kernels::invert_spline(image_of(transform.coefficients.data(), lattice), in_float(among),
+  kernels::invert_spline(image_of(transform.coefficients.data(), lattice), in_float(to_indices),
                          {target.x(), target.y(), target.z()}, 1e-8, s);
   return to_vec3(unbent + to_world(lattice).linear() * (Eigen::Vector3d(s) - target));
 }
 
-/// Points four to a cell of the lattice, or more thinly if it is vast. They cover the fixed volume
-/// if that is known, and otherwise the spline's domain.
+/// The points at which a transform is tested for folds: four along each cell of the lattice, but at
+/// most 512 along an axis. They cover the fixed volume if that is known, and otherwise the spline's
+/// domain.
 Grid fold_probes(const Transform& transform) {
   const Grid lattice = checked_lattice(transform);
   if (transform.coefficients.empty()) return {.size = {1, 1, 1}};
@@ -43,13 +44,14 @@ Grid fold_probes(const Transform& transform) {
   return probes;
 }
 
-/// The floats that require_inverse() takes beside the transform.
+/// The number of floats that require_inverse() needs beside the transform.
 Index probe_floats(const Transform& transform) {
   const Grid probes = fold_probes(transform);
   return slab_slices(probes) * probes.slice_voxels();
 }
 
-/// Refuses an affine map that is singular, and doubts a B-spline that folds. A mirror does neither.
+/// Refuses an affine map that is singular, and raises a doubt about a B-spline that folds. A
+/// reflection is allowed.
 void require_inverse(const VolumeOperation& operation, const Transform& transform) {
   const double scale = to_eigen(transform.affine).linear().determinant();
   if (!(std::abs(scale) > 1e-12))
@@ -66,16 +68,16 @@ void require_inverse(const VolumeOperation& operation, const Transform& transfor
 }
 
 /// Whether the grid's points, once moved, all lie beyond one face of a volume.
-bool misses(const Grid& grid, const Transform& transform, bool inverse, const Grid& moving) {
+bool misses_volume(const Grid& grid, const Transform& transform, bool inverse, const Grid& moving) {
   constexpr int steps = 8;
-  const Affine among = to_affine(to_index(moving));
+  const Affine to_indices = to_affine(to_index(moving));
   std::array<bool, 6> beyond{true, true, true, true, true, true};
   for (int k = 0; k < steps * steps * steps; ++k) {
     const auto at = [&](int step, int a) {
       return double(step % steps * (grid.size[a] - 1)) / (steps - 1);
     };
     const Vec3 from = grid.position({at(k, 0), at(k / steps, 1), at(k / steps / steps, 2)});
-    const Vec3 p = among(inverse ? preimage(transform, from) : transform(from));
+    const Vec3 p = to_indices(inverse ? preimage(transform, from) : transform(from));
     for (int a = 0; a < 3; ++a) {
       beyond[a] = beyond[a] && p[a] < -0.5;
       beyond[3 + a] = beyond[3 + a] && p[a] > double(moving.size[a]) - 0.5;
@@ -84,7 +86,8 @@ bool misses(const Grid& grid, const Transform& transform, bool inverse, const Gr
   return std::ranges::count(beyond, true) > 0;
 }
 
-/// What a warp takes: so many floats, a slab's field, and the transform on the host and the queue.
+/// The memory that a warp needs: `floats` of its own, a slab's field, and the transform on the host
+/// and the queue.
 MemoryUse warp_memory(const Queue& queue, const Transform& transform, const Grid& grid,
                       Index floats) {
   const Index coefficients = std::ssize(transform.coefficients);
@@ -93,7 +96,7 @@ MemoryUse warp_memory(const Queue& queue, const Transform& transform, const Grid
          MemoryUse{.host = coefficients * Index{sizeof(float)}};
 }
 
-/// From the indices within a slab of a grid to the world.
+/// The map from the indices within a slab of a grid to the world.
 Eigen::Affine3d slab_to_world(const Grid& grid, Range slices) {
   return to_world(grid) * translation_by({0, 0, double(slices.begin)});
 }
@@ -144,9 +147,9 @@ Grid checked_lattice(const Transform& transform) {
 
 Vec3 Transform::operator()(Vec3 point) const {
   const Grid control = checked_lattice(*this);
-  const Vec3 among = to_vec3(to_index(control) * to_eigen(point));
+  const Vec3 index = to_vec3(to_index(control) * to_eigen(point));
   double u[3];
-  kernels::spline_at(image_of(coefficients.data(), control), {among.x, among.y, among.z}, u);
+  kernels::spline_at(image_of(coefficients.data(), control), {index.x, index.y, index.z}, u);
   return affine(point + Vec3{u[0], u[1], u[2]});
 }
 
@@ -215,7 +218,7 @@ void warp(const VolumeSource& moving, const Transform& transform, const Grid& gr
       grid.slice_voxels());
   operation.run([&] {
     if (options.inverse) require_inverse(operation, transform);
-    if (misses(grid, transform, options.inverse, moving.grid())) {
+    if (misses_volume(grid, transform, options.inverse, moving.grid())) {
       operation.warn({"the transform misses " + moving.name + ", so the result is empty",
                       options.inverse ? "its inverse takes a volume that lies as the fixed one did"
                                       : "it takes a volume that lies as the moving one did",
@@ -230,11 +233,11 @@ void warp(const VolumeSource& moving, const Transform& transform, const Grid& gr
       throw InputError(moving.name + " has labels past 16777215, which float32 cannot tell apart");
     }
     const Memory result = queue.allocate(grid.voxels());
-    const Eigen::Affine3d among = to_index(moving.grid());
+    const Eigen::Affine3d to_indices = to_index(moving.grid());
     for_each_slab_field(
         queue, transform, grid, options.inverse, [&](Range slices, const float* field) {
-          const kernels::IndexMap index_map{in_float(among * slab_to_world(grid, slices)),
-                                            in_float(among), field,
+          const kernels::IndexMap index_map{in_float(to_indices * slab_to_world(grid, slices)),
+                                            in_float(to_indices), field,
                                             slices.size() * grid.slice_voxels()};
           queue.for_each({grid.size[0], grid.size[1], slices.size()},
                          kernels::Resample{result.get() + slices.begin * grid.slice_voxels(), image,

@@ -67,7 +67,8 @@ struct Image {
     return values[at];
   }
 
-  /// Trilinear, with its exact gradient. Beyond the outermost voxels it stays as they are.
+  /// Interpolates trilinearly, and gives the exact gradient. Beyond the outermost voxels, their
+  /// values are repeated.
   CONEBEAM_HOST_DEVICE float linear(const float (&p)[3], float (&gradient)[3]) const {
     const float* v = values;
     float t[3];
@@ -99,7 +100,8 @@ struct Image {
   }
 };
 
-/// Takes an element to an image's indices, after moving it by its vector of any field.
+/// Maps an element to an image's indices, after displacing it by its vector in `field`, if there is
+/// a field.
 struct IndexMap {
   AffineMap base;
   AffineMap of_vectors;  ///< Takes the field's vectors to steps in the indices.
@@ -138,7 +140,8 @@ struct Resample {
   }
 };
 
-/// Whether a B-spline has all the 4³ control points that a point among them needs.
+/// Whether a B-spline has all the 4³ control points that it needs at p, which is in control-point
+/// indices.
 template <class Real>
 CONEBEAM_HOST_DEVICE bool is_in_domain(const Image& spline, const Real (&p)[3]) {
   // ITK's lattices end exactly on the outer voxels, which rounding must not push outside.
@@ -150,8 +153,8 @@ CONEBEAM_HOST_DEVICE bool is_in_domain(const Image& spline, const Real (&p)[3]) 
   return true;
 }
 
-/// The three components of a cubic B-spline at a point among its control points. As in ITK, they
-/// are 0 where it lacks any that it needs.
+/// The three components of a cubic B-spline at p, which is in control-point indices. As in ITK,
+/// they are 0 where the spline lacks a control point that it needs.
 template <class Real>
 CONEBEAM_HOST_DEVICE void spline_at(const Image& spline, const Real (&p)[3], Real (&u)[3]) {
   u[0] = u[1] = u[2] = 0;
@@ -185,7 +188,7 @@ struct Displace {
   Index stride;
   AffineMap shift;
   AffineMap affine;
-  Image spline;  ///< Of size 0, if there is none.
+  Image spline;  ///< Its size is 0 if the transform has no spline.
   AffineMap to_lattice;
 
   CONEBEAM_HOST_DEVICE void operator()(Element e) const {
@@ -249,7 +252,8 @@ struct SplineMap {
 };
 
 /// Solves s + u(s) = target, in the indices of the control points, by Newton's method. A step that
-/// comes no nearer is halved. `to_lattice` takes the spline's vectors to steps in those indices.
+/// does not reduce the residual is halved. `to_lattice` takes the spline's vectors to steps in
+/// those indices.
 template <class Real>
 CONEBEAM_HOST_DEVICE void invert_spline(const Image& spline, const AffineMap& to_lattice,
                                         const Real (&target)[3], Real tolerance, Real (&s)[3]) {
@@ -290,7 +294,7 @@ struct DisplaceBack {
   AffineMap shift;
   AffineMap to_target;  ///< From an element to the lattice's indices, with the affine map undone.
   Image spline;
-  AffineMap to_lattice;  ///< From the world.
+  AffineMap to_lattice;  ///< From the world to the lattice's indices.
   AffineMap from_lattice;
 
   CONEBEAM_HOST_DEVICE void operator()(Element e) const {
@@ -307,11 +311,11 @@ struct Jacobian {
   float* out;
   float scale;
   Image spline;
-  AffineMap among;       ///< From an element to the lattice's indices.
-  AffineMap to_lattice;  ///< From the world.
+  AffineMap to_indices;  ///< From an element to the lattice's indices.
+  AffineMap to_lattice;  ///< From the world to the lattice's indices.
 
   CONEBEAM_HOST_DEVICE void operator()(Element e) const {
-    const float s[]{among.of(0, e), among.of(1, e), among.of(2, e)};
+    const float s[]{to_indices.of(0, e), to_indices.of(1, e), to_indices.of(2, e)};
     float unused[3][3];
     out[e.at] =
         is_in_domain(spline, s)
@@ -324,10 +328,10 @@ struct Jacobian {
 struct MultiplyBanded {
   float* out;
   const float* in;
-  const float* rows;  ///< Each is its first column, its number of weights, and those.
+  const float* rows;  ///< Each row holds its first column, its number of weights, and the weights.
   int pitch;
   int columns;  ///< The input's size along that axis.
-  int width;    ///< Of the box.
+  int width;    ///< The width of the box.
   int height;
   bool across;
 
