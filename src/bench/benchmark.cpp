@@ -1,3 +1,5 @@
+// The standard workloads of the benchmark, and the choice of the function that times each.
+
 #include "conebeam/benchmark.hpp"
 
 #include <fmt/format.h>
@@ -17,20 +19,21 @@ namespace {
 
 using bench::Workload;
 
-struct Standard {
+struct StandardWorkload {
   std::string_view name;
   WorkloadKind kind;
   Workload whole;
-  std::optional<Workload> reduced{};  ///< For CPUs, on which the whole one would take minutes.
+  /// A smaller version for CPUs, on which the whole one would take minutes.
+  std::optional<Workload> reduced{};
 };
 
-constexpr Standard pair_standard(std::string_view name, double roll, double lean) {
+constexpr StandardWorkload pair_standard(std::string_view name, double roll, double lean) {
   return {name, WorkloadKind::pair,
           Workload{512, {512, 512}, 0.75, {512, 512, 512}, 0.5, roll, lean},
           Workload{64, {256, 256}, 1.5, {256, 256, 256}, 1, roll, lean}};
 }
 
-/// The scanner of `micro` at a pitch of 1, with its pixels and voxels so many times as wide.
+/// The scanner of `micro` at a helical pitch of 1, with pixels and voxels `binning` times as wide.
 constexpr Workload micro_helix(Index binning) {
   const Index side = 1024 / binning;
   return {.views = 1620 / binning,
@@ -42,7 +45,7 @@ constexpr Workload micro_helix(Index binning) {
           .feed = 273};
 }
 
-/// A 64-row medical scanner at a pitch of 1, with 1152 views a turn.
+/// A 64-row medical scanner at a helical pitch of 1, with 1152 views a turn.
 constexpr Workload clinical_helix(Index slices) {
   const Index views = 1152 * (slices + 112) / 64;
   return {.views = views,
@@ -71,7 +74,7 @@ constexpr Workload laminography(Index binning, bool parallel) {
           .laminography = 45};
 }
 
-constexpr Standard standards[]{
+constexpr StandardWorkload standards[]{
     {"micro", WorkloadKind::fdk, {1440, {1024, 1024}, 0.4, {1024, 1024, 1024}, 0.25}},
     {"clinical", WorkloadKind::fdk, {360, {1024, 768}, 0.388, {600, 700, 800}, 0.3}},
     {"rabbit-1024",
@@ -98,8 +101,8 @@ constexpr Standard standards[]{
 
 bool works_on_cpu(const FdkOptions& options, WorkloadKind kind) {
   // OpenCL has FDK's kernels, and leaves the projectors to the CPU.
-  const DeviceGroup group(options.device,
-                          {.name = "workloads", .only_convolves = kind == WorkloadKind::fdk});
+  const DeviceGroup group(
+      options.device, {.name = "workloads", .fdk_and_convolution_only = kind == WorkloadKind::fdk});
   return !group.devices.front()->info().gpu;
 }
 
@@ -108,13 +111,13 @@ bool works_on_cpu(const FdkOptions& options, WorkloadKind kind) {
 std::vector<std::string> workload_names() {
   std::vector<std::string> names;
   names.reserve(std::size(standards));
-  for (const Standard& standard : standards) names.emplace_back(standard.name);
+  for (const StandardWorkload& standard : standards) names.emplace_back(standard.name);
   return names;
 }
 
 std::vector<BenchmarkResult> benchmark(const std::string& workload,
                                        const std::vector<FdkOptions>& variants, int repeats) {
-  const auto* standard = std::ranges::find(standards, workload, &Standard::name);
+  const auto* standard = std::ranges::find(standards, workload, &StandardWorkload::name);
   if (standard == std::end(standards)) {
     throw InputError(fmt::format("there is no workload '{}': choose from {}", workload,
                                  fmt::join(workload_names(), ", ")));

@@ -13,7 +13,7 @@ struct Fill {
   CONEBEAM_HOST_DEVICE void operator()(Element e) const { out[e.at] = value; }
 };
 
-/// Unlike std::fmax, it vectorises, and it does not hide a NaN.
+/// Returns max(value, floor). Unlike std::fmax, this form vectorises and passes a NaN on.
 CONEBEAM_HOST_DEVICE inline float at_least(float value, float floor) {
   return value < floor ? floor : value;
 }

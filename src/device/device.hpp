@@ -9,7 +9,7 @@
 
 namespace conebeam {
 
-/// A processor or a card. It must outlive its queues.
+/// A CPU or a GPU. A device must outlive its queues.
 class Device {
  public:
   virtual ~Device() = default;
@@ -19,21 +19,22 @@ class Device {
   /// Starts the driver, which is slow. Throws Error if the device is busy or broken.
   virtual void open() const {}
 
-  /// A queue for short calls. It works in a caller's stream, as in Place, and the device keeps its
-  /// memory for the next call.
+  /// Makes a queue for short calls. The queue works in the caller's stream (see Place), and the
+  /// device keeps freed memory for the next call.
   [[nodiscard]] virtual std::unique_ptr<Queue> queue(void* stream) const = 0;
 
-  /// A queue for one long job. It has a stream of its own, and gives memory back at once.
+  /// Makes a queue for one long job. The queue has its own stream, and releases freed memory at
+  /// once.
   [[nodiscard]] virtual std::unique_ptr<Queue> private_queue() const { return queue(nullptr); }
 
-  /// Whether its queue leaves all but FDK and convolutions to the CPU.
-  [[nodiscard]] virtual bool only_convolves() const { return false; }
+  /// Whether the device runs only FDK and convolutions, and leaves other operations to the CPU.
+  [[nodiscard]] virtual bool fdk_and_convolution_only() const { return false; }
 };
 
 /// What one back end found on this machine.
 struct Discovery {
   std::vector<std::shared_ptr<const Device>> devices;
-  std::vector<std::string> notes;  ///< Why there are none, or fewer than there might be.
+  std::vector<std::string> notes;  ///< Why the back end found no device, or passed one over.
 };
 
 std::shared_ptr<const Device> make_reference_device();

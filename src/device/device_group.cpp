@@ -23,7 +23,7 @@ DeviceGroup::DeviceGroup(const std::string& request, const WorkKind& work) {
   notes = std::move(chosen.notes);
   devices = std::move(chosen.devices);
   const auto unable = [&](const auto& device) {
-    return device->only_convolves() && !work.only_convolves;
+    return device->fdk_and_convolution_only() && !work.fdk_and_convolution_only;
   };
   if (std::ranges::all_of(devices, unable)) {
     warnings.push_back({fmt::format("{} has no {}, so they run on the CPU",

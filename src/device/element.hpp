@@ -17,10 +17,11 @@
 
 namespace conebeam {
 
-/// Elements are taken in any order and at the same time, so none may read what another writes.
+/// One element of a box. Elements are processed concurrently and in any order, so a kernel must not
+/// read what it writes for another element.
 struct Element {
   int x, y, z;
-  Index at;  ///< Its place in an array of the whole box.
+  Index at;  ///< The element's index in an array of the whole box.
 };
 
 template <class... Kernels>
@@ -29,7 +30,7 @@ struct KernelList {};
 template <class Kernel>
 inline constexpr bool returns_sum = !std::is_void_v<std::invoke_result_t<Kernel, Element>>;
 
-/// The type that CUDA adds to atomically.
+/// The 64-bit integer type that CUDA's atomicAdd() takes.
 using Count = unsigned long long;
 
 CONEBEAM_HOST_DEVICE inline void add_atomically(Count& total, Count more) {
@@ -40,9 +41,10 @@ CONEBEAM_HOST_DEVICE inline void add_atomically(Count& total, Count more) {
 #endif
 }
 
-/// A reference to any kernel, which is how a Queue takes one.
+/// A type-erased reference to an element kernel, which is what Queue::for_each() takes.
 struct ElementKernel {
-  /// Runs the kernel on the host over some lines of a box, which count along y and then z.
+  /// Runs the kernel on the host over some lines of a box. Line (y, z) has the number
+  /// z · height + y.
   using Loop = double (*)(const void* arguments, Size3 box, Range lines);
 
   template <class Kernel>
@@ -55,12 +57,13 @@ struct ElementKernel {
         on_host(loop<Kernel, false>),
         on_reference(loop<Kernel, requires { kernel.in_double(Element{}); }>) {}
 
-  std::string_view name;  ///< A card looks up its own copy of the kernel by this.
+  std::string_view name;  ///< A card looks up its own copy of the kernel by this name.
   const void* arguments;
   Index bytes;
   bool sums;
   Loop on_host;
-  Loop on_reference;  ///< Calls the kernel's in_double(), if it has one.
+  /// For the reference device. It calls the kernel's in_double(), if there is one.
+  Loop on_reference;
 
  private:
   template <class Kernel, bool precise>

@@ -1,7 +1,7 @@
 #pragma once
 
-// What a device is told of a filtered back-projection: plain numbers, with no notion of files,
-// orbits or scan types.
+// A filtered back-projection as a device sees it. The description is plain numbers, so devices know
+// nothing of files, orbits or scan types.
 
 #include <cstddef>
 #include <optional>
@@ -19,13 +19,13 @@
 
 namespace conebeam {
 
-/// The voxels p for which x(p)² + y(p)² ≤ 1. As it is constructed, it holds them all.
+/// The set of voxels p for which x(p)² + y(p)² ≤ 1. A default Cylinder contains every voxel.
 struct Cylinder {
   LinearForm x;
   LinearForm y;
 };
 
-/// The arguments of helical_weight() in one view, from voxel indices in the whole grid.
+/// The arguments of helical_weight() in one view, as functions of voxel indices in the whole grid.
 struct HelicalView {
   LinearForm depth;
   LinearForm across;
@@ -33,7 +33,7 @@ struct HelicalView {
   double turn = 0;
 };
 
-/// What weights each voxel in each view of a helix.
+/// The redundancy weights of a helical scan, which differ for each voxel in each view.
 struct HelicalWeights {
   HelicalWindow window;
   std::vector<HelicalView> views;
@@ -44,41 +44,47 @@ struct HelicalWeights {
   }
 };
 
-/// One reconstruction. For each view, a device
-///  1. turns rows of samples into line integrals (MeasuredRow), corrects and extends them
-///     (RowCorrections), and weights them (ray_weight);
-///  2. puts each row at `left_margin` in `response.size()` zeros, transforms it, multiplies it by
-///     `response`, transforms it back, and keeps the first `filtered_columns`;
-///  3. adds filtered(column / depth, row / depth) / depth² to every voxel, interpolating
-///     bilinearly, with zeros all around the band of rows. Every voxel's depth is positive. On a
-///     helix, it first multiplies that by the voxel's weight.
+/// One reconstruction. For each view, a device takes three steps.
+///  1. It turns rows of samples into line integrals (MeasuredRow), corrects and extends them
+///     (RowCorrections), and weights them (ray_weight).
+///  2. It applies the ramp filter. Each row is placed at `left_margin` among `response.size()`
+///     zeros, Fourier transformed, multiplied by `response` and transformed back. The first
+///     `filtered_columns` values are kept.
+///  3. It back-projects, by adding filtered(column / depth, row / depth) / depth² to every voxel.
+///     Interpolation is bilinear, with zeros all around the band of rows. Every voxel's depth is
+///     positive. On a helix, the term is also multiplied by the voxel's helical weight.
 struct FdkJob {
-  Size3 size{};  ///< Of the whole grid.
+  Size3 size{};  ///< The size of the whole grid, in voxels.
   Detector detector;
   SampleType sample = SampleType::float32;
 
   std::vector<ViewLight> lights;    ///< One for each view.
   std::vector<RayWeights> weights;  ///< One for each view.
-  Index table_length = 0;           ///< Of each view's table of weights.
+  Index table_length = 0;           ///< The number of entries in each view's table of weights.
 
   RowCorrections corrections{};
 
-  /// Columns before the detector's first: an offset detector's short side, or an extension.
+  /// The filtered columns that lie before the detector's first column. They hold the short side of
+  /// an offset detector, or a row's extension.
   Index left_margin = 0;
   Index filtered_columns = 0;
-  /// Real and even, and already divided by its length, which is a transform_length().
+  /// The ramp filter's frequency response. It is real and even, and is already divided by its
+  /// length, which is a transform_length().
   std::vector<double> response;
 
-  /// From voxel indices in the whole grid to filtered columns and to rows of the whole detector.
+  /// Each view's matrix, from voxel indices in the whole grid to filtered columns and to rows of
+  /// the whole detector.
   std::vector<ProjectionMatrix> matrices;
-  /// In the same indices. The voxels outside it will be set to air, so a device may leave them out.
+  /// The field of view, in the same voxel indices. Voxels outside it will be set to air, so a
+  /// device may skip them.
   Cylinder wanted{};
 
   Precision precision = Precision::fast;
   std::string kernel;  ///< One of DeviceInfo::kernels, or empty to let the device choose.
 
-  /// The weights are smooth across the axis, so a device may interpolate them there. A slab is
-  /// given only the run of views that see it, and most of those miss most of its voxels.
+  /// Present only for a helical scan. The weights vary smoothly across the axis, so a device may
+  /// interpolate them in x and y. A slab is given only the run of views that see it, and most of
+  /// those views miss most of its voxels.
   std::optional<HelicalWeights> helix{};
 
   [[nodiscard]] Index slice_voxels() const { return size[0] * size[1]; }
@@ -91,8 +97,9 @@ struct FdkJob {
   [[nodiscard]] Index extended_margin() const { return left_margin - corrections.before; }
 };
 
-/// A run of detector rows, with MeasuredRow's tables for them as [row][column]. Line integrals have
-/// no `gain`, and a `dark` only if a survey found errors in them.
+/// A run of detector rows, with MeasuredRow's tables for them as [row][column]. If the samples are
+/// line integrals already, `gain` is empty, and `dark` is too unless a survey found errors to
+/// subtract.
 struct Band {
   Range rows;
   std::vector<float> dark;
@@ -106,7 +113,7 @@ struct Batch {
   const float* tables;       ///< [view][FdkJob::table_length].
 };
 
-/// The most that a filter and a back-projector will be asked to hold.
+/// The largest slab, band and batch that a filter and a back-projector will be given.
 struct Capacity {
   Index slab_slices = 0;
   Index band_rows = 0;

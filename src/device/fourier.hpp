@@ -8,8 +8,8 @@
 
 namespace conebeam {
 
-/// The least length of a Fourier transform that holds so many values, and that every device can do:
-/// 2ⁿ, 3 · 2ⁿ or 5 · 2ⁿ, from 16 up.
+/// The shortest Fourier transform that holds `values` samples and that every device supports. The
+/// supported lengths are 2ⁿ, 3 · 2ⁿ and 5 · 2ⁿ, from 16 up.
 constexpr Index transform_length(Index values) {
   const auto needed = std::size_t(std::max<Index>(values, 16));
   const auto multiple_of = [&](std::size_t odd) {
@@ -23,17 +23,18 @@ constexpr Index transform_length(Index values) {
 /// image can carry two real ones.
 class ImageFilter {
  public:
-  /// The least width or height of an image that holds so many values.
+  /// The smallest supported width or height that is at least `values`.
   static constexpr Index side_for(Index values) {
     return transform_length(std::max<Index>(values, 32));
   }
 
-  /// The most that a filter takes of its queue's memory, for a box of width, height and images.
+  /// An upper bound on the queue's memory that a filter takes, for a box of {width, height,
+  /// images}.
   static constexpr Index bytes(Size3 box) { return box[0] * box[1] * (8 * box[2] + 20); }
 
   virtual ~ImageFilter() = default;
 
-  /// Works in place on [image][y][x][real, imaginary], in the order of its queue.
+  /// Filters [image][y][x][real, imaginary] in place, in order with the queue's other work.
   virtual void apply(float* images) = 0;
 };
 

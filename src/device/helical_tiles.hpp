@@ -1,7 +1,7 @@
 #pragma once
 
-// Most views of a helix miss most tiles of voxels, and a kernel finds out which before it weights
-// any voxel. GPUs compile this file, as portable.hpp explains.
+// Most views of a helix miss most tiles of voxels. These tests let a kernel skip such views before
+// it computes any weight. GPUs compile this file, as portable.hpp explains.
 
 #ifndef __OPENCL_VERSION__
 #include "device/helical_weight.hpp"
@@ -9,16 +9,17 @@
 
 CONEBEAM_BEGIN_NAMESPACE
 
-/// The values that one argument of helical_weight() takes over a box of voxels.
-struct Spread {
+/// The interval middle ± reach. It bounds one argument of helical_weight() over a box of voxels.
+struct CentredInterval {
   float middle;
-  float reach;  ///< The most by which they differ from the middle.
+  float reach;  ///< Half the interval's width.
 };
 
-/// The heights that the window may hold, for points at those depths and so far across.
-CONEBEAM_HOST_DEVICE static inline struct Spread window_heights(const struct HelicalWindow* window,
-                                                                struct Spread depth,
-                                                                struct Spread across) {
+/// Bounds the heights at which the window can be nonzero, for points whose `depth` and `across` lie
+/// in the given intervals.
+CONEBEAM_HOST_DEVICE static inline struct CentredInterval window_heights(
+    const struct HelicalWindow* window, struct CentredInterval depth,
+    struct CentredInterval across) {
   float nearest = fmax(depth.middle - depth.reach, 0.0F);
   float furthest = fmax(depth.middle + depth.reach, 0.01F);
   if (window->curved) {
@@ -31,15 +32,17 @@ CONEBEAM_HOST_DEVICE static inline struct Spread window_heights(const struct Hel
   const float down = window->middle - window->half;
   const float top = fmax(up * nearest, up * furthest);
   const float bottom = fmin(down * nearest, down * furthest);
-  const struct Spread heights = {0.5F * (top + bottom), 0.5F * (top - bottom)};
+  const struct CentredInterval heights = {0.5F * (top + bottom), 0.5F * (top - bottom)};
   return heights;
 }
 
-/// False only if helical_weight() is zero all over the box, which lies above or below the window.
+/// Whether a box of voxels may overlap the window. If it cannot, helical_weight() is zero all over
+/// the box.
 CONEBEAM_HOST_DEVICE static inline bool meets_window(const struct HelicalWindow* window,
-                                                     struct Spread depth, struct Spread across,
-                                                     struct Spread height) {
-  const struct Spread held = window_heights(window, depth, across);
+                                                     struct CentredInterval depth,
+                                                     struct CentredInterval across,
+                                                     struct CentredInterval height) {
+  const struct CentredInterval held = window_heights(window, depth, across);
   return fabs(height.middle - held.middle) < height.reach + held.reach;
 }
 

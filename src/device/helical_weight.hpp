@@ -14,17 +14,19 @@
 
 CONEBEAM_BEGIN_NAMESPACE
 
-/// Lengths are in units of the helix's radius, and heights grow the way the source travels.
+/// The window W of a helical scan. Lengths are in units of the helix's radius, and heights increase
+/// in the direction in which the source travels.
 struct HelicalWindow {
-  float feed;    ///< The travel in a turn. It is positive.
-  float middle;  ///< The slope of the rays to the middle row, which is height over distance.
-  float half;    ///< How much steeper those to the detector's edge are.
-  float taper;   ///< The part of `half` over which W falls.
-  float turns;   ///< The length of the scan.
+  float feed;    ///< The table feed per turn, which is positive.
+  float middle;  ///< The slope (height / distance) of the rays to the detector's middle row.
+  float half;    ///< The slope at the detector's edge, minus `middle`.
+  float taper;   ///< The fraction of `half` over which W falls to 0.
+  float turns;   ///< The length of the scan, in turns.
   float ramp;    ///< The turns over which W rises at either end of the scan.
-  int curved;    ///< A slope's distance is measured along the ray, and not along the central ray.
-  /// Rays from the opposite side count too. The filtered views then fall off as 1 / depth, so the
-  /// weight has a factor of depth, to make up for the back-projector's 1 / depth².
+  int curved;    ///< If not 0, distance is measured along each ray, and not along the central ray.
+  /// If not 0, complementary rays, from the opposite side, share the weight too. The filtered views
+  /// must then be weighted by 1 / depth, so the weight includes a factor of depth to offset the
+  /// back-projector's 1 / depth².
   int opposite;
 };
 
@@ -33,13 +35,14 @@ CONEBEAM_ANY_REAL Real smooth_step(Real x) {
   return t * t * (3 - 2 * t);
 }
 
-/// W for a ray that is measured after so many turns, where q is ±1 at the detector's edges.
+/// W = S((1 − |q|) / taper) · S(min(turn, turns − turn) / ramp), where S is smooth_step(). The ray
+/// is measured `turn` turns into the scan, and q is ±1 at the detector's first and last rows.
 CONEBEAM_ANY_REAL Real helical_window(const struct HelicalWindow* window, Real turn, Real q) {
   return smooth_step((1 - fabs(q)) / window->taper) *
          smooth_step(fmin(turn, window->turns - turn) / window->ramp);
 }
 
-/// The q of a point at some height above the source, and some distance from it.
+/// The normalised row coordinate q of a point at some height above the source and distance from it.
 CONEBEAM_ANY_REAL Real place_in_window(const struct HelicalWindow* window, Real height,
                                        Real distance) {
   return (height / distance - window->middle) / window->half;
@@ -59,12 +62,12 @@ CONEBEAM_ANY_REAL Real sum_over_turns(const struct HelicalWindow* window, Real t
   return sum;
 }
 
-/// The weight of a point in the view that is taken after so many turns. From the source, the point
-/// lies at `depth` towards the axis, `across` the way the source moves, and `height` along the
-/// axis. A parallel beam has a depth of 1, and nothing across.
+/// The weight of a point in the view that is taken `turn` turns into the scan. Relative to the
+/// source, the point lies at `depth` towards the axis, at `across` in the direction of the source's
+/// rotation, and at `height` along the axis. A parallel beam has depth = 1 and across = 0.
 CONEBEAM_ANY_REAL Real helical_weight(const struct HelicalWindow* window, Real turn, Real depth,
                                       Real across, Real height) {
-  const Real nearest = (Real)0.01F;  // A kernel's tiles may overhang the grid, up to the source.
+  const Real nearest = (Real)0.01F;  // Tiles may overhang the grid and reach the source.
   depth = fmax(depth, nearest);
   const Real length = sqrt(depth * depth + across * across);
   const Real distance = window->curved ? length : depth;
@@ -78,8 +81,8 @@ CONEBEAM_ANY_REAL Real helical_weight(const struct HelicalWindow* window, Real t
   const Real cosine = depth / length;
   const Real later = (Real)0.5F - atan2(across, depth) / (Real)3.14159265F;
   const Real rest = fmax(2 * cosine - length, nearest);
-  // Each side counts in proportion to its nearness. That of the nearer source resolves finer
-  // detail, and with equal shares the volume's sharpness would change from place to place.
+  // Each side is weighted by the inverse of its source's distance. The nearer source resolves finer
+  // detail, so with equal weights the volume's sharpness would change from place to place.
   sum += length / rest *
          sum_over_turns(window, turn + later, height - later * window->feed,
                         window->curved ? rest : rest * cosine);

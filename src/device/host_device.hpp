@@ -1,6 +1,6 @@
 #pragma once
 
-// Marks maths that both the host and CUDA compile.
+// Marks a function that is compiled both for the host and for CUDA.
 #ifdef __CUDACC__
 #define CONEBEAM_HOST_DEVICE __host__ __device__
 #else

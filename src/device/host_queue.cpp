@@ -34,7 +34,7 @@ double HostQueue::for_each(Size3 box, const ElementKernel& kernel) {
 }
 
 double HostQueue::for_lines(Size3 box, Range lines, const ElementKernel& kernel) {
-  // Pieces do not depend on the threads, so neither does a sum.
+  // The pieces do not depend on the number of threads, so a sum rounds the same way in every run.
   const Index piece_lines = divide_up(Index{1} << 12, box[0]);
   std::vector<double> sums(divide_up(lines.size(), piece_lines));
   tbb::parallel_for(Index{0}, std::ssize(sums), [&](Index piece) {

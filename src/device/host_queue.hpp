@@ -4,7 +4,8 @@
 
 namespace conebeam {
 
-/// What all devices that work in host memory do alike, on the caller's task arena.
+/// The operations that are the same on every device that works in host memory. They run on the
+/// caller's task arena.
 class HostQueue : public Queue {
  public:
   [[nodiscard]] Index free_memory(Index /*enough*/) const override { return 0; }
@@ -18,7 +19,8 @@ class HostQueue : public Queue {
   std::vector<double> joint_histogram(const JointSamples& samples) override;
 
  protected:
-  /// for_each() over some lines of a box, which count along y and then z.
+  /// Like for_each(), but over only some lines of the box. Line (y, z) has the number
+  /// z · height + y.
   static double for_lines(Size3 box, Range lines, const ElementKernel& kernel);
 };
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// Whole rows on the host, where one thread takes a row from end to end.
+// Step 1 of an FdkJob on the host, where one thread processes a whole row.
 
 #include <algorithm>
 #include <cstdint>
@@ -10,11 +10,12 @@
 
 namespace conebeam {
 
-/// Writes a row's line integrals, with its bad pixels mended. Returns their number.
+/// Writes a row's line integrals, with its bad pixels interpolated. Returns the number of bad
+/// pixels.
 template <class Row>
 int mend_row(const Row& row, typename Row::Real* out) {
   for (int column = 0; column < row.columns; ++column) out[column] = value_at(&row, column);
-  // Unlike the search below, a count vectorises, and most rows have no bad pixel.
+  // Most rows have no bad pixel, and this count vectorises while the search below does not.
   int good = 0;
   for (int column = 0; column < row.columns; ++column) good += is_good(out[column]) ? 1 : 0;
   if (good == row.columns) return 0;
@@ -31,9 +32,9 @@ int mend_row(const Row& row, typename Row::Real* out) {
   return bad;
 }
 
-/// Step 1 of an FdkJob, for one row, counted within the band, of one view of a batch. Writes
-/// FdkJob::extended_columns() values, and returns the number of the row's bad pixels. It is inlined
-/// to take on its caller's instruction set.
+/// Step 1 of an FdkJob, for one row of one view of a batch. `row` counts from the band's first row.
+/// Writes FdkJob::extended_columns() values, and returns the number of bad pixels in the row. The
+/// function is inlined so that it is compiled for its caller's instruction set.
 template <class Real>
 [[gnu::always_inline]] inline int weighted_row(const FdkJob& job, const Batch& batch, Index view,
                                                const Band& band, Index row,
@@ -68,7 +69,8 @@ template <class Real>
   const float* table = &batch.tables[in_batch * job.table_length];
   const auto detector_row = Real(band.rows.begin + row);
   const auto table_length = int(job.table_length);
-  // The compiler knows that a local array is not the table, and so vectorises the look-ups.
+  // The weights go into a local array first. That array cannot alias the table, so the compiler
+  // vectorises the look-ups.
   constexpr int piece = 256;
   Real factors[piece];
   for (int first = -how.before; first < columns + how.after; first += piece) {

@@ -7,7 +7,8 @@
 
 namespace conebeam {
 
-/// The four cubic B-splines that cover a point a fraction t past the second one's middle.
+/// The weights of the four cubic B-splines that are nonzero at a point. The point lies a fraction t
+/// of a bin past the centre of the second spline.
 template <class Real>
 CONEBEAM_HOST_DEVICE void cubic_weights(Real t, Real (&w)[4]) {
   const Real s = 1 - t;
@@ -17,7 +18,8 @@ CONEBEAM_HOST_DEVICE void cubic_weights(Real t, Real (&w)[4]) {
   w[2] = Real(2.0 / 3) - s * s + 3 * w[0];
 }
 
-/// A sample adds a cubic B-spline to the row of its fixed bin, so rows have three more entries.
+/// Pairs of values from the fixed and the moving image. Each sample adds a cubic B-spline (a Parzen
+/// window) to the histogram row of its fixed bin, so a row has bins + 3 entries.
 struct JointSamples {
   const float* fixed_bins;
   const float* places;
@@ -26,7 +28,8 @@ struct JointSamples {
 
   [[nodiscard]] constexpr int entries() const { return bins * (bins + 3); }
 
-  /// The first of a sample's four entries, or −1, and how far it lies past the second.
+  /// Returns the index of the first of sample k's four entries, or −1 if the sample is left out.
+  /// `fraction` receives the t for cubic_weights().
   CONEBEAM_HOST_DEVICE int locate(Index k, float& fraction) const {
     if (fixed_bins[k] < 0) return -1;
     fraction = places[k] - float(int(places[k]));

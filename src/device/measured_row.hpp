@@ -1,7 +1,8 @@
 #pragma once
 
-// From a row of samples to line integrals: the flat field, the logarithm, outliers and the mending
-// of bad pixels. All devices compile this file, as portable.hpp explains.
+// Turns a row of samples into line integrals: flat-field correction, the logarithm, outlier
+// detection and the interpolation of bad pixels. All devices compile this file, as portable.hpp
+// explains.
 
 #ifndef __OPENCL_VERSION__
 #include "device/portable.hpp"
@@ -9,10 +10,10 @@
 
 CONEBEAM_BEGIN_NAMESPACE
 
-/// How one view's beam differs from that of the flat image.
+/// The intensity and the scatter of one view's beam, relative to the flat image.
 struct ViewLight {
   float gain;     ///< 1 / Exposure::view_scale.
-  float scatter;  ///< As a fraction of this view's open beam.
+  float scatter;  ///< The scatter, as a fraction of this view's open beam.
 };
 
 #ifdef __OPENCL_VERSION__
@@ -36,8 +37,9 @@ float sample_at(const Row* row, int column) {
 #else
 inline constexpr ViewLight steady_light{1, 0};
 
-/// One row of a view, with its rows of the tables. Only one that is `Correcting` looks for
-/// outliers, or takes a `dark` with no `gain` as what to subtract from line integrals.
+/// One row of a view, with the matching rows of the dark and gain tables. Only a `Correcting` row
+/// looks for outliers, and only it treats a `dark` without a `gain` as errors to subtract from line
+/// integrals.
 template <class Samples, class Value, bool Correcting = false>
 struct MeasuredRow {
   using Real = Value;
@@ -55,8 +57,8 @@ CONEBEAM_ANY_ROW bool is_correcting(const Row* /*row*/) { return Row::correcting
 CONEBEAM_ANY_ROW Real sample_at(const Row* row, int column) { return Real(row->samples[column]); }
 #endif
 
-/// False for what a dead pixel, no counts or a NaN gives, and for a line integral so large that it
-/// could overflow in the filter.
+/// Whether a line integral is usable. A dead pixel, zero counts and a NaN all give unusable values,
+/// and so does a value large enough to overflow in the filter.
 CONEBEAM_ANY_REAL bool is_good(Real value) { return fabs(value) <= (Real)1e15F; }
 
 /// (I − dark) / (flat − dark), for a row that has both tables.
@@ -76,7 +78,8 @@ CONEBEAM_ANY_ROW int column_beside(const Row* row, int column, int step) {
   return column + step >= 0 && column + step < row->columns ? column + step : column - step;
 }
 
-/// A quick test, with no logarithm, that clears nearly every pixel of being an outlier.
+/// A quick test, without a logarithm where possible, that rules out nearly every pixel as an
+/// outlier.
 CONEBEAM_ANY_ROW bool may_be_outlier(const Row* row, int column) {
   if (!is_correcting(row) || !row->outliers || row->columns < 6) return false;
   const int other = column_beside(row, column, 2);
@@ -85,7 +88,8 @@ CONEBEAM_ANY_ROW bool may_be_outlier(const Row* row, int column) {
 }
 
 /// Whether a line integral lies far below those two and three columns to either side, as when a
-/// stray photon strikes the sensor. One that lies far above them may be the shadow of a wire.
+/// stray photon strikes the sensor (a zinger). A value far above its neighbours is kept, because it
+/// may be the shadow of a wire.
 CONEBEAM_ANY_ROW bool is_outlier(const Row* row, int column) {
   if (!may_be_outlier(row, column)) return false;
   const Real a = line_integral(row, column_beside(row, column, 2));
@@ -102,14 +106,14 @@ CONEBEAM_ANY_ROW Real value_at(const Row* row, int column) {
   return is_outlier(row, column) ? (Real)NAN : line_integral(row, column);
 }
 
-/// Whether a bad pixel is the first of a run of them. Where each pixel has its own thread, that
-/// one mends the whole run.
+/// Whether a bad pixel is the first of a run of bad pixels. On devices that give each pixel its own
+/// thread, the first pixel's thread fills the whole run.
 CONEBEAM_ANY_ROW bool starts_bad_run(const Row* row, int column) {
   return column == 0 || is_good(value_at(row, column - 1));
 }
 
-/// A run of bad pixels is bridged by a straight line between the good ones on either side. This
-/// finds those two values for the run that starts at `first`, and returns the column after it.
+/// A run of bad pixels is filled by linear interpolation between the good pixels on either side.
+/// Finds those two values for the run that starts at `first`, and returns the column after the run.
 CONEBEAM_ANY_ROW int find_bridge(const Row* row, int first, Real* left, Real* right) {
   int end = first + 1;
   while (end < row->columns && !is_good(value_at(row, end))) ++end;

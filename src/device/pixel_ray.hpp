@@ -1,6 +1,6 @@
 #pragma once
 
-// A pixel's ray, found from a projection matrix alone, for element kernels that walk along it.
+// Finds a pixel's ray from a projection matrix alone, for element kernels that step along rays.
 
 #include <algorithm>
 #include <cmath>
@@ -9,7 +9,7 @@
 
 namespace conebeam {
 
-/// A coordinate of a ray, as a function of the plane of voxels that the ray has reached.
+/// One coordinate of a ray, as a linear function of the index of a plane of voxels.
 template <class Real>
 struct Line {
   Real offset;
@@ -23,7 +23,7 @@ struct Line {
   }
 };
 
-/// A run of planes or pixels, which linear conditions cut down.
+/// The plane or pixel indices from `first` to `last` inclusive, which linear inequalities narrow.
 struct IndexRun {
   double first;
   double last;
@@ -39,12 +39,12 @@ struct IndexRun {
 };
 
 /// The ray of pixel (u, v) is the line in which the planes column − u · depth = 0 and
-/// row − v · depth = 0 meet, for cone and parallel beams alike. It steps along axis a, and b and c
-/// are the axes across it.
+/// row − v · depth = 0 meet, for cone and parallel beams alike. Below, a is the axis that the ray
+/// steps along, and b and c are the other two.
 struct PixelRay {
   LinearForm u_plane;
   LinearForm v_plane;
-  Vec3 direction;  ///< Of any length and sign.
+  Vec3 direction;  ///< Its length and sign are arbitrary.
 
   CONEBEAM_HOST_DEVICE PixelRay(const ProjectionMatrix& matrix, double u, double v)
       : u_plane(matrix.column + -u * matrix.depth),
@@ -58,10 +58,10 @@ struct PixelRay {
     return speed(2) > speed(of_two) ? 2 : of_two;
   }
 
-  /// Its coordinate along axis b, as a function of that along axis a. Axis c is the third.
+  /// The ray's coordinate along axis b, as a function of its coordinate along axis a.
   [[nodiscard]] CONEBEAM_HOST_DEVICE Line<double> coordinate(int a, int b) const {
     const int c = 3 - a - b;
-    // This sum of the two planes has no term in c.
+    // This combination of the two planes eliminates the third axis, c.
     const LinearForm plane = v_plane.gradient[c] * u_plane + -u_plane.gradient[c] * v_plane;
     const double scale = -1 / plane.gradient[b];
     return {scale * plane.offset, scale * plane.gradient[a]};
@@ -74,7 +74,7 @@ struct VolumeSlab {
   int width;
   int height;
   int slices;
-  int first_slice;  ///< In the whole grid.
+  int first_slice;  ///< The index of the slab's first slice in the whole grid.
 
   [[nodiscard]] CONEBEAM_HOST_DEVICE int size(int axis) const {
     return axis == 0 ? width : axis == 1 ? height : slices;
@@ -84,7 +84,7 @@ struct VolumeSlab {
     return axis == 0 ? 1 : axis == 1 ? width : Index{width} * height;
   }
 
-  /// A matrix of the whole grid's voxel indices, made to take the slab's.
+  /// Converts a matrix that takes the whole grid's voxel indices into one that takes the slab's.
   [[nodiscard]] CONEBEAM_HOST_DEVICE ProjectionMatrix local(const ProjectionMatrix& matrix) const {
     const auto shifted = [&](const LinearForm& form) {
       return LinearForm{form.gradient, form({0, 0, double(first_slice)})};

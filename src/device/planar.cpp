@@ -8,11 +8,11 @@
 namespace conebeam {
 namespace {
 
-/// How far an index can be from the middle of its array.
-double reach_of(Index size) { return 0.5 * double(size - 1); }
+/// The distance from the middle of an array to its first or last index.
+double half_extent(Index size) { return 0.5 * double(size - 1); }
 
 std::optional<PlanarView> planar_view(const ProjectionMatrix& matrix, Size3 size) {
-  const Vec3 middle{reach_of(size[0]), reach_of(size[1]), reach_of(size[2])};
+  const Vec3 middle{half_extent(size[0]), half_extent(size[1]), half_extent(size[2])};
   const double depth = matrix.depth(middle);
   const Vec3 across = matrix.column.gradient / depth;
   const double down = matrix.row.gradient.z / depth;
@@ -36,14 +36,15 @@ std::optional<PlanarView> planar_view(const ProjectionMatrix& matrix, Size3 size
   return view;
 }
 
-/// Where a view's rows lie among the slices, if each row's rays keep to one height and all rows
-/// have the same rays within their planes.
+/// Maps a view's rows to slice coordinates. Returns nothing unless each row's rays stay at one
+/// height, and all rows have the same rays when seen from above.
 std::optional<IndexMap> slices_seen(const View& view, const Projection& part) {
   const VoxelFrame frame(part.grid);
   const Detector detector = part.detector;
   if (!view.parallel && detector.rows > 1) return {};
 
-  // A ray starts abreast of the grid's middle, and has left the grid within this distance.
+  // Each ray starts at its closest approach to the grid's central axis, and leaves the grid within
+  // this distance.
   const double radius = 1 + 0.5 * norm({double(part.grid.size[0]), double(part.grid.size[1]), 0});
   const auto ray = [&](double column, double row) {
     const auto [pixel, along] = frame.pixel_and_ray(view, column, row);
@@ -61,7 +62,7 @@ std::optional<IndexMap> slices_seen(const View& view, const Projection& part) {
       if (!(norm(start - planar) + radius * std::abs(d.z) <= planar_tolerance)) return {};
     }
   }
-  return IndexMap{height - middle_row * step + reach_of(part.grid.size[2]), step};
+  return IndexMap{height - middle_row * step + half_extent(part.grid.size[2]), step};
 }
 
 }  // namespace

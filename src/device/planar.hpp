@@ -39,11 +39,11 @@ struct PlanarView {
   double per_x = 0;  ///< column(x, y) = per_x · x + per_y · y + first_column
   double per_y = 0;
   double first_column = 0;
-  IndexMap row;       ///< From a slice to its row.
+  IndexMap row;       ///< Maps a slice to the detector row that sees it.
   double weight = 1;  ///< 1 / depth², which is the same for all voxels.
 };
 
-/// One for each of the job's views, or none if any of them is not planar.
+/// Returns a PlanarView for each of the job's views, or an empty list if any view is not planar.
 std::vector<PlanarView> planar_views(const FdkJob& job);
 
 /// A Projection whose rays all run within planes of constant z, or a batch of 2D Projections. With
@@ -65,8 +65,8 @@ struct PlanarProjection {
   /// The whole problem or, in a batch, one member: a grid of one slice and a detector of one row.
   Projection part;
 
-  /// In a batch, both the slices and the rows are the members, and row r is exactly slice r. Its
-  /// members are independent, so their values may differ by any factor.
+  /// The size of the batch. In a batch, member r is both slice r and row r. Members are
+  /// independent, so their values may differ in scale by any factor.
   Index members = 1;
 
   Index slices = 1;
@@ -75,22 +75,22 @@ struct PlanarProjection {
   Index row_stride = 0;
   std::vector<IndexMap> slice_of_row;  ///< One for each view.
 
-  /// Calls apply(the first voxel, the first pixel) for each member, whose arrays are then as `part`
-  /// describes them.
+  /// Calls apply(first voxel, first pixel) for each member. From those offsets on, the arrays are
+  /// laid out as `part` describes.
   template <class Apply>
   void for_each_member(const Apply& apply) const {
     for (Index k = 0; k < members; ++k) apply(k * part.grid.voxels(), k * row_stride);
   }
 };
 
-/// Nothing if it is not planar.
+/// Returns nothing if the projection is not planar.
 std::optional<PlanarProjection> as_planar(const Projection& part);
 
-/// Whether it has one slice and one row, and all its rays run within the middle of that slice.
+/// Whether a projection has one slice and one row, and all its rays run in that slice's mid-plane.
 bool is_2d(const Projection& part);
 
-/// A batch of a Projection that is_2d(). Each member's views are [view][column], and start
-/// `member_stride` floats after those of the one before.
+/// Describes a batch of `members` copies of a Projection for which is_2d() holds. Each member's
+/// views are [view][column], and start `member_stride` floats after the previous member's.
 PlanarProjection as_batch(const Projection& part, Index members, Index member_stride);
 
 }  // namespace conebeam

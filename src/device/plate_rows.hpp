@@ -1,7 +1,7 @@
 #pragma once
 
-// How the filter continues the rows of a plate that is wider than the field. All devices compile
-// this file, as portable.hpp explains. A row and its team of threads are as in row_corrections.hpp.
+// Extends truncated rows for a plate that is wider than the field of view. All devices compile this
+// file, as portable.hpp explains. row_corrections.hpp explains `row`, `item` and `items`.
 
 #ifndef __OPENCL_VERSION__
 #include "device/row_corrections.hpp"
@@ -11,10 +11,11 @@ CONEBEAM_BEGIN_NAMESPACE
 
 enum { plate_extension = mirror_extension + 1 };
 
-/// For a weighted row. FDK's weight 1 / |r| undoes the slant of the rays, so the weighted row of an
-/// even plate is level. Each end therefore keeps its value as far as the filtered columns go, from
-/// `first` to `last`. The filter's transform is periodic, and the rest of its length blends the one
-/// end smoothly into the other, so that there is no edge anywhere.
+/// Extends a row that has already been weighted. FDK's weight 1 / |r| cancels the longer path of
+/// oblique rays, so the weighted row of a uniform plate is constant. Each end of the row is
+/// therefore continued at its own value over the filtered columns, from `first` to `last`. The
+/// filter's transform is periodic, so the rest of its length blends one end smoothly into the
+/// other, which leaves no edge to filter.
 CONEBEAM_ANY_REAL void extend_as_plate(const struct RowCorrections* how, CONEBEAM_SIGNAL row,
                                        int stride, int columns, int item, int items) {
   if (how->extension != plate_extension) return;

@@ -1,8 +1,8 @@
 #pragma once
 
-// The filter of every device corrects and weights a row as it loads it. That mathematics is written
-// once, in what C++, CUDA and OpenCL C have in common, and these macros bridge the differences.
-// OpenCL has no templates, so there `Real` is float and `Row` is the one MeasuredRow.
+// Every device's filter corrects and weights a row as it loads the row. That mathematics is written
+// once, in the common subset of C++, CUDA and OpenCL C, and these macros cover the differences.
+// OpenCL has no templates, so there `Real` is float and `Row` is a plain MeasuredRow struct.
 
 #ifdef __OPENCL_VERSION__
 typedef float Real;

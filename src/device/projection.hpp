@@ -8,12 +8,13 @@
 
 namespace conebeam {
 
-/// Some views of a grid that has fewer than 2³¹ voxels.
+/// The geometry of one call of the projector pair: some views, and a grid of fewer than 2³¹ voxels.
 struct Projection {
   Grid grid;
   Detector detector;
   std::span<const View> views;
-  Index scratch_bytes = 0;  ///< What the device may take besides; at least least_scratch_bytes().
+  /// Working memory that the device may allocate. It is at least Queue::least_scratch_bytes().
+  Index scratch_bytes = 0;
   Precision precision = Precision::fast;
   double facet_arc = 0;  ///< For curved detectors, from facet_arc_for() in geometry/facets.hpp.
 };

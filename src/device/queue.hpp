@@ -1,7 +1,7 @@
 #pragma once
 
-// The seam between algorithms and devices. A queue has memory, moves data, and does a few whole
-// operations. Everything above it is written once, and names no kind of device.
+// The interface between algorithms and devices. A queue allocates memory, moves data, and runs a
+// few whole operations. The code that calls it is written once, and names no kind of device.
 
 #include <cstddef>
 #include <functional>
@@ -22,14 +22,14 @@
 
 namespace conebeam {
 
-/// Floats in a queue's memory. They may be let go while work on them is still queued, but before
-/// the queue itself.
+/// An array of floats in a queue's memory. It may be freed while work on it is still queued, and it
+/// must be freed before the queue is destroyed.
 using Memory = std::unique_ptr<float[], std::function<void(float*)>>;
 
 /// Host memory that a device copies from and to at full speed.
 using HostBuffer = std::unique_ptr<std::byte[], std::function<void(std::byte*)>>;
 
-/// The bytes that something takes from each of the two budgets.
+/// A number of bytes from each of the two budgets: the host's and a card's.
 struct MemoryUse {
   Index host = 0;
   Index device = 0;
@@ -45,7 +45,8 @@ struct MemoryUse {
   }
 };
 
-/// A copy of `pieces` runs of `bytes`, which lie `stride` apart and arrive side by side.
+/// A strided copy. It gathers `pieces` runs of `bytes` each, which start `stride` bytes apart in
+/// the source, into one contiguous block.
 struct Transfer {
   const void* from;
   void* to;
@@ -54,14 +55,16 @@ struct Transfer {
   Index stride = 0;
 };
 
-/// Does work in the order in which it is given. A call may return first, unless it has a result.
+/// Runs operations on one device, in the order of the calls. A call that has no result may return
+/// before its work is done.
 class Queue {
  public:
   struct Traits {
-    bool in_host_memory = true;          ///< Its operations take the host's own arrays.
-    double samples_per_piece = 0;        ///< The bilinear samples that it takes in a short while.
-    double voxels_per_piece = 0;         ///< Likewise, the voxels that it smooths.
-    Index most_floats = Index{1} << 40;  ///< In one slab.
+    bool in_host_memory = true;  ///< The operations work directly on the host's arrays.
+    /// The bilinear samples in one piece of projection work. Longer work is cut into such pieces.
+    double samples_per_piece = 0;
+    double voxels_per_piece = 0;         ///< The voxels in one piece of smoothing work.
+    Index most_floats = Index{1} << 40;  ///< The largest slab, in floats.
   };
 
   virtual ~Queue() = default;
@@ -72,23 +75,24 @@ class Queue {
 
   // Memory.
 
-  /// What is free of a card's own memory. Asking a driver is slow, so the answer may be too low as
-  /// long as it is `enough`.
+  /// The free bytes of a card's own memory. Asking a driver is slow, so the answer may be an
+  /// underestimate, provided that it is at least `enough`.
   [[nodiscard]] virtual Index free_memory(Index enough) const = 0;
 
-  /// What so many bytes from allocate() take from the budgets.
+  /// Charges bytes from allocate() to the right budget.
   [[nodiscard]] MemoryUse use_of(Index bytes) const {
     return MemoryUse::on(traits().in_host_memory, bytes);
   }
 
-  /// The values are unknown.
+  /// The array is not initialised.
   [[nodiscard]] virtual Memory allocate(Index floats) = 0;
   [[nodiscard]] virtual HostBuffer allocate_on_host(Index bytes) = 0;
 
-  /// Copies after the work that is queued, and waits. Either side may be on the host. Thread-safe.
+  /// Copies once the queued work is done, and waits for the copy. Either array may be on the host.
+  /// Thread-safe.
   virtual void copy(const float* from, Index count, float* to) = 0;
 
-  /// The same, but beside the work that is queued, which must touch neither side.
+  /// Like copy(), but concurrent with the queued work, which must not touch either array.
   virtual void transfer(const Transfer& what) = 0;
 
   /// Waits for the work that is queued.
@@ -96,7 +100,8 @@ class Queue {
 
   // Operations. Their arrays are in the queue's memory.
 
-  /// Runs a kernel for each element of a box. Returns the sum of what it gives, if anything.
+  /// Runs a kernel for each element of a box. Returns the sum of the kernel's results, if it has
+  /// any.
   virtual double for_each(Size3 box, const ElementKernel& kernel) = 0;
 
   /// The box's width and height come from ImageFilter::side_for(). The response is on the host, as
@@ -119,9 +124,9 @@ class Queue {
     return 0;
   }
 
-  /// The same pair for planar problems, which all come here. These versions apply the general pair
-  /// to each member. A device leaves to them what its planar kernels do not suit, such as a few
-  /// slices, or too little scratch memory.
+  /// The projector pair for planar problems, all of which are sent here. The default versions apply
+  /// the general pair to each member. A device falls back on them where its planar kernels do not
+  /// suit, as with few slices or too little scratch memory.
   virtual void project_planar(const PlanarProjection& planar, const float* volume, float* views) {
     planar.for_each_member(
         [&](Index voxel, Index pixel) { project(planar.part, volume + voxel, views + pixel); });
@@ -133,33 +138,34 @@ class Queue {
     });
   }
 
-  /// The scratch memory with which the planar pair is fastest, for a box of {x, y, slices} and one
-  /// of {columns, rows, views}. It gets that if the budget allows, and else as little as the least.
+  /// The scratch memory with which the planar pair is fastest, for a volume of {x, y, slices} and
+  /// views of {columns, rows, views}. The pair gets that much if the budget allows, and may
+  /// otherwise get as little as least_scratch_bytes().
   [[nodiscard]] virtual Index useful_planar_bytes(Size3 /*volume*/, Size3 /*views*/) const {
     return 0;
   }
 
-  /// Returns whether all results are finite.
+  /// Applies a separable convolution. Returns whether all results are finite.
   virtual bool convolve(const Layers& layers, const Convolution& taps, const float* in,
                         float* out) = 0;
 
-  /// What convolve() takes for itself, for an input of so many bytes.
+  /// The working memory of convolve(), for an input of `bytes`.
   [[nodiscard]] virtual MemoryUse convolution_scratch(Index /*bytes*/) const { return {}; }
 
-  /// Over a cube with a side of 3 or 5.
+  /// Applies a median filter over a cube whose side is 3 or 5 voxels.
   virtual void median(const Layers& layers, int side, const float* in, float* out) = 0;
 
   virtual Moments measure(const Selection& selection) = 0;
 
-  /// Adds to counts on the host.
+  /// Adds a histogram of the selected values to `counts`, which is on the host.
   virtual void tally(const Selection& selection, const HistogramBins& bin_of,
                      std::span<Index> counts) = 0;
 
   virtual std::vector<double> joint_histogram(const JointSamples& samples) = 0;
 };
 
-/// What a card throws for a kernel that the build has not compiled for it.
-inline Error unlisted(const ElementKernel& kernel) {
+/// The error that a card throws for an element kernel that the build has not compiled for it.
+inline Error unlisted_kernel_error(const ElementKernel& kernel) {
   return Error("the kernel " + std::string(kernel.name) + " is in no KernelList");
 }
 
@@ -174,7 +180,7 @@ class QueueArray {
     write(values);
   }
 
-  /// Null if it is empty.
+  /// Returns null if the array is empty.
   [[nodiscard]] T* get() const { return reinterpret_cast<T*>(memory_.get()); }
 
   void write(std::span<const T> values) const {

@@ -13,7 +13,8 @@
 namespace conebeam {
 namespace {
 
-// Here a pixel is the vector (column, row, 1), and a function of it is a vector too.
+// Here a pixel is the homogeneous vector (column, row, 1), and a linear function of it is a vector
+// of coefficients.
 
 RayForm rounded(Vec3 form) { return {float(form.x), float(form.y), float(form.z)}; }
 
@@ -25,7 +26,7 @@ std::array<Vec3, 4> corners_of(Detector detector, Range columns) {
   return {{{left, -v, 1}, {right, -v, 1}, {right, v, 1}, {left, v, 1}}};
 }
 
-/// A rectangle of pixels, from which up to four lines cut parts away.
+/// A rectangle of pixels, clipped by up to four half-planes.
 class PixelPolygon {
  public:
   explicit PixelPolygon(const std::array<Vec3, 4>& corners) {
@@ -50,23 +51,23 @@ class PixelPolygon {
     }
   }
 
-  /// The columns (coordinate 0) or the rows (1) that it touches, of so many.
+  /// The columns (coordinate 0) or rows (coordinate 1) that the polygon touches, out of `size`.
   [[nodiscard]] Range pixels(int coordinate, Index size) const {
     const auto [low, high] =
         std::ranges::minmax(corners(), {}, [&](Vec3 pixel) { return pixel[coordinate]; });
-    return {std::max<Index>(std::llround(low[coordinate] - first_of(size)), 0),
-            std::min<Index>(std::llround(high[coordinate] - first_of(size)) + 1, size)};
+    return {std::max<Index>(std::llround(low[coordinate] - first_coordinate(size)), 0),
+            std::min<Index>(std::llround(high[coordinate] - first_coordinate(size)) + 1, size)};
   }
 
  private:
   [[nodiscard]] std::span<const Vec3> corners() const { return {corners_.data(), count_}; }
   void add(Vec3 corner) { corners_.at(count_++) = corner; }
 
-  std::array<Vec3, 10> corners_;  ///< Each line adds one, and rounding may add another.
+  std::array<Vec3, 10> corners_;  ///< Each clip adds a corner, and rounding may add another.
   std::size_t count_ = 4;
 };
 
-/// The components of the direction of a view's rays.
+/// The x, y and z components of a ray's direction, as functions of its pixel.
 std::array<Vec3, 3> direction_forms(const View& view, Detector detector) {
   const Vec3 middle = view.ray(detector.middle_column(), detector.middle_row());
   const auto form = [&](int a) {
@@ -76,7 +77,7 @@ std::array<Vec3, 3> direction_forms(const View& view, Detector detector) {
   return {form(0), form(1), form(2)};
 }
 
-/// One facet's rays among the voxels.
+/// The rays of one facet, in voxel coordinates.
 class Beam {
  public:
   Beam(const Facet& facet, const Projection& part, const VoxelFrame& frame)
@@ -99,7 +100,8 @@ class Beam {
     const Vec3 along = sign * direction_[a];
     PixelPolygon region(corners_of(part_.detector, columns_));
     for (const int other : across) {
-      constexpr double slack = 1 + 1e-5;  // Kernels decide in float.
+      // The kernels choose a ray's axis in float, so the region allows for their rounding.
+      constexpr double slack = 1 + 1e-5;
       for (const double side : {-1, 1}) {
         region.clip(slack * axis_bias(a) * along + side * axis_bias(other) * direction_[other]);
       }
@@ -142,7 +144,7 @@ class Beam {
   [[nodiscard]] Range planes_ahead(int a, double sign) const {
     const Index size = part_.grid.size[a];
     if (view_.parallel) return {0, size};
-    const double source = view_.source[a] - first_of(size);
+    const double source = view_.source[a] - first_coordinate(size);
     const auto inside = [&](double plane) { return Index(std::clamp(plane, 0.0, double(size))); };
     return sign > 0 ? Range{inside(std::floor(source) + 1), size}
                     : Range{0, inside(std::ceil(source))};
@@ -178,7 +180,8 @@ std::vector<RayPass> passes_along(int axis, const Projection& part) {
   const Range all{0, std::ssize(part.views)};
   if (part.facet_arc == 0) return passes_of_views(axis, part, all);
 
-  // One thread would take longer over a view's facets than a card takes over their rays.
+  // The facets are set up in parallel, because one thread would take longer over them than a card
+  // takes over their rays.
   constexpr Index views_per_task = 8;
   std::vector<std::vector<RayPass>> pieces(divide_up(all.size(), views_per_task));
   tbb::parallel_for(Index{0}, std::ssize(pieces), [&](Index k) {

@@ -21,7 +21,8 @@ CONEBEAM_ANY_REAL Real at_pixel(struct PixelForm form, Real column, Real row) {
 /// depends on a ray's angle within the fan is in a table that the host fills, so devices need not
 /// know of short scans or offset detectors.
 struct RayWeights {
-  struct PixelForm fan_numerator;  ///< A pixel's place in the table is the ratio of these two.
+  /// The ratio of this form to the next is a pixel's position in the table.
+  struct PixelForm fan_numerator;
   struct PixelForm fan_denominator;
   struct PixelForm ray_x;
   struct PixelForm ray_y;

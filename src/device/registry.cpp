@@ -19,20 +19,20 @@
 namespace conebeam {
 namespace {
 
-constexpr const char* after_fork =
+constexpr const char* forked_driver_note =
     "its driver was started before this process was forked, and does not survive that; start "
     "workers with 'spawn', or fork before the first use of a device, or choose the device 'cpu'";
 
-/// What a process has learnt of a module. A forked child inherits it.
+/// The state of a module's driver in this process. A forked child inherits it.
 struct DriverState {
-  std::atomic<pid_t> process = 0;  ///< The one that started the driver.
+  std::atomic<pid_t> process = 0;  ///< The process that started the driver.
   std::atomic<bool> has_gpu = false;
 
   [[nodiscard]] bool inherited() const { return process != 0 && process != getpid(); }
 };
 
 Discovery load_module(std::string_view name, DriverState& state) {
-  if (state.inherited()) return {{}, {after_fork}};
+  if (state.inherited()) return {{}, {forked_driver_note}};
   decltype(&conebeam_discover) discover = nullptr;
   try {
     discover = module_entry<decltype(conebeam_discover)>(name, "conebeam_discover");
@@ -51,8 +51,8 @@ Discovery load_module(std::string_view name, DriverState& state) {
 struct BackEnd {
   std::string_view name;
   Discovery (*built_in)() = nullptr;  ///< Null for a module.
-  bool costly = false;                ///< "auto" asks it only if Linux shows a GPU.
-  bool hidden = false;                ///< It is for tests, and is used only when it is named.
+  bool slow_to_probe = false;         ///< "auto" tries this back end only if Linux shows a GPU.
+  bool hidden = false;  ///< The back end is for tests, and is used only when it is named.
   mutable DriverState driver{};
 
   [[nodiscard]] Discovery discover() const {
@@ -62,17 +62,17 @@ struct BackEnd {
   }
 };
 
-/// Best first.
+/// The back ends, in order of preference.
 const BackEnd back_ends[]{
     {.name = "cuda"},
-    {.name = "opencl", .costly = true},
+    {.name = "opencl", .slow_to_probe = true},
     {.name = "cpu", .built_in = [] { return Discovery{{make_cpu_device()}}; }},
     {.name = "reference", .built_in = [] { return Discovery{{make_reference_device()}}; }},
     {.name = "standin", .built_in = standin::discover, .hidden = true},
 };
 const BackEnd& cuda_back_end = back_ends[0];
 
-/// Starts drivers side by side. The result for each device throws if it could not be opened.
+/// Opens devices concurrently. A device's future throws if that device could not be opened.
 std::vector<std::future<void>> open_all(const std::vector<std::shared_ptr<const Device>>& devices) {
   std::vector<std::future<void>> results;
   results.reserve(devices.size());
@@ -83,8 +83,8 @@ std::vector<std::future<void>> open_all(const std::vector<std::shared_ptr<const 
   return results;
 }
 
-/// Whether Linux shows a GPU of any make. Asking OpenCL would load every driver that is installed,
-/// and one for the CPU takes 60 MiB.
+/// Whether Linux shows a GPU of any make. Asking OpenCL instead would load every installed driver,
+/// and a driver for the CPU takes 60 MiB.
 bool has_gpu_node() {
   return std::ranges::any_of(std::array{"/dev/dri", "/dev/kfd", "/dev/nvidiactl", "/dev/dxg"},
                              [](const char* node) { return access(node, F_OK) == 0; });
@@ -94,10 +94,11 @@ bool has_gpu_node() {
 Discovery choose_automatically() {
   Discovery chosen;
   for (const BackEnd& back_end : back_ends) {
-    if (back_end.costly && !has_gpu_node()) continue;
-    // The CPU would be many times slower than the parent's GPU, which the user should choose.
+    if (back_end.slow_to_probe && !has_gpu_node()) continue;
+    // A forked child cannot use its parent's GPU. The CPU would be many times slower, so that
+    // choice is left to the user.
     if (back_end.driver.inherited() && back_end.driver.has_gpu) {
-      throw InputError(fmt::format("{} is not available: {}", back_end.name, after_fork));
+      throw InputError(fmt::format("{} is not available: {}", back_end.name, forked_driver_note));
     }
     Discovery found = back_end.discover();
     for (const std::string& note : found.notes) chosen.notes.push_back("passed over " + note);

@@ -1,10 +1,10 @@
 #pragma once
 
-// What the filter does to a row of mended line integrals: it corrects scatter and beam hardening,
-// and extends the row. All devices compile this file, as portable.hpp explains.
+// Corrects a row of line integrals for scatter and beam hardening, and extends it against
+// truncation. All devices compile this file, as portable.hpp explains.
 //
-// A `row` points at its column 0, has a column in every `stride` values, and has room on both
-// sides. A team of `items` threads shares the work on it, and the caller is number `item`.
+// A `row` points at its column 0, its columns are `stride` values apart, and there is room on both
+// sides of it. `items` threads share the work on a row, and the caller is thread number `item`.
 
 #ifndef __OPENCL_VERSION__
 #include "device/portable.hpp"
@@ -15,24 +15,25 @@ CONEBEAM_BEGIN_NAMESPACE
 enum { max_polynomial_terms = 8 };
 enum { no_extension, cylinder_extension, mirror_extension };
 
-/// The settings that the fused stages give the filter. All zeros correct nothing.
+/// The settings of the corrections that the filter applies as it loads a row. All zeros mean no
+/// correction.
 struct RowCorrections {
   int active;    ///< Whether there is anything to do beyond the flat field and the logarithm.
-  int outliers;  ///< Whether is_outlier() is asked.
-  int terms;     ///< Of the polynomial, or 0.
+  int outliers;  ///< Whether is_outlier() is applied.
+  int terms;     ///< The number of terms of the beam-hardening polynomial, or 0.
   float polynomial[max_polynomial_terms];
 
   int extension;
-  int before, after;  ///< The columns that it adds to a row.
-  float axis_column;  ///< Where cylinders have their middle.
-  int first, last;    ///< The columns that mirrors turn about.
-  int taper;          ///< How far from those a mirror image has faded away.
+  int before, after;  ///< The columns that the extension adds at each end of a row.
+  float axis_column;  ///< The column of the rotation axis, on which the cylinders are centred.
+  int first, last;    ///< The columns about which the mirror extension reflects.
+  int taper;          ///< The distance from those columns at which a mirror image has faded to 0.
 };
 
 /// Takes `scatter`, a fraction s of the open beam, off the transmission: p ← −ln(exp(−p) − s). Then
 /// corrects beam hardening: p ← c₀ + c₁p + c₂p² + ...
 CONEBEAM_ANY_REAL Real corrected(const struct RowCorrections* how, float scatter, Real value) {
-  // A tenth of each pixel's signal is always left, so that the darkest stay finite.
+  // At least a tenth of each pixel's signal is kept, so that the darkest pixels stay finite.
   if (scatter > 0) value -= log(fmax(1 - scatter * exp(value), (Real)0.1F));
   if (how->terms == 0) return value;
   Real sum = 0;
@@ -40,10 +41,11 @@ CONEBEAM_ANY_REAL Real corrected(const struct RowCorrections* how, float scatter
   return fmin(fmax(sum, (Real)-1e15F), (Real)1e15F);
 }
 
-/// Continues the end of a row at `edge` for `room` columns in the direction `way`, ±1.
+/// Extends a row beyond its column `edge`, by `room` columns in the direction `way`, which is ±1.
 ///
-/// A cylinder about the axis has p² = A (R² − x²) at x columns from it, whatever it is made of. So
-/// a straight line through the last columns' p² against x² gives both its value and its radius.
+/// A uniform cylinder about the axis has line integrals p² = A (R² − x²) at x columns from the
+/// axis, whatever it is made of. So a straight line fitted to p² against x² over the last columns
+/// gives both the value at the edge and the radius.
 CONEBEAM_ANY_REAL void extend_end(CONEBEAM_SIGNAL row, int stride, int columns, int edge, int way,
                                   int room, float axis_column, int item, int items) {
   if (room == 0) return;
@@ -53,7 +55,7 @@ CONEBEAM_ANY_REAL void extend_end(CONEBEAM_SIGNAL row, int stride, int columns, 
   Real sum_u = 0, sum_uu = 0, sum_q = 0, sum_uq = 0, outermost = 0;
   for (int k = 0; k < count; ++k) {
     const Real p = row[(edge - way * k) * stride];
-    const Real u = (Real)k * (2 - (Real)k / x);  // How much less x² is than at the edge, over x.
+    const Real u = (Real)k * (2 - (Real)k / x);  // u = (x² − (x − k)²) / x, where x is at the edge.
     sum_u += u;
     sum_uu += u * u;
     sum_q += p * fabs(p);
@@ -62,7 +64,8 @@ CONEBEAM_ANY_REAL void extend_end(CONEBEAM_SIGNAL row, int stride, int columns, 
   }
   const Real n = (Real)count;
   const Real slope = (n * sum_uq - sum_u * sum_q) / fmax(n * sum_uu - sum_u * sum_u, (Real)1);
-  // The fit alone would carry a wall across the air that follows it.
+  // The value is capped by that of the outermost pixels. Otherwise the fit would continue a wall of
+  // the object into the air beyond it.
   const Real fitted = sqrt(fmax((sum_q - slope * sum_u) / n, (Real)0));
   const Real value = fmax(fmin(fitted, outermost), (Real)0);
   // A row that does not fall towards its end gets the widest cylinder that there is room for.
@@ -74,7 +77,7 @@ CONEBEAM_ANY_REAL void extend_end(CONEBEAM_SIGNAL row, int stride, int columns, 
   }
 }
 
-/// For a row of line integrals.
+/// Extends both ends of a row of line integrals, before it is weighted.
 CONEBEAM_ANY_REAL void extend_by_cylinders(const struct RowCorrections* how, CONEBEAM_SIGNAL row,
                                            int stride, int columns, int item, int items) {
   if (how->extension != cylinder_extension) return;
@@ -82,8 +85,8 @@ CONEBEAM_ANY_REAL void extend_by_cylinders(const struct RowCorrections* how, CON
   extend_end(row, stride, columns, columns - 1, 1, how->after, how->axis_column, item, items);
 }
 
-/// For a weighted row. It gives RTK's numbers, so the left image turns about the second column's
-/// value and not the first's.
+/// Extends a weighted row by point-symmetric mirror images, which fade out. To match RTK's numbers,
+/// the left image is reflected about the second column's value and not the first's.
 CONEBEAM_ANY_REAL void extend_by_mirrors(const struct RowCorrections* how, CONEBEAM_SIGNAL row,
                                          int stride, int item, int items) {
   if (how->extension != mirror_extension) return;

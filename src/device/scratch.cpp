@@ -18,7 +18,7 @@
 namespace conebeam {
 namespace {
 
-/// Why a folder cannot hold so many bytes, if it cannot.
+/// Returns the reason why a folder cannot hold `bytes`, or nothing if it can.
 std::optional<std::string> obstacle_in(const std::filesystem::path& folder, Index bytes) {
   struct statfs disk{};
   if (access(folder.c_str(), W_OK | X_OK) != 0 || statfs(folder.c_str(), &disk) != 0) {
@@ -41,7 +41,8 @@ class Scratch::FileQueue final : public cpu::CpuQueue {
     return {array->values.data(), [this, array](float*) { arrays_.erase(array); }};
   }
 
-  /// It reads or writes the file itself, which maps no page. At most one side may be a file.
+  /// Copies by reading or writing the file, so that no page is mapped. At most one of the two
+  /// arrays may be in a file.
   void copy(const float* from, Index count, float* to) override {
     for (const Array& array : arrays_) {
       if (const auto offset = offset_in(array, from)) {
@@ -55,7 +56,7 @@ class Scratch::FileQueue final : public cpu::CpuQueue {
   }
 
   double for_each(Size3 box, const ElementKernel& kernel) override {
-    // A line may read those beside it in the layers on both sides, in any of the arrays.
+    // In each array, a line may read itself and its neighbours in the two adjacent layers.
     const Index touched = 3 * std::ssize(arrays_) * box[0];
     double sum = 0;
     scratch_.in_pieces(box[1] * box[2], touched,

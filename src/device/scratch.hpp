@@ -1,8 +1,8 @@
 #pragma once
 
-// Arrays of the host that are too large for its memory. Each is a temporary file that is mapped
-// into memory, so kernels work on plain pointers. Work goes through the arrays in pieces, and hands
-// their pages back to the system after each, so that the process holds only a window of them.
+// Host arrays that are too large for memory. Each is a temporary file that is mapped into memory,
+// so kernels work on plain pointers. Work goes through the arrays in pieces, and their pages are
+// returned to the system after each piece, so the process holds only a window of them.
 
 #include <filesystem>
 #include <functional>
@@ -19,7 +19,7 @@ namespace conebeam {
 
 class Scratch {
  public:
-  /// The arrays never take much more than `window_bytes` of memory. It makes no file yet.
+  /// The arrays will never take much more than `window_bytes` of memory. No file is made yet.
   explicit Scratch(Index window_bytes);
   Scratch(const Scratch&) = delete;
   Scratch& operator=(const Scratch&) = delete;
@@ -27,16 +27,17 @@ class Scratch {
 
   [[nodiscard]] Index window_bytes() const { return window_bytes_; }
 
-  /// Must come before the first array. Of TMPDIR, `nearby` and /var/tmp, it takes the first that is
-  /// on a disk with room for so many bytes, and returns it. Throws InputError if none is.
+  /// Chooses and returns the folder for the files: the first of TMPDIR, `nearby` and /var/tmp that
+  /// is on a disk with `bytes` free. Throws InputError if none is. Call it before allocating any
+  /// array.
   std::filesystem::path choose_folder(Index bytes, const std::filesystem::path& nearby);
 
-  /// The CPU, but its allocate(), copy() and for_each() are for arrays in files. They also take
-  /// ordinary arrays. Kernels may read the layers on both sides of an element, and no further.
+  /// A CPU queue whose allocate(), copy() and for_each() work on arrays in files, as well as on
+  /// ordinary arrays. A kernel may read the layers on both sides of its element, but no further.
   [[nodiscard]] Queue& queue() const { return *queue_; }
 
-  /// Calls `work` for runs of `count` items, each of which touches so many floats of the arrays.
-  /// A CancelScope can stop it between them.
+  /// Calls `work` for consecutive runs of the `count` items, each of which touches `floats_each`
+  /// floats of the arrays. A CancelScope can stop the work between runs.
   void in_pieces(Index count, Index floats_each, const std::function<void(Range)>& work) const;
 
  private:
@@ -54,7 +55,7 @@ class Scratch {
 
   Index window_bytes_;
   std::filesystem::path folder_;
-  std::optional<PromptRelease> release_;  ///< From when the files come into use.
+  std::optional<PromptRelease> release_;  ///< Set once the folder has been chosen.
   std::list<Array> arrays_;
   std::unique_ptr<Queue> queue_;
 };

@@ -1,6 +1,7 @@
 #pragma once
 
-// Operations on a run of a volume's slices, as devices take them.
+// The arguments of the operations on a slab of a volume: convolutions, medians, moments and
+// histograms.
 
 #include <array>
 #include <cmath>
@@ -13,38 +14,39 @@
 
 namespace conebeam {
 
-/// The index whose value stands at i, if a line of n goes on as its own mirror image.
+/// Maps any index i into a line of n values, which is continued by reflection at both ends.
 CONEBEAM_HOST_DEVICE inline int reflect(int i, int n) {
   if (unsigned(i) < unsigned(n)) return i;
   const int folded = (i < 0 ? -1 - i : i) % (2 * n);
   return folded < n ? folded : 2 * n - 1 - folded;
 }
 
-/// The input holds some slices, and the output gets those that are wanted.
+/// The slices that a filter works on. Its input has the `held` slices, and its output gets the
+/// `wanted` ones.
 struct Layers {
-  int width, height, depth;  ///< Of the whole volume.
+  int width, height, depth;  ///< The size of the whole volume.
   Range held;
   Range wanted;
 
   [[nodiscard]] constexpr Index slice() const { return Index{width} * height; }
   [[nodiscard]] Size3 box() const { return {width, height, wanted.size()}; }
 
-  /// Where a line starts in the input, for any y and z.
+  /// The offset of line (y, z) in the input. Indices outside the volume are reflected into it.
   [[nodiscard]] CONEBEAM_HOST_DEVICE Index line(int y, int z) const {
     return (reflect(z, depth) - held.begin) * slice() + Index{reflect(y, height)} * width;
   }
 };
 
-/// 2 · radius + 1 weights, which are symmetric and sum to 1.
+/// A 1D convolution kernel of 2 · radius + 1 weights, which are symmetric and sum to 1.
 struct Taps {
   int radius = 0;
-  std::vector<float> weights;  ///< Empty for a mean.
+  std::vector<float> weights;  ///< Empty for a box filter, whose weights are equal.
 
   [[nodiscard]] bool is_mean() const { return weights.empty(); }
   [[nodiscard]] int count() const { return 2 * radius + 1; }
 };
 
-/// Along x, y and z.
+/// A separable convolution: the taps along x, y and z.
 using Convolution = std::array<Taps, 3>;
 
 template <class T>
@@ -57,8 +59,9 @@ template <class T>
 #endif
 }
 
-/// Drops the least and the greatest of the first `size` values, and takes in one more, until the
-/// median is the second of three. Recursion keeps all indices constant, and so values in registers.
+/// Drops the smallest and the largest of the first `size` values and reads one more value, until
+/// three are left with the median in the middle. Recursion keeps all indices constant, so the
+/// values stay in registers.
 template <int size, class T, int kept, class Next>
 [[gnu::always_inline]] CONEBEAM_HOST_DEVICE inline void drop_extremes(T (&values)[kept],
                                                                       const Next& next) {
@@ -74,8 +77,8 @@ template <int size, class T, int kept, class Next>
   }
 }
 
-/// The median of `count` values, given by next(). It keeps just over half of them, of which neither
-/// extreme can be it. T may be a vector.
+/// Finds the median of the `count` values that next(index, value) supplies, by forgetful selection:
+/// among just over half of the values, neither extreme can be the median. T may be a SIMD vector.
 template <int count, class T, class Next>
 [[gnu::always_inline]] CONEBEAM_HOST_DEVICE inline void median_of(const Next& next, T& median) {
   constexpr int kept = count / 2 + 2;
@@ -86,11 +89,11 @@ template <int count, class T, class Next>
   median = values[1];
 }
 
-/// Some of the values of whole slices.
+/// The values that a statistic is taken over: whole slices, optionally limited by a mask or a box.
 struct Selection {
   const float* values;
   Index count;
-  const float* minus = nullptr;  ///< Taken off them, if it is there.
+  const float* minus = nullptr;  ///< If not null, this array is subtracted from the values.
   const float* mask = nullptr;
   Index width = 0;  ///< If it is not 0, only some columns and rows of each slice count.
   Index height = 0;
@@ -112,8 +115,8 @@ struct Selection {
   }
 };
 
-/// Of finite values. Squares are taken about the mean, since the sum of squares less the squared
-/// sum cancels when the deviation is small beside the mean.
+/// Statistics of the finite values. `squares` is Σ (x − mean)², because Σ x² − (Σ x)² / n loses its
+/// digits when the deviation is small beside the mean.
 struct Moments {
   Index count = 0;
   Index non_finite = 0;
@@ -140,14 +143,15 @@ struct Moments {
   }
 };
 
-/// An integer that is in the same order as the float.
+/// Maps a float to an integer key that sorts in the same order.
 CONEBEAM_HOST_DEVICE inline std::uint32_t key_of(float value) {
   std::uint32_t bits = 0;
   std::memcpy(&bits, &value, sizeof(bits));
   return (bits >> 31) != 0 ? ~bits : bits | 0x8000'0000U;
 }
 
-/// Puts finite values into bins: equal ones, or by half of their key.
+/// Assigns finite values to bins. The bins are equal steps from `low` to `high`, or are given by
+/// the upper or the lower 16 bits of key_of().
 struct HistogramBins {
   enum Kind { equal, upper_half, lower_half };
   static constexpr int key_bins = 1 << 16;
@@ -158,7 +162,7 @@ struct HistogramBins {
   double high = 0;
   std::uint32_t upper = 0;  ///< For `lower_half`: only keys with this upper half count.
 
-  /// −1 for none.
+  /// Returns a value's bin, or −1 if it has none.
   CONEBEAM_HOST_DEVICE int operator()(float value) const {
     if (!std::isfinite(value)) return -1;
     if (kind == upper_half) return int(key_of(value) >> 16);

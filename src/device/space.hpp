@@ -5,7 +5,7 @@
 
 namespace conebeam {
 
-/// The arithmetic on a device's arrays of one shape.
+/// Vector arithmetic on a device's arrays of one shape, as the solvers and optimisers need it.
 class Space {
  public:
   Space(Queue& queue, Size3 box) : queue_(queue), box_(box) {}

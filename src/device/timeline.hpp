@@ -20,7 +20,7 @@ constexpr const char* name_of(Step step) {
   return names.at(std::size_t(step));
 }
 
-/// A thread-safe record of when the steps of one lane were at work.
+/// A thread-safe record of when each step of one device's pipeline ran.
 class Timeline {
  public:
   using Clock = std::chrono::steady_clock;
@@ -32,7 +32,7 @@ class Timeline {
     Index bytes;
   };
 
-  /// Calls that show a thread's steps to a profiler. A device may set them.
+  /// Hooks that mark a thread's steps for a profiler. A device may set them.
   struct Profiler {
     void (*enter)(const char* name) = [](const char*) {};
     void (*leave)() = [] {};

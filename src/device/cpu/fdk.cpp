@@ -18,10 +18,10 @@ namespace {
 
 constexpr Index float_bytes = sizeof(float);
 
-struct Kernel {
+struct KernelChoice {
   Target target;
   Path path;
-  bool planar = false;  ///< The planar back-projector runs. It reads the general path's views.
+  bool planar = false;  ///< The planar back-projector runs, on views laid out as for Path::general.
 
   [[nodiscard]] std::string name() const {
     return fmt::format("{}-{}", target.name, to_string(path));
@@ -29,21 +29,22 @@ struct Kernel {
   [[nodiscard]] Index gap() const { return target.gap(path); }
 };
 
-/// An instruction set's name leaves the path to the geometry.
-Kernel choose_kernel(const FdkJob& job) {
+/// If the job names only an instruction set, or no kernel, the geometry decides the path.
+KernelChoice choose_kernel(const FdkJob& job) {
   for (const Target& target : supported_targets()) {
     if (job.kernel.empty() || job.kernel == target.name) {
       if (suits_planar(job)) return {target, Path::general, true};
       return {target, choose_path(job, target.window_rows)};
     }
-    if (const Kernel general{target, Path::general}; job.kernel == general.name()) return general;
+    if (const KernelChoice general{target, Path::general}; job.kernel == general.name())
+      return general;
   }
   throw InputError(fmt::format("the cpu device has no kernel \"{}\"", job.kernel));
 }
 
 class CpuRowFilter final : public RowFilter {
  public:
-  CpuRowFilter(const FdkContext& context, const Kernel& kernel)
+  CpuRowFilter(const FdkContext& context, const KernelChoice& kernel)
       : context_(context),
         target_(kernel.target),
         tables_(context.job.response),
@@ -53,7 +54,7 @@ class CpuRowFilter final : public RowFilter {
 
   void set_band(Band band) override {
     while (std::ssize(scratch_) < tbb::this_task_arena::max_concurrency()) {
-      scratch_.push_back(allocate_floats(Filtering::scratch_floats(context_.job)));
+      scratch_.push_back(allocate_floats(FilterWork::scratch_floats(context_.job)));
     }
     band_ = std::move(band);
     filtered_.rows = band_.rows;
@@ -62,7 +63,7 @@ class CpuRowFilter final : public RowFilter {
   }
 
   const Filtered& apply(const Batch& batch) override {
-    const Filtering work{context_.job, tables_, batch, band_, filtered_.pixels, bad_pixels_};
+    const FilterWork work{context_.job, tables_, batch, band_, filtered_.pixels, bad_pixels_};
     const Range lines{0, batch.views.size() * work.lines_per_view()};
     const Index bytes = batch.views.size() * band_.rows.size() * context_.job.row_bytes();
     context_.timeline.time(Step::filter, bytes, [&] {
@@ -82,7 +83,7 @@ class CpuRowFilter final : public RowFilter {
   FdkContext context_;
   Target target_;
   FilterTables tables_;
-  std::vector<Buffer> scratch_;  ///< For each thread of the arena.
+  std::vector<Buffer> scratch_;  ///< One buffer for each thread of the arena.
   Band band_;
   CpuFiltered filtered_;
   std::vector<Index> bad_pixels_;
@@ -111,7 +112,7 @@ class CpuBackprojector final : public Backprojector {
 
   void add(const Filtered& filtered, Sums& sums) override {
     const Range range = filtered.views;
-    const Views views{
+    const FilteredViews views{
         .batch = static_cast<const CpuFiltered&>(filtered).pixels,
         .matrices = std::span(context_.job.matrices).subspan(range.begin, range.size()),
         .first_row = filtered.rows.begin};
@@ -130,7 +131,7 @@ class CpuBackprojector final : public Backprojector {
 
  private:
   FdkContext context_;
-  Kernel kernel_;
+  KernelChoice kernel_;
 };
 
 }  // namespace
@@ -139,13 +140,13 @@ std::vector<std::string> backprojector_names() {
   std::vector<std::string> names;
   for (const Target& target : supported_targets()) {
     names.emplace_back(target.name);
-    if (target.window_rows > 0) names.push_back(Kernel{target, Path::general}.name());
+    if (target.window_rows > 0) names.push_back(KernelChoice{target, Path::general}.name());
   }
   return names;
 }
 
 FdkNeeds CpuQueue::fdk_needs(const FdkJob& job) const {
-  const Kernel kernel = choose_kernel(job);
+  const KernelChoice kernel = choose_kernel(job);
   const Index columns = FilteredBatch::stored_columns(job.filtered_columns);
   if (columns * (job.detector.rows + kernel.gap()) > std::numeric_limits<std::int32_t>::max()) {
     throw InputError(
@@ -153,12 +154,12 @@ FdkNeeds CpuQueue::fdk_needs(const FdkJob& job) const {
                     job.filtered_columns, job.detector.rows));
   }
 
-  // Long batches touch the volume less often. But the gaps between columns take memory however
-  // thin the band is, so wide detectors get shorter ones.
+  // Long batches pass over the volume less often. But the zeros between columns take memory however
+  // thin the band is, so wide detectors get shorter batches.
   const Index gap_bytes = float_bytes * columns * (kernel.gap() - 2);
   const Index batch_views = std::clamp<Index>((4 << 20) / (gap_bytes + 1), 16, most_batch_views);
   const Index thread_bytes =
-      kernel_stack_bytes + float_bytes * Filtering::scratch_floats(job) + 2 * page_bytes;
+      kernel_stack_bytes + float_bytes * FilterWork::scratch_floats(job) + 2 * page_bytes;
   const FdkNeeds needs{.batch_views = batch_views,
                        .updates_per_s = 2e9 * tbb::this_task_arena::max_concurrency(),
                        .fixed_bytes = float_bytes * kernel.gap() + 6 * page_bytes +
@@ -176,7 +177,7 @@ std::unique_ptr<RowFilter> CpuQueue::row_filter(const FdkContext& context) {
 }
 
 std::unique_ptr<Backprojector> CpuQueue::backprojector(const FdkContext& context) {
-  if (const Kernel kernel = choose_kernel(context.job); kernel.planar) {
+  if (const KernelChoice kernel = choose_kernel(context.job); kernel.planar) {
     return make_planar_backprojector(context, kernel.target);
   }
   return std::make_unique<CpuBackprojector>(context);

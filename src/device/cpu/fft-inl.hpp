@@ -6,9 +6,10 @@ namespace conebeam::cpu::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-/// A forward transform, decimated in frequency, leaves the spectrum out of order, and an inverse
-/// one, decimated in time, takes it so. Between the two a function sees each value with its
-/// frequency, so nothing has to be sorted. A `signal` is [position][slot].
+/// The forward transform decimates in frequency and leaves the spectrum in digit-reversed order.
+/// The inverse decimates in time and takes the spectrum in that order. Between the two, a callback
+/// gets each value with its frequency, so nothing is ever reordered. A `signal` is
+/// [position][slot].
 class Fft {
  public:
   static constexpr hn::CappedTag<float, filter_rows / 2> d{};
@@ -19,11 +20,12 @@ class Fft {
     Vector im;
   };
 
-  /// With a real response, a lane carries two rows, as its real and imaginary parts. They are
-  /// neighbours, because each picks up the other's rounding, which a hot pixel makes large.
+  /// The response is real, so each lane carries two rows, as its real and imaginary parts. The two
+  /// are neighbouring rows, because each picks up the other's rounding errors, which a hot pixel
+  /// makes large.
   static constexpr Index rows = 2 * hn::MaxLanes(d);
 
-  /// Where a row lies among the values of one position.
+  /// The index of a row among the floats of one position.
   static constexpr Index slot(Index row) { return row % 2 * (rows / 2) + row / 2; }
 
   /// Copies the values of one position, in the order of their rows.
@@ -44,13 +46,15 @@ class Fft {
     });
   }
 
-  /// Calls take(frequency, value) for the whole spectrum. The signal is lost.
+  /// Transforms the signal, and calls take(frequency, value) for each frequency. The signal is
+  /// overwritten.
   template <class Take>
   void forward(float* signal, const Take& take) const {
     run<true, false>(signal, take);
   }
 
-  /// Makes the signal whose spectrum give(frequency, value) fills in, times its length.
+  /// Calls give(frequency, value) to fill in a spectrum, and transforms that back into `signal`.
+  /// The result is not divided by the length.
   template <class Give>
   void inverse(float* signal, const Give& give) const {
     run<false, true>(signal, give);
@@ -68,10 +72,11 @@ class Fft {
   static HWY_INLINE Complex plus(Complex a, Complex b) { return {a.re + b.re, a.im + b.im}; }
   static HWY_INLINE Complex minus(Complex a, Complex b) { return {a.re - b.re, a.im - b.im}; }
 
-  /// Swapping the parts before and after turns a forward step into its inverse.
+  /// Swapping the real and imaginary parts before and after a forward transform gives the inverse
+  /// one.
   static HWY_INLINE Complex swapped(Complex a) { return {a.im, a.re}; }
 
-  [[nodiscard]] HWY_INLINE Complex turned(Complex a, Index root) const {
+  [[nodiscard]] HWY_INLINE Complex twiddled(Complex a, Index root) const {
     const Vector re = hn::Set(d, roots_[root].real());
     const Vector im = hn::Set(d, roots_[root].imag());
     return {hn::NegMulAdd(a.im, im, a.re * re), hn::MulAdd(a.re, im, a.im * re)};
@@ -93,7 +98,7 @@ class Fft {
       for (std::size_t k = 0; k < Radix; ++k) {
         y[k] = x[0];
         for (std::size_t n = 1; n < Radix; ++n) {
-          y[k] = plus(y[k], turned(x[n], n * k % Radix * (length_ / Radix)));
+          y[k] = plus(y[k], twiddled(x[n], n * k % Radix * (length_ / Radix)));
         }
       }
       return y;
@@ -107,7 +112,8 @@ class Fft {
     power_of_two<forth, back>(signal, length_, 0, 1, visit);
   }
 
-  /// Works on `length` positions that hold the frequencies first, first + step, and so on.
+  /// One radix step, and the recursion below it, on `length` positions. They hold the frequencies
+  /// first, first + step, and so on.
   template <int Radix, bool forth, bool back, class Visit>
   void split(float* signal, Index length, Index first, Index step, const Visit& visit) const {
     const Index part = length / Radix;
@@ -115,7 +121,7 @@ class Fft {
     for (Index n = 0; forth && n < part; ++n) {
       for (int r = 0; r < Radix; ++r) x[r] = load(signal + (n + r * part) * rows);
       x = butterfly(x);
-      for (int r = 1; r < Radix; ++r) x[r] = turned(x[r], n * r * step);
+      for (int r = 1; r < Radix; ++r) x[r] = twiddled(x[r], n * r * step);
       for (int r = 0; r < Radix; ++r) store(x[r], signal + (n + r * part) * rows);
     }
     for (int r = 0; r < Radix; ++r) {
@@ -124,7 +130,7 @@ class Fft {
     }
     for (Index n = 0; back && n < part; ++n) {
       for (int r = 0; r < Radix; ++r) x[r] = swapped(load(signal + (n + r * part) * rows));
-      for (int r = 1; r < Radix; ++r) x[r] = turned(x[r], n * r * step);
+      for (int r = 1; r < Radix; ++r) x[r] = twiddled(x[r], n * r * step);
       x = butterfly(x);
       for (int r = 0; r < Radix; ++r) store(swapped(x[r]), signal + (n + r * part) * rows);
     }

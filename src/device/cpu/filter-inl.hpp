@@ -1,10 +1,10 @@
-// The ramp filter, with two rows in each lane. The result is already in the order of a
-// FilteredBatch.
+// The ramp filter, with two rows in each vector lane. It writes straight into the column-major
+// layout of a FilteredBatch.
 
 HWY_BEFORE_NAMESPACE();
 namespace conebeam::cpu::HWY_NAMESPACE {
 
-void filter(const Filtering& work, Range lines, float* scratch) {
+void filter(const FilterWork& work, Range lines, float* scratch) {
   constexpr Index rows = Fft::rows;
   const FdkJob& job = work.job;
   const Index columns = job.extended_columns();
@@ -33,7 +33,7 @@ void filter(const Filtering& work, Range lines, float* scratch) {
       return hn::Set(Fft::d, response[frequency]);
     });
 
-    if (out[rows - 1] == out[0] + rows - 1) {  // All from one view, as is usual.
+    if (out[rows - 1] == out[0] + rows - 1) {  // Usually all rows are from one view.
       for (Index c = 0; c < job.filtered_columns; ++c) {
         Fft::copy_rows(signal + c * rows, out[0] + c * pitch);
       }

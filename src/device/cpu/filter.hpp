@@ -10,7 +10,7 @@
 
 namespace conebeam::cpu {
 
-/// The most rows that are filtered at once: a cache line of each column that is written.
+/// The most rows that are filtered at once. That many floats fill a cache line of an output column.
 inline constexpr Index filter_rows = 16;
 
 /// exp(−2πi k / length) for each k, worked out in double.
@@ -22,7 +22,7 @@ inline std::vector<std::complex<float>> roots_of_unity(Index length) {
   return roots;
 }
 
-/// What filtering a job's rows needs.
+/// The ramp filter's response and the FFT's twiddle factors, for one job.
 struct FilterTables {
   explicit FilterTables(const std::vector<double>& exact_response)
       : response(exact_response.begin(), exact_response.end()),
@@ -34,20 +34,21 @@ struct FilterTables {
   std::vector<std::complex<float>> roots;
 };
 
-/// Steps 1 and 2 of an FdkJob, for one batch.
-struct Filtering {
+/// The arguments of steps 1 and 2 of an FdkJob, for one batch.
+struct FilterWork {
   const FdkJob& job;
   const FilterTables& tables;
   const Batch& batch;
   const Band& band;
   FilteredBatch& filtered;
-  std::span<Index> bad_pixels;  ///< Added to atomically.
+  std::span<Index> bad_pixels;  ///< Threads add to these counts atomically.
 
-  /// Lines are rows that count on from view to view, so that thin bands fill vectors too. An odd
-  /// band gets an empty one, so that no pair of lines is from two views.
+  /// Lines number the rows of all the batch's views in sequence, so that thin bands fill vectors
+  /// too. A band with an odd number of rows gets an empty line, so that no pair of lines spans two
+  /// views.
   [[nodiscard]] Index lines_per_view() const { return band.rows.size() + band.rows.size() % 2; }
 
-  /// What each thread needs: a transform of `filter_rows` rows, and one more row.
+  /// The scratch memory of each thread: a transform of `filter_rows` rows, and one more row.
   static Index scratch_floats(const FdkJob& job) {
     return filter_rows * std::ssize(job.response) + job.extended_columns();
   }

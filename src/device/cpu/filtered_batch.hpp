@@ -6,11 +6,13 @@
 
 namespace conebeam::cpu {
 
-/// A batch of filtered views, stored [view][column][row] so that a line of voxels along z reads
-/// neighbouring floats. Zeros lie all around each view, so kernels clamp where they would branch.
+/// A batch of filtered views, stored as [view][column][row] so that a line of voxels along z reads
+/// neighbouring floats. Each view is surrounded by zeros, so kernels can clamp indices instead of
+/// branching.
 class FilteredBatch {
  public:
-  /// Columns of zeros on either side: one pair to interpolate between.
+  /// The columns of zeros on either side. There are two, so that a clamped sample interpolates
+  /// between zeros.
   static constexpr Index border_columns = 2;
 
   /// `gap` is the number of zeros between the last row of a column and the first of the next.
@@ -19,7 +21,7 @@ class FilteredBatch {
 
   static constexpr Index stored_columns(Index columns) { return columns + 2 * border_columns; }
 
-  /// Makes room for a band, all zero.
+  /// Lays the batch out for a band of `rows` rows, and fills it with zeros.
   void reset(Index rows) {
     rows_ = rows;
     std::fill_n(pixels_.get(), floats(rows), 0.0F);

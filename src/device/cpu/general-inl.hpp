@@ -1,4 +1,5 @@
-// Path::general. Vectors lie across pillars, so a single slice fills them, and pixels are gathered.
+// The back-projector for Path::general. A vector holds neighbouring voxels of one slice, so even a
+// single slice fills it, and each lane fetches its own pixels.
 
 HWY_BEFORE_NAMESPACE();
 namespace conebeam::cpu::HWY_NAMESPACE {
@@ -9,7 +10,7 @@ class GeneralLayer {
   static constexpr int height = 16;
   using Lattice = LatticeIf<Helical, height>;
 
-  /// Returns true, since any view suits it.
+  /// Adds one view to the layer. It always returns true, since this kernel suits any view.
   bool add(const FilteredBatch& batch, const Pillars& tile, const Box& layer, const LocalView& view,
            const Footprint& next, Lattice& lattice) {
     lattice.evaluate(view.index);
@@ -39,13 +40,13 @@ class GeneralLayer {
     const Index rows = batch.rows();
     const Ints pitch = hn::Set(di, int(batch.pitch()));
     for (int p = 0; p < pillars; p += lanes) {
-      const Floats inverse_depth = all(1) / tile.evaluate(view.depth, p);
+      const Floats inverse_depth = broadcast(1) / tile.evaluate(view.depth, p);
       const Floats u = tile.evaluate(view.column, p) * inverse_depth;
       const Floats v = tile.evaluate(view.row, p) * inverse_depth;
       const Floats left = hn::Floor(u);
       const Floats top = hn::Floor(v);
-      const Ints column = clamp_index(left + all(view.first_column), -2, columns);
-      const Ints row = clamp_index(top + all(view.first_row), -2, rows);
+      const Ints column = clamp_index(left + broadcast(view.first_column), -2, columns);
+      const Ints row = clamp_index(top + broadcast(view.first_row), -2, rows);
       hn::Store(hn::Mul(column, pitch) + row, di, pixel_ + p);
       hn::Store(u - left, df, across_ + p);
       hn::Store(v - top, df, down_ + p);
@@ -53,8 +54,8 @@ class GeneralLayer {
     }
   }
 
-  /// Two plain copies of two rows each beat four gather instructions, which many processors run
-  /// from microcode.
+  /// Two plain loads of two rows each are faster than four gather instructions, which many
+  /// processors run from microcode.
   HWY_INLINE void gather(const float* left, const float* right) {
 #pragma GCC unroll 4
     for (int p = 0; p < pillars; ++p) {
@@ -78,7 +79,8 @@ class GeneralLayer {
     }
   }
 
-  HWY_ALIGN PerPillar<std::int32_t> pixel_;  ///< The upper left of four, in the view.
+  /// The offset in the view of the upper left of the four pixels.
+  HWY_ALIGN PerPillar<std::int32_t> pixel_;
   HWY_ALIGN PerPillar<float> across_;
   HWY_ALIGN PerPillar<float> down_;
   HWY_ALIGN PerPillar<float> weight_;

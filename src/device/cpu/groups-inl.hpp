@@ -3,7 +3,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace conebeam::cpu::HWY_NAMESPACE {
 
-/// A bit for each pillar.
+/// A set of a tile's pillars, with one bit for each.
 struct PillarSet {
   std::array<std::uint64_t, pillars / 64> words;
 
@@ -17,11 +17,12 @@ struct PillarSet {
   }
 };
 
-/// Each pillar's group, the first column that it reads, and its crossings, which are the columns
-/// that it reads beyond two. These are bytes, so that a few vectors cover a tile.
+/// Holds three numbers for each pillar: its group, the first column that it reads, and its
+/// crossings. The crossings are the number of columns that it reads, minus two. The numbers are
+/// bytes, so that a few vectors cover a tile.
 class PillarGroups {
  public:
-  /// Sets a vector of pillars.
+  /// Stores the numbers of one vector of pillars, from pillar `first` on.
   HWY_INLINE void set(int first, Ints group, Ints left, Ints crossings) {
     const auto store = [](Ints values, std::uint8_t* to) HWY_ATTR {
       const auto bytes = hn::U8FromU32(hn::BitCast(hn::RebindToUnsigned<decltype(di)>(), values));
@@ -35,7 +36,7 @@ class PillarGroups {
   [[nodiscard]] HWY_INLINE Index left(Index pillar) const { return left_[pillar]; }
   [[nodiscard]] HWY_INLINE Index crossings(Index pillar) const { return crossings_[pillar]; }
 
-  /// The columns that a group reads. They end before they begin if it has no pillars.
+  /// The columns that a group reads. If the group has no pillars, the range ends before it begins.
   [[nodiscard]] HWY_INLINE Range columns(int group) const {
     Bytes first = each(most_layer_columns);
     Bytes last = each(0);

@@ -6,12 +6,13 @@
 namespace conebeam::cpu {
 namespace {
 
-/// From one node of the lattice to the next, a voxel moves by at most this part of the window's
-/// taper. Interpolation errs by the square of that, and the errors of the views mostly cancel.
+/// From one node of the lattice to the next, a voxel moves by at most this fraction of the window's
+/// taper. The interpolation error grows with the square of the fraction, and mostly cancels over
+/// the views.
 constexpr double fast_cell = 0.1;
 constexpr double exact_cell = 0.04;
 
-/// helical_weight() takes no distance to be less than this.
+/// helical_weight() clamps distances to this minimum.
 constexpr double least_distance = 0.01;
 
 /// Bounds on |form| within a box.
@@ -35,7 +36,8 @@ Range slices_seen(const HelicalWindow& window, const HelicalView& view, const Bo
   const double bottom = window.middle - window.half;
   const double top = window.middle + window.half;
 
-  // How much higher than in the first slice a voxel must lie to come between those slopes.
+  // A voxel lies within the window only if its height above the first slice is from `low` to
+  // `high`.
   const Box first{tile[0], tile[1], Range{tile[2].begin, tile[2].begin + 1}};
   const double low = std::min(bottom * near, bottom * far) - most(view.height, first);
   const double high = std::max(top * near, top * far) - least(view.height, first);
@@ -48,12 +50,14 @@ Range slices_seen(const HelicalWindow& window, const HelicalView& view, const Bo
   return {slice_from((rise > 0 ? low : high) / rise), slice_from((rise > 0 ? high : low) / rise)};
 }
 
-/// The cells that a stack of tiles needs along one axis. All views give the same answer.
+/// The number of lattice cells that a stack of tiles needs along one axis. Any view would give the
+/// same answer, so the first is used.
 int cells_along(int axis, const FdkJob& job, const Box& stack) {
   const HelicalWindow& window = job.helix->window;
   const HelicalView& view = job.helix->views.front();
 
-  // No source, on either side of a voxel, is nearer to it than the helix's cylinder is.
+  // The source moves on the helix's cylinder, so a voxel's distance from that cylinder bounds its
+  // distance from any source.
   const double inwards = std::max(most(view.depth, stack) - 1, 1 - least(view.depth, stack));
   const double distance =
       std::max(1 - length_of(inwards, most_size(view.across, stack)), least_distance);
@@ -82,7 +86,8 @@ HelicalTile::HelicalTile(const FdkJob& job, Range views, const Box& tile)
     slices_ = {std::min(slices_.begin, seen.begin), std::max(slices_.end, seen.end)};
   }
 
-  // The lattice is that of the grid's whole height, so that it does not depend on the slabs.
+  // The lattice is chosen for the grid's whole height, so that the result does not depend on the
+  // slabs.
   const Box stack{tile[0], tile[1], Range{0, job.size[2]}};
   cells_ = {cells_along(0, job, stack), cells_along(1, job, stack)};
 }

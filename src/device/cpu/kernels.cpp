@@ -19,7 +19,7 @@
 #define HWY_TARGET_INCLUDE "device/cpu/kernels.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
-// It must follow highway.h.
+// This header must follow highway.h.
 #include <hwy/contrib/math/math-inl.h>
 
 #include "device/cpu/fft-inl.hpp"
@@ -29,14 +29,14 @@
 #include "device/cpu/lanes-inl.hpp"
 #include "device/cpu/lattice-inl.hpp"
 
-// And these on them.
+// These build on all of the above.
 #include "device/cpu/filter-inl.hpp"
 #include "device/cpu/general-inl.hpp"
 #include "device/cpu/joseph-inl.hpp"
 #include "device/cpu/slabs-inl.hpp"
 #include "device/cpu/transpose-inl.hpp"
 
-// Without real vectors, a gather is a plain load and runs gain nothing.
+// Without SIMD instructions, a gather is a plain load, so the kernels for runs gain nothing.
 #undef CONEBEAM_HAS_RUNS
 #define CONEBEAM_HAS_RUNS (HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128)
 #if CONEBEAM_HAS_RUNS
@@ -47,7 +47,7 @@
 #include "device/cpu/windows-inl.hpp"
 #endif
 
-// And this chooses among them.
+// This file chooses among the kernels.
 #include "device/cpu/layers-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -74,7 +74,8 @@ HWY_AFTER_NAMESPACE();
 namespace conebeam::cpu {
 
 std::vector<Target> supported_targets() {
-  // Highway's own dispatch is one choice for the whole process, whereas each job makes its own.
+  // Highway's own dispatch makes one choice for the whole process, whereas each job may choose its
+  // own instruction set.
   std::vector<Target> targets;
   const auto offer = [&](std::int64_t target, std::string_view name,
                          Target (*describe)(std::string_view)) {

@@ -19,7 +19,7 @@ namespace conebeam::cpu {
 /// The most voxels in a tile.
 inline constexpr Size3 tile_size{16, 16, 512};
 
-/// An upper bound on the stack that a kernel takes.
+/// An upper bound on the stack memory that a kernel uses.
 inline constexpr Index kernel_stack_bytes = Index{176} << 10;
 
 /// The most views in a batch. A kernel keeps a bit for each.
@@ -28,16 +28,16 @@ inline constexpr Index most_batch_views = 64;
 class HelicalTile;
 
 /// One batch of filtered views.
-struct Views {
+struct FilteredViews {
   const FilteredBatch& batch;
   std::span<const ProjectionMatrix> matrices;  ///< One for each view.
-  Index first_row;                             ///< Of the band that the batch holds.
+  Index first_row;  ///< The detector row at which the batch's band starts.
 };
 
-/// The lines that are convolved side by side.
+/// The number of lines that are convolved side by side.
 inline constexpr int bundle_lines = 64;
 
-/// Some rays of a pass.
+/// The rays of one pass within a rectangle of pixels.
 struct RayTile {
   const RayPass* pass;
   Detector detector;
@@ -48,31 +48,36 @@ struct RayTile {
 /// The kernels of one instruction set.
 struct Target {
   std::string_view name;
-  int window_rows;  ///< The most that it reads of a column at once; 0 if it has only Path::general.
+  /// The most rows of a column that a kernel reads at once, or 0 if only Path::general exists.
+  int window_rows;
 
-  /// Filters some of a batch's lines, from an even one. `scratch` is aligned for any vector.
-  void (*filter)(const Filtering& work, Range lines, float* scratch);
+  /// Filters some of a batch's lines, starting at an even line. `scratch` is aligned for any
+  /// vector.
+  void (*filter)(const FilterWork& work, Range lines, float* scratch);
 
-  /// Adds views to a tile. `sums` is [z][y][x], with whole rows and slices of `tile_size`.
-  void (*backproject)(Path path, const Views& views, const Box& tile, float* sums);
+  /// Back-projects views into a tile. `sums` is [z][y][x], with rows and slices of the full
+  /// `tile_size`.
+  void (*backproject)(Path path, const FilteredViews& views, const Box& tile, float* sums);
   /// The same with the weights of a helix.
-  void (*backproject_helix)(Path path, const Views& views, const HelicalTile& helix,
+  void (*backproject_helix)(Path path, const FilteredViews& views, const HelicalTile& helix,
                             const Box& tile, float* sums);
 
-  /// As in Queue, for one view.
+  /// As Queue::project() and Queue::project_back(), for one view.
   void (*project)(const RayTile& tile, const PairedPlanes& planes, float* view);
   void (*project_back)(const RayTile& tile, const float* view, PairedPlanes& planes);
 
-  /// Both are [place][bundle_lines], and aligned. `in` has the taps' radius more at each end.
+  /// Convolves lines side by side. `in` and `out` are aligned arrays of [position][bundle_lines].
+  /// `in` has `taps.radius` extra positions at each end.
   void (*convolve_lines)(const Taps& taps, const float* in, Index length, float* out);
 
-  /// From side² lines, which have side / 2 more at each end, and room for a vector after that.
+  /// Makes one line of medians from side² input lines. Each input line has side / 2 extra values at
+  /// each end, and room for one more vector after that.
   void (*median)(int side, const float* lines, Index pitch, Index width, float* out);
 
-  /// Its sum is finite only if all values are.
+  /// The result's sum is finite only if all the values are.
   Moments (*moments_of)(const float* values, Index count);
 
-  /// Copies rows × columns, turned about the diagonal.
+  /// Copies the transpose of a matrix of rows × columns.
   void (*transpose)(const float* from, Index from_pitch, Index rows, Index columns, float* to,
                     Index to_pitch);
 
@@ -80,7 +85,7 @@ struct Target {
   [[nodiscard]] Index gap(Path path) const { return path == Path::general ? 2 : window_rows; }
 };
 
-/// Those that this processor can run, best first.
+/// The instruction sets that this processor can run, best first.
 std::vector<Target> supported_targets();
 
 }  // namespace conebeam::cpu

@@ -1,18 +1,20 @@
-// The pixels that a group of pillars reads, rearranged so that they lie in the lanes of its voxels.
+// A table of the pixels that a group of pillars reads, with each slice's pixels in that slice's
+// vector lane.
 //
-// In each slice, the whole group lands within one row of some row k, which is that slice's knot.
-// Linear interpolation in a column P, at the row k + 2 t with |t| ≤ 1/2, is
+// In each slice, the whole group projects to within one row of some row k, which is called that
+// slice's knot. Linear interpolation in a column P, at the row k + 2 t with |t| ≤ 1/2, is
 //
 //     P[k] + 2 max(t, 0) (P[k+1] − P[k]) + 2 min(t, 0) (P[k] − P[k−1]).
 //
-// Each side has a slope of its own, so that two rows of zeros give exactly zero between them.
-// The table holds these three coefficients for each column and slice. Only filling it moves values
-// between lanes, which is slow, and all the pillars that share a column share that work.
+// Each side has a slope of its own, so that two rows of zeros give exactly zero between them. The
+// table holds these three coefficients for each column and slice. Moving values between lanes is
+// slow, but it happens only as the table is filled, and all the pillars that read a column share
+// that cost.
 
 HWY_BEFORE_NAMESPACE();
 namespace conebeam::cpu::HWY_NAMESPACE {
 
-/// One column for one run, which is a vector of consecutive slices.
+/// The three coefficients of one column for one run, which is a vector of consecutive slices.
 struct Knots {
   HWY_ALIGN float value[lanes];
   HWY_ALIGN float rising[lanes];
@@ -26,7 +28,7 @@ struct Knots {
 };
 
 /// In each lane, a pixel with those above and below it.
-struct Triple {
+struct RowTriple {
   Floats above;
   Floats middle;
   Floats below;
@@ -36,10 +38,10 @@ struct Triple {
 struct WindowReader {
   static constexpr int rows = permutes_pairs ? 2 * lanes - 2 : lanes;
 
-  HWY_INLINE Triple operator()(const float* column) const {
+  HWY_INLINE RowTriple operator()(const float* column) const {
     const auto load = [&](int row) HWY_ATTR {
       Floats window = hn::LoadU(df, column + top + row);
-      hold(window);
+      keep_in_register(window);
       return window;
     };
     if constexpr (permutes_pairs) {
@@ -58,7 +60,7 @@ struct WindowReader {
 
 /// Reads triples that start anywhere, by loading four rows for each lane and transposing them.
 struct LaneReader {
-  HWY_INLINE Triple operator()(const float* column) const {
+  HWY_INLINE RowTriple operator()(const float* column) const {
     const Floats a = blocks(df, column, 0);
     const Floats b = blocks(df, column, 1);
     const Floats c = blocks(df, column, 2);
@@ -91,19 +93,20 @@ class KnotTable {
   using Column = Knots[Runs];
   [[nodiscard]] HWY_INLINE const Column* column(Index index) const { return &knots_[index]; }
 
-  /// Fills one run of some columns. `knot` is a row of the batch in each lane. The table then gives
-  /// g² times the view at the row knot + 2 g t, where g counts as 1 unless the detector `Leans`.
+  /// Fills one run of some columns. `knot` has a row of the batch in each lane. The table then
+  /// gives g² times the view at the row knot + 2 g t. Unless the detector `Leans`, g is taken to be
+  /// 1.
   template <bool Leans>
   HWY_INLINE void fill(const FilteredBatch& batch, const float* pixels, Index first_column,
                        Range columns, int run, Floats knot, Floats g) {
-    const Ints tops = clamp_index(knot - all(1), -3, batch.rows());
+    const Ints tops = clamp_index(knot - broadcast(1), -3, batch.rows());
     LaneReader scattered;
     hn::Store(tops, di, scattered.tops);
     const int top = std::min(scattered.tops[0], scattered.tops[lanes - 1]);
     const Ints index = tops - hn::Set(di, top);
 
-    const Floats g2 = Leans ? g * g : all(1);
-    const Floats twice_g3 = Leans ? (g + g) * g2 : all(2);
+    const Floats g2 = Leans ? g * g : broadcast(1);
+    const Floats twice_g3 = Leans ? (g + g) * g2 : broadcast(2);
     const Index pitch = batch.pitch();
     const Index begin = std::clamp(-first_column, columns.begin, columns.end);
     const Index end = std::clamp(batch.columns() - first_column, begin, columns.end);

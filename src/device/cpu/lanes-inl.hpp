@@ -1,21 +1,21 @@
-// A vector that stands in for the `Real` of helical_weight(), so that the CPU runs the very formula
-// that the other devices do.
+// A SIMD vector that serves as the `Real` of helical_weight(), so that the CPU runs the same source
+// code as the other devices.
 //
-// That formula branches and loops, and here every lane takes part if any needs to: a comparison is
-// true if it is in any lane, `ceil` gives the least of all lanes, and `floor` the greatest. The
-// terms that a lane did not need lie outside its window, and add zero.
+// That function branches and loops. Here all lanes take a branch if any lane needs it: a comparison
+// is true if it holds in any lane, `ceil` gives the minimum over the lanes, and `floor` the
+// maximum. The extra terms that a lane then computes lie outside its window, and so add zero.
 
 HWY_BEFORE_NAMESPACE();
 namespace conebeam::cpu::HWY_NAMESPACE {
 
-/// The formula is compiled for no instruction set until it is inlined. So this holds an array,
-/// which all of them pass in the same way, and none of its functions insists on being inlined.
-class Lanes {
+/// helical_weight() has no SIMD target until it is inlined. So this class holds a plain array,
+/// which all instruction sets pass in the same way, and its operators are not forced inline.
+class SimdReal {
  public:
   // NOLINTBEGIN(google-explicit-constructor): the formula mixes it with plain numbers.
-  Lanes(Floats values) { hn::StoreU(values, df, values_); }
-  Lanes(float value) : Lanes(all(value)) {}
-  Lanes(int value) : Lanes(float(value)) {}
+  SimdReal(Floats values) { hn::StoreU(values, df, values_); }
+  SimdReal(float value) : SimdReal(broadcast(value)) {}
+  SimdReal(int value) : SimdReal(float(value)) {}
   // NOLINTEND(google-explicit-constructor)
 
   [[nodiscard]] HWY_INLINE Floats operator*() const { return hn::LoadU(df, values_); }
@@ -24,24 +24,24 @@ class Lanes {
   float values_[lanes];
 };
 
-inline Lanes operator-(const Lanes& x) { return hn::Neg(*x); }
-inline Lanes operator+(const Lanes& x, const Lanes& y) { return *x + *y; }
-inline Lanes operator-(const Lanes& x, const Lanes& y) { return *x - *y; }
-inline Lanes operator*(const Lanes& x, const Lanes& y) { return *x * *y; }
-inline Lanes operator/(const Lanes& x, const Lanes& y) { return *x / *y; }
-inline Lanes operator/(const Lanes& x, float y) { return *x * all(1 / y); }
-inline void operator+=(Lanes& x, const Lanes& y) { x = x + y; }
+inline SimdReal operator-(const SimdReal& x) { return hn::Neg(*x); }
+inline SimdReal operator+(const SimdReal& x, const SimdReal& y) { return *x + *y; }
+inline SimdReal operator-(const SimdReal& x, const SimdReal& y) { return *x - *y; }
+inline SimdReal operator*(const SimdReal& x, const SimdReal& y) { return *x * *y; }
+inline SimdReal operator/(const SimdReal& x, const SimdReal& y) { return *x / *y; }
+inline SimdReal operator/(const SimdReal& x, float y) { return *x * broadcast(1 / y); }
+inline void operator+=(SimdReal& x, const SimdReal& y) { x = x + y; }
 
-inline Lanes fabs(const Lanes& x) { return hn::Abs(*x); }
-inline Lanes fmin(const Lanes& x, const Lanes& y) { return hn::Min(*x, *y); }
-inline Lanes fmax(const Lanes& x, const Lanes& y) { return hn::Max(*x, *y); }
-inline Lanes sqrt(const Lanes& x) { return hn::Sqrt(*x); }
-/// For positive x.
-inline Lanes atan2(const Lanes& y, const Lanes& x) { return hn::Atan(df, *y / *x); }
+inline SimdReal fabs(const SimdReal& x) { return hn::Abs(*x); }
+inline SimdReal fmin(const SimdReal& x, const SimdReal& y) { return hn::Min(*x, *y); }
+inline SimdReal fmax(const SimdReal& x, const SimdReal& y) { return hn::Max(*x, *y); }
+inline SimdReal sqrt(const SimdReal& x) { return hn::Sqrt(*x); }
+/// Valid only for positive x.
+inline SimdReal atan2(const SimdReal& y, const SimdReal& x) { return hn::Atan(df, *y / *x); }
 
-inline bool operator>(const Lanes& x, const Lanes& y) { return !hn::AllFalse(df, *x > *y); }
-inline float ceil(const Lanes& x) { return hn::GetLane(hn::Ceil(hn::MinOfLanes(df, *x))); }
-inline float floor(const Lanes& x) { return hn::GetLane(hn::Floor(hn::MaxOfLanes(df, *x))); }
+inline bool operator>(const SimdReal& x, const SimdReal& y) { return !hn::AllFalse(df, *x > *y); }
+inline float ceil(const SimdReal& x) { return hn::GetLane(hn::Ceil(hn::MinOfLanes(df, *x))); }
+inline float floor(const SimdReal& x) { return hn::GetLane(hn::Floor(hn::MaxOfLanes(df, *x))); }
 
 }  // namespace conebeam::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

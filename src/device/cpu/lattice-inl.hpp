@@ -1,6 +1,6 @@
-// The weights of a layer's voxels in one view of a helix. They taper within a few slices, but are
-// smooth across the axis. So every slice has its own, on a lattice of a few pillars, and they are
-// interpolated bilinearly between those: here along y, and by the kernels along x.
+// The helical weights of a layer's voxels in one view. The weights taper within a few slices, but
+// vary smoothly across the axis. So they are evaluated in every slice, but only on a coarse lattice
+// in x and y, and are interpolated bilinearly: along y here, and along x by the kernels.
 
 HWY_BEFORE_NAMESPACE();
 namespace conebeam::cpu::HWY_NAMESPACE {
@@ -18,27 +18,28 @@ HWY_NOINLINE HWY_FLATTEN void weigh_nodes(const HelicalTile& tile, const Helical
     for (Index slice = 0; slice < layer[2].size(); slice += lanes) {
       const auto of = [&](const LocalForm& form) HWY_ATTR {
         const Floats z = hn::Iota(df, float(slice));
-        return hn::MulAdd(z, all(form.z), all(form.at(float(node) * spacing, y)));
+        return hn::MulAdd(z, broadcast(form.z), broadcast(form.at(float(node) * spacing, y)));
       };
       const Floats weight =
-          *helical_weight<Lanes>(&window, float(view.turn), of(depth), of(across), of(height));
-      // A lane that no view sees has divided zero by zero.
-      hn::Store(hn::IfThenElseZero(weight > all(0), weight), df, nodes + slice);
+          *helical_weight<SimdReal>(&window, float(view.turn), of(depth), of(across), of(height));
+      // A voxel that no view sees has computed 0 / 0, and gets the weight 0.
+      hn::Store(hn::IfThenElseZero(weight > broadcast(0), weight), df, nodes + slice);
     }
   }
 }
 
-/// For layers of up to `Slices`.
+/// The weights of a layer of up to `Slices` slices.
 template <int Slices>
 class WeightLattice {
  public:
-  /// One pillar's weights, which lie between those of two nodes.
+  /// One pillar's weights, which are interpolated between two nodes along x.
   struct Pillar {
     const float* left;
     float fraction;
 
     [[nodiscard]] HWY_INLINE Floats run(Index slice) const {
-      return lerp(hn::LoadU(df, left + slice), hn::LoadU(df, left + pitch + slice), all(fraction));
+      return lerp(hn::LoadU(df, left + slice), hn::LoadU(df, left + pitch + slice),
+                  broadcast(fraction));
     }
     [[nodiscard]] HWY_INLINE float at(Index slice) const {
       return left[slice] + fraction * (left[pitch + slice] - left[slice]);
@@ -58,7 +59,7 @@ class WeightLattice {
     for (int y = 0; y < tile_size[1]; ++y) along_y_[y] = place(1, y);
   }
 
-  /// Turns to a view of the batch.
+  /// Computes the weights for one view of the batch.
   HWY_NOINLINE void evaluate(Index view) {
     HWY_ALIGN float nodes[2][tile_size[0] * pitch];
     const float spacing = float(layer_[1].size() - 1) / float(tile_.cells(1));
@@ -70,7 +71,7 @@ class WeightLattice {
       float* after = nodes[node % 2];
       weigh_nodes(tile_, tile_.view(view), layer_, float(node) * spacing, after, pitch);
       for (; y < tile_size[1] && along_y_[y].cell < node; ++y) {
-        const Floats fraction = all(along_y_[y].fraction);
+        const Floats fraction = broadcast(along_y_[y].fraction);
         float* line = lines_ + Index{y} * line_floats;
         for (Index first = 0; first < line_floats; first += pitch) {
           for (Index k = first; k < first + slices; k += lanes) {
@@ -83,7 +84,7 @@ class WeightLattice {
   }
 
   [[nodiscard]] HWY_INLINE Pillar pillar(Index p) const {
-    return {pinned(lines_ + left_[p]), fraction_[p]};
+    return {pointer_in_register(lines_ + left_[p]), fraction_[p]};
   }
 
  private:
@@ -94,7 +95,8 @@ class WeightLattice {
     float fraction;
   };
 
-  /// Of a pillar along one axis. Those beyond the grid repeat its last.
+  /// A pillar's position in the lattice along one axis. Pillars beyond the grid repeat the last
+  /// one.
   [[nodiscard]] Place place(int axis, int index) const {
     const auto last = int(layer_[axis].size() - 1);
     const int cells = tile_.cells(axis);
@@ -107,12 +109,12 @@ class WeightLattice {
   Box layer_;
   int line_floats_;
   Place along_y_[tile_size[1]];
-  PerPillar<int> left_;  ///< Where the node on its left starts in `lines_`.
+  PerPillar<int> left_;  ///< Where each pillar's left node starts in `lines_`.
   PerPillar<float> fraction_;
   alignas(64) float lines_[pillars * pitch];  ///< [y][node along x][slice].
 };
 
-/// What the kernels get in its place, where voxels have no weights of their own.
+/// Replaces WeightLattice for scans that are not helical, whose voxels need no weights.
 struct NoLattice {
   struct Pillar {};
   NoLattice(const HelicalTile* /*tile*/, const Box& /*layer*/) {}

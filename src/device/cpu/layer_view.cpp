@@ -8,12 +8,13 @@
 namespace conebeam::cpu {
 namespace {
 
-/// Leaving out so small a |ρ − 1| moves a sample by about as much as float32 rounds its place, if
-/// it lies within `usual_rows` of the central pillar's. Farther ones move in proportion.
+/// Ignoring a |ρ − 1| of this size moves a sample by about the rounding error of float32, if the
+/// sample lies within `usual_rows` of the central pillar's row. More distant samples move in
+/// proportion.
 constexpr float negligible_bend = 1e-5F;
 constexpr float usual_rows = 4;
 
-/// Columns kept clear on either side of a layer, for the rounding of float32.
+/// A margin on either side of a layer, in columns, which allows for float32 rounding.
 constexpr float column_margin = 0.01F;
 
 /// A group's number must fit a signed byte.
@@ -24,8 +25,8 @@ constexpr float most_groups = 120;
 constexpr float narrowest_spacing = 0.4F;
 constexpr float most_crossings = 2;
 
-/// A constant of the pillars, at the four corners of a layer. A projection keeps lines straight, so
-/// these hold its extremes.
+/// One constant of the pillars, at the four corners of a layer. A projection keeps lines straight,
+/// so the corners hold the constant's extremes.
 using AtCorners = std::array<float, 4>;
 
 float lowest(const AtCorners& x) { return std::min(std::min(x[0], x[1]), std::min(x[2], x[3])); }
@@ -42,7 +43,8 @@ AtCorners plus(AtCorners x, float factor, const AtCorners& y) {
   return x;
 }
 
-/// The grouping with fewer groups, of two. Each keeps a + b τ within room / 2 of a group's line.
+/// Tries two groupings, and returns the one with fewer groups. Both keep each pillar's a + b τ
+/// within room / 2 of its group's line.
 Grouping group_pillars(const AtCorners& a, const AtCorners& b, float reach, float room) {
   const auto grouping = [&](float pivot, const AtCorners& keys, float spread) {
     const float stray = magnitude(plus(b, -spread, keys)) * (reach + std::abs(pivot));
@@ -52,11 +54,12 @@ Grouping group_pillars(const AtCorners& a, const AtCorners& b, float reach, floa
     return Grouping{pivot, spread, (lowest(keys) + highest(keys) - count * spacing) / 2, spacing,
                     count};
   };
-  // Where the detector's roll sets pillars apart, they keep their distance along z.
+  // If the pillars' rows differ because the detector is rolled, their lines are parallel along z.
   const Grouping parallel = grouping(0, a, 0);
 
-  // Where their depth does, they fan out. The key is then taken at the wider end, and the lines
-  // are fitted by least squares, so they come no further apart than they are there.
+  // If the rows differ because the depths do, the lines fan out. The key is then taken at the wider
+  // end, and the groups' lines are fitted by least squares, so they are nowhere further apart than
+  // at that end.
   const float pivot = std::copysign(reach, inner(a, b));
   const AtCorners keys = plus(a, pivot, b);
   const Grouping fanned = grouping(pivot, keys, inner(b, keys) / (inner(keys, keys) + 1e-12F));
@@ -93,7 +96,8 @@ LayerView::LayerView(const FilteredBatch& batch, const LocalView& view, const Bo
     m[k] = (column.z - u[k] * depth.z) * w;
   }
 
-  // Every voxel's depth is positive, and so is this bound on 1 / g and 1 / (ρ g), but for rounding.
+  // This is a lower bound on 1 / g and 1 / (ρ g). Every voxel's depth is positive, so only rounding
+  // could make the bound zero or negative.
   const float shrink = std::max(1 - std::abs(lean) * (1 + highest(n)) * half, 1e-6F);
   reach = half / shrink;
   const float bend = std::abs(lean) * magnitude(n) * reach / shrink;
@@ -118,8 +122,9 @@ bool LayerView::suits_runs(bool upright) const {
   const bool too_thick = 2 * half >= fewest_layer_slices &&
                          (groups.spacing < narrowest_spacing || 2 * drift > most_crossings);
 
-  // The tables pay if enough pillars share each of their columns. These limits are measured. An
-  // upright view would take windows instead, which get slower as voxels get coarser.
+  // A KnotTable pays off only if enough pillars share each of its columns. The limits below were
+  // measured. The alternative for an upright view is a WindowLayer, which gets slower as voxels get
+  // coarser.
   const float per_pillar = groups.count * columns / float(tile_size[0] * tile_size[1]);
   const float limit = upright ? std::min(3.0F, 0.35F + 0.3F * row_step * row_step) : 3;
   return fits && !too_thick && per_pillar <= limit;

@@ -1,10 +1,10 @@
 #pragma once
 
-// Where the pillars of a layer land in one view. A pillar is a line of voxels along z, and a layer
-// is a few slices of a tile.
+// Where the pillars of a layer project in one view. A pillar is a line of voxels along z, and a
+// layer is a few slices of a tile.
 //
 // Let z count from the layer's middle, and let the central pillar have the depth d (1 + ε z). With
-// g = 1 / (1 + ε z) and τ = g z, that pillar lands in the row v + s τ. Any pillar then has
+// g = 1 / (1 + ε z) and τ = g z, that pillar projects to the row v + s τ. Any pillar then has
 //
 //     1 / depth = w ρ g,
 //     row       = v + s τ + ρ g (a + b τ),
@@ -19,21 +19,23 @@
 
 namespace conebeam::cpu {
 
-/// The most slices in a layer of runs, and the fewest to which one is cut down.
+/// The thickest and the thinnest layer that a RunLayer is made for.
 inline constexpr int most_layer_slices = 32;
 inline constexpr int fewest_layer_slices = 8;
 
-/// The most columns of a view that a layer of runs reads.
+/// The most columns of a view that a RunLayer reads.
 inline constexpr int most_layer_columns = 120;
 
-/// Sorts pillars into groups that land within half a row of a common line. A pillar's key is its
-/// a + b τ at τ = `pivot`, and each group takes the keys of one step of `spacing`.
+/// Sorts pillars into groups that project to within half a row of a common line a + b τ. A pillar's
+/// key is its own a + b τ at τ = `pivot`, and each group takes an interval of keys that is
+/// `spacing` wide.
 struct Grouping {
   float pivot;
-  float spread;  ///< The b of a group's line, over its key.
+  float spread;  ///< The b of a group's line, divided by the group's key.
   float least_key;
-  float spacing;  ///< A row, less what pillars with one key stray from their line on either side.
-  float count;    ///< A whole number. It is infinite if `spacing` is not positive.
+  /// One row, minus twice the most by which pillars with one key stray from their line.
+  float spacing;
+  float count;  ///< The number of groups, which is infinite if `spacing` is not positive.
 
   [[nodiscard]] float b(int group) const { return spread * key(group); }
   [[nodiscard]] float a(int group) const { return key(group) - pivot * b(group); }
@@ -56,13 +58,14 @@ struct LayerView {
   float central_row;    ///< v, which counts from LocalView::first_row.
   float row_step;       ///< s.
   float lean;           ///< ε.
-  float first_column;   ///< A whole number in the batch, to the left of every voxel.
-  float columns;        ///< A bound on those that the layer reads from there.
-  float drift;          ///< A bound on |m ρ τ|.
+  float first_column;   ///< A whole column of the batch that lies to the left of every voxel.
+  float
+      columns;  ///< A bound on the number of columns that the layer reads, from `first_column` on.
+  float drift;  ///< A bound on |m ρ τ|.
   Grouping groups;
 
-  bool misses;  ///< Every voxel lands in the zeros around the view.
-  bool bent;    ///< ρ matters.
+  bool misses;  ///< Every voxel projects into the zeros around the view.
+  bool bent;    ///< ρ differs from 1 by too much to be ignored.
 };
 
 }  // namespace conebeam::cpu

@@ -4,8 +4,8 @@ HWY_BEFORE_NAMESPACE();
 namespace conebeam::cpu::HWY_NAMESPACE {
 
 /// Some views of a batch, and the part of a tile to add them to.
-struct Assignment {
-  const Views& views;
+struct LayerWork {
+  const FilteredViews& views;
   const Pillars& places;
   std::uint64_t wanted;  ///< A bit for each view.
   Box box;
@@ -18,29 +18,29 @@ struct Assignment {
       const Box layer{box[0], box[1], piece_of(box[2], height, index)};
       const std::uint64_t seeing = helix ? wanted & helix->views_of(layer[2]) : wanted;
       if (seeing == 0) continue;
-      work(Assignment{views, places, seeing, layer, sums + index * height * pillars, helix});
+      work(LayerWork{views, places, seeing, layer, sums + index * height * pillars, helix});
     }
   }
 };
 
-/// Sums one layer in cache, so that the volume is touched once for all its views. Returns the bits
-/// of those that do not suit this kind of layer.
+/// Sums one layer in the cache, so that the volume is touched once for all the views. Returns a bit
+/// for each view that this kind of Layer refused.
 template <class Layer, class... Shape>
-HWY_NOINLINE std::uint64_t sum_layer(const Assignment& work, Shape... shape) {
+HWY_NOINLINE std::uint64_t sum_layer(const LayerWork& work, Shape... shape) {
   using Lattice = Layer::Lattice;
   static_assert(sizeof(Layer) + sizeof(Lattice) + (Index{16} << 10) < kernel_stack_bytes);
-  const auto first_of = [&](std::uint64_t views) {
+  const auto first_view_of = [&](std::uint64_t views) {
     return localise(work.views, std::countr_zero(views != 0 ? views : work.wanted), work.box);
   };
   const FilteredBatch& batch = work.views.batch;
   Layer layer{shape...};
   Lattice lattice(work.helix, work.box);
   std::uint64_t refused = 0;
-  LocalView next = first_of(work.wanted);
+  LocalView next = first_view_of(work.wanted);
   for (std::uint64_t rest = work.wanted; rest != 0;) {
     const std::uint64_t bit = rest & -rest;
     rest -= bit;
-    const LocalView view = std::exchange(next, first_of(rest));
+    const LocalView view = std::exchange(next, first_view_of(rest));
     if (!layer.add(batch, work.places, work.box, view, Footprint(batch, next, work.box), lattice)) {
       refused |= bit;
     }
@@ -50,29 +50,29 @@ HWY_NOINLINE std::uint64_t sum_layer(const Assignment& work, Shape... shape) {
 }
 
 template <bool Helical>
-void sum_general(const Assignment& work) {
+void sum_general(const LayerWork& work) {
   work.for_each_layer(GeneralLayer<Helical>::height, sum_layer<GeneralLayer<Helical>>);
 }
 
 #if CONEBEAM_HAS_RUNS
 
-void sum_patches(const Assignment& work) {
-  work.for_each_layer(PatchLayer::height, [](Assignment layer) {
+void sum_patches(const LayerWork& work) {
+  work.for_each_layer(PatchLayer::height, [](LayerWork layer) {
     layer.wanted = sum_layer<PatchLayer>(layer);
     if (layer.wanted != 0) sum_general<false>(layer);
   });
 }
 
 template <class Window, bool Helical>
-void sum_windows(const Assignment& work, int length) {
+void sum_windows(const LayerWork& work, int length) {
   using Layer = WindowLayer<Window, Helical>;
   work.for_each_layer(Layer::most * length,
-                      [&](const Assignment& layer) { sum_layer<Layer>(layer, length); });
+                      [&](const LayerWork& layer) { sum_layer<Layer>(layer, length); });
 }
 
-/// Takes wide windows if they lengthen the runs by more than they cost, relative to narrow ones.
+/// Uses wide windows if they lengthen the runs by a larger factor than they raise the cost.
 template <bool Helical>
-void sum_windows(const Assignment& work) {
+void sum_windows(const LayerWork& work) {
   constexpr double wide_cost = permutes_pairs ? 1.35 : 1.6;
   const double step = largest_row_step(work.views.matrices, work.box);
   const int narrow = run_length(step, NarrowWindow::rows, lanes);
@@ -81,9 +81,10 @@ void sum_windows(const Assignment& work) {
   sum_windows<NarrowWindow, Helical>(work, narrow);
 }
 
-/// Intel's processors permute AVX2 vectors beside their multipliers, where AMD's hold those up. So
-/// on Intel's, windows beat tables as long as their runs fill nearly every lane.
-[[maybe_unused]] bool prefers_windows([[maybe_unused]] const Assignment& work) {
+/// Intel's processors permute AVX2 vectors in parallel with multiplications, whereas on AMD's the
+/// two compete. So on Intel's, windows are faster than tables as long as their runs fill nearly
+/// every lane.
+[[maybe_unused]] bool prefers_windows([[maybe_unused]] const LayerWork& work) {
 #if HWY_TARGET == HWY_AVX2
   if (!__builtin_cpu_is("intel")) return false;
   const double step = largest_row_step(work.views.matrices, work.box);
@@ -93,11 +94,12 @@ void sum_windows(const Assignment& work) {
 #endif
 }
 
-/// Adds the views that suit layers of this height, and passes the rest on. An upright view gains
-/// nothing from a thinner layer, so it takes one only where few slices are left.
+/// Adds the views that suit layers of this height, and passes the rest to a thinner layer or
+/// another kernel. An upright view gains nothing from a thinner layer, so it gets one only where
+/// few slices are left.
 template <bool Upright, bool Helical, int Height = most_layer_slices>
-void sum_runs(const Assignment& work) {
-  work.for_each_layer(Height, [](Assignment layer) {
+void sum_runs(const LayerWork& work) {
+  work.for_each_layer(Height, [](LayerWork layer) {
     constexpr bool thinnest = Height == fewest_layer_slices;
     const bool fills = thinnest || layer.box[2].size() > Height / 2;
     if (fills)
@@ -115,12 +117,12 @@ void sum_runs(const Assignment& work) {
 #endif
 
 template <bool Helical>
-void sum_tile([[maybe_unused]] Path path, const Views& views, const HelicalTile* helix,
+void sum_tile([[maybe_unused]] Path path, const FilteredViews& views, const HelicalTile* helix,
               const Box& tile, float* sums) {
   const Pillars places(tile);
   static_assert(most_batch_views == 64);
   const std::uint64_t every_view = ~std::uint64_t{0} >> (64 - views.matrices.size());
-  const Assignment work{views, places, every_view, tile, sums, helix};
+  const LayerWork work{views, places, every_view, tile, sums, helix};
 #if CONEBEAM_HAS_RUNS
   if (tile[2].size() < fewest_slices) return sum_general<Helical>(work);
   if constexpr (!Helical) {
@@ -137,13 +139,14 @@ void sum_tile([[maybe_unused]] Path path, const Views& views, const HelicalTile*
   sum_general<Helical>(work);
 }
 
-void backproject(Path path, const Views& views, const Box& tile, float* sums) {
+void backproject(Path path, const FilteredViews& views, const Box& tile, float* sums) {
   sum_tile<false>(path, views, nullptr, tile, sums);
 }
 
-/// The layers start at the first slice that the batch sees, so that few of their voxels are idle.
-void backproject_helix(Path path, const Views& views, const HelicalTile& helix, const Box& tile,
-                       float* sums) {
+/// The layers start at the first slice that the batch sees, so that few of their voxels have no
+/// weight.
+void backproject_helix(Path path, const FilteredViews& views, const HelicalTile& helix,
+                       const Box& tile, float* sums) {
   const Range seen = helix.slices();
   if (seen.empty()) return;
   sum_tile<true>(path, views, &helix, {tile[0], tile[1], seen},

@@ -20,10 +20,10 @@ struct LocalForm {
         z(float(form.gradient.z)),
         constant(float(form(origin))) {}
 
-  /// Its value at z = 0.
+  /// The form's value at z = 0.
   [[nodiscard]] float at(float at_x, float at_y) const { return constant + x * at_x + y * at_y; }
 
-  /// Takes off a multiple of another form.
+  /// Subtracts a multiple of another form.
   void subtract(float factor, const LocalForm& other) {
     x -= factor * other.x;
     y -= factor * other.y;
@@ -32,19 +32,21 @@ struct LocalForm {
   }
 };
 
-/// One view as a few neighbouring voxels see it. Voxels count from the first of them, and pixels
-/// from where that one lands, so float32 is as accurate on a large detector as on a small one.
+/// One view's matrix in the local coordinates of a small box of voxels. Voxels count from the box's
+/// first voxel, and pixels from near that voxel's projection, so float32 is as accurate on a large
+/// detector as on a small one.
 struct LocalView {
-  Index index;  ///< In the batch.
+  Index index;  ///< The view's index in the batch.
   const float* pixels;
-  float first_column;  ///< The pixel that coordinates count from: whole numbers, in the batch.
+  /// With `first_row`, the whole pixel of the batch that coordinates count from.
+  float first_column;
   float first_row;
   LocalForm column;
   LocalForm row;
   LocalForm depth;
 };
 
-inline LocalView localise(const Views& views, Index view, const Box& box) {
+inline LocalView localise(const FilteredViews& views, Index view, const Box& box) {
   const Vec3 origin{double(box[0].begin), double(box[1].begin), double(box[2].begin)};
   const ProjectionMatrix& matrix = views.matrices[view];
   const double inverse_depth = 1 / matrix.depth(origin);
@@ -59,8 +61,9 @@ inline LocalView localise(const Views& views, Index view, const Box& box) {
           .depth{matrix.depth, origin}};
 }
 
-/// About those pixels that a box will read. Their columns are too short and too many for the
-/// processor to foresee, so a kernel asks for the next view's while it works on this one.
+/// Roughly the pixels that a box of voxels will read. Their columns are too short and too many for
+/// the hardware prefetcher, so a kernel prefetches the next view's pixels while it works on the
+/// current view.
 class Footprint {
  public:
   Footprint(const FilteredBatch& batch, const LocalView& view, const Box& box)
@@ -82,12 +85,13 @@ class Footprint {
     rows_ = covered(view.row, view.first_row, batch.rows());
     columns_ = covered(view.column, view.first_column, batch.columns());
     first_ = pixels_ + columns_.begin * pitch_ + rows_.begin;
-    // Coarse voxels skip most of what they cover.
+    // Coarse voxels skip most of the pixels that they cover, so prefetching would be wasted.
     if (columns_.size() * rows_.size() > 8 * box[0].size() * box[1].size() * box[2].size())
       columns_ = {};
   }
 
-  /// Asks for one of `parts`. All at once, the requests would only queue.
+  /// Prefetches one of `parts` parts of the footprint. Issued all at once, the requests would only
+  /// queue up.
   [[gnu::always_inline]] void prefetch(Index part, Index parts) const {
     for (Index column = columns_.begin + part; column < columns_.end; column += parts) {
       for (Index row = rows_.begin; row < rows_.end + line; row += line) {
@@ -96,18 +100,19 @@ class Footprint {
     }
   }
 
-  /// Whether prefetch_line leaves some lines out.
+  /// Whether the columns are so tall that prefetch_line() misses some of their cache lines.
   [[nodiscard]] bool is_tall() const { return rows_.size() > 3 * line; }
 
-  /// Asks for one of the first four lines of a column, which counts from the leftmost.
+  /// Prefetches one of the first four cache lines of a column. `column` counts from the footprint's
+  /// left edge.
   [[gnu::always_inline]] void prefetch_line(Index column, Index turn) const {
     __builtin_prefetch(first_ + column * pitch_ + (turn & 3) * line, 0, 2);
   }
 
  private:
-  static constexpr Index line = 16;  ///< The floats in a line of the cache.
+  static constexpr Index line = 16;  ///< The floats in a cache line.
 
-  const float* first_;  ///< Its first pixel.
+  const float* first_;  ///< The footprint's first pixel.
   const float* pixels_;
   Index pitch_;
   Range columns_;

@@ -10,8 +10,9 @@
 
 namespace conebeam::cpu {
 
-/// A few planes across one axis a of a volume, as [a][c][b] with a border of zeros. Each voxel is
-/// stored beside its neighbour along c, so the four around any point are adjacent.
+/// A copy of a few planes across one axis a of a volume, as [a][c][b] with a border of zeros. Each
+/// voxel is stored beside its neighbour along c, so the four voxels around any point are adjacent
+/// in memory.
 class PairedPlanes {
  public:
   static constexpr Index most = 32;
@@ -28,7 +29,7 @@ class PairedPlanes {
     pairs_ = allocate_floats(count * stride());
   }
 
-  /// Of the grid, along a, b or c.
+  /// The grid's size along a, b or c, for k = 0, 1 or 2.
   [[nodiscard]] Index size(int k) const { return size_[k]; }
   [[nodiscard]] Range held() const { return held_; }
 
@@ -57,7 +58,7 @@ class PairedPlanes {
     }
   }
 
-  /// The transpose: each voxel gets what both of its copies hold.
+  /// The transpose of load(). Each voxel has two copies here, and both are added to the volume.
   void add_to(float* volume) const {
     for (Index c = 0; c < size_[2]; ++c) {
       for (Index a = held_.begin; a < held_.end; ++a) {

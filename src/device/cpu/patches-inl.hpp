@@ -1,6 +1,7 @@
-// Path::slanted. The rays slant to the slices, so pillars share too few rows for a KnotTable. The
-// pixels that a layer reads are first copied into a patch, in which the four around any point are
-// adjacent. Vectors lie across pillars, and each voxel then takes one load.
+// The back-projector for Path::slanted. The rays are oblique to the slices, so pillars share too
+// few rows for a KnotTable. The pixels that a layer reads are first copied into a patch, in which
+// the four pixels around any point are adjacent. A vector holds neighbouring voxels of one slice,
+// and each voxel takes one load.
 
 HWY_BEFORE_NAMESPACE();
 namespace conebeam::cpu::HWY_NAMESPACE {
@@ -46,9 +47,9 @@ class PatchLayer {
  private:
   static constexpr Index most_pixels = 6144;
 
-  /// The whole parts that form / depth takes within a layer, whose corners hold its extremes.
+  /// The range of ⌊form / depth⌋ within a layer. The extremes lie at the layer's corners.
   static Range covered(const LocalForm& form, const LocalForm& depth, const Box& layer) {
-    constexpr float margin = 0.01F;  // For the rounding of float32.
+    constexpr float margin = 0.01F;  // This allows for float32 rounding.
     constexpr float far = 1e6F;
     float low = far;
     float high = -far;
@@ -80,23 +81,23 @@ class PatchLayer {
     }
   }
 
-  /// Finds where one vector of pillars lands in the patch, in each slice.
+  /// Finds where one vector of pillars projects in the patch, in each slice.
   HWY_INLINE void locate(const Pillars& tile, const LocalView& view, int first, Index slices,
                          float pitch) {
     const Floats column = tile.evaluate(view.column, first);
     const Floats row = tile.evaluate(view.row, first);
     const Floats depth = tile.evaluate(view.depth, first);
-    const Floats column_step = all(view.column.z);
-    const Floats row_step = all(view.row.z);
-    const Floats depth_step = all(view.depth.z);
+    const Floats column_step = broadcast(view.column.z);
+    const Floats row_step = broadcast(view.row.z);
+    const Floats depth_step = broadcast(view.depth.z);
     Floats z = hn::Zero(df);
-    for (Index slice = 0; slice < slices; ++slice, z += all(1)) {
-      const Floats inverse_depth = all(1) / hn::MulAdd(depth_step, z, depth);
+    for (Index slice = 0; slice < slices; ++slice, z += broadcast(1)) {
+      const Floats inverse_depth = broadcast(1) / hn::MulAdd(depth_step, z, depth);
       const Floats u = hn::MulAdd(column_step, z, column) * inverse_depth;
       const Floats v = hn::MulAdd(row_step, z, row) * inverse_depth;
       const Floats left = hn::Floor(u);
       const Floats top = hn::Floor(v);
-      hn::Store(truncate(hn::MulAdd(left, all(pitch), top)), di, pixel_[slice]);
+      hn::Store(truncate(hn::MulAdd(left, broadcast(pitch), top)), di, pixel_[slice]);
       hn::Store(u - left, df, across_[slice]);
       hn::Store(v - top, df, down_[slice]);
       hn::Store(inverse_depth * inverse_depth, df, weight_[slice]);
@@ -121,7 +122,7 @@ class PatchLayer {
     }
   }
 
-  /// The four numbers at the first of some pixels, then those at the fifth, and so on.
+  /// Loads the four floats at pixels[0], then those at pixels[4], and so on.
   template <class D>
   HWY_INLINE hn::Vec<D> quads(D d, const std::int32_t* pixels) const {
     if constexpr (hn::MaxLanes(D()) == 4) {
@@ -132,7 +133,7 @@ class PatchLayer {
     }
   }
 
-  HWY_ALIGN float patch_[most_pixels][2];  ///< Column by column.
+  HWY_ALIGN float patch_[most_pixels][2];  ///< The patch is stored column by column.
   HWY_ALIGN std::int32_t pixel_[height][lanes];
   HWY_ALIGN float across_[height][lanes];
   HWY_ALIGN float down_[height][lanes];

@@ -6,20 +6,22 @@
 namespace conebeam::cpu {
 namespace {
 
-/// Treating a detector as upright may move a sample by this many pixels, which is what rounding
-/// its position to float32 does anyway.
+/// Treating a detector as upright may move a sample by this many pixels, which is as much as
+/// float32 rounding moves it anyway.
 constexpr double upright_tolerance = 1e-5;
 
-/// Past this many columns for each step in z, gathering is faster than visiting each column.
+/// Above this many columns per step in z, Path::general is faster than Path::tilted.
 constexpr double most_tilted_columns = 0.25;
 
-/// It is also faster past this many rows, where neighbouring pillars share too few pixels.
+/// Path::general is also faster above this many rows per step, where neighbouring pillars share too
+/// few pixels.
 constexpr double most_tilted_rows = 3.5;
 
-/// If neighbours in a slice lie more rows apart than this, tables are slower than patches.
+/// If neighbouring voxels of a slice project more rows apart than this, Path::slanted is faster
+/// than Path::tilted.
 constexpr double most_tilted_slant = 0.4;
 
-/// Rows that a run keeps clear of the end of its window, for the rounding of float32.
+/// A margin at the end of a run's window, in rows, which allows for float32 rounding.
 constexpr double window_margin = 0.02;
 
 Vec3 middle(const Box& box) {
@@ -72,10 +74,10 @@ Path choose_path(const FdkJob& job, int window_rows) {
     return is_upright(matrix, grid, job.detector.rows);
   };
   if (std::ranges::all_of(job.matrices, upright)) return Path::upright;
-  if (job.helix)
-    return Path::general;  // Its views are resampled upright, unless the grid is tilted.
+  // A helix's views are resampled upright, so only a helix on a tilted grid gets here.
+  if (job.helix) return Path::general;
 
-  // Only speed is at stake from here on, so one voxel can speak for the grid.
+  // The remaining choice affects only speed, so the central voxel can stand for the whole grid.
   Box central;
   for (int a = 0; a < 3; ++a) central[a] = {job.size[a] / 2, job.size[a] / 2 + 1};
   const auto slants = [at = middle(central)](const ProjectionMatrix& matrix) {

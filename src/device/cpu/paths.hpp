@@ -1,6 +1,7 @@
 #pragma once
 
-// The geometry that decides how voxels are vectorised. None of it depends on the instruction set.
+// Chooses from the geometry how the back-projector vectorises its voxels. None of this depends on
+// the instruction set.
 
 #include <array>
 #include <span>
@@ -11,9 +12,9 @@
 namespace conebeam::cpu {
 
 enum class Path {
-  upright,  ///< Vectors run along z, on which a voxel's column and depth do not depend.
-  tilted,   ///< Vectors run along z. Right for any matrix, and fast if z crosses few columns.
-  slanted,  ///< Vectors lie within a slice, and read a copy of their pixels. For laminography.
+  upright,  ///< Vectors run along z. A voxel's column and depth must not depend on z.
+  tilted,   ///< Vectors run along z. It suits any matrix, and is fast if z crosses few columns.
+  slanted,  ///< Vectors lie within a slice, and read a copy of their pixels. It suits laminography.
   general,  ///< Vectors lie within a slice, and gather their pixels.
 };
 
@@ -22,17 +23,17 @@ std::string_view to_string(Path path);
 /// With fewer slices, vectors along z would be mostly empty.
 inline constexpr Index fewest_slices = 4;
 
-/// The fastest path that is right for every view, given the most rows that a window can hold.
+/// The fastest path that is correct for every view. `window_rows` is Target::window_rows.
 Path choose_path(const FdkJob& job, int window_rows);
 
-/// Voxels of the grid: x, y and z.
+/// A box of the grid's voxels, as ranges along x, y and z.
 using Box = std::array<Range, 3>;
 
 /// The extremes of a form within a box.
 double least(const LinearForm& form, const Box& box);
 double most(const LinearForm& form, const Box& box);
 
-/// A bound on the rows that a voxel moves for one step in z, for all of a box and all views.
+/// A bound on how many rows a voxel's projection moves for one step in z, over a box and all views.
 double largest_row_step(std::span<const ProjectionMatrix> matrices, const Box& box);
 
 /// The most voxels along z, from 1 to `lanes`, that can be interpolated from `rows` rows.

@@ -1,4 +1,5 @@
-// The two steps of a PlanarView.
+// The two steps of a planar back-projection (see PlanarView): resampling rows into slices, and
+// summing the resampled lines into voxels.
 
 HWY_BEFORE_NAMESPACE();
 namespace conebeam::cpu::HWY_NAMESPACE {
@@ -17,7 +18,7 @@ struct RowBlend {
     }
   }
 
-  HWY_ALIGN std::int32_t rows[lanes];  ///< From −1, where a FilteredBatch has a zero.
+  HWY_ALIGN std::int32_t rows[lanes];  ///< These start from −1, where a FilteredBatch has a zero.
   HWY_ALIGN float lower[lanes];
   HWY_ALIGN float upper[lanes];
 };
@@ -36,7 +37,7 @@ void resample(const FilteredBatch& batch, Index index, const PlanarView& view, I
     const Floats lower = hn::Load(df, blend.lower);
     const Floats upper = hn::Load(df, blend.upper);
     const auto [least, most] = std::ranges::minmax(blend.rows);
-    // Permuting one vector of rows is much quicker than gathering, where it holds them all.
+    // If one vector holds all the rows, permuting it is much faster than a gather.
     const Index start = std::min<Index>(least, batch.rows() - lanes);
     const bool near = start >= -1 && most - start < lanes;
     const Ints rows = hn::Load(di, blend.rows) - hn::Set(di, int(start));
@@ -51,8 +52,8 @@ void resample(const FilteredBatch& batch, Index index, const PlanarView& view, I
   }
 }
 
-/// Where a few views see a tile. A voxel's column is whole + rest + per_x · x + per_y · y, with x
-/// and y counted within the tile, so that floats lose no digits on a wide detector.
+/// Where a tile projects in a few views. A voxel's column is whole + rest + per_x · x + per_y · y,
+/// with x and y counted within the tile, so that floats lose no digits on a wide detector.
 struct TileViews {
   TileViews(const CellLines& lines, std::span<const PlanarView> views, Index first, Index x,
             Index y)
@@ -69,7 +70,7 @@ struct TileViews {
     }
   }
 
-  /// The cells of view k's line in which the tile lies.
+  /// The cells of view k's line that the tile projects onto.
   [[nodiscard]] Range shadow(Index k, Index length) const {
     constexpr float half = 0.5F * (planar_tile_side - 1);
     const float middle = whole[k] + rest[k] + half * (per_x[k] + per_y[k]);
@@ -93,7 +94,7 @@ struct TileSum {
   static constexpr int side = planar_tile_side;
   static constexpr int voxels = side * side;
 
-  /// A square of voxels with this side reads few enough cells to keep them in the first cache.
+  /// A square of voxels with this side reads few enough cells to keep them in the L1 cache.
   static constexpr int patch = 4;
   static constexpr int patches = voxels / (patch * patch);
   static_assert(patches == CellTaps::most, "each patch prefetches one of the next views");
@@ -104,7 +105,7 @@ struct TileSum {
     TileViews next(lines, views, 0, x, y);
     for (Index first = 0; first < std::ssize(views); first += CellTaps::most) {
       const TileViews some = next;
-      // After the last views come the first ones of the next tile.
+      // After this tile's last views, the next tile's first views are prefetched.
       const bool last = first + CellTaps::most >= std::ssize(views);
       next = TileViews(lines, views, last ? 0 : first + CellTaps::most, last ? x + side : x, y);
       for (int k = 0; k < patches; ++k) {
@@ -112,7 +113,7 @@ struct TileSum {
         const int column =
             row % 2 == 0 ? k % (side / patch) : side / patch - 1 - k % (side / patch);
         const Range ahead = k < next.count ? next.shadow(k, lines.length) : Range{};
-        // The sums have long left the caches, and are needed after the last views.
+        // The sums are needed after the last views, and have long since left the caches.
         for (Index z = k; last && z < slices; z += patches) prefetch(sums + z * voxels, voxels);
         add_patch(some, lines.length, column * patch, row * patch, cells,
                   next.cells + next.starts[k], ahead);
@@ -121,7 +122,8 @@ struct TileSum {
     transpose<true>(cells, width, voxels, slices, sums, voxels);
   }
 
-  /// Meanwhile it prefetches the cells `ahead` of another line.
+  /// Adds the views to one square of voxels, and meanwhile prefetches the cells `ahead` of another
+  /// line.
   static HWY_INLINE void add_patch(const TileViews& views, Index length, int left, int top,
                                    float* cells, const float* line_ahead, Range ahead) {
     CellTaps taps[patch * patch];
@@ -130,9 +132,10 @@ struct TileSum {
       for (int k = 0; k < patch * patch; ++k) {
         const int x = left + k % patch;
         const int y = top + k / patch;
-        const Floats in_row = hn::MulAdd(load(views.per_y), all(float(y)), load(views.rest));
-        taps[k].set(first, load(views.whole), hn::MulAdd(load(views.per_x), all(float(x)), in_row),
-                    all(float(length)), hn::Load(di, views.starts + first), width);
+        const Floats in_row = hn::MulAdd(load(views.per_y), broadcast(float(y)), load(views.rest));
+        taps[k].set(first, load(views.whole),
+                    hn::MulAdd(load(views.per_x), broadcast(float(x)), in_row),
+                    broadcast(float(length)), hn::Load(di, views.starts + first), width);
       }
     }
     for (int k = 0; k < patch * patch; ++k) {

@@ -82,7 +82,8 @@ class PlanarBackprojector final : public Backprojector {
         name_(std::string(target.name) + "-planar"),
         kernels_(planar_kernels(target.name)),
         views_(planar_views(context.job)),
-        // The budget pays for the lines by the rows of the band.
+        // The budget allows for these lines per row of the band, so a cell is no wider than the
+        // band.
         widest_(
             std::min(kernels_.widest, round_up(context.capacity.band_rows + 1, kernels_.lanes))),
         lines_(allocate_floats(context.capacity.batch_views * widest_ *

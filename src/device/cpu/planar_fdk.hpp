@@ -15,13 +15,13 @@ struct CpuFiltered : Filtered {
   FilteredBatch pixels;
 };
 
-/// Whether the job is planar, and has enough slices to gain from it.
+/// Whether the planar back-projector can serve the job: its views are planar, and it is no helix.
 bool suits_planar(const FdkJob& job);
 
-/// Adds what the back-projector and its sums take to the needs of the filter.
+/// Adds the memory of the planar back-projector and its sums to the needs of the filter.
 FdkNeeds with_planar_needs(FdkNeeds filter, const FdkJob& job, const Target& target);
 
-/// Its filtered views need a zero before and after each column.
+/// The filtered views must have a zero before and after each column.
 std::unique_ptr<Backprojector> make_planar_backprojector(const FdkContext& context,
                                                          const Target& target);
 

@@ -5,8 +5,9 @@ namespace conebeam::cpu::HWY_NAMESPACE {
 
 static_assert(planar_run_planes == CellTaps::most);
 
-/// Takes a group's rays through a run of planes. It cuts the run into narrow strips, and takes the
-/// rays of every pass through one strip before the next, while its voxels are in the first cache.
+/// Traces a group's rays through a run of planes. The run is cut into narrow strips, and the rays
+/// of all the passes go through one strip before the next, while that strip's voxels are in the L1
+/// cache.
 template <int N, bool forward>
 class RunOfRays {
  public:
@@ -16,12 +17,12 @@ class RunOfRays {
 
  private:
   static constexpr int width = N * lanes;
-  static constexpr float strip = 4.0F * most_vectors / N;  ///< In voxels.
+  static constexpr float strip = 4.0F * most_vectors / N;  ///< A strip's width, in voxels.
   static constexpr int most_waiting = 16;
 
   struct Ray {
     CellTaps taps;
-    Range planes;  ///< Within the run.
+    Range planes;  ///< These count from the run's first plane.
     float* cell;
   };
 
@@ -33,7 +34,8 @@ class RunOfRays {
 
   void take(std::span<const PlanarRays> group) {
     Index next[planar_group_passes]{};
-    // A slope is at most about 1, so a ray that is out of reach in the middle plane meets no voxel.
+    // A slope is at most about 1, so a ray that is further than `reach_` from the centre in the
+    // middle plane meets no voxel.
     for (float edge = -reach_; edge < reach_;) {
       float nearest = reach_;
       for (std::size_t pass = 0; pass < group.size(); ++pass) {
@@ -56,7 +58,8 @@ class RunOfRays {
     finish();
   }
 
-  /// A ray waits for a few others, so that its taps and its cell are ready when its turn comes.
+  /// Queues a ray behind a few others, so that its taps are stored and its cell is prefetched
+  /// before it is traced.
   HWY_INLINE void add(const PlanarRays& rays, Index k, Range ahead) {
     Ray& ray = waiting_[count_];
     ray.cell = rays.cells + k * width;
@@ -64,11 +67,12 @@ class RunOfRays {
     prefetch(ray.cell, width);
     const Index length = run_.voxels.length;
     const Index half = (length - 1) / 2;
-    const Floats place = all(rays.places[k] + (length % 2 == 0 ? 0.5F : 0));
+    const Floats place = broadcast(rays.places[k] + (length % 2 == 0 ? 0.5F : 0));
     for (int first = 0; first < CellTaps::most; first += lanes) {
-      const Floats planes = hn::Iota(df, 0) + all(run_.first + float(first));
-      ray.taps.set(first, all(float(half)), hn::MulAdd(planes, all(rays.slopes[k]), place),
-                   all(float(length)), hn::Load(di, starts_ + first), width);
+      const Floats planes = hn::Iota(df, 0) + broadcast(run_.first + float(first));
+      ray.taps.set(first, broadcast(float(half)),
+                   hn::MulAdd(planes, broadcast(rays.slopes[k]), place), broadcast(float(length)),
+                   hn::Load(di, starts_ + first), width);
     }
     if (++count_ == most_waiting) finish();
   }

@@ -20,7 +20,7 @@
 #include "device/cpu/cells-inl.hpp"
 #include "device/cpu/transpose-inl.hpp"
 
-// And these on those.
+// These build on all of the above.
 #include "device/cpu/planar_fdk-inl.hpp"
 #include "device/cpu/planar_joseph-inl.hpp"
 

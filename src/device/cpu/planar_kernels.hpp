@@ -15,19 +15,21 @@
 
 namespace conebeam::cpu {
 
-/// Lines of cells, as [line][place][slice]: the columns of some views, or the voxels of some
-/// planes. Zeros lie at both ends of each line, so kernels clamp where they would branch.
+/// Lines of cells, as [line][position][slice]. A line is the columns of one view, or the voxels of
+/// one plane. Zeros lie at both ends of each line, so kernels can clamp indices instead of
+/// branching.
 struct CellLines {
-  /// The cells of zeros at either end: one pair to interpolate between.
+  /// The cells of zeros at either end. There are two, so that a clamped tap interpolates between
+  /// zeros.
   static constexpr Index border = 2;
 
-  /// The cells from one line to the next. It is 4 more than a multiple of 16, which spreads the
-  /// same place of successive lines over the cache's sets.
+  /// The cells from one line to the next. The pitch is 4 more than a multiple of 16, which spreads
+  /// the same position of successive lines over the cache's sets.
   static constexpr Index pitch_of(Index length) { return round_up(length, 16) + 2 * border; }
 
-  float* floats;  ///< Aligned for any vector. They start with the first line's border.
+  float* floats;  ///< The storage, from the first line's border on. It is aligned for any vector.
   Index length;
-  Index width;  ///< The floats in a cell: whole vectors, of which the slices fill the first lanes.
+  Index width;  ///< The floats in a cell: the number of slices, rounded up to whole vectors.
 
   [[nodiscard]] Index line_floats() const { return pitch_of(length) * width; }
   [[nodiscard]] float* line(Index index) const {
@@ -38,27 +40,27 @@ struct CellLines {
 /// FDK sums square tiles of voxels with this side.
 inline constexpr Index planar_tile_side = 16;
 
-/// The projectors take so many planes of voxels at a time.
+/// The projectors take this many planes of voxels at a time.
 inline constexpr Index planar_run_planes = 16;
 
 /// The most passes whose rays cross a run of planes together, and so share its voxels in the cache.
 inline constexpr Index planar_group_passes = 8;
 
-/// Consecutive rays of one pass. In plane a, ray k is at places[k] + a · slopes[k], where both a
-/// and the place count from the middle of the grid. Places rise with k.
+/// Consecutive rays of one pass. In plane a, ray k is at places[k] + a · slopes[k], where both
+/// coordinates count from the middle of the grid. The positions increase with k.
 struct PlanarRays {
   const float* places;
   const float* slopes;
-  float* cells;  ///< One for each ray: its sum over the planes, or what it adds to them.
+  float* cells;  ///< One cell for each ray: its sum going forward, or its value going back.
   Index count;
-  Range planes;  ///< Those that lie ahead of the source.
+  Range planes;  ///< The planes that lie ahead of the source.
 };
 
 /// Some planes of voxels across one axis.
 struct PlaneRun {
   CellLines voxels;  ///< A line for each of the planes.
   Range planes;
-  float first;  ///< The first one's coordinate from the middle of the grid.
+  float first;  ///< The first plane's coordinate, from the middle of the grid.
 };
 
 struct PlanarKernels {
@@ -67,8 +69,8 @@ struct PlanarKernels {
   Index lanes;
   Index widest;  ///< The most floats in a cell.
 
-  /// Makes line `index` of a PlanarView from that view of the batch, whose band starts at
-  /// `first_row`.
+  /// Resamples view `index` of the batch into line `index`, as in the first formula of PlanarView.
+  /// The batch's band starts at `first_row`.
   void (*resample)(const FilteredBatch& batch, Index index, const PlanarView& view, Index first_row,
                    Range slices, const CellLines& lines);
 
@@ -76,20 +78,20 @@ struct PlanarKernels {
   void (*backproject)(const CellLines& lines, std::span<const PlanarView> views, Index x, Index y,
                       Index slices, float* sums);
 
-  /// Adds to each ray's cell the voxels that it meets, weighted by their tents.
+  /// Adds to each ray's cell the voxels that the ray meets, with linear interpolation.
   void (*project)(std::span<const PlanarRays> group, const PlaneRun& run);
 
-  /// The transpose, which adds to the voxels. It leaves the borders with any values.
+  /// The transpose, which adds to the voxels. It leaves arbitrary values in the borders.
   void (*project_back)(std::span<const PlanarRays> group, const PlaneRun& run);
 
-  /// Both turn rows × columns about the diagonal. The first copies them, and the second adds them.
+  /// `transpose` copies the transpose of a matrix of rows × columns, and `add_transposed` adds it.
   using Transpose = void (*)(const float* from, Index from_pitch, Index rows, Index columns,
                              float* to, Index to_pitch);
   Transpose transpose;
   Transpose add_transposed;
 };
 
-/// For the name of one of the supported_targets().
+/// `target` is the name of one of the supported_targets().
 PlanarKernels planar_kernels(std::string_view target);
 
 }  // namespace conebeam::cpu

@@ -1,6 +1,7 @@
 // The projector pair for planar problems on the CPU. It takes a block of slices and a chunk of
-// passes at a time. Each ray of the chunk has a cell, and the volume is turned into cells a run of
-// planes at a time. Each pixel and each voxel has one writer, which adds to it in a fixed order.
+// passes at a time. Each ray of the chunk has a cell, and the volume is transposed into cells one
+// run of planes at a time. Each pixel and each voxel has one writer, which adds to it in a fixed
+// order.
 
 #include <tbb/parallel_for.h>
 #include <tbb/task_arena.h>
@@ -16,19 +17,21 @@
 namespace conebeam::cpu {
 namespace {
 
-/// The general kernels are as fast for fewer.
+/// With fewer slices than this, the general kernels are as fast.
 constexpr Index fewest_planar_slices = 3;
 
-/// The volume is turned into cells once for each chunk, which is little beside so many passes.
+/// The volume is transposed into cells once for each chunk, which costs little beside the work of
+/// this many passes.
 constexpr Index most_chunk_passes = 192;
 
-/// How much is taken at once.
+/// The sizes of the blocks that the work is cut into.
 struct Blocking {
-  Index width;    ///< Of a cell.
-  Index passes;   ///< In a chunk.
-  Index columns;  ///< Of the widest pass.
+  Index width;    ///< The floats in a cell.
+  Index passes;   ///< The passes in a chunk.
+  Index columns;  ///< The columns of the widest pass.
 
-  /// The adjoint has a run of planes for each thread.
+  /// The scratch memory that this blocking needs. The adjoint holds a run of planes for each
+  /// thread.
   [[nodiscard]] Index bytes(Size3 volume) const {
     const Index side = std::max(volume[0], volume[1]);
     const Index runs = std::min<Index>(tbb::this_task_arena::max_concurrency(),
@@ -45,13 +48,15 @@ Blocking best_blocking(const PlanarKernels& kernels, Index slices, Index views, 
           std::min(views, most_chunk_passes), columns};
 }
 
-/// Nothing if the general kernels should do the work.
+/// Returns the best blocking that fits the scratch memory, or nothing if the general kernels should
+/// do the work.
 std::optional<Blocking> blocking_for(const PlanarKernels& kernels, const PlanarProjection& planar) {
   if (planar.slices < fewest_planar_slices) return {};
   const Projection& part = planar.part;
   Blocking blocking = best_blocking(kernels, planar.slices, std::ssize(part.views),
                                     widest_facet(part.detector, part.views, part.facet_arc));
-  blocking.passes *= part.detector.columns / blocking.columns;  // As many rays, in narrow facets.
+  // Narrow facets have few rays each, so a chunk takes more of them.
+  blocking.passes *= part.detector.columns / blocking.columns;
   while (blocking.bytes(part.grid.size) > part.scratch_bytes) {
     if (blocking.passes > 4 * planar_group_passes) {
       blocking.passes = divide_up(blocking.passes, 2);
@@ -74,7 +79,7 @@ class VoxelCells {
         floats_(allocate_floats(planar_run_planes * CellLines::pitch_of(size[1 - axis]) * widest)) {
   }
 
-  /// Makes room for some planes of a block of slices, all zero.
+  /// Lays the cells out for a block of slices, and fills them with zeros.
   void clear(Range slices) {
     slices_ = slices;
     run_.voxels = {floats_.get(), size_[1 - axis_], round_up(slices.size(), kernels_.lanes)};
@@ -83,7 +88,7 @@ class VoxelCells {
 
   void hold(Range planes) {
     run_.planes = planes;
-    run_.first = first_of(size_[axis_]) + float(planes.begin);
+    run_.first = first_coordinate(size_[axis_]) + float(planes.begin);
   }
 
   [[nodiscard]] const PlaneRun& run() const { return run_; }
@@ -125,7 +130,8 @@ class VoxelCells {
   PlaneRun run_{};
 };
 
-/// Calls work(slices) for each block, after `rays` has taken each chunk of an axis's passes.
+/// For each chunk of an axis's passes, traces the chunk into `rays`, and then calls work(slices)
+/// for each block of slices.
 void for_each_chunk(const PlanarProjection& planar, int axis, Blocking blocking, RayCells& rays,
                     const auto& work) {
   const std::vector<RayPass> passes = passes_by_facet(axis, planar.part);

@@ -12,7 +12,8 @@
 namespace conebeam::cpu {
 namespace {
 
-/// So many rays touch few enough voxels of some PairedPlanes to keep them in cache.
+/// The rays of a tile of this size touch few enough voxels of the PairedPlanes to keep them in the
+/// cache.
 constexpr Detector ray_tile{32, 16};
 
 /// Visits the tiles of a pass that lie within some rows.
@@ -62,7 +63,8 @@ void CpuQueue::project_back(const Projection& part, const float* views, float* v
     const std::vector<RayPass> passes = passes_along(axis, part);
     if (passes.empty()) continue;
     const Range whole{0, part.grid.size[axis]};
-    // All threads' copies together are half the size of a large volume, or less.
+    // Each thread copies `share` planes. For a large volume, all the copies together take at most
+    // half its size.
     const Index share = std::clamp<Index>(
         whole.size() / (4 * tbb::this_task_arena::max_concurrency()), 8, PairedPlanes::most);
     tbb::enumerable_thread_specific<PairedPlanes> copies(part.grid.size, axis,

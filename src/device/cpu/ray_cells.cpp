@@ -9,12 +9,14 @@
 namespace conebeam::cpu {
 namespace {
 
-/// A group has at most so many rays of each pass, so that there are groups for many threads.
+/// A group has at most this many rays of each pass, so that there are enough groups for many
+/// threads.
 constexpr Index group_rays = 256;
 
-/// Cells are turned to and from rows for so many columns at a time, as [slice][column].
-constexpr Index turned_columns = 80;
-using TurnedCells = std::array<std::array<float, turned_columns>, PlanarKernels::widest_of_all>;
+/// Cells are transposed to and from [slice][column] for this many columns at a time.
+constexpr Index transposed_columns = 80;
+using TransposedCells =
+    std::array<std::array<float, transposed_columns>, PlanarKernels::widest_of_all>;
 
 }  // namespace
 
@@ -30,7 +32,7 @@ RayCells::RayCells(const PlanarKernels& kernels, const PlanarProjection& planar,
 
 Index RayCells::bytes(Index passes, Index columns, Index widest) {
   // A vector that grows may have room for twice its elements.
-  const Index tables = 2 * Index{sizeof(Pass) + sizeof(PlanarRays) + sizeof(Range)};
+  const Index tables = 2 * Index{sizeof(TracedPass) + sizeof(PlanarRays) + sizeof(Range)};
   return passes * (columns * (widest + 3) * Index{sizeof(float)} +
                    divide_up(columns, group_rays) * tables) +
          page_bytes;
@@ -41,7 +43,7 @@ void RayCells::trace(std::span<const RayPass> passes) {
   tbb::parallel_for(Index{0}, Index(passes.size()), [&](Index index) {
     const RayPass& pass = passes[index];
     const auto centred = [&](Index column) {
-      return first_of(planar_.part.detector.columns) + float(column);
+      return first_coordinate(planar_.part.detector.columns) + float(column);
     };
     Range own = pass.columns;
     while (!own.empty() && !pass.owns(centred(own.begin), 0)) ++own.begin;
@@ -57,7 +59,7 @@ void RayCells::trace(std::span<const RayPass> passes) {
       lengths_[index * columns_ + k] = pass.length(u, 0) / along;
     }
     // Rays do not cross ahead of the source, so any plane there shows their order.
-    const float plane = first_of(planar_.part.grid.size[pass.axis]) +
+    const float plane = first_coordinate(planar_.part.grid.size[pass.axis]) +
                         0.5F * float(pass.planes.begin + pass.planes.end - 1);
     const auto place = [&](Index k) { return places[k] + plane * slopes[k]; };
     const bool reversed = !own.empty() && place(own.size() - 1) < place(0);
@@ -97,7 +99,7 @@ void RayCells::clear(Range slices) {
 }
 
 template <class Visit>
-void RayCells::for_each_tent(const Pass& pass, const Visit& visit) const {
+void RayCells::for_each_tent(const TracedPass& pass, const Visit& visit) const {
   const IndexMap map = planar_.slice_of_row[pass.view];
   Range rows{0, planar_.rows};
   if (map.step != 0) {
@@ -130,30 +132,30 @@ const float* RayCells::lengths_from(Index pass, Index column) const {
 void RayCells::load(Range slices, const float* views) {
   start(slices);
   tbb::parallel_for(Index{0}, Index(passes_.size()), [&](Index pass) {
-    for_each_piece(passes_[pass].columns, turned_columns, [&](Range some) {
-      TurnedCells turned;
-      std::fill_n(turned.begin(), width_, TurnedCells::value_type{});
+    for_each_piece(passes_[pass].columns, transposed_columns, [&](Range some) {
+      TransposedCells by_slice;
+      std::fill_n(by_slice.begin(), width_, TransposedCells::value_type{});
       const float* lengths = lengths_from(pass, some.begin);
       for_each_tent(passes_[pass], [&](Index row, Index slice, float tent) {
         const float* pixels = views + row + some.begin;
-        for (Index k = 0; k < some.size(); ++k) turned[slice][k] += tent * lengths[k] * pixels[k];
+        for (Index k = 0; k < some.size(); ++k) by_slice[slice][k] += tent * lengths[k] * pixels[k];
       });
       const auto [cells, pitch] = cells_from(pass, some.begin);
-      kernels_.transpose(turned[0].data(), turned_columns, width_, some.size(), cells, pitch);
+      kernels_.transpose(by_slice[0].data(), transposed_columns, width_, some.size(), cells, pitch);
     });
   });
 }
 
 void RayCells::add_to(float* views) const {
   tbb::parallel_for(Index{0}, Index(passes_.size()), [&](Index pass) {
-    for_each_piece(passes_[pass].columns, turned_columns, [&](Range some) {
-      TurnedCells turned;
+    for_each_piece(passes_[pass].columns, transposed_columns, [&](Range some) {
+      TransposedCells by_slice;
       const auto [cells, pitch] = cells_from(pass, some.begin);
-      kernels_.transpose(cells, pitch, some.size(), width_, turned[0].data(), turned_columns);
+      kernels_.transpose(cells, pitch, some.size(), width_, by_slice[0].data(), transposed_columns);
       const float* lengths = lengths_from(pass, some.begin);
       for_each_tent(passes_[pass], [&](Index row, Index slice, float tent) {
         float* pixels = views + row + some.begin;
-        for (Index k = 0; k < some.size(); ++k) pixels[k] += tent * lengths[k] * turned[slice][k];
+        for (Index k = 0; k < some.size(); ++k) pixels[k] += tent * lengths[k] * by_slice[slice][k];
       });
     });
   });

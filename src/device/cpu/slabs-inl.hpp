@@ -27,9 +27,9 @@ void convolve_lines(const Taps& taps, const float* __restrict in, Index length,
     const float* middle = in + k + taps.radius * bundle_lines;
     Floats sums[group];
     for (int i = 0; i < group; ++i)
-      sums[i] = all(taps.weights[taps.radius]) * hn::Load(df, middle + i * lanes);
+      sums[i] = broadcast(taps.weights[taps.radius]) * hn::Load(df, middle + i * lanes);
     for (Index tap = 1; tap <= taps.radius; ++tap) {
-      const Floats weight = all(taps.weights[taps.radius + tap]);
+      const Floats weight = broadcast(taps.weights[taps.radius + tap]);
       for (int i = 0; i < group; ++i) {
         const float* own = middle + i * lanes;
         const Floats pair =

@@ -1,5 +1,5 @@
-// Shares the work on slabs among threads. A convolution takes bundles of lines into a buffer in
-// which they lie side by side, so that one kernel serves all three axes and needs no second volume.
+// Shares the work on slabs among threads. A convolution copies a bundle of lines into a buffer in
+// which they lie side by side, so one kernel serves all three axes and needs no second volume.
 
 #include <tbb/enumerable_thread_specific.h>
 #include <tbb/parallel_for.h>
@@ -16,22 +16,22 @@ namespace {
 /// Neighbouring lines of a volume along y or z.
 struct Lines {
   Index count;
-  Index step;  ///< Along each.
-  int size;    ///< Of the axis.
+  Index step;  ///< The stride along a line, in floats.
+  int size;    ///< The volume's size along the lines' axis.
   Range held;
   Range wanted;
 };
 
-class Bundler {
+class LineConvolver {
  public:
-  Bundler(const Target& target, Index longest, Index widest)
+  LineConvolver(const Target& target, Index longest, Index widest)
       : target_(target),
         padded_(allocate_floats((longest + widest) * bundle_lines)),
         result_(allocate_floats(longest * bundle_lines)) {
     std::fill_n(padded_.get(), (longest + widest) * bundle_lines, 0.0F);
   }
 
-  /// `out` may be `in`, if all of the lines is wanted.
+  /// `out` may be `in`, if the whole length of the lines is wanted.
   void convolve(const Taps& taps, const Lines& lines, const float* in, float* out) {
     const Index length = lines.wanted.size();
     for_each_piece({0, lines.count}, bundle_lines, [&](Range some) {
@@ -77,13 +77,13 @@ bool CpuQueue::convolve(const Layers& layers, const Convolution& taps, const flo
                         float* out) {
   const Index longest = std::ranges::max(layers.box());
   const Index widest = std::ranges::max(taps, {}, &Taps::radius).count();
-  tbb::enumerable_thread_specific<Bundler> bundlers(target_, longest, widest);
+  tbb::enumerable_thread_specific<LineConvolver> convolvers(target_, longest, widest);
   const Range columns{0, layers.slice()};
   constexpr Index task_columns = 16 * Index{bundle_lines};
   tbb::parallel_for(Index{0}, divide_up(columns.size(), task_columns), [&](Index task) {
     check_cancelled();
     const Range own = piece_of(columns, task_columns, task);
-    bundlers.local().convolve(
+    convolvers.local().convolve(
         taps[2], {own.size(), layers.slice(), layers.depth, layers.held, layers.wanted},
         in + own.begin, out + own.begin);
   });
@@ -92,16 +92,16 @@ bool CpuQueue::convolve(const Layers& layers, const Convolution& taps, const flo
     check_cancelled();
     float* slice = out + z * layers.slice();
     const Range rows{0, layers.height};
-    Bundler& bundler = bundlers.local();
+    LineConvolver& convolver = convolvers.local();
     if (taps[1].radius > 0) {
-      bundler.convolve(taps[1], {layers.width, layers.width, layers.height, rows, rows}, slice,
-                       slice);
+      convolver.convolve(taps[1], {layers.width, layers.width, layers.height, rows, rows}, slice,
+                         slice);
     }
-    if (taps[0].radius > 0) bundler.convolve_rows(taps[0], layers.width, layers.height, slice);
-    int faults = 0;
+    if (taps[0].radius > 0) convolver.convolve_rows(taps[0], layers.width, layers.height, slice);
+    int any_non_finite = 0;
     for (Index k = 0; k < layers.slice(); ++k)
-      faults |= int(slice[k] - slice[k] != 0);  // NOLINT(misc-redundant-expression)
-    if (faults != 0) finite = false;
+      any_non_finite |= int(slice[k] - slice[k] != 0);  // NOLINT(misc-redundant-expression)
+    if (any_non_finite != 0) finite = false;
   });
   return finite;
 }
@@ -127,7 +127,8 @@ void CpuQueue::median(const Layers& layers, int side, const float* in, float* ou
 }
 
 Moments CpuQueue::measure(const Selection& selection) {
-  // Pieces do not depend on the threads, so neither do the digits.
+  // The pieces do not depend on the number of threads, so the result rounds the same way in every
+  // run.
   constexpr Index length = Index{1} << 15;
   std::vector<Moments> parts(divide_up(selection.count, length));
   tbb::parallel_for(Index{0}, std::ssize(parts), [&](Index piece) {

@@ -12,7 +12,8 @@
 namespace conebeam::cpu {
 
 /// A slab's sums, stored as stacks of tiles that are each [z][y][x]. A kernel then streams through
-/// memory, where [z][y][x] for the whole slab would have it wait for every line of every tile.
+/// memory. If the whole slab were [z][y][x], the kernel would miss the cache on every line of every
+/// tile.
 class TiledSlab {
  public:
   TiledSlab(Size3 grid, Index most_slices)
@@ -58,9 +59,11 @@ class TiledSlab {
   }
 
  private:
-  static constexpr Index tile_floats = tile_size[0] * tile_size[1];  ///< In one slice.
+  /// The floats in one slice of a tile.
+  static constexpr Index tile_floats = tile_size[0] * tile_size[1];
 
-  // Stacks follow each other along y: tiles that touch on their long sides share the most pixels.
+  // Stacks are numbered along y first, because tiles that touch on their long sides share the most
+  // pixels.
   [[nodiscard]] Range xs(Index stack) const {
     return piece_of({0, width_}, tile_size[0], stack / down_);
   }

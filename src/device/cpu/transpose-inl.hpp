@@ -1,10 +1,10 @@
-// Turning a matrix about its diagonal.
+// A cache-blocked matrix transpose.
 
 HWY_BEFORE_NAMESPACE();
 namespace conebeam::cpu::HWY_NAMESPACE {
 
 #if HWY_TARGET != HWY_SCALAR
-/// Four columns of as many rows as the tag has lanes.
+/// Transposes four columns of as many rows as the tag has lanes.
 template <bool add, class Tag>
 HWY_INLINE void transpose_block(Tag d, const float* from, Index from_pitch, float* to,
                                 Index to_pitch) {
@@ -33,7 +33,7 @@ HWY_INLINE void transpose_block(Tag d, const float* from, Index from_pitch, floa
 }
 #endif
 
-/// Copies rows × columns, turned about the diagonal, or adds them to what is there.
+/// Copies the transpose of a matrix of rows × columns, or adds it to `to`.
 template <bool add = false>
 void transpose(const float* from, Index from_pitch, Index rows, Index columns, float* to,
                Index to_pitch) {
@@ -51,7 +51,8 @@ void transpose(const float* from, Index from_pitch, Index rows, Index columns, f
   constexpr Index step = hn::MaxLanes(d);
   done.end = rows - rows % step;
   const Index whole = columns - columns % 4;
-  // Squares of a cache line's side use up each line of both matrices before it can be evicted.
+  // Blocks that are one cache line square use up each cache line of both matrices before it can be
+  // evicted.
   constexpr Index side = 16;
   for (Index top = 0; top < done.end; top += side) {
     for (Index left = 0; left < whole; left += side) {

@@ -1,5 +1,5 @@
-// What the kernels share. Like every -inl.hpp, kernels.cpp includes it once for each instruction
-// set.
+// The vector types and helpers that the kernels share. Like every -inl.hpp file, this one is
+// included once for each instruction set.
 
 HWY_BEFORE_NAMESPACE();
 namespace conebeam::cpu::HWY_NAMESPACE {
@@ -12,14 +12,14 @@ constexpr int lanes = int(hn::MaxLanes(df));
 using Floats = hn::Vec<decltype(df)>;
 using Ints = hn::Vec<decltype(di)>;
 
-HWY_INLINE Floats all(float value) { return hn::Set(df, value); }
+HWY_INLINE Floats broadcast(float value) { return hn::Set(df, value); }
 
 HWY_INLINE Floats lerp(Floats from, Floats to, Floats fraction) {
   return hn::MulAdd(fraction, to - from, from);
 }
 
-/// Rounds towards zero. What does not fit gives any integer: on x86, ConvertTo would spend four
-/// more instructions on saturating it.
+/// Rounds towards zero. A value out of range gives an arbitrary integer, because on x86 ConvertTo
+/// would spend four more instructions on saturating it.
 HWY_INLINE Ints truncate(Floats value) {
 #if HWY_TARGET == HWY_AVX3
   return Ints{_mm512_cvttps_epi32(value.raw)};
@@ -30,13 +30,14 @@ HWY_INLINE Ints truncate(Floats value) {
 #endif
 }
 
-/// Clamps whole numbers. It works on integers, so that not even a NaN can lead outside a view.
+/// Converts whole numbers to integers and then clamps them, so that not even a NaN can lead outside
+/// a view.
 HWY_INLINE Ints clamp_index(Floats whole, Index low, Index high) {
   return hn::Clamp(truncate(whole), hn::Set(di, int(low)), hn::Set(di, int(high)));
 }
 
-/// max(value, 0). Floats that are not negative compare as their bits do, and integers leave the
-/// multipliers free.
+/// max(value, 0). Non-negative floats are ordered as their bit patterns are, and an integer maximum
+/// leaves the floating-point units free.
 HWY_INLINE Floats positive_part(Floats value) {
   return hn::BitCast(df, hn::Max(hn::BitCast(di, value), hn::Zero(di)));
 }
@@ -64,9 +65,9 @@ HWY_INLINE Floats permute(Floats first, Floats second, Ints index) {
 #endif
 }
 
-/// Pins a value to a register. GCC would rather load it again for each use, which is dear when the
-/// load straddles two cache lines.
-HWY_INLINE void hold([[maybe_unused]] Floats& value) {
+/// Forces a value into a register. GCC would otherwise load it again for each use, which is slow
+/// when the load straddles two cache lines.
+HWY_INLINE void keep_in_register([[maybe_unused]] Floats& value) {
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
   asm("" : "+v"(value.raw));
 #endif
@@ -74,20 +75,21 @@ HWY_INLINE void hold([[maybe_unused]] Floats& value) {
 
 /// Keeps a pointer in a register of its own, so that loads through it need no second register.
 template <class T>
-HWY_INLINE T* pinned(T* pointer) {
+HWY_INLINE T* pointer_in_register(T* pointer) {
   asm("" : "+r"(pointer));
   return pointer;
 }
 
-/// A tile is made of pillars: lines of voxels along z.
+/// A pillar is a line of voxels along z, at one (x, y) of a tile. The word "column" is kept for the
+/// detector.
 constexpr int pillars = tile_size[0] * tile_size[1];
 
 /// One value for each pillar, x fastest.
 template <class T>
 using PerPillar = T[pillars];
 
-/// Where the pillars stand within their tile. Those beyond the grid repeat its last, because a
-/// voxel out there might lie behind the source.
+/// The pillars' x and y within their tile. Pillars beyond the grid repeat the last one, because a
+/// voxel outside the grid might lie behind the source.
 class Pillars {
  public:
   explicit Pillars(const Box& tile) {
@@ -99,8 +101,9 @@ class Pillars {
 
   /// A form's values at z = 0, for a vector of pillars.
   [[nodiscard]] HWY_INLINE Floats evaluate(const LocalForm& form, int first) const {
-    const Floats rest = hn::MulAdd(all(form.y), hn::Load(df, y_ + first), all(form.constant));
-    return hn::MulAdd(all(form.x), hn::Load(df, x_ + first), rest);
+    const Floats rest =
+        hn::MulAdd(broadcast(form.y), hn::Load(df, y_ + first), broadcast(form.constant));
+    return hn::MulAdd(broadcast(form.x), hn::Load(df, x_ + first), rest);
   }
 
  private:

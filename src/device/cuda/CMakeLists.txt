@@ -12,7 +12,8 @@ if(NOT CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
   set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE})
 endif()
 if(NOT CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-  # Turing; Ampere and Ada; Hopper; both Blackwells; and PTX for what follows.
+  # These are Turing, Ampere and Ada, and Hopper with PTX for later cards. CUDA 12.8 adds both
+  # Blackwells.
   set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90)
   if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.8)
     list(APPEND CMAKE_CUDA_ARCHITECTURES 100-real 120-real)
@@ -27,7 +28,7 @@ target_link_libraries(conebeam_cuda PRIVATE TBB::tbb CUDA::cudart_static CUDA::c
 target_compile_options(conebeam_cuda PRIVATE
   $<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr -lineinfo
     $<$<BOOL:${CONEBEAM_WERROR}>:--Werror=all-warnings>>)
-# A helix's weights divide a dozen times, and need not be right to the last bit.
+# A helical weight takes a dozen divisions, and need not be exact to the last bit.
 set_source_files_properties(direct.cu helical.cu PROPERTIES COMPILE_OPTIONS --use_fast_math)
 # Before 3.25.2, CMake knows no C++20 flag for nvcc.
 set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)

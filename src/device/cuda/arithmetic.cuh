@@ -13,14 +13,15 @@ __device__ inline unsigned shared_address(const void* pointer) {
   return unsigned(__cvta_generic_to_shared(pointer));
 }
 
-/// Likewise for √x.
-__device__ inline float root(float x) {
+/// An approximate √x, in one instruction.
+__device__ inline float fast_sqrt(float x) {
   float result;
   asm("sqrt.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(x));
   return result;
 }
 
-/// As __byte_perm(), which would spend an instruction on loading its selector each time.
+/// Like __byte_perm(), but with the selector as an immediate, which saves the instruction that
+/// loads it.
 template <int selector>
 __device__ unsigned pick_bytes(unsigned low, unsigned high) {
   unsigned bytes;
@@ -33,9 +34,9 @@ __device__ inline void prefetch(const void* address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
 
-/// The same value, which the compiler must then keep in a register. It would otherwise work it out
-/// again wherever it is used.
-__device__ inline unsigned held(unsigned value) {
+/// Returns the value unchanged, but forces the compiler to keep it in a register. The compiler
+/// would otherwise recompute it wherever it is used.
+__device__ inline unsigned keep_in_register(unsigned value) {
   asm volatile("" : "+r"(value));
   return value;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-// Copies into shared memory that run beside a kernel, and the barriers that announce them. Each
+// Asynchronous copies into shared memory, and the barriers that signal their completion. Each
 // barrier is used for a single phase.
 
 #include <cuda.h>
@@ -9,9 +9,9 @@
 
 #include "device/cuda/arithmetic.cuh"
 
-// A bulk copy names the memory that it fills. If that is the cluster's, then sm_120 calls a slow
-// routine of the driver, in case the memory is another block's. CUDA 12.8 can name the block's own
-// instead, which gives sm_90 the same machine code.
+// A bulk copy names the address space that it fills. If that is the cluster's, sm_120 calls a slow
+// driver routine in case the memory is another block's. From CUDA 12.8 a copy can name the block's
+// own space instead, which leaves the machine code for sm_90 unchanged.
 #if CUDA_VERSION >= 12080
 #define CONEBEAM_BULK_SPACE "shared::cta"
 #else
@@ -20,7 +20,8 @@
 
 namespace conebeam::cuda {
 
-/// Whether a card, such as sm = 90, would run this build's bulk copies in its own hardware.
+/// Whether a card of this compute capability (90 for sm_90) runs this build's bulk copies in
+/// hardware.
 constexpr bool has_quick_bulk_copies(int sm) {
   return sm >= 90 && (CUDA_VERSION >= 12080 || sm < 110);
 }
@@ -38,7 +39,8 @@ __device__ inline void arrive(std::uint64_t& barrier) {
       : "memory");
 }
 
-/// Returns once every arrival, and every byte that was expected, has come.
+/// Waits until all threads have arrived at the barrier, and all the expected bytes have been
+/// copied.
 __device__ inline void await(std::uint64_t& barrier) {
   asm volatile(
       "{ .reg .pred done; again:\n"
@@ -58,13 +60,13 @@ __device__ inline void copy_piece(unsigned to, const void* from, bool inside) {
                : "memory");
 }
 
-/// Counts as this thread's arrival, once its pieces have been copied.
+/// Makes this thread arrive at the barrier once its copy_piece() calls have completed.
 __device__ inline void arrive_after_copies(std::uint64_t& barrier) {
   asm volatile("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];" ::"r"(shared_address(&barrier))
                : "memory");
 }
 
-// The rest need the tensor copy engine, of sm_90 and later.
+// The rest need the tensor copy engine (the Tensor Memory Accelerator) of sm_90 and later.
 
 /// Makes new barriers visible to the engine.
 __device__ inline void publish_barriers() {
@@ -76,7 +78,7 @@ __device__ inline void expect_bytes(std::uint64_t& barrier, int bytes) {
                : "memory");
 }
 
-/// Starts copying a run of bytes. Its ends are multiples of 16.
+/// Starts copying a run of bytes. Its addresses and length must be multiples of 16.
 __device__ inline void copy_run(unsigned to, const void* from, int bytes, std::uint64_t& barrier) {
   asm volatile("cp.async.bulk." CONEBEAM_BULK_SPACE
                ".global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(to),

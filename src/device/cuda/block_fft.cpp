@@ -16,11 +16,12 @@ int next_radix(unsigned stretch, unsigned run) {
   return spare_bits > 0 ? 1 << spare_bits : 16;
 }
 
-/// The frequency whose value the whole transform leaves at a place: its digits are reversed.
-int frequency_at(int place, const Plan& plan) {
+/// The frequency that the forward transform leaves at a position. It is the position with its
+/// digits reversed.
+int frequency_at(int place, const FftPlan& plan) {
   int frequency = 0;
   int weight = 1;
-  for (const Pass& pass : std::span(plan.passes, plan.pass_count)) {
+  for (const FftPass& pass : std::span(plan.passes, plan.pass_count)) {
     frequency += weight * (place / pass.span % pass.radix);
     weight *= pass.radix;
   }

@@ -19,31 +19,31 @@ __device__ inline float2 operator*(float2 a, float2 b) {
 }
 
 /// −i a
-__device__ inline float2 turned(float2 a) { return {a.y, -a.x}; }
+__device__ inline float2 times_minus_i(float2 a) { return {a.y, -a.x}; }
 
 /// a · exp(−2πi k / 16), for a constant k below 8.
 __device__ __forceinline__ float2 times_root(float2 a, int k) {
   constexpr float cosines[]{1, 0.9238795325F, 0.7071067812F, 0.3826834324F};
-  if (k >= 4) a = turned(a);
+  if (k >= 4) a = times_minus_i(a);
   return k % 4 == 0 ? a : a * float2{cosines[k % 4], -cosines[4 - k % 4]};
 }
 
-/// The discrete Fourier transform of some registers. Their number is 3, 5, or a power of two up
+/// The discrete Fourier transform of n values in registers, where n is 3, 5, or a power of two up
 /// to 16.
 template <int n>
 __device__ __forceinline__ void transform(float2 (&v)[n]) {
   if constexpr (n == 3) {
     const float2 sum = v[1] + v[2];
     const float2 even = v[0] - 0.5F * sum;
-    const float2 odd = 0.8660254038F * turned(v[1] - v[2]);
+    const float2 odd = 0.8660254038F * times_minus_i(v[1] - v[2]);
     v[0] = v[0] + sum;
     v[1] = even + odd;
     v[2] = even - odd;
   } else if constexpr (n == 5) {
-    constexpr float cosines[]{0.3090169944F, -0.8090169944F};  // Of 72° and 144°.
+    constexpr float cosines[]{0.3090169944F, -0.8090169944F};  // At 72° and 144°.
     constexpr float sines[]{0.9510565163F, 0.5877852523F};
     const float2 sums[]{v[1] + v[4], v[2] + v[3]};
-    const float2 differences[]{turned(v[1] - v[4]), turned(v[2] - v[3])};
+    const float2 differences[]{times_minus_i(v[1] - v[4]), times_minus_i(v[2] - v[3])};
     const float2 even[]{v[0] + cosines[0] * sums[0] + cosines[1] * sums[1],
                         v[0] + cosines[1] * sums[0] + cosines[0] * sums[1]};
     const float2 odd[]{sines[0] * differences[0] + sines[1] * differences[1],
@@ -75,7 +75,7 @@ __device__ __forceinline__ void transform(float2 (&v)[n]) {
 /// Each butterfly transforms `radix` values that lie a span apart, and then multiplies them by
 /// their twiddle factors. The transpose does those two things the other way round.
 template <int radix, bool transposed>
-__device__ __forceinline__ void butterflies(float2* signal, int length, Pass pass) {
+__device__ __forceinline__ void butterflies(float2* signal, int length, FftPass pass) {
   for (int butterfly = threadIdx.x; butterfly < length / radix; butterfly += blockDim.x) {
     const int place = butterfly & (pass.span - 1);
     float2* const first = signal + (butterfly - place) * radix + place;
@@ -92,7 +92,7 @@ __device__ __forceinline__ void butterflies(float2* signal, int length, Pass pas
 }
 
 template <bool transposed>
-__device__ __forceinline__ void run_pass(float2* signal, int length, Pass pass) {
+__device__ __forceinline__ void run_pass(float2* signal, int length, FftPass pass) {
   if (pass.radix == 16) butterflies<16, transposed>(signal, length, pass);
   if (pass.radix == 8) butterflies<8, transposed>(signal, length, pass);
   if (pass.radix == 5) butterflies<5, transposed>(signal, length, pass);
@@ -102,9 +102,10 @@ __device__ __forceinline__ void run_pass(float2* signal, int length, Pass pass) 
   __syncthreads();
 }
 
-/// The last pass, the product with the response and the first pass back, for runs of adjacent
-/// values. Together they are a circular convolution of each run, which may therefore be read from
-/// any place on. Each thread starts at another, so that they use different banks of shared memory.
+/// The last forward pass, the product with the response and the first inverse pass, for runs of
+/// adjacent values. Together they are a circular convolution of each run, so a run may be read with
+/// any rotation. Each thread uses a different rotation, which avoids bank conflicts in shared
+/// memory.
 template <int run>
 __device__ __forceinline__ void convolve_runs(float2* signal, int length, const float* response) {
   const int runs = length / run;
@@ -123,8 +124,9 @@ __device__ __forceinline__ void convolve_runs(float2* signal, int length, const 
   __syncthreads();
 }
 
-/// Leaves the complex conjugate of the result. All of a block's threads call it, after a barrier.
-__device__ __forceinline__ void convolve(float2* signal, const Plan& plan) {
+/// Convolves the signal, and leaves the complex conjugate of the result. All of a block's threads
+/// must call it, after a barrier.
+__device__ __forceinline__ void convolve(float2* signal, const FftPlan& plan) {
 #pragma unroll 1
   for (int k = 0; k < plan.pass_count; ++k) run_pass<false>(signal, plan.length, plan.passes[k]);
   if (plan.run == 16) {

@@ -9,17 +9,17 @@
 namespace conebeam::cuda::block_fft {
 
 /// One pass of the FFT. It splits each stretch of radix × span values into `radix` shorter ones.
-struct Pass {
+struct FftPass {
   int radix;
   int span;                ///< A power of two.
   const float2* twiddles;  ///< [k][j] is exp(−2πi jk / (radix × span)).
 };
 
-/// What a kernel is told of a convolution.
-struct Plan {
+/// The description of a convolution that a kernel receives.
+struct FftPlan {
   int length;
   int pass_count;
-  Pass passes[8];
+  FftPass passes[8];
   int run;                ///< The length of the stretches that the passes leave: 16, or else 4.
   const float* response;  ///< [frequency within a run][run].
 };
@@ -30,15 +30,15 @@ class Tables {
   /// The response is real, is divided by its length already, and has a transform_length().
   Tables(std::span<const double> response, cudaStream_t stream);
 
-  [[nodiscard]] const Plan& plan() const { return plan_; }
+  [[nodiscard]] const FftPlan& plan() const { return plan_; }
 
-  /// The most that they take on the card.
+  /// An upper bound on the bytes that the tables take on the card.
   static Index bytes(Index length) { return length * Index{2 * sizeof(float2) + sizeof(float)}; }
 
  private:
   DeviceArray<float2> twiddles_;
   DeviceArray<float> response_;
-  Plan plan_{};
+  FftPlan plan_{};
 };
 
 }  // namespace conebeam::cuda::block_fft

@@ -1,5 +1,6 @@
-// Two passes over memory: one along z, and one along y and x through shared memory. In each, a
-// thread makes a run of results, so that it loads a voxel little more than once for each.
+// A separable convolution in two passes over memory: one along z, and one along y and x through
+// shared memory. In each pass a thread computes a run of results, so it loads little more than one
+// voxel for each result.
 
 #include "device/cuda/runtime.hpp"
 #include "device/cuda/slabs.hpp"
@@ -9,7 +10,8 @@ namespace {
 
 constexpr int threads = 256;
 
-/// load(j) is the input at j − radius from the run's first voxel.
+/// Convolves one run of voxels. load(j) returns the input at the offset j − radius from the run's
+/// first voxel.
 template <class Load>
 __device__ __forceinline__ void convolve_run(CardTaps taps, const Load& load,
                                              float (&sums)[run_length]) {
@@ -50,13 +52,15 @@ __device__ __forceinline__ void convolve_run(CardTaps taps, const Load& load,
   }
 }
 
-/// One axis of a volume, of which the input holds and the output wants a part.
+/// One axis of a volume, with the part of it that the input holds and the part that the output
+/// gets.
 struct Axis {
   int size, first_held, first_wanted, end_wanted;
   Index step;
 };
 
-/// A run from `first`, along a line whose first held voxel is at `line`.
+/// Convolves the run that starts at `first`. `line` points at the first voxel that the input holds
+/// of its line.
 __device__ __forceinline__ void convolve_along(CardTaps taps, const Axis& axis, int first,
                                                const float* __restrict__ line,
                                                float (&sums)[run_length]) {
@@ -77,11 +81,13 @@ __device__ __forceinline__ void convolve_along(CardTaps taps, const Axis& axis, 
   }
 }
 
-/// Along any axis. Lines start at each of `axis.step` places in each block of the volume.
+/// Convolves along any axis. The volume is a series of blocks of axis.step · axis.size voxels, and
+/// a line starts at each of a block's first `axis.step` voxels.
 __global__ void __launch_bounds__(threads)
     convolve_lines(CardTaps taps, Axis axis, Index lines, const float* in, float* __restrict__ out,
-                   int* faults) {
-  // Runs come first, so that a line's overlaps are still in the L2 cache.
+                   int* any_non_finite) {
+  // Consecutive blocks take runs of the same lines, so the voxels where runs overlap are still in
+  // the L2 cache.
   const auto runs = unsigned(divide_up(axis.end_wanted - axis.first_wanted, run_length));
   const Index line = Index{blockIdx.x / runs} * threads + threadIdx.x;
   if (line >= lines) return;
@@ -96,18 +102,18 @@ __global__ void __launch_bounds__(threads)
   for (int m = 0; m < run_length; ++m, out += axis.step) {
     if (first + m < axis.end_wanted) *out = sums[m], check = fmaf(sums[m], 0, check);
   }
-  if (check != 0) *faults = 1;
+  if (check != 0) *any_non_finite = 1;
 }
 
 constexpr int tile_height = 2 * run_length;
 constexpr int widest_radius = 64;
 
-/// A tile and its margins have a column for each thread of half a block or, if the margins would
-/// take too much of that, of a whole one.
+/// Convolves a tile of one slice along y and then x. With its margins, a tile has one column for
+/// each thread of half a block, or of a whole block if the margins are wide.
 template <int columns>
 __global__ void __launch_bounds__(threads)
     convolve_planes(CardTaps along_x, CardTaps along_y, int width, int height, int tile_width,
-                    const float* in, float* __restrict__ out, int* faults) {
+                    const float* in, float* __restrict__ out, int* any_non_finite) {
   __shared__ float tile[tile_height][columns + run_length + 1];
   const int left = blockIdx.x * tile_width;
   const int top = blockIdx.y * tile_height;
@@ -128,8 +134,8 @@ __global__ void __launch_bounds__(threads)
   }
   __syncthreads();
 
-  // Lanes take rows, which an odd pitch keeps in different banks. Results replace their first
-  // inputs.
+  // Each lane takes a row, and the odd pitch keeps the rows in different banks. Each result
+  // overwrites the first of its inputs.
   const int row = threadIdx.x % tile_height;
   const int last = own_width + 2 * along_x.radius - 1;
 #pragma unroll 1
@@ -158,7 +164,7 @@ __global__ void __launch_bounds__(threads)
     out[y * width] = tile[y][column];
     check = fmaf(tile[y][column], 0, check);
   }
-  if (check != 0) *faults = 1;
+  if (check != 0) *any_non_finite = 1;
 }
 
 template <int side>
@@ -188,24 +194,24 @@ __global__ void __launch_bounds__(128)
 }  // namespace
 
 void convolve(const Layers& layers, const CardTaps (&taps)[3], const float* in, float* scratch,
-              float* out, int* faults, cudaStream_t stream) {
+              float* out, int* any_non_finite, cudaStream_t stream) {
   const auto [width, height, depth, held, wanted] = layers;
   const auto along = [&](int a, Axis axis, const float* from, float* to) {
     const Index length = axis.end_wanted - axis.first_wanted;
     const Index lines = layers.slice() * wanted.size() / length;
     convolve_lines<<<divide_up(lines, threads) * divide_up(length, run_length), threads, 0,
-                     stream>>>(taps[a], axis, lines, from, to, faults);
+                     stream>>>(taps[a], axis, lines, from, to, any_non_finite);
   };
   const bool fused = taps[0].radius <= widest_radius;
   along(2, {depth, int(held.begin), int(wanted.begin), int(wanted.end), layers.slice()}, in,
         fused ? scratch : out);
   if (fused) {
     const auto planes = [&](auto kernel, int columns) {
-      // Tiles are equal, and start on 32 bytes.
+      // The tiles are equally wide, and start on multiples of 32 bytes.
       const Index tiles = divide_up(width, (columns - 2 * taps[0].radius) / 8 * 8);
       const auto tile_width = int(round_up(divide_up(width, tiles), 8));
       kernel<<<dim3(tiles, divide_up(height, tile_height), wanted.size()), threads, 0, stream>>>(
-          taps[0], taps[1], width, height, tile_width, scratch, out, faults);
+          taps[0], taps[1], width, height, tile_width, scratch, out, any_non_finite);
     };
     taps[0].radius <= 12 ? planes(convolve_planes<128>, 128) : planes(convolve_planes<256>, 256);
   } else {

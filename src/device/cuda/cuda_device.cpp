@@ -11,8 +11,7 @@
 namespace conebeam::cuda {
 namespace {
 
-/// Whether each card has been opened. Any beyond these are left for the end of the process to
-/// close.
+/// Whether each card has been opened. Cards beyond the 64th are closed only when the process ends.
 std::array<std::atomic<bool>, 64> opened_cards;
 
 class CudaDevice final : public Device {
@@ -75,7 +74,7 @@ class CudaDevice final : public Device {
 }  // namespace
 }  // namespace conebeam::cuda
 
-/// For close_devices(). The work is done by then, so a failure here harms nothing.
+/// close_devices() calls this function. All work is done by then, so a failure here is harmless.
 extern "C" void conebeam_close() {
   for (int card = 0; auto& opened : conebeam::cuda::opened_cards) {
     if (opened.exchange(false) && cudaSetDevice(card) == cudaSuccess) cudaDeviceReset();

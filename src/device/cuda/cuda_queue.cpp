@@ -86,7 +86,7 @@ class CudaQueue final : public Queue {
 
   double for_each(Size3 box, const ElementKernel& kernel) override {
     const auto entry = launchers().find(kernel.name);
-    if (entry == launchers().end()) throw unlisted(kernel);
+    if (entry == launchers().end()) throw unlisted_kernel_error(kernel);
     const Launcher launch = entry->second;
     select();
     if (!kernel.sums) {
@@ -159,10 +159,10 @@ class CudaQueue final : public Queue {
     const auto on_card = [&](int a) {
       return CardTaps{taps[a].radius, taps[a].is_mean() ? nullptr : &table[starts[a]]};
     };
-    return fetch<int>(1, [&](int* faults) {
-             clear(faults, 1, stream_);
+    return fetch<int>(1, [&](int* any_non_finite) {
+             clear(any_non_finite, 1, stream_);
              cuda::convolve(layers, {on_card(0), on_card(1), on_card(2)}, in, scratch.get(), out,
-                            faults, stream_);
+                            any_non_finite, stream_);
            })[0] == 0;
   }
 
@@ -213,7 +213,7 @@ class CudaQueue final : public Queue {
  private:
   void select() const { cuda::select(card_.index); }
 
-  /// What the pool holds that nobody is using.
+  /// The bytes that the pool has reserved but not handed out.
   [[nodiscard]] Index spare_in_pool() const {
     if (pool_ == nullptr) return 0;
     std::uint64_t reserved = 0;
@@ -223,7 +223,8 @@ class CudaQueue final : public Queue {
     return Index(reserved - used);
   }
 
-  /// Waits for what some launches leave in an array on the card.
+  /// Calls launch() with a new array of `count` values on the card, waits, and returns the array's
+  /// contents.
   template <class T, class Launch>
   std::vector<T> fetch(Index count, const Launch& launch) {
     const Memory memory = allocate(count * Index{sizeof(T) / sizeof(float)});

@@ -8,15 +8,16 @@
 
 namespace conebeam::cuda {
 
-/// Memory that is handed out in stream order. Between calls it keeps enough for the projectors'
-/// scratch, which would take as long to map again as a small projection does.
+/// A stream-ordered memory pool. Between calls it keeps enough memory for the projectors' scratch,
+/// because mapping that again would take as long as a small projection.
 class Pool {
  public:
   explicit Pool(const Card& card);
   Pool(const Pool&) = delete;
   Pool& operator=(const Pool&) = delete;
 
-  /// Waits for the card: the driver can crash if a pool goes while its frees are still queued.
+  /// Waits for the card, because the driver can crash if a pool is destroyed while frees are still
+  /// queued.
   ~Pool();
 
   [[nodiscard]] cudaMemPool_t get() const { return handle_.get(); }
@@ -26,7 +27,7 @@ class Pool {
   Owner<cudaMemPool_t, cudaMemPoolDestroy> handle_;
 };
 
-/// The pool must outlive the queue. It is null for a card that has no pools.
+/// The pool must outlive the queue. `pool` is null for a card that does not support pools.
 std::unique_ptr<Queue> make_queue(const Card& card, cudaMemPool_t pool, cudaStream_t stream);
 
 /// A queue with its own stream and no pool. The card must be the current one.

@@ -1,3 +1,5 @@
+// The direct back-projector, which interpolates in float32 from plain loads.
+
 #include "device/cuda/backprojection_kernel.hpp"
 #include "device/cuda/local_helix.cuh"
 
@@ -8,7 +10,7 @@ using DirectTile = Tile<16, 16, 8>;
 
 template <bool helical>
 __global__ void __launch_bounds__(DirectTile::threads)
-    backproject(FilteredBatch batch, Target target) {
+    backproject(FilteredBatch batch, OutputSlab target) {
   __shared__ LocalView views[max_batch_views];
   __shared__ int2 anchors[max_batch_views];
   __shared__ LocalHelix helices[helical ? max_batch_views : 1];
@@ -80,7 +82,7 @@ class DirectBackprojector final : public BackprojectionKernel {
  public:
   explicit DirectBackprojector(cudaStream_t stream) : stream_(stream) {}
 
-  void add(const FilteredBatch& batch, const Target& target) override {
+  void add(const FilteredBatch& batch, const OutputSlab& target) override {
     const auto kernel = batch.helix != nullptr ? backproject<true> : backproject<false>;
     kernel<<<DirectTile::count(target), DirectTile::threads, 0, stream_>>>(batch, target);
     check(cudaGetLastError(), "launching the direct back-projector");

@@ -12,7 +12,7 @@ __global__ void __launch_bounds__(32 * element_warps)
     for_each_element(Kernel kernel, int width, int height, Index lines, double* sums) {
   double sum = 0;
   const auto line_pieces = int(divide_up(width, piece_length));
-  // A block's warps take neighbouring lines, which stencils share.
+  // A block's warps take neighbouring lines, so that stencil kernels share their reads.
   for (Index group = blockIdx.x; group < divide_up(lines, element_warps) * line_pieces;
        group += gridDim.x) {
     const Index line = group / line_pieces * element_warps + threadIdx.y;

@@ -7,7 +7,7 @@
 
 namespace conebeam::cuda {
 
-/// Times work by the card's own events, and records it on the host's clock.
+/// Times work with CUDA events, and records the times on the host's clock.
 class EventTimer {
  public:
   struct Interval {
@@ -34,7 +34,7 @@ class EventTimer {
     return {step, bytes, std::move(begin), record_event(stream)};
   }
 
-  /// Waits for the work, which leaves the core free, and records it.
+  /// Waits for an interval's work without spinning, and records the interval.
   void record(const Interval& interval) const {
     check(cudaEventSynchronize(interval.end.get()), "reconstructing");
     timeline_.record(

@@ -39,7 +39,8 @@ class CudaRowFilter final : public RowFilter {
     has_dark_ = !band.dark.empty();
     has_gain_ = !band.gain.empty();
     clear(bad_pixels_.get(), band.rows.size(), stream_);
-    // In another stream, so as not to wait for the last slab's back-projection.
+    // The copies use another stream, so that they do not wait for the previous slab's
+    // back-projection.
     copy(band.dark.data(), std::ssize(band.dark), dark_.get(), cudaStreamPerThread);
     copy(band.gain.data(), std::ssize(band.gain), gain_.get(), cudaStreamPerThread);
     finish(cudaStreamPerThread);
@@ -197,7 +198,8 @@ class CudaBackprojector final : public Backprojector {
     }));
   }
 
-  /// Under a watchdog, launches last some ten milliseconds, if one layer of tiles allows.
+  /// The slices in one launch. Under a display watchdog, a launch is kept to about ten
+  /// milliseconds, but it always takes at least one layer of tiles.
   [[nodiscard]] Index launch_slices(Index views) const {
     if (!card_.watchdog) return context_.capacity.slab_slices;
     const Index updates = card_.multiprocessors * (Index{1} << 26);

@@ -17,8 +17,8 @@ void check_fft(cufftResult status) {
 
 using Planning = std::packaged_task<cufftHandle()>;
 
-/// A plan goes through the driver's compiler, which never frees the 560 bytes that it takes for
-/// each thread that calls it. Every job has new threads, so one that stays makes all the plans.
+/// Making a plan calls the driver's compiler, which leaks 560 bytes for each thread that calls it.
+/// Every job has new threads, so one permanent thread makes all the plans.
 Channel<Planning>& planner() {
   static const auto requests = [] {
     auto channel = std::make_shared<Channel<Planning>>();

@@ -8,8 +8,8 @@
 
 namespace conebeam::cuda {
 
-/// Transforms some complex signals or images of one shape in place, in a stream of the current
-/// card.
+/// A cuFFT plan that transforms a batch of complex signals or images in place, in a stream of the
+/// current card.
 class Fft {
  public:
   /// The shape has its slowest axis first.
@@ -20,7 +20,7 @@ class Fft {
 
   void forward(float2* signals) const;
 
-  /// Does not divide by the length.
+  /// The result is not divided by the length.
   void inverse(float2* signals) const;
 
  private:

@@ -1,5 +1,6 @@
-// One block takes two rows from samples to filtered values, as the two parts of one complex signal.
-// The signal stays in shared memory, so the card's memory is read once and written once.
+// Steps 1 and 2 of an FdkJob in one kernel. A block takes two rows, as the real and imaginary parts
+// of one signal. The signal stays in shared memory, so the card's memory is read once and written
+// once.
 
 #include <algorithm>
 #include <cstdint>
@@ -17,11 +18,11 @@ constexpr int most_threads = 256;
 /// Every card gives a block this much shared memory.
 constexpr Index least_shared_bytes = 64 << 10;
 
-/// Signals that are too long for shared memory hold no more than one in this many of a batch's
-/// rows.
+/// If signals are too long for shared memory, the buffer for them holds at most one in this many of
+/// a batch's rows.
 constexpr Index batch_fraction = 4;
 
-/// A row of either type of sample.
+/// A row of samples, which are uint16 if `counts` is set, and float otherwise.
 struct Samples {
   const std::byte* first;
   bool counts;
@@ -32,9 +33,9 @@ struct Samples {
   }
 };
 
-struct Launch {
+struct FilterArguments {
   RawBatch batch;
-  int rows;  ///< Of the batch. They are numbered through all its views.
+  int rows;  ///< The rows of all the batch's views together.
   bool counts;
   const ViewLight* lights;
   const RayWeights* weights;
@@ -42,17 +43,17 @@ struct Launch {
   int table_length;
   int left_margin;
   RowCorrections how;
-  block_fft::Plan fft;
-  float2* signals;  ///< One for each block, where shared memory is too small.
+  block_fft::FftPlan fft;
+  float2* signals;  ///< One signal for each block, if shared memory is too small.
   int filtered_columns;
   float* filtered;
   float* peak;
   Count* bad_pixels;
 };
 
-/// Step 1, for one row. It writes every second float from `out` on.
+/// Step 1 of an FdkJob, for one row. The results go to every second float from `out` on.
 template <bool Correcting>
-__device__ __forceinline__ void load_row(const Launch& in, int index, float* out) {
+__device__ __forceinline__ void load_row(const FilterArguments& in, int index, float* out) {
   const int band_rows = int(in.batch.rows.size());
   const int view = index / band_rows;
   const int row = index % band_rows;
@@ -78,7 +79,7 @@ __device__ __forceinline__ void load_row(const Launch& in, int index, float* out
   const auto item = int(threadIdx.x);
   const auto items = int(blockDim.x);
 
-  // Several pixels are asked for before the first is used, which hides the memory's latency.
+  // Several pixels are loaded before the first is used, which hides the memory's latency.
   constexpr int group = Correcting ? 1 : 4;
   bool any_bad = false;
   for (int first = item; first < in.columns; first += group * items) {
@@ -117,8 +118,10 @@ __device__ __forceinline__ void load_row(const Launch& in, int index, float* out
   }
 }
 
-/// Stores the row of that index and the next one, from the conjugate of their signal.
-__device__ __forceinline__ void store_rows(const Launch& in, int index, const float2* signal) {
+/// Stores rows `index` and `index` + 1 from their signal, which the convolution has left
+/// conjugated.
+__device__ __forceinline__ void store_rows(const FilterArguments& in, int index,
+                                           const float2* signal) {
   const int columns = in.filtered_columns;
   float* out = in.filtered + Index{index} * columns;
   float largest = 0;
@@ -131,18 +134,19 @@ __device__ __forceinline__ void store_rows(const Launch& in, int index, const fl
   for (int lanes = 16; lanes > 0; lanes /= 2) {
     largest = fmaxf(largest, __shfl_xor_sync(~0U, largest, lanes));
   }
-  // Floats that are not negative sort as their bits do.
+  // Non-negative floats are ordered as their bit patterns are, so an integer maximum serves.
   if (threadIdx.x % 32 == 0 && largest > __ldcg(in.peak)) {
     atomicMax(reinterpret_cast<int*>(in.peak), __float_as_int(largest));
   }
 }
 
 template <bool in_shared>
-__global__ void __launch_bounds__(most_threads, 4) filter_rows(const __grid_constant__ Launch in) {
+__global__ void __launch_bounds__(most_threads, 4)
+    filter_rows(const __grid_constant__ FilterArguments in) {
   extern __shared__ float2 shared_signal[];
   float2* const signal = in_shared ? shared_signal : in.signals + Index{blockIdx.x} * in.fft.length;
   for (int first = 2 * blockIdx.x; first < in.rows; first += 2 * gridDim.x) {
-    // A thread clears the same values that it has just stored, so it needs no barrier before.
+    // A thread clears only the values that it has just stored, so no barrier is needed first.
     for (int k = threadIdx.x; k < in.fft.length; k += blockDim.x) signal[k] = {0, 0};
     __syncthreads();
 #pragma unroll 1
@@ -156,10 +160,12 @@ __global__ void __launch_bounds__(most_threads, 4) filter_rows(const __grid_cons
   }
 }
 
-/// One block polls a sample of the values. Halves keep nine bits down to 2⁻¹⁴ of the peak.
+/// One block samples the values to see whether they suit half precision, which keeps nine bits down
+/// to 2⁻¹⁴ of the peak.
 __global__ void sample_magnitudes(const float* filtered, Index count, Magnitudes* magnitudes) {
   constexpr int rounds = 8;
-  constexpr double golden = 0.6180339887498949;  // Its multiples fall on no pattern of the image.
+  // Multiples of the golden ratio do not line up with any pattern in the image.
+  constexpr double golden = 0.6180339887498949;
   const float floor = magnitudes->peak * 0x1p-14F;
   int present = 0;
   int kept = 0;
@@ -174,13 +180,13 @@ __global__ void sample_magnitudes(const float* filtered, Index count, Magnitudes
 
 Index signal_bytes(const FdkJob& job) { return Index(job.response.size() * sizeof(float2)); }
 
-/// The same, or 0 for a signal that fits the shared memory of any card.
+/// The bytes of one signal, or 0 if a signal fits the shared memory of every card.
 Index spilled_bytes(const FdkJob& job) {
   return signal_bytes(job) > least_shared_bytes ? signal_bytes(job) : 0;
 }
 
-/// The signals that need room in the card's memory, or 0 if the current card's blocks can hold
-/// them.
+/// The number of signals to keep in global memory, or 0 if a signal fits the current card's shared
+/// memory.
 int spilled_signals(const FdkJob& job, const Capacity& capacity) {
   int card = 0;
   int shared_bytes = 0;
@@ -224,21 +230,21 @@ BatchFilter::BatchFilter(const FdkJob& job, const Capacity& capacity, cudaStream
 void BatchFilter::apply(const RawBatch& batch, float* filtered, Count* bad_pixels) {
   const int rows = int(batch.views.size() * batch.rows.size());
   const int columns = int(job_.filtered_columns);
-  const Launch launch{.batch = batch,
-                      .rows = rows,
-                      .counts = job_.sample == SampleType::uint16,
-                      .lights = lights_.get(),
-                      .weights = weights_.get(),
-                      .columns = int(job_.detector.columns),
-                      .table_length = int(job_.table_length),
-                      .left_margin = int(job_.left_margin),
-                      .how = job_.corrections,
-                      .fft = fft_.plan(),
-                      .signals = signals_.get(),
-                      .filtered_columns = columns,
-                      .filtered = filtered,
-                      .peak = &magnitudes_.get()->peak,
-                      .bad_pixels = bad_pixels};
+  const FilterArguments launch{.batch = batch,
+                               .rows = rows,
+                               .counts = job_.sample == SampleType::uint16,
+                               .lights = lights_.get(),
+                               .weights = weights_.get(),
+                               .columns = int(job_.detector.columns),
+                               .table_length = int(job_.table_length),
+                               .left_margin = int(job_.left_margin),
+                               .how = job_.corrections,
+                               .fft = fft_.plan(),
+                               .signals = signals_.get(),
+                               .filtered_columns = columns,
+                               .filtered = filtered,
+                               .peak = &magnitudes_.get()->peak,
+                               .bad_pixels = bad_pixels};
   // Most passes of the FFT give 16 values to a thread.
   const int threads =
       int(std::clamp<Index>(round_up(launch.fft.length / 16, 32), 32, most_threads));

@@ -17,10 +17,11 @@ struct RawBatch {
   const float* gain;
 };
 
-/// How large a batch's filtered values are.
+/// The dynamic range of a batch's filtered values.
 struct Magnitudes {
   float peak;
-  /// Most values are so far below the peak, after a wild pixel say, that halves would lose them.
+  /// Most values are so far below the peak (after a hot pixel, say) that half precision would lose
+  /// them.
   bool too_wide_for_halves;
 };
 
@@ -33,7 +34,7 @@ class BatchFilter {
   /// `bad_pixels`.
   void apply(const RawBatch& batch, float* filtered, Count* bad_pixels);
 
-  /// Of the last batch. Waits for the stream.
+  /// The magnitudes of the last batch. The call waits for the stream.
   [[nodiscard]] Magnitudes magnitudes() const;
 
   static Index fixed_bytes(const FdkJob& job);
@@ -42,7 +43,7 @@ class BatchFilter {
  private:
   const FdkJob& job_;
   cudaStream_t stream_;
-  int spilled_;  ///< The signals in `signals_`, or 0 if they are in shared memory.
+  int spilled_;  ///< The number of signals in `signals_`, or 0 if the signals fit in shared memory.
   DeviceArray<ViewLight> lights_;
   DeviceArray<RayWeights> weights_;
   DeviceArray<float2> signals_;

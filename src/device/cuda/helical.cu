@@ -28,15 +28,16 @@ __global__ void __launch_bounds__(pillars_per_block)
   for (int k = 0; k < tile_depth / 2; ++k) {
     halves.pairs[k] = __floats2half2_rn(weights[2 * k], weights[2 * k + 1]);
   }
-  // Assigning the whole would store four bytes at a time.
-  auto* out = reinterpret_cast<uint4*>(lattice.pillars + lattice.first_of(view, layer) + pillar);
+  // Assigning the whole struct would compile to four-byte stores.
+  auto* out =
+      reinterpret_cast<uint4*>(lattice.pillars + lattice.first_pillar(view, layer) + pillar);
 #pragma unroll
   for (int k = 0; k < tile_depth / 8; ++k) out[k] = reinterpret_cast<const uint4*>(&halves)[k];
 }
 
 #if __CUDA_ARCH__ >= 800
 
-/// The upright loop of HalfRun, with one more multiplication an update.
+/// The upright loop of HalfRun, with one more multiplication per update for the helical weight.
 template <Packing packing>
 class HelicalRun : public HalfSums {
  public:
@@ -86,14 +87,15 @@ class HelicalRun : public HalfSums {
 template <Packing packing, bool bulk>
 __global__ void __launch_bounds__(RunTile::threads, 1)
     backproject_helix(const __grid_constant__ PackedBatch packed,
-                      const __grid_constant__ Launch launch,
+                      const __grid_constant__ KernelArguments launch,
                       const __grid_constant__ Lattice lattice) {
 #if __CUDA_ARCH__ >= 800
   if constexpr (!bulk || __CUDA_ARCH__ >= 900) {
     extern __shared__ RingHeader header[];
     RunTile tile(launch.target);
     if (!tile.is_wanted(launch.target)) return;
-    // The warp keeps its 8 × 4 runs, but deals them out as the interpolator needs.
+    // The warp keeps its 8 × 4 runs, but assigns them to lanes in the order that WeightInterpolator
+    // needs.
     tile.x = tile.x / 8 * 8 + threadIdx.x % 32 / 4;
     tile.y = tile.y / 4 * 4 + threadIdx.x % 4;
     // The compiler would otherwise work this address out anew for every view.
@@ -111,7 +113,7 @@ __global__ void __launch_bounds__(RunTile::threads, 1)
   __trap();  // is_available() rules this out.
 }
 
-/// The most that one launch takes. That is enough tiles to keep a large card busy to the end.
+/// The lattice for the largest launch, which has enough tiles to keep a large card busy to the end.
 Lattice lattice_for(Size3 size) {
   constexpr Index enough_tiles = 4096;
   const Index across = divide_up(size[0], tile_width);
@@ -128,12 +130,14 @@ std::vector<Range> slices_in_window(const FdkJob& job) {
   const Vec3 reach{0.5 * double(job.size[0] - 1), 0.5 * double(job.size[1] - 1), 0};
   const auto over_slice = [&](const LinearForm& form) {
     const auto [x, y, z] = form.gradient;
-    return Spread{float(form(reach)), float(std::abs(x) * reach.x + std::abs(y) * reach.y)};
+    return CentredInterval{float(form(reach)),
+                           float(std::abs(x) * reach.x + std::abs(y) * reach.y)};
   };
   std::vector<Range> runs;
   runs.reserve(job.helix->views.size());
   for (const auto& [depth, across, height, turn] : job.helix->views) {
-    const Spread window = window_heights(&job.helix->window, over_slice(depth), over_slice(across));
+    const CentredInterval window =
+        window_heights(&job.helix->window, over_slice(depth), over_slice(across));
     const double middle = (window.middle - height(reach)) / height.gradient.z;
     const double half = (window.reach + over_slice(height).reach) / std::abs(height.gradient.z);
     const auto slice = [&](double z) { return Index(std::clamp(z, 0.0, double(job.size[2]))); };
@@ -152,7 +156,7 @@ class HelicalBackprojector final : public BackprojectionKernel {
         kernel_(kernel_for(settings)),
         slices_seen_(slices_in_window(job)),
         lattice_(lattice_for({job.size[0], job.size[1], capacity.slab_slices})),
-        pillars_(make_array<Pillar>(lattice_.first_of(int(capacity.batch_views), 0))) {
+        pillars_(make_array<Pillar>(lattice_.first_pillar(int(capacity.batch_views), 0))) {
     lattice_.pillars = pillars_.get();
     check(cudaFuncSetAttribute(kernel_, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes_),
           "reserving shared memory");
@@ -161,7 +165,7 @@ class HelicalBackprojector final : public BackprojectionKernel {
   void prepare(const FilteredBatch& batch) override { packer_.pack(batch); }
 
   /// Launches only the layers of tiles that the batch sees.
-  void add(const FilteredBatch& batch, const Target& target) override {
+  void add(const FilteredBatch& batch, const OutputSlab& target) override {
     const auto runs = std::span(slices_seen_).subspan(batch.first_view, batch.views);
     Range seen = overlap({std::ranges::min(runs, {}, &Range::begin).begin,
                           std::ranges::max(runs, {}, &Range::end).end},
@@ -169,7 +173,7 @@ class HelicalBackprojector final : public BackprojectionKernel {
     if (seen.size() <= 0) return;
     seen.begin -= (seen.begin - target.first_slice) % tile_depth;
     for_each_piece(seen, lattice_.layers * tile_depth, [&](Range slices) {
-      Target part = target;
+      OutputSlab part = target;
       part.voxels += (slices.begin - target.first_slice) * target.width * target.height;
       part.first_slice = int(slices.begin);
       part.slices = int(slices.size());
@@ -178,7 +182,7 @@ class HelicalBackprojector final : public BackprojectionKernel {
   }
 
  private:
-  using Kernel = void (*)(PackedBatch, Launch, Lattice);
+  using Kernel = void (*)(PackedBatch, KernelArguments, Lattice);
 
   static Kernel kernel_for(const Settings& settings) {
     if (settings.packing == Packing::half2) {
@@ -189,7 +193,7 @@ class HelicalBackprojector final : public BackprojectionKernel {
                          : backproject_helix<Packing::half4, false>;
   }
 
-  void launch(const FilteredBatch& batch, const Target& target) {
+  void launch(const FilteredBatch& batch, const OutputSlab& target) {
     const dim3 blocks(divide_up(lattice_.across * lattice_.down, pillars_per_block),
                       divide_up(target.slices, tile_depth), batch.views);
     weigh_pillars<<<blocks, pillars_per_block, 0, stream_>>>(batch, target.first_slice, lattice_);
@@ -202,7 +206,7 @@ class HelicalBackprojector final : public BackprojectionKernel {
   int shared_bytes_;
   cudaStream_t stream_;
   Kernel kernel_;
-  std::vector<Range> slices_seen_;  ///< By each view.
+  std::vector<Range> slices_seen_;  ///< The slices that each view sees.
   Lattice lattice_;
   DeviceArray<Pillar> pillars_;
 };
@@ -210,7 +214,8 @@ class HelicalBackprojector final : public BackprojectionKernel {
 }  // namespace
 
 bool can_interpolate(const HelicalWeights& helix) {
-  // In units of the helix's radius. The error grows with the square of the width.
+  // The widest lattice step, in units of the helix's radius. The interpolation error grows with the
+  // square of the step.
   constexpr double widest = 0.035;
   return std::ranges::all_of(helix.views, [](const HelicalView& view) {
     const Vec3 depth = view.depth.gradient;
@@ -221,7 +226,7 @@ bool can_interpolate(const HelicalWeights& helix) {
 }
 
 Index lattice_bytes_per_view(Size3 size) {
-  return lattice_for(size).first_of(1, 0) * Index{sizeof(Pillar)};
+  return lattice_for(size).first_pillar(1, 0) * Index{sizeof(Pillar)};
 }
 
 std::unique_ptr<BackprojectionKernel> make_helical_backprojector(const Settings& settings,

@@ -1,7 +1,8 @@
 #pragma once
 
-// A helix's weights change quickly along the axis, but slowly across it. So they are computed for
-// every slice, but only on a lattice of pillars along the axis, and interpolated in between.
+// Helical weights change quickly along the axis, but slowly across it. So they are computed for
+// every slice, but only on a coarse lattice in x and y, and are interpolated in between. A pillar
+// is the line along z through one node of that lattice.
 
 #include <array>
 
@@ -24,14 +25,14 @@ struct Lattice {
   int down;
   int layers;
 
-  [[nodiscard]] constexpr int first_of(int view, int layer) const {
+  [[nodiscard]] constexpr int first_pillar(int view, int layer) const {
     return (view * layers + layer) * across * down;
   }
 };
 
 #if __CUDA_ARCH__ >= 800
 
-/// A Ring's Weights on a helix: the tile's pillars in one view, as [2][3].
+/// The `Weights` of a Ring for a helix. They are the tile's six pillars in one view, as [2][3].
 class TilePillars {
  public:
   static constexpr int bytes = tile_weight_bytes;
@@ -41,21 +42,21 @@ class TilePillars {
   __device__ TilePillars(const Lattice& lattice, const FilteredBatch& batch, const RunTile& tile)
       : lattice_(lattice),
         batch_(batch),
-        first_(lattice.first_of(0, tile.first.z / tile_depth) +
+        first_(lattice.first_pillar(0, tile.first.z / tile_depth) +
                (tile.first.y * lattice.across + tile.first.x) / lattice_step) {}
 
   __device__ bool sees(int view, Vec3 middle) const {
     return localise(batch_.helix[view], middle).sees<RunTile>(batch_.window);
   }
 
-  /// One thread starts the copy.
+  /// Starts the copy with the tensor copy engine. One thread calls it.
   __device__ void copy_in_bulk(int view, unsigned address, std::uint64_t& filled) const {
     expect_bytes(filled, bytes);
     copy_run(address, side(view, 0), bytes / 2, filled);
     copy_run(address + bytes / 2, side(view, 1), bytes / 2, filled);
   }
 
-  /// A warp starts the copy.
+  /// Starts the copy with cp.async. A whole warp calls it.
   __device__ void copy_in_pieces(int view, unsigned address) const {
     constexpr int pieces = bytes / 16;
     if (const int lane = threadIdx.x % 32; lane < pieces) {
@@ -64,10 +65,10 @@ class TilePillars {
   }
 
  private:
-  /// The three pillars at one end of the tile's height.
+  /// The three pillars along the tile's first (end = 0) or last (end = 1) edge in y.
   __device__ const uint4* side(int view, int end) const {
     return reinterpret_cast<const uint4*>(
-        lattice_.pillars + (lattice_.first_of(view, 0) + first_ + end * lattice_.across));
+        lattice_.pillars + (lattice_.first_pillar(view, 0) + first_ + end * lattice_.across));
   }
 
   const Lattice& lattice_;
@@ -75,24 +76,28 @@ class TilePillars {
   int first_;
 };
 
-/// Interpolates from a tile's pillars to each thread's run. That is two small matrix products, so
-/// the tensor cores do it: the inner loop has neither instructions nor loads to spare. A warp reads
-/// the four pillars around it once, with four slices of one pillar in each lane.
+/// Interpolates the weights from a tile's pillars to each thread's run. The interpolation is two
+/// small matrix products, and the tensor cores do them, because the inner loop has neither
+/// instructions nor loads to spare. A warp reads the four pillars around it once, with four slices
+/// of one pillar in each lane.
 ///
 /// The PTX manual, under "Matrix Fragments for mma.m16n8k8", shows which lane holds which elements.
 /// Lane 4 g + t must own the run at (x₀ + g, y₀ + t), where x₀ and y₀ are the same in all lanes.
 class WeightInterpolator {
  public:
-  /// Weights come in sections of so many slices.
+  /// The weights are produced in sections of this many slices.
   static constexpr int section = 8;
   static constexpr int sections = tile_depth / section;
 
-  /// A view's weights, at the lattice's two x and at each of the warp's four y.
+  /// A view's weights after interpolation along y: at the two lattice nodes in x, and at each of
+  /// the warp's four y.
   struct Sides {
-    uint2 quads[2];    ///< [which pair of every four slices], for the two halves of the run.
-    unsigned nonzero;  ///< The lanes that read a weight other than zero.
+    /// [first or second pair of every four slices]. The members x and y are the two halves of the
+    /// run.
+    uint2 quads[2];
+    unsigned nonzero;  ///< A bit for each lane that read a nonzero weight.
 
-    /// Whether the view gives any weight to a section, at those four pillars.
+    /// Whether any of the four pillars has a nonzero weight in a section.
     __device__ bool reach(int index) const {
       return (nonzero & 0x00550055U << (index / 2 + index % 2 * 8)) != 0;
     }
@@ -102,26 +107,29 @@ class WeightInterpolator {
   __device__ WeightInterpolator(int x, int y) {
     const int g = threadIdx.x % 32 / 4;
     const int t = threadIdx.x % 4;
-    // Lane 4 g + t reads slices 16 (t % 2) + 4 (g % 4) and on, from the pillar [t / 2][g / 4] of
-    // those.
+    // Lane 4 g + t reads four slices, from 16 (t % 2) + 4 (g % 4) on, of pillar [t / 2][g / 4]
+    // among the warp's four.
     const int pillar = t / 2 * 3 + x / lattice_step + g / 4;
-    offset_ = held(pillar * sizeof(Pillar) + t % 2 * 32 + g % 4 * 8 - TilePillars::bytes);
+    offset_ =
+        keep_in_register(pillar * sizeof(Pillar) + t % 2 * 32 + g % 4 * 8 - TilePillars::bytes);
     const auto share = [&](float far) { return t / 2 == 1 ? far : 1 - far; };
     const auto in_half = [](int half, bool present, float value) {
       const unsigned bits = __half_as_ushort(__float2half(value));
-      return held(present ? bits << 16 * half : 0);
+      return keep_in_register(present ? bits << 16 * half : 0);
     };
     // Rows g and g + 8 of the first product are at y₀ + g / 2, for the even or the odd slices.
     const float of_y = share(float(y - t + g / 2) / lattice_step);
     along_y_ = {in_half(g % 2, t % 2 == 0, of_y), in_half(g % 2, t % 2 == 1, of_y)};
-    // Those of the second are at x₀ + g, for the first and the last four slices of a section.
+    // Rows g and g + 8 of the second product are at x₀ + g, for the first and the last four slices
+    // of a section.
     const float of_x = share(float(x % lattice_step) / lattice_step);
     for (int k = 0; k < 2; ++k) {
       along_x_[k] = {in_half(0, t % 2 == k, of_x), in_half(1, t % 2 == k, of_x)};
     }
   }
 
-  /// The pillars lie just before the view's pixels.
+  /// Interpolates a view's pillars along y. In shared memory they lie just before the view's
+  /// pixels.
   __device__ Sides sides_in(const StagedView& view) const {
     const uint2 slices = load_pair(view.pixels + offset_);
     return {{product(along_y_, slices.x), product(along_y_, slices.y)},
@@ -139,8 +147,8 @@ class WeightInterpolator {
   }
 
  private:
-  /// a[16][8] · b[8][8], all in halves. Either half of the result, taken as a `b`, is its
-  /// transpose.
+  /// The product a[16][8] · b[8][8], in half precision. If either register of the result is passed
+  /// as a `b`, it acts as the transpose of its eight rows.
   __device__ static uint2 product(uint2 a, unsigned b) {
     uint2 result;
     asm volatile(

@@ -8,7 +8,7 @@ namespace {
 
 constexpr int block_threads = 256;
 
-/// The grid's y counts the images.
+/// blockIdx.y is the index of the image.
 __global__ void multiply_spectra(float2* spectra, const float* response, Index pixels) {
   const Index at = Index{blockIdx.x} * block_threads + threadIdx.x;
   if (at >= pixels) return;

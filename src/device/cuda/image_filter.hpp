@@ -8,7 +8,7 @@
 
 namespace conebeam::cuda {
 
-/// As in Queue, for the current card.
+/// As Queue::image_filter(), on the current card.
 std::unique_ptr<ImageFilter> make_image_filter(Size3 box, std::span<const float> response,
                                                cudaStream_t stream);
 

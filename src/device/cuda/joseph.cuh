@@ -16,16 +16,18 @@ __device__ inline int2 warp_span(int2 span) {
   return span;
 }
 
-/// Adding this to a float of under 2²² rounds it, and leaves that integer in the low bits.
-inline constexpr float rounder = 0x1.8p23F;
-inline constexpr int rounder_bits = 0x4B40'0000;
+/// Adding this constant to a float below 2²² rounds it to an integer, which then stands in the low
+/// bits.
+inline constexpr float rounding_bias = 0x1.8p23F;
+inline constexpr int rounding_bias_bits = 0x4B40'0000;
 
-/// A box of pixels around the shadow of a rectangle in a plane across a, within a pass's own box.
+/// The bounding box of the pixels onto which a rectangle in the plane at a projects, clipped to the
+/// pass's own box.
 struct Shadow {
   int2 columns;
   int2 rows;
 
-  __device__ Shadow(const Layout& layout, const RayPass& pass, float a, float2 b, float2 c) {
+  __device__ Shadow(const AxisLayout& layout, const RayPass& pass, float a, float2 b, float2 c) {
     float2 low{INFINITY, INFINITY};
     float2 high{-INFINITY, -INFINITY};
     int ahead = 0;
@@ -42,8 +44,8 @@ struct Shadow {
     const auto within = [&](Range own, int size, float from, float to) {
       // A rectangle that reaches behind the source has no bounded shadow.
       if (ahead < 4) return int2{int(own.begin), int(ahead > 0 ? own.end : own.begin)};
-      return int2{max(int(own.begin), __float2int_ru(from - first_of(size))),
-                  min(int(own.end) - 1, __float2int_rd(to - first_of(size))) + 1};
+      return int2{max(int(own.begin), __float2int_ru(from - first_coordinate(size))),
+                  min(int(own.end) - 1, __float2int_rd(to - first_coordinate(size))) + 1};
     };
     columns = within(pass.columns, layout.columns, low.x, high.x);
     rows = within(pass.rows, layout.rows, low.y, high.y);

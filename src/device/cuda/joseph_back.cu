@@ -14,8 +14,9 @@ namespace {
 
 constexpr int block_threads = 128;
 
-/// Rays of other passes become zeros.
-__global__ void weigh(Layout layout, const RayPass* __restrict__ passes,
+/// Multiplies each pixel by its ray's length per plane, over D². Pixels whose rays belong to other
+/// passes become zeros.
+__global__ void weigh(AxisLayout layout, const RayPass* __restrict__ passes,
                       const float* __restrict__ views, float* __restrict__ weighted) {
   const RayPass& pass = passes[blockIdx.y];
   const int pitch = layout.columns + 2 * widest_tent;
@@ -24,8 +25,8 @@ __global__ void weigh(Layout layout, const RayPass* __restrict__ passes,
   float* to = weighted + blockIdx.y * weighted_floats(layout) + Index{row} * pitch + widest_tent;
   for (int column = int(threadIdx.x) - widest_tent; column < layout.columns + widest_tent;
        column += block_threads) {
-    const float u = first_of(layout.columns) + float(column);
-    const float v = first_of(layout.rows) + float(row);
+    const float u = first_coordinate(layout.columns) + float(column);
+    const float v = first_coordinate(layout.rows) + float(row);
     const float along = pass.along(u, v);
     const bool owned = pass.spans(column) && pass.owns(u, v);
     to[column] = owned ? from[column] * pass.length(u, v) / (along * along * along) : 0;
@@ -42,16 +43,16 @@ __device__ bool all_miss(RayForm along, RayForm miss, float2 middle, float2 half
   return never(add(along, 1, miss)) || never(add(along, -1, miss));
 }
 
-/// For any pose. A thread takes one voxel.
+/// The kernel for a detector in any pose. Each thread takes one voxel.
 __global__ void __launch_bounds__(block_threads)
-    gather(Layout layout, Passes passes, const float* __restrict__ weighted, float* volume) {
+    gather(AxisLayout layout, PassTable passes, const float* __restrict__ weighted, float* volume) {
   const unsigned index = blockIdx.x * block_threads + threadIdx.x;
   if (index >= unsigned(layout.size[0] * layout.size[1] * layout.size[2])) return;
   const auto place = [&](int k) { return int(index / layout.strides[k] % layout.size[k]); };
   const int plane = place(0);
-  const float a = first_of(layout.size[0]) + float(plane);
-  const float b = first_of(layout.size[1]) + float(place(1));
-  const float c = first_of(layout.size[2]) + float(place(2));
+  const float a = first_coordinate(layout.size[0]) + float(plane);
+  const float b = first_coordinate(layout.size[1]) + float(place(1));
+  const float c = first_coordinate(layout.size[2]) + float(place(2));
   const int pitch = layout.columns + 2 * widest_tent;
   float sum = 0;
   for (int k = 0; k < passes.count; ++k, weighted += weighted_floats(layout)) {
@@ -66,8 +67,8 @@ __global__ void __launch_bounds__(block_threads)
     if (all_miss(along, miss_b, {}, half) || all_miss(along, miss_c, {}, half)) continue;
     for (int row = shadow.rows.x; row < shadow.rows.y; ++row) {
       const float* line = weighted + Index{row} * pitch + widest_tent;
-      const float v = first_of(layout.rows) + float(row);
-      float u = first_of(layout.columns) + float(shadow.columns.x);
+      const float v = first_coordinate(layout.rows) + float(row);
+      float u = first_coordinate(layout.columns) + float(shadow.columns.x);
 #pragma unroll 2
       for (int column = shadow.columns.x; column < shadow.columns.y; ++column, ++u) {
         const float d = along(u, v);
@@ -80,7 +81,8 @@ __global__ void __launch_bounds__(block_threads)
 }
 
 constexpr int pillar_height = 32;
-constexpr int guard = 3;  ///< Slots beyond each end of a pillar, for what falls outside it.
+/// Extra slots at each end of a pillar catch the terms that fall outside it.
+constexpr int guard = 3;
 
 /// A function of the row alone.
 struct RowForm {
@@ -100,16 +102,17 @@ __device__ RowForm at_column(RayForm form, RowForm u) {
           fmaf(form.per_column, u.constant, form.constant)};
 }
 
-/// The rays of one pass around a pillar of voxels along z.
+/// The rays of one pass around a pillar, which is a line of voxels along z.
 ///
-/// Those of one row that touch it are at nearly one height, so they share three voxels at most: the
-/// nearest and its neighbours. With g for a ray's term but for its last factor, and h = D Δc from
-/// the nearest, these get Σ g (D − |h|) and Σ g (|h| ± h) / 2. So each ray is visited once.
+/// The rays of one row that touch the pillar are at nearly one height, so they share at most three
+/// voxels: the nearest and its two neighbours. Let g be a ray's term without its last factor, and
+/// let h = D Δc from the nearest voxel. That voxel gets Σ g (D − |h|), and its neighbours get Σ g
+/// (|h| ± h) / 2. So each ray is visited only once.
 struct Pillar {
   RayForm along;
   RayForm miss_b;
   RayForm height;  ///< D times a ray's height above the pillar's first voxel.
-  RowForm left;    ///< The columns that touch it lie between these.
+  RowForm left;    ///< The columns whose rays touch the pillar lie between `left` and `right`.
   RowForm right;
 
   __device__ Pillar(const RayPass& pass, float a, float b, float c)
@@ -120,30 +123,32 @@ struct Pillar {
   }
 
   template <int columns>
-  __device__ void add_rows(const Layout& layout, int2 rows, const float* __restrict__ view,
+  __device__ void add_rows(const AxisLayout& layout, int2 rows, const float* __restrict__ view,
                            float* sums) const {
     const RowForm middle{0.5F * (left.per_row + right.per_row),
                          0.5F * (left.constant + right.constant)};
     const RowForm middle_height = at_column(height, middle);
     const RowForm middle_along = at_column(along, middle);
-    const float first_u = first_of(layout.columns);
-    // Counts from the border's first column, and rounds up to the first that touches.
+    const float first_u = first_coordinate(layout.columns);
+    // `start` counts from the border's first column, and its floor is the first column that touches
+    // the pillar.
     const RowForm start{left.per_row, left.constant - first_u + (widest_tent + 1)};
     const float last_start = float(layout.columns + widest_tent);
     const int pitch = layout.columns + 2 * widest_tent;
-    unsigned line = rows.x * pitch - rounder_bits;
-    float v = first_of(layout.rows) + float(rows.x);
+    unsigned line = rows.x * pitch - rounding_bias_bits;
+    float v = first_coordinate(layout.rows) + float(rows.x);
 #pragma unroll 2
     for (int row = rows.x; row < rows.y; ++row, ++v, line += pitch) {
-      const float column = __fadd_rd(fminf(fmaxf(start(v), 0), last_start), rounder);
+      const float column = __fadd_rd(fminf(fmaxf(start(v), 0), last_start), rounding_bias);
       const float* pixels = view + (line + __float_as_uint(column));
-      const float u = (column - rounder) + (first_u - widest_tent);
+      const float u = (column - rounding_bias) + (first_u - widest_tent);
       const float level = __fdividef(middle_height(v), middle_along(v));
-      const float nearest = fminf(fmaxf(level, 1 - guard), pillar_height + guard - 2) + rounder;
+      const float nearest =
+          fminf(fmaxf(level, 1 - guard), pillar_height + guard - 2) + rounding_bias;
       const float first_d = along(u, v);
       const float first_miss = miss_b(u, v);
-      const float first_h = fmaf(rounder - nearest, first_d, height(u, v));
-      const float h_step = fmaf(rounder - nearest, along.per_column, height.per_column);
+      const float first_h = fmaf(rounding_bias - nearest, first_d, height(u, v));
+      const float h_step = fmaf(rounding_bias - nearest, along.per_column, height.per_column);
       float whole = 0;
       float rise = 0;
       float spread = 0;
@@ -159,16 +164,16 @@ struct Pillar {
         rise = fmaf(g, h, rise);
         spread = fmaf(g, fabsf(h), spread);
       }
-      float* slot = sums + (__float_as_int(nearest) - rounder_bits) * block_threads;
+      float* slot = sums + (__float_as_int(nearest) - rounding_bias_bits) * block_threads;
       slot[-block_threads] += 0.5F * (spread - rise);
       slot[0] += whole - spread;
       slot[block_threads] += 0.5F * (spread + rise);
     }
   }
 
-  /// Takes the shortest loop that has `wanted` columns.
+  /// Calls the shortest unrolled version of add_rows() that has `wanted` columns.
   template <int columns = 2>
-  __device__ void add_rows_of(int wanted, const Layout& layout, int2 rows, const float* view,
+  __device__ void add_rows_of(int wanted, const AxisLayout& layout, int2 rows, const float* view,
                               float* sums) const {
     if constexpr (columns < widest_tent) {
       if (wanted > columns) return add_rows_of<columns + 1>(wanted, layout, rows, view, sums);
@@ -177,21 +182,24 @@ struct Pillar {
   }
 };
 
-/// For passes along x or y whose rows are nearly level. A thread takes a pillar, and a warp walks
-/// down the rows together, so that it reads one or two cache lines at a time.
+/// The kernel for passes along x or y whose rows are nearly level. Each thread takes a pillar, and
+/// a warp's threads walk down the rows together, so that they read one or two cache lines at a
+/// time.
 __global__ void __launch_bounds__(block_threads)
-    gather_rows(Layout layout, Passes passes, const float* __restrict__ weighted, float* volume) {
+    gather_rows(AxisLayout layout, PassTable passes, const float* __restrict__ weighted,
+                float* volume) {
   __shared__ float all_sums[pillar_height + 2 * guard][block_threads];
   for (auto& slots : all_sums) slots[threadIdx.x] = 0;
   float* sums = &all_sums[guard][threadIdx.x];
-  // A warp is 8 pillars along b, and a block 8 along a, for whole sectors of the volume either way.
+  // A warp has 8 adjacent pillars along b, and a block has 8 along a, so a block writes whole
+  // 32-byte sectors whichever of those axes is x.
   const int plane = blockIdx.y * 8 + threadIdx.x / 8 % 8;
   const int line = blockIdx.x * 16 + threadIdx.x / 64 * 8 + threadIdx.x % 8;
   const int first_z = blockIdx.z * pillar_height;
   const int slices = min(pillar_height, layout.size[2] - first_z);
-  const float a = first_of(layout.size[0]) + float(min(plane, layout.size[0] - 1));
-  const float b = first_of(layout.size[1]) + float(min(line, layout.size[1] - 1));
-  const float c = first_of(layout.size[2]) + float(first_z);
+  const float a = first_coordinate(layout.size[0]) + float(min(plane, layout.size[0] - 1));
+  const float b = first_coordinate(layout.size[1]) + float(min(line, layout.size[1] - 1));
+  const float c = first_coordinate(layout.size[2]) + float(first_z);
 
   for (int k = 0; k < passes.count; ++k, weighted += weighted_floats(layout)) {
     const RayPass& pass = passes.first[k];
@@ -200,7 +208,7 @@ __global__ void __launch_bounds__(block_threads)
     if (rows.x >= rows.y) continue;
     const Pillar pillar(pass, a, b, c);
     const auto width = [&](int row) {
-      const float v = first_of(layout.rows) + float(row);
+      const float v = first_coordinate(layout.rows) + float(row);
       return __float2int_ru(pillar.right(v) - pillar.left(v));
     };
     const int columns = warp_span({0, max(width(rows.x), width(rows.y))}).y;
@@ -215,7 +223,7 @@ __global__ void __launch_bounds__(block_threads)
 
 }  // namespace
 
-void project_back(const Layout& layout, Passes passes, bool by_rows, const float* views,
+void project_back(const AxisLayout& layout, PassTable passes, bool by_rows, const float* views,
                   float* scratch, float* volume, cudaStream_t stream) {
   weigh<<<dim3(layout.rows, passes.count), block_threads, 0, stream>>>(layout, passes.first, views,
                                                                        scratch);

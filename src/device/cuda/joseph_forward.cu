@@ -1,5 +1,6 @@
-// A thread takes one ray, and a warp 32 neighbours in a row, which cross each plane together. Plain
-// loads from copies of the planes outrun the texture units, and are exact.
+// Joseph's forward projector. Each thread takes one ray, and each warp takes 32 neighbours in a
+// row, which cross each plane together. Plain loads from copies of the planes are faster than the
+// texture units, and are exact.
 
 #include <climits>
 
@@ -11,8 +12,9 @@ namespace {
 
 constexpr int block_rows = 8;
 
-/// A block takes several planes, since those across x share their cache lines.
-__global__ void copy_planes(Layout layout, int first, int count, const float* volume, float2* out) {
+/// A block copies several planes, because neighbouring planes across x share their cache lines.
+__global__ void copy_planes(AxisLayout layout, int first, int count, const float* volume,
+                            float2* out) {
   const int width = layout.size[1] + 3;
   const int line = blockIdx.x * 32 + threadIdx.x;
   const int k = blockIdx.y * block_rows + threadIdx.y;
@@ -25,12 +27,12 @@ __global__ void copy_planes(Layout layout, int first, int count, const float* vo
   out[k * plane_pairs(layout) + line] = {value, voxel(line % width - 1, line / width) - value};
 }
 
-/// A ray's position along b or c. Positions run from 0 to 1 between the borders, so that
-/// saturating, which is free, keeps them there.
+/// A ray's position along b or c, scaled to run from 0 to 1 between the borders. A saturating
+/// instruction then clamps it at no cost.
 struct RayCoordinate {
-  float start;  ///< In the first plane of the copy.
+  float start;  ///< The position in the first plane of the copy.
   float slope;
-  float scale;  ///< To the copy's indices.
+  float scale;  ///< Converts a position to an index of the copy.
 
   /// Narrows a span of planes to those in which the ray is between the borders.
   __device__ void clip(float& enter, float& leave) const {
@@ -39,23 +41,23 @@ struct RayCoordinate {
     leave = fminf(leave, fmaxf(-start * inverse, (1 - start) * inverse) + 1);
   }
 
-  /// Gives the index, plus rounder_bits, and the fraction.
+  /// Returns the index plus rounding_bias_bits, and sets the fraction.
   __device__ unsigned locate(float plane, float& fraction) const {
     const float position = __saturatef(fmaf(plane, slope, start));
-    const float whole = __fmaf_rd(position, scale, rounder);
-    fraction = fmaf(position, scale, rounder - whole);
+    const float whole = __fmaf_rd(position, scale, rounding_bias);
+    fraction = fmaf(position, scale, rounding_bias - whole);
     return __float_as_uint(whole);
   }
 };
 
 __global__ void __launch_bounds__(32 * block_rows)
-    trace(Layout layout, const RayPass* __restrict__ passes, int first, int count,
+    trace(AxisLayout layout, const RayPass* __restrict__ passes, int first, int count,
           const float2* __restrict__ planes, float* __restrict__ views) {
   const RayPass& pass = passes[blockIdx.y];
   const int column = blockIdx.x * 32 + threadIdx.x;
   const int row = blockIdx.z * block_rows + threadIdx.y;
-  const float u = first_of(layout.columns) + float(column);
-  const float v = first_of(layout.rows) + float(row);
+  const float u = first_coordinate(layout.columns) + float(column);
+  const float v = first_coordinate(layout.rows) + float(row);
   const bool owned = pass.spans(column) && row < layout.rows && pass.owns(u, v);
   if (!__any_sync(~0U, owned)) return;
 
@@ -66,7 +68,8 @@ __global__ void __launch_bounds__(32 * block_rows)
   for (int k = 0; k < 2; ++k) {
     const auto scale = float(layout.size[k + 1] + 1);
     const float slope = pass.slopes[k](u, v);
-    const float start = fmaf(first_of(layout.size[0]) + float(first), slope, pass.offsets[k](u, v));
+    const float start =
+        fmaf(first_coordinate(layout.size[0]) + float(first), slope, pass.offsets[k](u, v));
     coordinates[k] = {start * inverse / scale + 0.5F, slope * inverse / scale, scale};
     coordinates[k].clip(enter, leave);
   }
@@ -76,7 +79,7 @@ __global__ void __launch_bounds__(32 * block_rows)
 
   const unsigned width = layout.size[1] + 3;
   const auto plane_size = unsigned(plane_pairs(layout));
-  unsigned base = span.x * plane_size - rounder_bits * (width + 1);
+  unsigned base = span.x * plane_size - rounding_bias_bits * (width + 1);
   auto plane = float(span.x);
   float sum = 0;
 #pragma unroll 4
@@ -97,13 +100,14 @@ __global__ void __launch_bounds__(32 * block_rows)
 
 }  // namespace
 
-void project(const Layout& layout, Passes passes, Range planes, const float* volume,
+void project(const AxisLayout& layout, PassTable passes, Range planes, const float* volume,
              float2* scratch, float* views, cudaStream_t stream) {
   const dim3 block(32, block_rows);
   const auto count = int(planes.size());
   copy_planes<<<dim3(divide_up(plane_pairs(layout), 32), divide_up(count, block_rows)), block, 0,
                 stream>>>(layout, int(planes.begin), count, volume, scratch);
-  // Rows come last, so that all views read a band of the planes while it is in the L2 cache.
+  // Rows are the slowest index of the launch, so all views read a band of the planes while that
+  // band is in the L2 cache.
   trace<<<dim3(divide_up(layout.columns, 32), passes.count, divide_up(layout.rows, block_rows)),
           block, 0, stream>>>(layout, passes.first, int(planes.begin), count, scratch, views);
   check(cudaGetLastError(), "projecting");

@@ -1,3 +1,5 @@
+// Chooses the back-projection kernel, from bounds on how a tile of voxels projects in any view.
+
 #include "device/cuda/kernel_choice.hpp"
 
 #include <fmt/format.h>
@@ -27,7 +29,7 @@ struct TiledKernel {
   }
 };
 
-/// Fastest first.
+/// The tiled kernels, fastest first.
 constexpr std::array<TiledKernel, 6> tiled_kernels{{{"tiled-half4", Packing::half4, true},
                                                     {"async-half4", Packing::half4, false},
                                                     {"tiled-half2", Packing::half2, true},
@@ -38,7 +40,7 @@ constexpr std::array<TiledKernel, 6> tiled_kernels{{{"tiled-half4", Packing::hal
 constexpr const char* planar_kernel = "planar-half";
 constexpr const char* async_planar_kernel = "async-planar-half";
 
-/// Nothing if the views are not planar, or the voxels span too many pixels.
+/// Returns nothing if the views are not planar, or if the voxels span too many pixels.
 std::optional<KernelChoice> planar_choice(const FdkJob& job, const Card& card, bool bulk) {
   if (job.helix) return {};
   std::vector<PlanarView> views = planar_views(job);
@@ -49,28 +51,32 @@ std::optional<KernelChoice> planar_choice(const FdkJob& job, const Card& card, b
                       .planar = std::move(settings)};
 }
 
-/// Upper bounds on how any tile of the grid appears in any view.
+/// Bounds on how any tile of the grid projects in any view. A run is one thread's line of voxels
+/// along z.
 struct TileBounds {
   double least_depth = std::numeric_limits<double>::infinity();
-  double columns = 0;     ///< The width of its image.
-  double rows = 0;        ///< The height.
-  double drift = 0;       ///< The columns that half a run along z crosses.
-  double recession = 0;   ///< The relative change in depth over half a run.
-  double bend = 0;        ///< The pixels by which a run strays from even steps.
-  double rows_apart = 0;  ///< Between neighbours in a slice, at the grid's middle.
+  double columns = 0;       ///< The width of a tile's projection.
+  double rows = 0;          ///< The height of a tile's projection.
+  double drift = 0;         ///< The columns that half a run along z crosses.
+  double depth_change = 0;  ///< The relative change in depth over half a run.
+  double bend = 0;          ///< The pixels by which a run's projection departs from equal steps.
+  double rows_apart =
+      0;  ///< The rows between neighbouring voxels of a slice, at the grid's middle.
   bool helical = false;
-  bool too_wide_to_weight = false;  ///< A helix's weights cannot be interpolated across it.
+  bool too_wide_to_weight = false;  ///< A helix's weights cannot be interpolated across a tile.
 
-  /// Whether the half kernels may take so many voxels of a run for a straight line.
+  /// Whether the half-precision kernels may treat the projection of this many voxels of a run as
+  /// linear.
   [[nodiscard]] bool suit_line(int voxels) const {
     const double part = (voxels - 1.0) / (tiled::tile_depth - 1);
     // Each voxel of a short line has its own weight.
-    const double most_recession = voxels == tiled::short_line ? 4e-3 : 5e-4;
-    return part * part * bend <= 0.01 && part * recession <= most_recession;
+    const double most_depth_change = voxels == tiled::short_line ? 4e-3 : 5e-4;
+    return part * part * bend <= 0.01 && part * depth_change <= most_depth_change;
   }
 };
 
-/// One image coordinate n / d has the gradient (∇n − (n / d) ∇d) / d.
+/// The pixels that an image coordinate n / d moves per voxel along each axis. Its gradient is
+/// (∇n − (n / d) ∇d) / d.
 Vec3 steps_at(const LinearForm& form, const LinearForm& depth, double coordinate, double at_depth) {
   const Vec3 step = (form.gradient - coordinate * depth.gradient) / at_depth;
   return {std::abs(step.x), std::abs(step.y), std::abs(step.z)};
@@ -82,7 +88,7 @@ double least_within(const Cylinder& cylinder, const LinearForm& form, Vec3 last)
   const auto& [x, y] = cylinder;
   const double determinant = cross(x.gradient, y.gradient).z;
   if (determinant == 0) return in_box;
-  // The form is a x + b y, and a rest that is the same all over a slice.
+  // Write the form as a x + b y plus a remainder that is constant within a slice.
   const double a = cross(form.gradient, y.gradient).z / determinant;
   const double b = cross(x.gradient, form.gradient).z / determinant;
   const auto over_tile = [](const LinearForm& coordinate) {
@@ -104,8 +110,9 @@ TileBounds bound_tiles(const FdkJob& job) {
                   double(job.size[2] - 1) + extent.z};
   TileBounds bounds{.helical = job.helix.has_value(),
                     .too_wide_to_weight = job.helix && !tiled::can_interpolate(*job.helix)};
-  // Most of a helix's grid lies far off the detector, and tiles there are left out. So are those
-  // outside the wanted cylinder, which in a clinical scan would come close to the source.
+  // Most of a helix's grid projects far off the detector, and the kernel skips those tiles. It also
+  // skips tiles outside the wanted cylinder, which in a clinical scan would come close to the
+  // source.
   constexpr double border = 8;
   const auto on_detector = [&](bool far_end, Index pixels) {
     return far_end ? double(pixels) + border : -border;
@@ -115,12 +122,13 @@ TileBounds bound_tiles(const FdkJob& job) {
         job.helix ? least_within(job.wanted, depth, last) : values_over(depth, {}, last).low;
     bounds.least_depth = std::min(bounds.least_depth, nearest);
     if (nearest <= 0) break;
-    const double recession = half_run * std::abs(depth.gradient.z) / nearest;
-    bounds.recession = std::max(bounds.recession, recession);
+    const double depth_change = half_run * std::abs(depth.gradient.z) / nearest;
+    bounds.depth_change = std::max(bounds.depth_change, depth_change);
     const Vec3 middle = 0.5 * Vec3{double(job.size[0]), double(job.size[1]), double(job.size[2])};
     const Vec3 apart = steps_at(row, depth, row(middle) / depth(middle), depth(middle));
     if (!job.helix) bounds.rows_apart = std::max(bounds.rows_apart, std::hypot(apart.x, apart.y));
-    // The bounds are convex in a coordinate, whose extremes lie at the grid's corners.
+    // The bounds are convex functions of an image coordinate, and that coordinate's extremes lie at
+    // the grid's corners.
     for (int k = 0; k < 8; ++k) {
       const Vec3 corner{k % 2 == 0 ? 0 : last.x, k / 2 % 2 == 0 ? 0 : last.y, k < 4 ? 0 : last.z};
       const double u =
@@ -132,7 +140,7 @@ TileBounds bound_tiles(const FdkJob& job) {
       bounds.columns = std::max(bounds.columns, dot(across, extent));
       bounds.rows = std::max(bounds.rows, dot(down, extent));
       bounds.drift = std::max(bounds.drift, half_run * across.z);
-      bounds.bend = std::max(bounds.bend, half_run * std::max(across.z, down.z) * recession);
+      bounds.bend = std::max(bounds.bend, half_run * std::max(across.z, down.z) * depth_change);
     }
   }
   return bounds;
@@ -142,7 +150,7 @@ tiled::Settings tiled_settings(const TiledKernel& kernel, const TileBounds& boun
                                const Card& card) {
   return {.packing = kernel.packing,
           .bulk = kernel.bulk,
-          .upright = bounds.drift < 1e-4 && bounds.bend < 1e-4 && bounds.recession < 1e-7,
+          .upright = bounds.drift < 1e-4 && bounds.bend < 1e-4 && bounds.depth_change < 1e-7,
           .least_depth = bounds.least_depth,
           .shared_bytes = card.shared_bytes,
           .boxes = tiled::boxes_for(kernel.packing, bounds.rows_apart),

@@ -13,12 +13,13 @@ namespace conebeam::cuda {
 struct Card {
   int index = 0;
   int multiprocessors = 0;
-  int shared_bytes = 0;       ///< The most that one block may have.
-  int max_texture_side = 0;   ///< Of a layered texture that kernels also write.
-  bool async_copy = false;    ///< It has cp.async, and this build has code for that.
-  bool bulk_copy = false;     ///< Likewise for the tensor copy engine.
-  bool watchdog = false;      ///< It drives a display, and long launches are killed.
-  bool memory_pools = false;  ///< It allocates in stream order, which many virtual GPUs cannot.
+  int shared_bytes = 0;      ///< The most shared memory that one block may have.
+  int max_texture_side = 0;  ///< The largest side of a layered texture that kernels also write.
+  bool async_copy = false;   ///< The card has cp.async, and this build has code for it.
+  bool bulk_copy = false;  ///< The card has the tensor copy engine, and this build has code for it.
+  bool watchdog = false;   ///< The card drives a display, so long launches are killed.
+  /// The card has stream-ordered allocation, which many virtual GPUs lack.
+  bool memory_pools = false;
 };
 
 /// A back-projector that suits a job and a card.
@@ -36,7 +37,7 @@ struct KernelChoice {
     return planar ? planar->tiling_for(planar::deep).slices : tiled::tile_depth;
   }
 
-  /// Beyond the filtered batch itself.
+  /// The memory that the kernel needs in addition to the filtered batch.
   [[nodiscard]] Index bytes_per_batch_row(Index columns) const;
   [[nodiscard]] Index bytes_per_batch_view(const FdkJob& job) const;
 
@@ -49,8 +50,8 @@ inline constexpr const char* direct_kernel = "direct";
 
 std::vector<std::string> kernel_names(const Card& card);
 
-/// The fastest kernel within the job's precision, or the one that it forces. Throws InputError if
-/// that cannot serve the geometry.
+/// Returns the fastest kernel within the job's precision, or the kernel that the job forces. Throws
+/// InputError if a forced kernel cannot serve the geometry.
 KernelChoice choose_kernel(const FdkJob& job, const Card& card);
 
 }  // namespace conebeam::cuda

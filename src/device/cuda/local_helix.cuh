@@ -14,7 +14,8 @@ struct LocalHelix {
   LocalForm depth, across, height;
   float turn;
 
-  /// The weights of a run of voxels along z, from the one at an offset from the middle.
+  /// The weights of a run of voxels along z. The first voxel is at (dx, dy, dz) from the tile's
+  /// middle.
   template <int count>
   __device__ std::array<float, count> weights(const HelicalWindow& window, float dx, float dy,
                                               float dz) const {
@@ -31,8 +32,9 @@ struct LocalHelix {
     return all;
   }
 
-  /// The same where z is the helix's axis. This is helical_weight() with its loops turned inside
-  /// out: the voxels share their distances and the views of the same line, so those are found once.
+  /// The same weights, for a grid whose z is the helix's axis. This is helical_weight() with its
+  /// loops interchanged. All the voxels of a run have the same distances and redundant views, so
+  /// those are found once.
   template <int count>
   __device__ std::array<float, count> weights_along_axis(const HelicalWindow& window, float dx,
                                                          float dy, float dz) const {
@@ -65,9 +67,9 @@ struct LocalHelix {
   template <class Tile>
   __device__ bool sees(const HelicalWindow& window) const {
     const auto spread = [](const LocalForm& form) {
-      return Spread{form.constant,
-                    0.5F * (fabsf(form.x) * (Tile::width - 1) + fabsf(form.y) * (Tile::height - 1) +
-                            fabsf(form.z) * (Tile::depth - 1))};
+      return CentredInterval{form.constant, 0.5F * (fabsf(form.x) * (Tile::width - 1) +
+                                                    fabsf(form.y) * (Tile::height - 1) +
+                                                    fabsf(form.z) * (Tile::depth - 1))};
     };
     return meets_window(&window, spread(depth), spread(across), spread(height));
   }

@@ -14,8 +14,9 @@ struct alignas(16) LocalForm {
   }
 };
 
-/// A matrix moved, in double, to a block's middle and to a pixel near where that lands. What is
-/// left is small, so float keeps it to 10⁻⁵ of a pixel however wide the detector is.
+/// A projection matrix whose origins have been moved, in double, to a block's middle and to a pixel
+/// near that point's projection. The remaining coordinates are small, so float keeps them to 10⁻⁵
+/// of a pixel however wide the detector is.
 struct LocalView {
   LocalForm column, row, depth;
 };
@@ -31,22 +32,22 @@ __device__ inline LocalView localise(const ProjectionMatrix& matrix, Vec3 middle
           local(matrix.row + -first_row * matrix.depth), local(matrix.depth)};
 }
 
-/// A block's voxels: one column along z for each thread.
+/// A block's voxels. Each thread has one run of them along z.
 template <int width_, int height_, int depth_>
 struct Tile {
   static constexpr int width = width_, height = height_, depth = depth_;
   static constexpr int threads = width * height;
 
-  /// Blocks run down strips of this many tiles, so that those at work together lie in a compact
-  /// patch, whose pixels stay in the L2 cache.
+  /// Blocks are numbered down strips of this many tiles, so that the blocks that run at the same
+  /// time form a compact patch, whose pixels stay in the L2 cache.
   static constexpr int strip = 256 / width;
 
-  static unsigned count(const Target& target) {
+  static unsigned count(const OutputSlab& target) {
     return unsigned(divide_up(target.width, width) * divide_up(target.height, height) *
                     divide_up(target.slices, depth));
   }
 
-  __device__ explicit Tile(const Target& target) {
+  __device__ explicit Tile(const OutputSlab& target) {
     const int across = (target.width + width - 1) / width;
     const int down = (target.height + height - 1) / height;
     const int in_layer = blockIdx.x % (across * down);
@@ -56,21 +57,22 @@ struct Tile {
     first = {(left + in_strip % strip_width) * width, in_strip / strip_width * height,
              int(blockIdx.x / (across * down)) * depth};
 
-    // Each half of a warp takes 4 × 4 columns, which fall on few pixels from every side.
+    // Each half of a warp takes a square of 4 × 4 runs, which projects onto few pixels from any
+    // direction.
     const int lane = threadIdx.x % 32;
     const int warp = threadIdx.x / 32;
     x = warp % (width / 8) * 8 + lane / 16 * 4 + lane % 4;
     y = warp / (width / 8) * 4 + lane / 4 % 4;
   }
 
-  /// In the whole grid's voxel indices.
-  __device__ Vec3 middle(const Target& target) const {
+  /// The tile's middle, in the whole grid's voxel indices.
+  __device__ Vec3 middle(const OutputSlab& target) const {
     return {first.x + 0.5 * (width - 1), first.y + 0.5 * (height - 1),
             target.first_slice + first.z + 0.5 * (depth - 1)};
   }
 
   /// False only if all of the tile lies outside the cylinder of voxels that are wanted.
-  __device__ bool is_wanted(const Target& target) const {
+  __device__ bool is_wanted(const OutputSlab& target) const {
     const auto least_square = [&](const LinearForm& form) {
       const auto [per_x, per_y, per_z] = form.gradient;
       const double reach = 0.5 * (width * fabs(per_x) + height * fabs(per_y) + depth * fabs(per_z));
@@ -85,8 +87,8 @@ struct Tile {
   __device__ float dy() const { return y - 0.5F * (height - 1); }
   __device__ static constexpr float dz(int k) { return k - 0.5F * (depth - 1); }
 
-  /// Adds this thread's column to the target. The atomic spares the wait for a load.
-  __device__ void add(const float (&sums)[depth], float scale, const Target& target) const {
+  /// Adds this thread's run to the volume. An atomic addition avoids waiting for a load.
+  __device__ void add(const float (&sums)[depth], float scale, const OutputSlab& target) const {
     if (first.x + x >= target.width || first.y + y >= target.height) return;
     const Index slice = Index{target.width} * target.height;
     float* voxel =

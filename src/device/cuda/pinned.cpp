@@ -10,8 +10,8 @@
 
 namespace conebeam::cuda {
 
-// Touching ordinary memory from all threads and then pinning it is ten times as quick as asking
-// the driver for pinned memory.
+// Touching ordinary memory from all threads and then pinning it is ten times as fast as asking the
+// driver for pinned memory.
 HostBuffer allocate_pinned(Index bytes) {
   constexpr Index huge_page = Index{2} << 20;
   const Index alignment = bytes >= 4 * huge_page ? huge_page : 4096;

@@ -1,10 +1,10 @@
-// A tile of 6 × 4 voxels casts its shadow on eight columns, if voxels are no wider than pixels, and
-// one of 4 × 4 does up to 1.4 pixels. One matrix product then takes two views:
+// A tile of 6 × 4 voxels projects onto at most eight columns if voxels are no wider than pixels. A
+// tile of 4 × 4 does so for voxels of up to 1.4 pixels. One matrix product then adds two views:
 //
 //     sums[slice][voxel] += Σ_view Σ_column line[view][column][slice] · tent(u − column),
 //
-// where u is the column of the voxel's shadow in that view. An update costs eight multiplications,
-// and reads at most one byte of shared memory.
+// where u is the column that the voxel projects to in that view. An update costs eight
+// multiplications, and reads at most one byte of shared memory.
 
 #include "device/cuda/planar_halves.cuh"
 #include "device/cuda/planar_ring.cuh"
@@ -12,7 +12,8 @@
 namespace conebeam::cuda::planar {
 namespace {
 
-/// A block blends the rows of 32 columns into slices, eight to a thread. Borders come out as zeros.
+/// Interpolates rows into slices, and packs them as halves. A block takes 32 columns, and each
+/// thread eight slices. The borders come out as zeros.
 template <int slices>
 __global__ void pack_views(FilteredBatch batch, PackedViews packed, int first_slice, float scale) {
   constexpr int quads = line_bytes(slices) / 16;
@@ -53,30 +54,31 @@ constexpr int staged_pitch(int tile_width) {
 
 #if __CUDA_ARCH__ >= 800
 
-/// One warp's sums. Each pair of the tile's columns is the eight points of one matrix.
+/// One warp's sums. The eight points of one matrix product are 2 × 4 voxels of the tile.
 template <int width, int slices>
 class TileSums {
  public:
   __device__ explicit TileSums(const Tiling& tiling)
       : windows_(width == 4 ? tiling.windows : 1),
-        line_bias_(rounder + float(lead_of(windows_) - int(lane() % 4 * 2))) {}
+        line_bias_(rounding_bias + float(lead_of(windows_) - int(lane() % 4 * 2))) {}
 
-  /// From a window's first line to the slices that this lane loads, less the rounder's share.
+  /// The byte offset from a window's first line to the slices that this lane loads. It also cancels
+  /// the rounding_bias_bits that add() leaves in the line's index.
   __device__ static unsigned lane_offset(int slot_bytes) {
     return lane() / 16 * slot_bytes + lane() / 8 % 2 * 16 +
-           (lane() % 8 - rounder_bits) * line_bytes(slices);
+           (lane() % 8 - rounding_bias_bits) * line_bytes(slices);
   }
 
-  /// Adds two views. The address is that of the first one's slot, plus lane_offset().
+  /// Adds two views. `address` is the address of the first view's slot, plus lane_offset().
   __device__ void add(const SlotView* views, unsigned address) {
     const SlotView two[]{views[0], views[1]};
-    float first_lines[2];  // Plus the rounder.
-    float distances[2];    // From the first of this lane's two lines to its first voxel.
+    float first_lines[2];  // Each includes the rounding bias.
+    float distances[2];  // From the first of this lane's two lines to its first voxel's projection.
 #pragma unroll
     for (int v = 0; v < 2; ++v) {
       const SlotView& view = two[v];
       const float start = fmaf(view.per_x, middle_.x, fmaf(view.per_y, middle_.y, view.start));
-      first_lines[v] = __fadd_rd(start, rounder);
+      first_lines[v] = __fadd_rd(start, rounding_bias);
       distances[v] =
           fmaf(view.per_x, own_.x, fmaf(view.per_y, own_.y, start + (line_bias_ - first_lines[v])));
     }
@@ -84,7 +86,7 @@ class TileSums {
     int left = windows_;
 #pragma unroll 1
     do {
-      Pair weights[width / 2][2];
+      PackedHalves weights[width / 2][2];
 #pragma unroll
       for (int v = 0; v < 2; ++v) {
 #pragma unroll
@@ -120,15 +122,17 @@ class TileSums {
   }
 
  private:
-  /// Adding this to a small float and rounding down leaves its floor in the low bits.
-  static constexpr float rounder = 0x1.8p23F;
-  static constexpr unsigned rounder_bits = 0x4B40'0000;
+  /// Adding this constant to a small float, with rounding down, leaves the float's floor in the low
+  /// bits.
+  static constexpr float rounding_bias = 0x1.8p23F;
+  static constexpr unsigned rounding_bias_bits = 0x4B40'0000;
 
   __device__ static unsigned lane() { return threadIdx.x % 32; }
   __device__ static unsigned warp() { return threadIdx.x / 32; }
   __device__ static float centred(int index, int size) { return index - 0.5F * (size - 1); }
 
-  /// From the block's middle to the tile's, and from there to this lane's first voxel.
+  /// The offsets from the block's middle to the tile's middle, and from there to this lane's first
+  /// voxel.
   const float2 middle_{centred(warp() % block_tiles, block_tiles) * float(width),
                        centred(warp() / block_tiles, block_tiles) * float(tile_height)};
   const float2 own_{centred(lane() / 4 % 2, width), centred(lane() / 8, tile_height)};
@@ -141,7 +145,7 @@ class TileSums {
 
 template <int tile_width, int slices, bool bulk, int stage_views>
 __global__ void __launch_bounds__(ring_threads, slices == deep ? 1 : 2)
-    sum_views(const __grid_constant__ PackedViews packed, Target target, float scale) {
+    sum_views(const __grid_constant__ PackedViews packed, OutputSlab target, float scale) {
 #if __CUDA_ARCH__ >= 800
   if constexpr (!bulk || __CUDA_ARCH__ >= 900) {
     constexpr int width = block_tiles * tile_width;
@@ -159,7 +163,8 @@ __global__ void __launch_bounds__(ring_threads, slices == deep ? 1 : 2)
       const SlotView* views = tables->views + stage * stage_views;
 #pragma unroll
       for (int k = 0; k < stage_views; k += 2) {
-        asm("" : "+r"(address));  // Or the compiler keeps a register for each load's offset.
+        // Without this barrier, the compiler keeps a register for each load's offset.
+        asm("" : "+r"(address));
         sums.add(views + k, address);
         address += 2 * ring.slot_bytes();
       }
@@ -185,7 +190,7 @@ __global__ void __launch_bounds__(ring_threads, slices == deep ? 1 : 2)
     return;
   }
 #endif
-  __trap();  // The card's description rules this out.
+  __trap();  // Card::async_copy and Card::bulk_copy rule this out.
 }
 
 template <bool bulk, int stage_views>
@@ -214,9 +219,9 @@ class PlanarBackprojector final : public BackprojectionKernel {
     copy(settings.views.data(), std::ssize(settings.views), views_.get(), stream);
   }
 
-  void add(const FilteredBatch& batch, const Target& target) override {
+  void add(const FilteredBatch& batch, const OutputSlab& target) override {
     const float scale = scale_for(heaviest_ * batch.peak);
-    for (Target rest = target; rest.slices > 0;) {
+    for (OutputSlab rest = target; rest.slices > 0;) {
       const Tiling& tiling = settings_.tiling_for(rest.slices);
       launch(batch, tiling, scale, rest);
       const int done = std::min(rest.slices, tiling.slices);
@@ -227,8 +232,9 @@ class PlanarBackprojector final : public BackprojectionKernel {
   }
 
  private:
-  /// Packs and adds the target's first slices.
-  void launch(const FilteredBatch& batch, const Tiling& tiling, float scale, const Target& target) {
+  /// Packs the views for the first `tiling.slices` slices of the target, and adds them.
+  void launch(const FilteredBatch& batch, const Tiling& tiling, float scale,
+              const OutputSlab& target) {
     const PackedViews packed{lines_.get(), views_.get() + batch.first_view, batch.views,
                              batch.columns, tiling};
     const auto pack = tiling.slices == deep ? pack_views<deep> : pack_views<shallow>;
@@ -260,7 +266,8 @@ std::optional<Tiling> tiling_of(const std::vector<PlanarView>& views, int slices
     tile_shadow = std::max(tile_shadow, 2 * half_shadow(view, tile_width, tile_height));
     travel = std::max(travel, 2 * half_travel(view, tile_width));
   }
-  // A shadow starts within a window's first line, and interpolation takes one more line.
+  // A projection starts anywhere within a window's first line, and interpolation reads one more
+  // line.
   const double windows = std::ceil((tile_shadow + 2) / window);
   if (!(windows <= (tile_width == 4 ? 4 : 1))) return {};
   const int lines = int(travel) + 2 + int(windows) * window;

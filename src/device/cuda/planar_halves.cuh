@@ -1,7 +1,7 @@
 #pragma once
 
-// Halves as the tensor cores take them. The PTX manual, under "Matrix Fragments for mma.m16n8k8"
-// and "mma.m16n8k16", shows which lane of a warp holds which elements.
+// Half-precision values ("halves") as the tensor cores take them. The PTX manual, under "Matrix
+// Fragments for mma.m16n8k8" and "mma.m16n8k16", shows which lane of a warp holds which elements.
 
 #include <cuda_fp16.h>
 
@@ -10,20 +10,22 @@
 namespace conebeam::cuda::planar {
 
 /// Two halves in one register.
-using Pair = unsigned;
+using PackedHalves = unsigned;
 
-__device__ inline Pair bits_of(__half2 halves) { return *reinterpret_cast<Pair*>(&halves); }
-__device__ inline Pair pair_of(float first, float second) {
+__device__ inline PackedHalves bits_of(__half2 halves) {
+  return *reinterpret_cast<PackedHalves*>(&halves);
+}
+__device__ inline PackedHalves pair_of(float first, float second) {
   return bits_of(__floats2half2_rn(first, second));
 }
 
 /// max(0, 1 − |t|) at two distances. The error is at most 2⁻¹².
-__device__ inline Pair tents(float first, float second) {
+__device__ inline PackedHalves tents(float first, float second) {
   return bits_of(__hsub2_sat(__float2half2_rn(1), __habs2(__floats2half2_rn(first, second))));
 }
 
 /// sums[16 slices][8 points] += values[16 slices][8 lines] · weights[8 lines][8 points]
-__device__ inline void multiply(float (&sums)[4], uint2 values, Pair weights) {
+__device__ inline void multiply(float (&sums)[4], uint2 values, PackedHalves weights) {
   asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 "
       "{%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
       : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
@@ -33,7 +35,7 @@ __device__ inline void multiply(float (&sums)[4], uint2 values, Pair weights) {
 #if __CUDA_ARCH__ >= 800
 
 /// The same for two windows of eight lines at once.
-__device__ inline void multiply(float (&sums)[4], uint4 values, const Pair (&weights)[2]) {
+__device__ inline void multiply(float (&sums)[4], uint4 values, const PackedHalves (&weights)[2]) {
   asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 "
       "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
       : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
@@ -53,8 +55,8 @@ __device__ inline uint4 load_windows(unsigned address) {
 
 #endif
 
-/// A grid of blocks that run down strips, so that those at work together lie in a compact patch,
-/// whose lines stay in the L2 cache. Some blocks may lie beyond the last column.
+/// Orders a launch's blocks in strips, so that the blocks that run at the same time form a compact
+/// patch, whose lines stay in the L2 cache. Some blocks may lie beyond the last column.
 inline dim3 in_strips(Index across, Index down) {
   const Index strips = divide_up(across, 8);
   return {unsigned(divide_up(across, strips)), unsigned(down), unsigned(strips)};

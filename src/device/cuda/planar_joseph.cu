@@ -1,5 +1,5 @@
-// Joseph's projector and its transpose as matrix products. Both take each weight from the same Ray
-// by the same operations, so they differ only in how their inputs round to halves.
+// Joseph's projector and its transpose as matrix products. Both compute each weight from the same
+// Ray by the same operations, so they differ only in how their inputs round to halves.
 
 #include "device/cuda/planar_joseph.hpp"
 #include "device/cuda/planar_product.cuh"
@@ -7,27 +7,28 @@
 namespace conebeam::cuda::planar {
 namespace {
 
-__device__ bool owns(const Part& part, const RayPass& pass, int column) {
-  return pass.spans(column) && pass.owns(first_of(part.columns) + float(column), 0);
+__device__ bool owns(const LaunchPart& part, const RayPass& pass, int column) {
+  return pass.spans(column) && pass.owns(first_coordinate(part.columns) + float(column), 0);
 }
 
-/// The rays of other passes are put where they meet nothing.
+/// Rays that belong to other passes are moved to this position, where they meet no voxel.
 constexpr float far_away = 1e9F;
 
-__device__ Ray ray_of(const Part& part, const RayPass& pass, int column) {
+__device__ Ray ray_of(const LaunchPart& part, const RayPass& pass, int column) {
   if (!owns(part, pass, column)) return {far_away, 0};
-  const float u = first_of(part.columns) + float(column);
+  const float u = first_coordinate(part.columns) + float(column);
   const float along = pass.along(u, 0);
-  return {pass.offsets[0](u, 0) / along - first_of(part.width), pass.slopes[0](u, 0) / along};
+  return {pass.offsets[0](u, 0) / along - first_coordinate(part.width),
+          pass.slopes[0](u, 0) / along};
 }
 
-/// From one plane to the next, in mm.
-__device__ float length_of(const Part& part, const RayPass& pass, int column) {
-  const float u = first_of(part.columns) + float(column);
+/// A ray's length from one plane to the next, in mm.
+__device__ float length_of(const LaunchPart& part, const RayPass& pass, int column) {
+  const float u = first_coordinate(part.columns) + float(column);
   return pass.length(u, 0) / pass.along(u, 0);
 }
 
-__device__ Index voxel_at(const Part& part, int a, int b, int slice) {
+__device__ Index voxel_at(const LaunchPart& part, int a, int b, int slice) {
   return Index{part.first_slice + slice} * part.planes * part.width +
          (part.axis == 0 ? b * part.planes + a : a * part.width + b);
 }
@@ -36,10 +37,10 @@ __device__ Index voxel_at(const Part& part, int a, int b, int slice) {
 struct NearRows {
   int begin = 0;
   int end;
-  float start;  ///< Where the first of them lies, from the run's first slice.
+  float start;  ///< The slice coordinate of row `begin`, counted from the run's first slice.
   float step;
 
-  __device__ NearRows(const Part& part, IndexMap map, int first_slice, int slices)
+  __device__ NearRows(const LaunchPart& part, IndexMap map, int first_slice, int slices)
       : end(part.rows), step(float(map.step)) {
     const double first = map.first - (part.first_slice + first_slice);
     if (step != 0) {
@@ -55,7 +56,7 @@ struct NearRows {
 };
 
 struct PlaneSource {
-  Part part;
+  LaunchPart part;
   int first_plane;
   const float* volume;
 
@@ -71,12 +72,12 @@ struct PlaneSource {
   }
 };
 
-/// A block's columns are the detector's, and its rows are passes.
+/// The forward projector. A block's square of points covers 16 detector columns of 16 passes.
 __global__ void __launch_bounds__(block_threads, 2)
-    trace_planes(Part part, int first_plane, Lines lines, int tile_passes, float* views) {
+    trace_planes(LaunchPart part, int first_plane, Lines lines, int tile_passes, float* views) {
 #if __CUDA_ARCH__ >= 800
   const int2 corner{int(blockIdx.y) * block_side, int(blockIdx.x) * block_side};
-  Product product(lines, tile_passes);
+  WarpProduct product(lines, tile_passes);
   Ray rays[2]{{far_away, 0}, {far_away, 0}};
 #pragma unroll
   for (int k = 0; k < 2; ++k) {
@@ -86,17 +87,17 @@ __global__ void __launch_bounds__(block_threads, 2)
   }
 
   const bool has_rays = __any_sync(~0U, rays[0].start != far_away || rays[1].start != far_away);
-  float a = first_of(part.planes) + float(first_plane);
+  float a = first_coordinate(part.planes) + float(first_plane);
   for (int step = 0; has_rays && step < lines.steps; ++step, ++a) {
     const float b[]{fmaf(a, rays[0].slope, rays[0].start), fmaf(a, rays[1].slope, rays[1].start)};
     // A ray needs the lines ⌈b⌉ − 1 and ⌈b⌉. Each window starts at the first line that some ray
-    // still needs. For rays that are done, the unsigned difference is huge.
+    // still needs. For a ray that is done, the unsigned difference wraps round to a huge number.
     const unsigned last[]{unsigned(__float2int_ru(b[0])), unsigned(__float2int_ru(b[1]))};
     for (int done = 0; done < lines.count;) {
       const unsigned ahead = __reduce_min_sync(~0U, min(last[0] - done, last[1] - done));
       if (ahead > unsigned(lines.count - done)) break;
       const int first = (done + max(int(ahead) - 1, 0)) & ~1;
-      const auto line = float(first + Product::own_line());
+      const auto line = float(first + WarpProduct::own_line());
       product.add(step, first, tents(b[0] - line, b[0] - (line + 1)),
                   tents(b[1] - line, b[1] - (line + 1)));
       done = first + window;
@@ -106,10 +107,10 @@ __global__ void __launch_bounds__(block_threads, 2)
   // Two threads share each ray's rows.
   const int2 point{int(threadIdx.x % block_side), int(threadIdx.x / block_side % block_side)};
   const int column = corner.x + point.x;
-  const Pass& pass = part.passes[min(corner.y + point.y, part.pass_count - 1)];
+  const PlanarPass& pass = part.passes[min(corner.y + point.y, part.pass_count - 1)];
   const bool owned = corner.y + point.y < part.pass_count && owns(part, pass.rays, column);
   product.finish([&](int first_slice, const auto& sum) {
-    const int slices = min(Product::round_slices, part.slices - first_slice);
+    const int slices = min(WarpProduct::round_slices, part.slices - first_slice);
     if (!owned || slices <= 0) return;
     const auto value = [&](int s) {
       return s >= 0 && s < slices ? __fdividef(sum(point, s), part.scales[first_slice + s]) : 0;
@@ -130,11 +131,11 @@ __global__ void __launch_bounds__(block_threads, 2)
 }
 
 struct PassSource {
-  Part part;
+  LaunchPart part;
   const float* views;
 
   __device__ CellLine operator()(int step, int column, int first_slice) const {
-    const Pass& pass = part.passes[step];
+    const PlanarPass& pass = part.passes[step];
     CellLine line;
     if (first_slice >= part.slices || !owns(part, pass.rays, column)) return line;
     const NearRows rows(part, pass.slice_of_row, first_slice, Cell::slices);
@@ -157,15 +158,15 @@ struct PassSource {
   }
 };
 
-__global__ void tabulate_rays(Part part, int pitch, Ray* rays) {
+__global__ void tabulate_rays(LaunchPart part, int pitch, Ray* rays) {
   for (int column = threadIdx.x; column < pitch; column += blockDim.x) {
     rays[blockIdx.x * pitch + column] = ray_of(part, part.passes[blockIdx.x].rays, column);
   }
 }
 
-/// The first column, which is even, and the last, between which lie all of a pass's rays that touch
-/// a tile of 4 × 4 voxels. The tile's corner is given as {b, a}.
-__device__ int2 columns_of_tile(const Part& part, ColumnForms forms, int2 corner) {
+/// The first and last columns whose rays can touch a tile of 4 × 4 voxels. The first is rounded
+/// down to an even number. The tile's corner is given as {b, a}.
+__device__ int2 columns_of_tile(const LaunchPart& part, ColumnForms forms, int2 corner) {
   if (corner.x >= part.width || corner.y >= part.planes) return {0, -1};
   constexpr float slack = 0.01F;
   float low = far_away;
@@ -174,31 +175,32 @@ __device__ int2 columns_of_tile(const Part& part, ColumnForms forms, int2 corner
   for (int k = 0; k < 4; ++k) {
     const int a = k < 2 ? corner.y : min(corner.y + 3, part.planes - 1);
     const int b = k % 2 == 0 ? corner.x - 1 : min(corner.x + 4, part.width);
-    const float u = forms(first_of(part.planes) + float(a), first_of(part.width) + float(b));
-    low = fminf(low, u - first_of(part.columns));
-    high = fmaxf(high, u - first_of(part.columns));
+    const float u =
+        forms(first_coordinate(part.planes) + float(a), first_coordinate(part.width) + float(b));
+    low = fminf(low, u - first_coordinate(part.columns));
+    high = fmaxf(high, u - first_coordinate(part.columns));
   }
   return {max(__float2int_ru(low - slack), forms.first_column) & ~1,
           min(__float2int_rd(high + slack), forms.last_column)};
 }
 
-/// A block's columns run along b, and its rows along a.
+/// The transpose. A block's square of points covers 16 voxels along b and 16 along a.
 __global__ void __launch_bounds__(block_threads, 2)
-    gather_passes(Part part, Lines lines, const Ray* rays, float* volume) {
+    gather_passes(LaunchPart part, Lines lines, const Ray* rays, float* volume) {
   const int2 corner{block_in_strips().x * block_side, block_in_strips().y * block_side};
   if (corner.x >= part.width) return;
-  Product product(lines, 4);
+  WarpProduct product(lines, 4);
   const int2 tile{corner.x + product.point(0).x, corner.y + product.point(0).y};
-  const float a = first_of(part.planes) + float(corner.y + product.own_point(0).y);
+  const float a = first_coordinate(part.planes) + float(corner.y + product.own_point(0).y);
   const float b[]{float(corner.x + product.own_point(0).x),
                   float(corner.x + product.own_point(1).x)};
   const int pitch = 2 * lines.pairs();
-  const Ray* own_rays = rays + Product::own_line();
+  const Ray* own_rays = rays + WarpProduct::own_line();
 
-  int2 columns{};  // Each lane finds those of one step in 32.
+  int2 columns{};  // Each lane finds the tile's columns for one step in every 32.
   for (int step = 0; step < lines.steps; ++step) {
     if (step % 32 == 0) {
-      const Pass& pass = part.passes[min(step + Product::lane(), lines.steps - 1)];
+      const PlanarPass& pass = part.passes[min(step + WarpProduct::lane(), lines.steps - 1)];
       columns = columns_of_tile(part, pass.to_column, tile);
     }
     const int last = __shfl_sync(~0U, columns.y, step);
@@ -217,7 +219,7 @@ __global__ void __launch_bounds__(block_threads, 2)
   const int2 point = part.axis == 0 ? int2{y, x} : int2{x, y};
   product.finish([&](int first_slice, const auto& sum) {
     if (corner.x + point.x >= part.width || corner.y + point.y >= part.planes) return;
-    const int slices = min(Product::round_slices, part.slices - first_slice);
+    const int slices = min(WarpProduct::round_slices, part.slices - first_slice);
     for (int s = threadIdx.x / (block_threads / 2); s < slices; s += 2) {
       atomicAdd(volume + voxel_at(part, corner.y + point.y, corner.x + point.x, first_slice + s),
                 __fdividef(sum(point, s), part.scales[first_slice + s]));
@@ -227,16 +229,17 @@ __global__ void __launch_bounds__(block_threads, 2)
 
 }  // namespace
 
-void project(const Part& part, int first_plane, Lines lines, int tile_passes, const float* volume,
-             float* views, cudaStream_t stream) {
+void project(const LaunchPart& part, int first_plane, Lines lines, int tile_passes,
+             const float* volume, float* views, cudaStream_t stream) {
   pack(lines, part.axis == 0, PlaneSource{part, first_plane, volume}, stream);
-  // Passes come first, since the same columns of neighbouring passes meet the same voxels.
+  // Passes are the fastest index of the launch, since the same columns of neighbouring passes meet
+  // the same voxels.
   const dim3 grid(divide_up(part.pass_count, block_side), divide_up(part.columns, block_side));
   trace_planes<<<grid, block_threads, 0, stream>>>(part, first_plane, lines, tile_passes, views);
   check(cudaGetLastError(), "projecting");
 }
 
-void project_back(const Part& part, Lines lines, Ray* rays, const float* views, float* volume,
+void project_back(const LaunchPart& part, Lines lines, Ray* rays, const float* views, float* volume,
                   cudaStream_t stream) {
   pack(lines, false, PassSource{part, views}, stream);
   tabulate_rays<<<lines.steps, block_threads, 0, stream>>>(part, 2 * lines.pairs(), rays);

@@ -11,9 +11,10 @@ namespace conebeam::cuda::planar {
 
 /// The column whose ray meets the point (a, b) is a ratio of two linear functions.
 struct alignas(16) ColumnForms {
-  float per_a, per_b, constant;  ///< Of the numerator.
+  /// The numerator's coefficients.
+  float per_a, per_b, constant;
   float divisor_per_a, divisor_per_b, divisor_constant;
-  int first_column, last_column;  ///< Of the pass.
+  int first_column, last_column;  ///< The pass's range of columns.
 
   explicit ColumnForms(const RayPass& pass)
       : per_a(-pass.slopes[0].constant),
@@ -35,7 +36,7 @@ struct alignas(16) ColumnForms {
   }
 };
 
-struct Pass {
+struct PlanarPass {
   ColumnForms to_column;
   RayPass rays;
   IndexMap slice_of_row;
@@ -46,30 +47,32 @@ struct Ray {
   float start, slope;
 };
 
-/// Some passes along one axis, and up to `depth` slices. The grid must lie ahead of every source.
-struct Part {
-  const Pass* passes;
+/// The work of one launch: some passes along one axis, and up to `depth` slices. The grid must lie
+/// ahead of every source.
+struct LaunchPart {
+  const PlanarPass* passes;
   int pass_count;
   int axis;
   int planes;  ///< The grid's size along a.
-  int width;   ///< Along b.
+  int width;   ///< The grid's size along b.
   int first_slice;
   int slices;
-  const float* scales;  ///< For each of these slices, a power of two that fits its input to halves.
+  /// For each slice, a power of two that scales its input into the range of halves.
+  const float* scales;
   int columns;
   int rows;
   Index view_stride;
   Index row_stride;
 };
 
-/// Packs as many planes as `lines` has steps, and adds their part of each ray to the views. A warp
-/// takes its rays from `tile_passes` neighbouring passes: 1, 2 or 4.
-void project(const Part& part, int first_plane, Lines lines, int tile_passes, const float* volume,
-             float* views, cudaStream_t stream);
+/// Packs `lines.steps` planes from `first_plane` on, and adds their part of each ray to the views.
+/// A warp takes its rays from `tile_passes` neighbouring passes: 1, 2 or 4.
+void project(const LaunchPart& part, int first_plane, Lines lines, int tile_passes,
+             const float* volume, float* views, cudaStream_t stream);
 
-/// Packs a step for each pass, and adds them to the volume. `rays` is scratch memory, with a Ray
-/// for each packed line.
-void project_back(const Part& part, Lines lines, Ray* rays, const float* views, float* volume,
+/// Packs each pass as one step, and adds the transpose to the volume. `rays` is scratch memory,
+/// with a Ray for each packed line.
+void project_back(const LaunchPart& part, Lines lines, Ray* rays, const float* views, float* volume,
                   cudaStream_t stream);
 
 }  // namespace conebeam::cuda::planar

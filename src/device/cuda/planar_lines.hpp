@@ -1,13 +1,14 @@
 #pragma once
 
-// The input of the planar kernels: halves, with the slice as a fast index.
+// The input of the planar kernels, in half precision and with the slice as a fast index.
 //
 // Each of those kernels is a sum of matrix products over some steps,
 //
 //     out[point][slice] += Σ_step Σ_line weight(step, point, line) · in[step][line][slice].
 //
 // In a back-projection the points are voxels, the steps are views, and the lines are the detector's
-// columns. Going forward the points are rays, the steps are planes, and the lines are voxels.
+// columns. In a forward projection the points are rays, the steps are planes, and the lines are
+// voxels.
 
 #include <cuda_runtime.h>
 
@@ -24,8 +25,8 @@ inline constexpr int depth = 64;
 /// The lines that one matrix product takes.
 inline constexpr int window = 8;
 
-/// The power of two that brings a peak to between 2¹⁴ and 2¹⁵. Halves then keep all their bits down
-/// to 2⁻²⁸ of it.
+/// The power of two that scales a peak to between 2¹⁴ and 2¹⁵. Halves then keep all their bits down
+/// to 2⁻²⁸ of the peak.
 inline float scale_for(float peak) {
   return std::ldexp(1.0F, 14 - std::ilogb(std::max(peak, 0x1p-100F)));
 }
@@ -41,7 +42,7 @@ struct alignas(32) Cell {
 struct Lines {
   Cell* cells;
   int steps;
-  int count;  ///< In each step.
+  int count;  ///< The lines in each step.
 
   static constexpr int pairs_for(Index count) { return int(round_up(count + window, window) / 2); }
   static constexpr Index step_bytes(Index count) {

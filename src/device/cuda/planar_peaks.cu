@@ -8,8 +8,8 @@ namespace {
 
 constexpr int peak_warps = 8;
 
-/// A warp takes one run at a time. Without their signs, floats sort as their bits do, and NaNs come
-/// last.
+/// A warp takes one run at a time. Without their signs, floats are ordered as their bit patterns
+/// are, and NaNs come last.
 __global__ void raise_peaks(LayeredArray array, float* peaks) {
   int largest = 0;
   for (int run = blockIdx.y * peak_warps + threadIdx.y; run < array.runs;
@@ -26,9 +26,11 @@ __global__ void raise_peaks(LayeredArray array, float* peaks) {
   if (threadIdx.x == 0) atomicMax(reinterpret_cast<int*>(peaks) + blockIdx.x, largest);
 }
 
-/// Each thread of a block polls one value of a layer.
+/// Sets a layer's peak to infinity if its range is too wide for halves. Each thread samples one
+/// value.
 __global__ void mark_wide_layers(LayeredArray array, float* peaks) {
-  constexpr double golden = 0.6180339887498949;  // Its multiples fall on no pattern of the layer.
+  // Multiples of the golden ratio do not line up with any pattern in the layer.
+  constexpr double golden = 0.6180339887498949;
   const double place = threadIdx.x * golden;
   const auto k = Index((place - trunc(place)) * double(array.runs) * double(array.run_length));
   const float value =

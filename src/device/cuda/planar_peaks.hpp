@@ -17,9 +17,9 @@ struct LayeredArray {
   Index run_stride;
 };
 
-/// Finds the largest magnitude in each layer. It gives no finite number for a layer that halves
-/// cannot hold: one with a value that is not finite, or one in which most of the values that are
-/// not zero are over 2²⁴ times smaller than the largest.
+/// Finds the largest magnitude in each layer. The result is not finite for a layer that halves
+/// cannot hold: one with a value that is not finite, or one in which most nonzero values are over
+/// 2²⁴ times smaller than the largest.
 void find_peaks(const LayeredArray& array, float* peaks, cudaStream_t stream);
 
 }  // namespace conebeam::cuda::planar

@@ -2,9 +2,10 @@
 
 // The matrix products of planar_lines.hpp on the tensor cores of sm_80 and later.
 //
-// A warp sums 16 points. They are neighbours, so in any step their weights are zero outside a
+// A warp sums 16 points. The points are neighbours, so in any step their weights are zero outside a
 // window or two. The warp builds those weights in registers, and loads the window's cells straight
-// into the places that the instruction wants. The L1 cache shares the cells among a block's warps.
+// into the registers that the mma instruction reads. The L1 cache shares the cells among a block's
+// warps.
 
 #include "device/cuda/planar_halves.cuh"
 #include "device/cuda/planar_lines.hpp"
@@ -49,33 +50,34 @@ inline constexpr int block_side = 16;
 inline constexpr int block_threads = 32 * block_side;
 
 /// One warp's sums.
-class Product {
+class WarpProduct {
  public:
   /// The slices that finish() hands out at a time.
   static constexpr int round_slices = 32;
 
   /// A tile has 1, 2 or 4 rows.
-  __device__ Product(const Lines& lines, int tile_rows)
+  __device__ WarpProduct(const Lines& lines, int tile_rows)
       : tile_rows_(tile_rows),
         group_quads_(2 * lines.pairs()),
         quads_(lines.cells->quads + lane() / 8 * group_quads_ + lane() % 4 * 2 + lane() / 4 % 2) {}
 
   __device__ static int lane() { return threadIdx.x % 32; }
 
-  /// The place in the block of the tile's k-th point.
+  /// The position within the block of the k-th point of this warp's tile.
   __device__ int2 point(int k) const {
     const int warp = threadIdx.x / 32;
     const int width = block_side / tile_rows_;
     return {warp % tile_rows_ * width + k % width, warp / tile_rows_ * tile_rows_ + k / width};
   }
 
-  /// A thread gives the weights of own_point(0) and own_point(1), which share a row, on own_line()
-  /// of the window and on the next line.
+  /// Each thread supplies the weights of two points in one row, own_point(0) and own_point(1), for
+  /// two lines of the window, own_line() and the next.
   __device__ int2 own_point(int k) const { return point(lane() / 8 * 4 + lane() / 4 % 2 + 2 * k); }
   __device__ static int own_line() { return lane() % 4 * 2; }
 
-  /// Adds the window of a step that starts at an even line.
-  __device__ void add(int step, int first_line, Pair first_weights, Pair second_weights) {
+  /// Adds one window of a step. `first_line` must be even.
+  __device__ void add(int step, int first_line, PackedHalves first_weights,
+                      PackedHalves second_weights) {
     const uint4* quads = quads_ + (step * (depth / Cell::slices) * group_quads_ + first_line);
 #pragma unroll
     for (int round = 0; round < rounds; ++round) {

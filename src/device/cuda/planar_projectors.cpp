@@ -14,23 +14,24 @@
 namespace conebeam::cuda::planar {
 namespace {
 
-/// The planes or passes in one launch. With fewer than the least, a launch would spend most of its
-/// time in adding its sums to the output.
+/// The range for the number of planes or passes in one launch. With fewer than `least_steps`, a
+/// launch would spend most of its time adding its sums to the output.
 constexpr Index most_steps = 512;
 constexpr Index least_steps = 16;
 
-/// The rays of fewer views share too few voxels to repay packing the volume, and leave most of a
-/// card idle. Only a batch still gains, since floats would take its members one by one.
+/// With fewer views than this, the rays share too few voxels to repay packing the volume, and leave
+/// most of a card idle. A batch still gains, since the float kernels would take its members one by
+/// one.
 constexpr Index least_forward_views = 48;
 
 /// The kernels index their lines with 32 bits, and launch a block for every 16 of them.
 constexpr Index longest_side = Index{1} << 17;
 
-using PassesByAxis = std::array<std::vector<Pass>, 2>;
+using PassesByAxis = std::array<std::vector<PlanarPass>, 2>;
 
-/// For the passes along one axis, and for the peaks and the scales.
+/// The bytes for the table of passes along one axis, and for the peaks or the scales.
 Index table_bytes(Index passes, Index slices, Index rows) {
-  return passes * Index{sizeof(Pass)} + std::max(slices, rows) * Index{sizeof(float)};
+  return passes * Index{sizeof(PlanarPass)} + std::max(slices, rows) * Index{sizeof(float)};
 }
 
 Index plane_bytes(Index width) { return Lines::step_bytes(width); }
@@ -49,8 +50,9 @@ Index steps_that_fit(const PlanarProjection& problem, const PassesByAxis& passes
   return std::min((problem.part.scratch_bytes - tables) / step_bytes, most_steps);
 }
 
-/// Small problems stay in float, where they cost little and finite differences still work. So do
-/// thin volumes, since a launch takes as long for one slice as for `depth` of them.
+/// Whether a problem should run in half precision. Small problems stay in float, where they cost
+/// little and finite differences still work. Thin volumes stay in float too, since a launch takes
+/// as long for one slice as for `depth` slices.
 bool suits_halves(const PlanarProjection& problem) {
   const Projection& part = problem.part;
   const Index side = std::max(part.grid.size[0], part.grid.size[1]);
@@ -63,17 +65,17 @@ bool suits_halves(const PlanarProjection& problem) {
 }
 
 /// Whether the grid, with a voxel more on either side along b, lies wholly ahead of the source.
-bool is_ahead(const Pass& pass, Index planes, Index width) {
+bool is_ahead(const PlanarPass& pass, Index planes, Index width) {
   const float middle = pass.to_column.divisor(0, 0);
-  for (const float a : {first_of(planes), -first_of(planes)}) {
-    for (const float b : {first_of(width + 2), -first_of(width + 2)}) {
+  for (const float a : {first_coordinate(planes), -first_coordinate(planes)}) {
+    for (const float b : {first_coordinate(width + 2), -first_coordinate(width + 2)}) {
       if (!(pass.to_column.divisor(a, b) / middle > 0.01F)) return false;
     }
   }
   return pass.rays.planes.size() == planes && pass.rays.to_depth(0, 0, 0) > 0;
 }
 
-/// Nothing if a source is too near.
+/// Returns the passes along x and y, or nothing if a source is too near the grid.
 std::optional<PassesByAxis> passes_of(const PlanarProjection& problem) {
   const Size3 size = problem.part.grid.size;
   PassesByAxis passes;
@@ -86,7 +88,7 @@ std::optional<PassesByAxis> passes_of(const PlanarProjection& problem) {
   return passes;
 }
 
-/// Waits for the stream.
+/// Returns each layer's largest magnitude, after waiting for the stream.
 std::vector<float> peaks_of(Queue& queue, cudaStream_t stream, const LayeredArray& array) {
   const QueueArray<float> peaks(queue, array.layers);
   find_peaks(array, peaks.get(), stream);
@@ -94,12 +96,13 @@ std::vector<float> peaks_of(Queue& queue, cudaStream_t stream, const LayeredArra
 }
 
 /// Whether the sums, and the scales that they need, stay well within the range of floats.
-bool are_moderate(const std::vector<float>& peaks) {
+bool are_within_float_range(const std::vector<float>& peaks) {
   return std::ranges::all_of(
       peaks, [](float peak) { return peak == 0 || (peak > 0x1p-80F && peak < 0x1p80F); });
 }
 
-/// Bounds what the transpose packs for each slice: a blend of rows, times the length of a step.
+/// Bounds the values that the transpose packs for each slice. Each is a blend of rows, times a
+/// ray's length per plane.
 std::vector<float> slice_peaks(const PlanarProjection& problem, const std::vector<float>& of_rows) {
   const Vec3 spacing = problem.part.grid.voxel;
   const double longest_step = std::hypot(spacing.x, spacing.y);
@@ -111,7 +114,7 @@ std::vector<float> slice_peaks(const PlanarProjection& problem, const std::vecto
     if (last && std::abs(map.first - last->first) < 1e-9 && std::abs(map.step - last->step) < 1e-12)
       continue;
     last = map;
-    // The kernel places rows in float, which is exact for a batch.
+    // The kernel computes the rows' positions in float, which is exact only for a batch.
     const double slack = problem.members > 1 ? 0 : 1e-5 * (1 + std::abs(map.step));
     std::vector<double> sums(problem.slices);
     for (Index row = 0; row < problem.rows; ++row) {
@@ -128,8 +131,9 @@ std::vector<float> slice_peaks(const PlanarProjection& problem, const std::vecto
   return peaks;
 }
 
-/// How many neighbouring passes should share a warp's 16 rays, so that those stay closest together.
-int tile_passes_for(const std::vector<Pass>& passes, Index planes) {
+/// Chooses how many neighbouring passes a warp takes its 16 rays from, so that the rays stay
+/// closest together.
+int tile_passes_for(const std::vector<PlanarPass>& passes, Index planes) {
   double between_columns = 0;
   double between_passes = 0;
   for (std::size_t k = 1; k < passes.size(); ++k) {
@@ -139,7 +143,7 @@ int tile_passes_for(const std::vector<Pass>& passes, Index planes) {
     const double shift = std::abs(own(a, 0) - passes[k - 1].to_column(a, 0)) +
                          std::abs(own(-a, 0) - passes[k - 1].to_column(-a, 0));
     between_columns += voxels_per_column;
-    // Rays that are farther apart than a window cost no more.
+    // Once rays are too far apart to share a window, more distance adds no cost.
     between_passes += std::min<double>(0.5 * shift * voxels_per_column, 2 * window);
   }
   const auto spread = [&](int count) {
@@ -154,30 +158,30 @@ void for_each_part(Queue& queue, cudaStream_t stream, const PlanarProjection& pr
   std::vector<float> scales = std::move(peaks);
   std::ranges::transform(scales, scales.begin(), scale_for);
   const QueueArray<float> scale_table(queue, problem.slices);
-  // The driver has taken its own copy of pageable memory by the time that this returns.
+  // The copy is safe to leave queued: the driver stages pageable memory before the call returns.
   copy(scales.data(), problem.slices, scale_table.get(), stream);
   for (int axis = 0; axis < 2; ++axis) {
     if (passes[axis].empty()) continue;
-    const QueueArray<Pass> table(queue, std::ssize(passes[axis]));
+    const QueueArray<PlanarPass> table(queue, std::ssize(passes[axis]));
     copy(passes[axis].data(), std::ssize(passes[axis]), table.get(), stream);
     for_each_piece({0, problem.slices}, depth, [&](Range slices) {
-      launch(Part{.passes = table.get(),
-                  .pass_count = int(passes[axis].size()),
-                  .axis = axis,
-                  .planes = int(problem.part.grid.size[axis]),
-                  .width = int(problem.part.grid.size[1 - axis]),
-                  .first_slice = int(slices.begin),
-                  .slices = int(slices.size()),
-                  .scales = scale_table.get() + slices.begin,
-                  .columns = int(problem.part.detector.columns),
-                  .rows = int(problem.rows),
-                  .view_stride = problem.view_stride,
-                  .row_stride = problem.row_stride});
+      launch(LaunchPart{.passes = table.get(),
+                        .pass_count = int(passes[axis].size()),
+                        .axis = axis,
+                        .planes = int(problem.part.grid.size[axis]),
+                        .width = int(problem.part.grid.size[1 - axis]),
+                        .first_slice = int(slices.begin),
+                        .slices = int(slices.size()),
+                        .scales = scale_table.get() + slices.begin,
+                        .columns = int(problem.part.detector.columns),
+                        .rows = int(problem.rows),
+                        .view_stride = problem.view_stride,
+                        .row_stride = problem.row_stride});
     });
   }
 }
 
-/// The length of as few equal pieces as will do.
+/// The length of each piece, when `whole` is cut into the fewest equal pieces of at most `longest`.
 Index even_piece(Index whole, Index longest) { return divide_up(whole, divide_up(whole, longest)); }
 
 }  // namespace
@@ -195,12 +199,12 @@ bool project(Queue& queue, cudaStream_t stream, const PlanarProjection& problem,
   if (steps < std::min(least_steps, side)) return false;
   const std::vector<float> peaks = peaks_of(
       queue, stream, {volume, int(problem.slices), int(height), int(width), width * height, width});
-  if (!are_moderate(peaks)) return false;
+  if (!are_within_float_range(peaks)) return false;
 
   const std::array tile_passes{tile_passes_for((*passes)[0], width),
                                tile_passes_for((*passes)[1], height)};
   const QueueArray<Cell> cells(queue, steps * plane_bytes(side) / Index{sizeof(Cell)});
-  for_each_part(queue, stream, problem, *passes, peaks, [&](const Part& part) {
+  for_each_part(queue, stream, problem, *passes, peaks, [&](const LaunchPart& part) {
     for_each_piece({0, part.planes}, even_piece(part.planes, steps), [&](Range planes) {
       project(part, int(planes.begin), {cells.get(), int(planes.size()), part.width},
               tile_passes[part.axis], volume, views, stream);
@@ -223,14 +227,14 @@ bool project_back(Queue& queue, cudaStream_t stream, const PlanarProjection& pro
       peaks_of(queue, stream,
                {views, int(problem.rows), int(view_count), int(columns), problem.row_stride,
                 problem.view_stride});
-  if (!are_moderate(of_rows)) return false;
+  if (!are_within_float_range(of_rows)) return false;
 
   const QueueArray<Cell> cells(queue, steps * Lines::step_bytes(columns) / Index{sizeof(Cell)});
   const QueueArray<Ray> rays(queue, steps * 2 * Lines::pairs_for(columns));
   for_each_part(
-      queue, stream, problem, *passes, slice_peaks(problem, of_rows), [&](const Part& all) {
+      queue, stream, problem, *passes, slice_peaks(problem, of_rows), [&](const LaunchPart& all) {
         for_each_piece({0, all.pass_count}, even_piece(all.pass_count, steps), [&](Range some) {
-          Part part = all;
+          LaunchPart part = all;
           part.passes += some.begin;
           part.pass_count = int(some.size());
           project_back(part, {cells.get(), part.pass_count, part.columns}, rays.get(), views,

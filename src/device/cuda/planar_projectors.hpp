@@ -8,9 +8,9 @@
 
 namespace conebeam::cuda::planar {
 
-/// These do a Queue's planar operations and return true, or add nothing and return false if the
-/// problem is better left to floats. They take their scratch memory from the queue, and work in its
-/// stream. Its card must be the current one, and be sm_80 or later.
+/// These functions do Queue's planar operations and return true. If the problem is better left to
+/// the float kernels, they add nothing and return false. They take scratch memory from the queue,
+/// and work in its stream. The queue's card must be the current one, and sm_80 or later.
 bool project(Queue& queue, cudaStream_t stream, const PlanarProjection& problem,
              const float* volume, float* views);
 bool project_back(Queue& queue, cudaStream_t stream, const PlanarProjection& problem,

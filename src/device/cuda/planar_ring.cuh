@@ -1,7 +1,7 @@
 #pragma once
 
-// A block's footprints on the packed views, which arrive in shared memory a stage ahead of their
-// use. Each footprint is one run of lines.
+// Copies a block's footprints on the packed views into shared memory, one stage ahead of their use.
+// A footprint is the run of lines that the block's voxels project onto, and a stage is a few views.
 
 #include "device/cuda/async_copy.cuh"
 #include "device/cuda/planar_fdk.hpp"
@@ -11,33 +11,37 @@ namespace conebeam::cuda::planar {
 
 inline constexpr int ring_threads = 32 * block_tiles * block_tiles;
 
-/// The views in a stage. A block waits once for each, so long stages are faster where they fit.
+/// The views in a stage. A block waits once for each stage, so long stages are faster where they
+/// fit.
 inline constexpr int short_stage = 4;
 constexpr int long_stage(bool bulk) { return bulk ? 12 : 8; }
 
-/// In pixels. It covers the rounding of floats near a block's middle many times over.
+/// A margin in pixels, which is many times the float rounding error near a block's middle.
 inline constexpr float shadow_slack = 1e-3F;
 
-/// Half the width of the shadow that the centres of some voxels cast, with the slack.
+/// Half the width of the projection of the centres of width × height voxels, plus the margin.
 __host__ __device__ inline double half_shadow(const PlanarView& view, int width, int height) {
   return 0.5 * (fabs(view.per_x) * (width - 1) + fabs(view.per_y) * (height - 1)) + shadow_slack;
 }
 
-/// How far from the shadow of a block's middle that of a tile's middle can be, with the slack.
+/// The largest distance between the projections of a block's middle and of a tile's middle, plus
+/// the margin.
 __host__ __device__ inline double half_travel(const PlanarView& view, int tile_width) {
   return half_shadow(view, (block_tiles - 1) * tile_width + 1, (block_tiles - 1) * tile_height + 1);
 }
 
-/// A tile's windows are centred on its shadow. They start this many lines before the one below it.
+/// A tile's windows are centred on its projection. They start this many lines before the line just
+/// below the projection of the tile's middle.
 constexpr int lead_of(int windows) { return windows * window / 2 - 1; }
 
-/// One view. Points count from the block's middle, and lines from the first in the slot.
+/// One view in a block's local coordinates. Voxels count from the block's middle, and lines from
+/// the first line in the view's slot.
 struct alignas(16) SlotView {
   float per_x, per_y;
-  float start;  ///< The shadow of the block's middle, less the lead.
+  float start;  ///< The projection of the block's middle, minus lead_of().
 };
 
-/// What comes before the slots in shared memory.
+/// The tables at the start of a block's shared memory. The views' slots follow them.
 struct alignas(128) RingTables {
   SlotView views[ring_threads];
   int2 footprints[ring_threads];  ///< The first packed line, and the number of lines.
@@ -56,7 +60,7 @@ struct PackedViews {
 
 #if __CUDA_ARCH__ >= 800
 
-/// Every thread of the block makes one, and takes every stage in order.
+/// Every thread of the block constructs a ViewRing, and acquires every stage in order.
 template <int tile_width, int slices, bool bulk, int stage_views>
 class ViewRing {
  public:
@@ -76,7 +80,8 @@ class ViewRing {
   __device__ int stages() const { return stages_; }
   __device__ int slot_bytes() const { return packed_.tiling.slot_lines * line_bytes(slices); }
 
-  /// Waits for a stage, and returns the address of its first slot. The stage before is given up.
+  /// Waits for a stage, and returns the address of its first slot. The previous stage's slots may
+  /// then be overwritten.
   __device__ unsigned acquire(int stage) {
     __syncthreads();
     if (stage + 1 < stages_) fetch(stage + 1);
@@ -89,9 +94,9 @@ class ViewRing {
     return shared_address(&tables_ + 1) + (stage % 2 * stage_views + k) * slot_bytes();
   }
 
-  /// Lists, in order, the views whose detector the block's shadow touches, and returns their
-  /// number. It works in double, so that what is left for floats is small however wide the detector
-  /// is.
+  /// Lists, in order, the views in which the block projects onto the detector, and returns their
+  /// number. The work is in double, so the local coordinates that are left for floats are small
+  /// however wide the detector is.
   __device__ int list_views(double2 middle) {
     static_assert(batch_views <= ring_threads && batch_views % stage_views == 0);
     const int index = threadIdx.x;
@@ -116,7 +121,8 @@ class ViewRing {
           index * int(tiling.view_lines(packed_.columns)) + tiling.slot_lines + int(first),
           int(last - first) + tiling.windows * window};
     }
-    if (index >= count) {  // The last stage is filled up with the zeros of the first border.
+    // The last stage is padded with empty views, which read the zeros of the first view's border.
+    if (index >= count) {
       tables_.views[index] = {};
       tables_.footprints[index] = {0, tiling.windows * window};
     }

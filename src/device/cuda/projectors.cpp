@@ -6,7 +6,7 @@
 #include <limits>
 #include <vector>
 
-#include "device/cuda/octaves.hpp"
+#include "device/cuda/exponent_histogram.hpp"
 #include "device/cuda/ray_tiles.hpp"
 #include "device/cuda/runtime.hpp"
 #include "device/cuda/whole_passes.hpp"
@@ -14,9 +14,9 @@
 namespace conebeam::cuda {
 namespace {
 
-using joseph::Layout;
+using joseph::AxisLayout;
 
-/// Passes that are on the card at once.
+/// The number of passes that are on the card at once.
 constexpr Index table_passes = 1024;
 static_assert(table_passes <= joseph::most_passes);
 constexpr Index table_bytes = table_passes * sizeof(RayPass);
@@ -28,9 +28,10 @@ Index tiled_table_passes(const Projection& part) {
   return part.facet_arc > 0 && part.scratch_bytes > 64 * table_bytes ? many : table_passes;
 }
 
-/// Whether no run of so many passes gives a voxel more terms than its sum can hold. The facets of a
-/// view share out its rays, so together they touch a voxel with under twice as many as any one can.
-bool sums_fit(std::span<const RayPass> passes, Index length, const Layout& layout) {
+/// Whether every run of `length` passes gives each voxel few enough terms for its integer sum. The
+/// facets of a view divide its rays among them, so together they touch a voxel with less than twice
+/// the most rays that any one facet can.
+bool sums_fit(std::span<const RayPass> passes, Index length, const AxisLayout& layout) {
   bool fit = true;
   for_each_piece({0, std::ssize(passes)}, length, [&](Range run) {
     float terms = 0;
@@ -46,9 +47,9 @@ bool sums_fit(std::span<const RayPass> passes, Index length, const Layout& layou
   return fit;
 }
 
-Layout layout_along(int axis, Size3 size, Detector detector) {
+AxisLayout layout_along(int axis, Size3 size, Detector detector) {
   const Size3 strides{1, size[0], size[0] * size[1]};
-  Layout layout{.columns = int(detector.columns), .rows = int(detector.rows)};
+  AxisLayout layout{.columns = int(detector.columns), .rows = int(detector.rows)};
   for (int k = 0; const int a : {axis, first_across(axis), second_across(axis)}) {
     layout.size[k] = int(size[a]);
     layout.strides[k++] = int(strides[a]);
@@ -57,7 +58,7 @@ Layout layout_along(int axis, Size3 size, Detector detector) {
 }
 
 /// Whether, everywhere in the grid, the rays of a row that touch a pillar are few and nearly level.
-bool suits_rows(const RayPass& pass, const Layout& layout) {
+bool suits_rows(const RayPass& pass, const AxisLayout& layout) {
   if (pass.axis == 2 || pass.planes.size() < layout.size[0]) return false;
   for (int corner = 0; corner < 8; ++corner) {
     const auto at = [&](int k) {
@@ -65,7 +66,8 @@ bool suits_rows(const RayPass& pass, const Layout& layout) {
     };
     const float depth = pass.to_depth(at(0), at(1), at(2));
     if (!(depth > 0)) return false;
-    // A step of one column moves the ray by these, over D, in the corner's plane.
+    // In the corner's plane, a step of one column moves the ray by this distance divided by D,
+    // where D is RayPass::along.
     const auto per_column = [&](int k) {
       return std::abs(pass.offsets[k].per_column + at(0) * pass.slopes[k].per_column -
                       at(k + 1) * pass.along.per_column);
@@ -81,9 +83,9 @@ bool suits_rows(const RayPass& pass, const Layout& layout) {
   return true;
 }
 
-/// Whether a projection may work in fewer bits than a float's, and is long enough to gain by it.
-/// Its input has to be measured first, and the host has to wait for that.
-bool may_round(const Projection& part) {
+/// Whether a projection may work in fewer bits than a float's, and is large enough to gain from
+/// that. The cost is that the input must be measured first, while the host waits.
+bool allows_reduced_precision(const Projection& part) {
   constexpr double least_samples = 0x1p24;
   const Index planes = std::max(part.grid.size[0], part.grid.size[1]);
   return part.precision == Precision::fast &&
@@ -91,17 +93,17 @@ bool may_round(const Projection& part) {
 }
 
 /// A bound on the voxels' magnitudes, if halves can hold them.
-std::optional<float> bound_for_halves(const Octaves& voxels) {
+std::optional<float> bound_for_halves(const ExponentHistogram& voxels) {
   const std::optional<float> bound = voxels.bound();
   if (bound && voxels.all_reach(std::ldexp(*bound, -joseph::octaves_of_halves))) return bound;
   return {};
 }
 
-/// Splits pixels into bands that are summed at a scale each, so that large ones take no bits from
-/// small ones. There are none if it would take too many.
-std::vector<joseph::PixelBand> bands_for_integers(const Octaves& pixels) {
+/// Splits the pixels into bands of magnitude, each summed at its own scale, so that large values
+/// take no bits from small ones. Returns no bands if too many would be needed.
+std::vector<joseph::MagnitudeBand> bands_for_integers(const ExponentHistogram& pixels) {
   constexpr std::size_t most_bands = 4;
-  std::vector<joseph::PixelBand> bands;
+  std::vector<joseph::MagnitudeBand> bands;
   for (auto bound = pixels.bound(); bound && bands.size() < most_bands;) {
     if (!bands.empty()) bands.back().least = *bound;
     bands.push_back({std::numeric_limits<float>::min(), *bound});
@@ -139,29 +141,29 @@ class AxisProjector {
   void project(std::optional<float> bound, const float* volume, float* views) {
     choose_tiles(1);
     std::array<Event, 2> copies_read;
-    for_slabs(false, [&](joseph::TileLaunch launch, const Fork& fork, int way) {
-      // Two streams must not add to the same pixel, so they take the same slab, and half of the
-      // passes each. That pays only if the passes are many.
+    for_slabs(false, [&](joseph::TileLaunch launch, const StreamPair& streams, int way) {
+      // Two streams must not add to the same pixel, so both take the same slab, with half of the
+      // passes each. That pays off only if there are many passes.
       constexpr int fewest_to_share = 64;
       const auto [first, count] = launch.passes;
       const int shared = count >= fewest_to_share ? count / 2 : 0;
-      if (const Event& read = copies_read.at(way)) wait_for(read, fork[0]);
+      if (const Event& read = copies_read.at(way)) wait_for(read, streams[0]);
       joseph::copy_slab(launch, bound, volume);
-      if (shared > 0) wait_for(record_event(fork[0]), fork[1]);
+      if (shared > 0) wait_for(record_event(streams[0]), streams[1]);
       launch.passes = {first + shared, count - shared};
       joseph::project_tiles(launch, bound, views);
       if (shared == 0) return;
       launch.passes = {first, shared};
-      launch.stream = fork[1];
+      launch.stream = streams[1];
       joseph::project_tiles(launch, bound, views);
-      copies_read.at(way) = record_event(fork[1]);
+      copies_read.at(way) = record_event(streams[1]);
     });
     if (plain_.empty()) return;
     constexpr int cached_planes = 128;
     const Index floats = 2 * plane_pairs(layout_);
     const Index planes = fitting(floats, std::min(cached_planes, layout_.size[0]));
     const Memory scratch = on_.queue.allocate(planes * floats);
-    with_tables(plain_, table_passes, [&](joseph::Passes table) {
+    with_tables(plain_, table_passes, [&](joseph::PassTable table) {
       for_each_piece({0, layout_.size[0]}, planes, [&](Range some) {
         joseph::project(layout_, table, some, volume, reinterpret_cast<float2*>(scratch.get()),
                         views, on_.stream);
@@ -169,12 +171,13 @@ class AxisProjector {
     });
   }
 
-  void project_back(std::span<const joseph::PixelBand> bands, const float* views, float* volume) {
+  void project_back(std::span<const joseph::MagnitudeBand> bands, const float* views,
+                    float* volume) {
     // Two bands cost little more than one, if there is room for both in a tile.
     if (bands.size() > 1) choose_tiles(2);
     if (!bands.empty() && tiled_.empty()) choose_tiles(1);
-    for_slabs(true, [&](joseph::TileLaunch launch, const Fork& fork, int way) {
-      launch.stream = fork[way];  // Two streams must not add to the same plane.
+    for_slabs(true, [&](joseph::TileLaunch launch, const StreamPair& streams, int way) {
+      launch.stream = streams[way];  // Two streams must not add to the same plane.
       for_each_piece({0, std::ssize(bands)}, tiling_.layers, [&](Range some) {
         joseph::project_tiles_back(launch, bands.subspan(some.begin, some.size()),
                                    longest_step(part_.grid, axis_, tiling_), views, volume);
@@ -188,14 +191,14 @@ class AxisProjector {
         plain_, [&](const RayPass& pass) { return suits_rows(pass, layout_); });
     for (const bool by_rows : {true, false}) {
       const auto kind = by_rows ? std::span(plain_.begin(), others.begin()) : std::span(others);
-      with_tables(kind, batch, [&](joseph::Passes table) {
+      with_tables(kind, batch, [&](joseph::PassTable table) {
         joseph::project_back(layout_, table, by_rows, views, scratch.get(), volume, on_.stream);
       });
     }
   }
 
  private:
-  /// Moves the passes that tiles can serve out of the plain ones.
+  /// Moves the passes that the tiled kernels can serve from `plain_` to `tiled_`.
   void choose_tiles(int layers) {
     const auto served = std::ranges::stable_partition(plain_, [&](const RayPass& pass) {
       constexpr int fewest_in_a_launch = 16;
@@ -203,7 +206,7 @@ class AxisProjector {
     });
     if (served.empty()) return;
     const auto tiling =
-        choose_tiling(served, layout_, layers, on_.card.shared_bytes - joseph::waiting_bytes);
+        choose_tiling(served, layout_, layers, on_.card.shared_bytes - joseph::pending_work_bytes);
     if (!tiling) return;
     const int least_rows = std::min(tiling->c.cells(), layout_.size[2]);
     const Index row_cells = layers * slab_row_cells(layout_);
@@ -215,8 +218,9 @@ class AxisProjector {
     plain_.erase(served.begin(), served.end());
   }
 
-  /// Calls work(launch, fork, way) for each slab and table of the tiled passes. Runs of planes take
-  /// two ways in turn, which have cells of their own. If those are `sums`, they start as zeros.
+  /// Calls work(launch, streams, way) for each slab and each table of the tiled passes. Successive
+  /// runs of planes alternate between two buffers of cells, if both fit, and `way` says which. If
+  /// the cells hold `sums`, they start as zeros.
   void for_slabs(bool sums, const auto& work) const {
     if (tiled_.empty()) return;
     const Index floats = slab_row_cells(layout_) * slab_rows_ * tiling_.layers;
@@ -226,8 +230,8 @@ class AxisProjector {
     const joseph::TileAxis c = tiling_.c;
     const int tile_rows =
         slab_rows_ == layout_.size[2] ? c.tiles : (slab_rows_ - c.cells()) / c.owned + 1;
-    with_tables(tiled_, tiled_batch(sums), [&](joseph::Passes table) {
-      const Fork fork(on_.stream);
+    with_tables(tiled_, tiled_batch(sums), [&](joseph::PassTable table) {
+      const StreamPair streams(on_.stream);
       for_each_piece({0, layout_.size[0]}, joseph::tile_planes, [&](Range planes) {
         for_each_piece({0, c.tiles}, tile_rows, [&](Range tiles) {
           const Range held{c.first_cell(int(tiles.begin)),
@@ -235,16 +239,17 @@ class AxisProjector {
           const Range rows = overlap(held, {0, layout_.size[2]});
           if (rows.empty()) return;
           const auto way = int(planes.begin / joseph::tile_planes % ways);
-          const joseph::Slab slab{planes, tiles, rows, &cells[way * floats]};
+          const joseph::PlaneSlab slab{planes, tiles, rows, &cells[way * floats]};
           work(joseph::TileLaunch{layout_, tiling_, slab, table, on_.card.multiprocessors,
                                   on_.stream},
-               fork, way);
+               streams, way);
         });
       });
     });
   }
 
-  /// The tiled passes in each table. Those that add to integer `sums` must not overflow them.
+  /// The number of tiled passes in each table. If the passes add to integer `sums`, a table is
+  /// short enough not to overflow them.
   [[nodiscard]] Index tiled_batch(bool sums) const {
     const Index count = std::ssize(tiled_);
     const auto evened = [&](Index most) { return divide_up(count, divide_up(count, most)); };
@@ -266,27 +271,28 @@ class AxisProjector {
     return part_.scratch_bytes - most_tiled_ * Index{sizeof(RayPass)};
   }
 
-  /// How many things of some size fit in the scratch memory, up to the number that is wanted.
+  /// How many items of `floats` each fit in the scratch memory, from 1 up to `wanted`.
   [[nodiscard]] Index fitting(Index floats, Index wanted) const {
     return std::clamp<Index>(room() / (floats * Index{sizeof(float)}), 1, wanted);
   }
 
-  /// Puts passes on the card, so many at a time.
+  /// Copies the passes to the card, `batch` at a time, and calls launch() for each such table.
   void with_tables(std::span<const RayPass> passes, Index batch, const auto& launch) const {
     for_each_piece({0, std::ssize(passes)}, batch, [&](Range some) {
       const QueueArray<RayPass> table(on_.queue, some.size());
-      // The driver has taken its own copy of pageable memory by the time that this returns.
+      // The copy is safe to leave queued: the driver stages pageable memory before the call
+      // returns.
       copy(&passes[some.begin], some.size(), table.get(), on_.stream);
-      launch(joseph::Passes{table.get(), int(some.size())});
+      launch(joseph::PassTable{table.get(), int(some.size())});
     });
   }
 
   const Projectors& on_;
   const Projection& part_;
   int axis_;
-  Layout layout_;
-  Index most_tiled_;            ///< The passes in a table.
-  std::vector<RayPass> plain_;  ///< Those for the kernels of joseph.hpp, which serve any.
+  AxisLayout layout_;
+  Index most_tiled_;            ///< The most tiled passes in a table.
+  std::vector<RayPass> plain_;  ///< The passes for the kernels of joseph.hpp, which serve any pass.
   std::vector<RayPass> tiled_;
   joseph::Tiling tiling_{};
   int slab_rows_ = 0;
@@ -296,15 +302,16 @@ class AxisProjector {
 
 void Projectors::project(const Projection& part, const float* volume, float* views) const {
   std::optional<float> bound;
-  if (may_round(part)) bound = bound_for_halves({queue, stream, volume, part.grid.voxels()});
+  if (allows_reduced_precision(part))
+    bound = bound_for_halves({queue, stream, volume, part.grid.voxels()});
   for (int axis = 0; axis < 3; ++axis) {
     AxisProjector(*this, part, axis).project(bound, volume, views);
   }
 }
 
 void Projectors::project_back(const Projection& part, const float* views, float* volume) const {
-  std::vector<joseph::PixelBand> bands;
-  if (may_round(part)) {
+  std::vector<joseph::MagnitudeBand> bands;
+  if (allows_reduced_precision(part)) {
     bands =
         bands_for_integers({queue, stream, views, part.detector.pixels() * std::ssize(part.views)});
   }
@@ -316,7 +323,7 @@ void Projectors::project_back(const Projection& part, const float* views, float*
 Index Projectors::least_scratch_bytes(Size3 size, Detector detector) {
   Index most = 0;
   for (int axis = 0; axis < 3; ++axis) {
-    const Layout layout = layout_along(axis, size, detector);
+    const AxisLayout layout = layout_along(axis, size, detector);
     most = std::max({most, 2 * plane_pairs(layout), weighted_floats(layout)});
   }
   return table_bytes + most * Index{sizeof(float)};

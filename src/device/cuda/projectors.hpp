@@ -9,8 +9,8 @@
 
 namespace conebeam::cuda {
 
-/// A queue's projectors. They take their scratch memory from it, and work in its stream. Its card
-/// must be the current one.
+/// The projector pair of a queue. It takes scratch memory from the queue, and works in the queue's
+/// stream. The queue's card must be the current one.
 struct Projectors {
   Queue& queue;
   const Card& card;

@@ -9,16 +9,16 @@
 namespace conebeam::cuda::joseph {
 namespace {
 
-/// A pass's own rays move by no more than this from one plane to the next.
+/// A pass's own rays move by at most this many voxels from one plane to the next.
 constexpr float steepest = 1.001F * axis_bias(0) / axis_bias(2);
 
-/// The steepest that its rays run along b (k = 0) or c (k = 1).
-float slope_of(const RayPass& pass, const Layout& layout, int k) {
+/// The largest slope of a pass's rays along b (k = 0) or c (k = 1).
+float slope_of(const RayPass& pass, const AxisLayout& layout, int k) {
   float most = 0;
   for (const Index column : {pass.columns.begin, pass.columns.end - 1}) {
     for (const Index row : {pass.rows.begin, pass.rows.end - 1}) {
-      const float u = first_of(layout.columns) + float(column);
-      const float v = first_of(layout.rows) + float(row);
+      const float u = first_coordinate(layout.columns) + float(column);
+      const float v = first_coordinate(layout.rows) + float(row);
       if (!(pass.along(u, v) > 0)) return steepest;
       most = std::max(most, std::abs(pass.slopes[k](u, v)) / pass.along(u, v));
     }
@@ -26,9 +26,10 @@ float slope_of(const RayPass& pass, const Layout& layout, int k) {
   return std::min(most, steepest);
 }
 
-/// The fewest tiles of up to so many cells, as small as they can then be.
+/// Covers an axis with the fewest tiles of up to `cells` voxels, and then makes those tiles as
+/// small as possible.
 std::optional<TileAxis> cover(int voxels, float slope, int cells) {
-  constexpr float slack = 0.05F;  // For rounding.
+  constexpr float slack = 0.05F;  // This allows for rounding.
   const auto drift = int(std::ceil(0.5F * (tile_planes - 1) * slope + slack));
   const int most_owned = cells - 2 * drift - 1;
   if (most_owned < 1) return {};
@@ -39,7 +40,7 @@ std::optional<TileAxis> cover(int voxels, float slope, int cells) {
 
 }  // namespace
 
-float rays_per_voxel(const RayPass& pass, const Layout& layout) {
+float rays_per_voxel(const RayPass& pass, const AxisLayout& layout) {
   float nearest = pass.to_depth.constant;
   for (int k = 0; k < 3; ++k) {
     nearest -= std::abs(pass.to_depth.gradient[k]) * 0.5F * float(layout.size[k] + 1);
@@ -56,7 +57,7 @@ float rays_per_voxel(const RayPass& pass, const Layout& layout) {
     for (const int k : {1, 2}) {
       const auto gradient_at = [&](Index pixel) {
         return std::abs(form.gradient[k] -
-                        (first_of(size) + float(pixel)) * pass.to_depth.gradient[k]);
+                        (first_coordinate(size) + float(pixel)) * pass.to_depth.gradient[k]);
       };
       reach += std::max(gradient_at(own.begin - 1), gradient_at(own.end));
     }
@@ -66,14 +67,15 @@ float rays_per_voxel(const RayPass& pass, const Layout& layout) {
          pixels(pass.to_row, layout.rows, pass.rows);
 }
 
-std::optional<Tiling> choose_tiling(std::span<const RayPass> passes, const Layout& layout,
+std::optional<Tiling> choose_tiling(std::span<const RayPass> passes, const AxisLayout& layout,
                                     int layers, int bytes) {
   std::array<float, 2> slopes{};
   for (const RayPass& pass : passes) {
     for (const int k : {0, 1}) slopes.at(k) = std::max(slopes.at(k), slope_of(pass, layout, k));
   }
   const int cells = bytes / (4 * tile_planes * layers);
-  // The whole part of a position has seven bits, or eight with what lies before the tile.
+  // The whole part of a fixed-point position has seven bits, or eight with the shared memory in
+  // front of the tile. That limits a tile's side.
   constexpr int longest_side = 112;
 
   std::optional<Tiling> best;
@@ -83,7 +85,8 @@ std::optional<Tiling> choose_tiling(std::span<const RayPass> passes, const Layou
     const auto c = cover(layout.size[2], slopes[1], rows);
     if (b && c && (!best || count({*b, *c}) < count(*best))) best = {*b, *c, layers, bytes};
   }
-  // With fewer rays than this, a warp would spend its time in finding them.
+  // If a tile owned a smaller area than this, a warp would spend most of its time searching for
+  // rays.
   constexpr int least_owned = 64;
   if (best && count(*best) > 1 && best->b.owned * best->c.owned < least_owned) return {};
   return best;

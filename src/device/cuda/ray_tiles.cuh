@@ -9,17 +9,17 @@
 
 namespace conebeam::cuda::joseph {
 
-/// Calls visit(plane, b, c, its place among the slab's cells) for this thread's share of a slab, in
-/// a launch with slab_blocks(). A warp takes 8 planes of 4 voxels, so that it reads and writes
-/// whole sectors, or halves of them, whichever way the volume runs.
+/// for_slab() calls visit(plane, b, c, index among the slab's cells) for this thread's share of a
+/// slab, in a launch of slab_blocks() blocks of this many threads. A warp takes 8 planes of 4
+/// voxels, so it reads and writes whole or half 32-byte sectors, whichever axis is x.
 inline constexpr int slab_threads = 256;
 
-inline dim3 slab_blocks(const Layout& layout, const Slab& slab) {
+inline dim3 slab_blocks(const AxisLayout& layout, const PlaneSlab& slab) {
   return {unsigned(divide_up(layout.size[1] + 1, 32) * slab.rows.size())};
 }
 
 template <class Visit>
-__device__ void for_slab(const Layout& layout, const Slab& slab, const Visit& visit) {
+__device__ void for_slab(const AxisLayout& layout, const PlaneSlab& slab, const Visit& visit) {
   const int across = (layout.size[1] + 32) / 32;
   const int row = blockIdx.x / across;
   const int plane = threadIdx.x / 32 % 4 * 8 + threadIdx.x % 8;
@@ -33,16 +33,19 @@ __device__ void for_slab(const Layout& layout, const Slab& slab, const Visit& vi
   }
 }
 
-/// How a launch's passes are dealt out. Each is cut into parts, which are boxes of pixels.
-struct Shares {
+/// How a launch's passes are divided among blocks. Each pass is cut into `parts` boxes of pixels,
+/// and a block takes `per_block` boxes.
+struct BoxPartition {
   int parts;
   int per_block;
-  unsigned row_bytes;  ///< Of a tile. As an argument, it is added to an address at no cost.
+  /// The bytes in a row of a tile. As a kernel argument, this value is added to an address at no
+  /// cost.
+  unsigned row_bytes;
 };
 
 class RayTile {
  public:
-  __device__ RayTile(const TileLaunch& launch, Shares shares)
+  __device__ RayTile(const TileLaunch& launch, BoxPartition shares)
       : launch_(launch),
         shares_(shares),
         boxes_(min(shares.per_block,
@@ -54,12 +57,12 @@ class RayTile {
     if (threadIdx.x < boxes_) {
       const int item = blockIdx.y * shares.per_block + threadIdx.x;
       const int pass = item / shares.parts;
-      waiting().boxes[threadIdx.x] = TileRays(launch, first_, launch.passes.first[pass])
-                                         .box(pass, item % shares.parts, shares.parts);
+      pending_work().boxes[threadIdx.x] = TileRays(launch, first_, launch.passes.first[pass])
+                                              .box(pass, item % shares.parts, shares.parts);
     }
-    if (threadIdx.x == 0) waiting().next_box = 0;
+    if (threadIdx.x == 0) pending_work().next_box = 0;
 #pragma unroll
-    for (int k = 0; k < tile_planes; ++k) offsets[k] = held(4 * (threadIdx.x % 32 ^ k));
+    for (int k = 0; k < tile_planes; ++k) offsets[k] = keep_in_register(4 * (threadIdx.x % 32 ^ k));
   }
 
   __device__ void clear() const {
@@ -70,19 +73,21 @@ class RayTile {
 
   __device__ unsigned row_bytes() const { return shares_.row_bytes; }
 
-  /// The address in shared memory of the voxel below two positions of a Track.
+  /// The shared-memory address of the voxel at the whole parts of a RayTrack's positions b and c,
+  /// in the plane at `offset`.
   __device__ unsigned address(unsigned b, unsigned c, unsigned offset) const {
     return __dp2a_hi(row_bytes(), c, __dp2a_hi(unsigned{cell_bytes}, b, offset));
   }
 
-  /// The block's threads share out the tile, in pieces of some size. This calls visit(the piece's
-  /// index, the same piece of the slab's cells or else null).
+  /// Divides the tile among the block's threads in units of Piece. Calls visit(the piece's index, a
+  /// pointer to the same piece of the slab's cells). The pointer is null for a piece outside the
+  /// slab.
   template <class Piece, class Visit>
   __device__ void for_pieces(const Visit& visit) const {
     constexpr int pieces = cell_bytes / sizeof(Piece);
-    const Layout& layout = launch_.layout;
+    const AxisLayout& layout = launch_.layout;
     const Tiling& tiling = launch_.tiling;
-    const Slab& slab = launch_.slab;
+    const PlaneSlab& slab = launch_.slab;
     const int row_pieces = tiling.b.cells() * pieces;
     const int slab_pieces = (layout.size[1] + 1) * pieces;
     const int rows = int(slab.rows.size());
@@ -104,17 +109,17 @@ class RayTile {
     }
   }
 
-  /// Calls visit(track, the ray's pixel among the `views`, its mm from plane to plane) for each ray
-  /// of the block's passes that the tile owns. Its positions are larger by `bias`. The block must
-  /// have been synchronised.
+  /// Calls visit(track, the ray's pixel in `views`, its length in mm from plane to plane) for each
+  /// ray of the block's passes that the tile owns. `bias` is added to the track's fixed-point
+  /// positions. The block must have been synchronised.
   template <int bias, class Pixel, class Visit>
   __device__ void for_rays(Pixel* views, const Visit& visit) const {
-    float2* stack = waiting().stacks[0] + held(threadIdx.x / 32 * 64);
+    float2* stack = pending_work().stacks[0] + keep_in_register(threadIdx.x / 32 * 64);
     while (true) {
       const int next =
-          __shfl_sync(~0U, threadIdx.x % 32 == 0 ? atomicAdd(&waiting().next_box, 1) : 0, 0);
+          __shfl_sync(~0U, threadIdx.x % 32 == 0 ? atomicAdd(&pending_work().next_box, 1) : 0, 0);
       if (next >= boxes_) return;
-      const PixelBox box = waiting().boxes[next];
+      const PixelBox box = pending_work().boxes[next];
       if (box.height == 0) continue;
       TileRays(launch_, first_, launch_.passes.first[box.pass])
           .for_box<bias>(box, stack, views, visit);
@@ -125,20 +130,20 @@ class RayTile {
   unsigned offsets[tile_planes];
 
  private:
-  struct Waiting {
+  struct PendingWork {
     float2 stacks[tile_threads / 32][64];
     PixelBox boxes[most_boxes];
     int next_box;
   };
-  static_assert(sizeof(Waiting) <= waiting_bytes);
+  static_assert(sizeof(PendingWork) <= pending_work_bytes);
 
-  __device__ static Waiting& waiting() {
-    __shared__ Waiting block;
+  __device__ static PendingWork& pending_work() {
+    __shared__ PendingWork block;
     return block;
   }
 
   const TileLaunch& launch_;
-  Shares shares_;
+  BoxPartition shares_;
   int boxes_;
   int first_[2];  ///< The voxel at the tile's corner.
 };
@@ -146,7 +151,8 @@ class RayTile {
 /// Runs kernel(launch, shares, arguments...) on all the slab's tiles.
 template <class Kernel, class... Arguments>
 void launch_tiles(const TileLaunch& launch, Kernel kernel, Arguments... arguments) {
-  // A block needs a few rounds of work to pay for its tile, and the card many blocks to end evenly.
+  // A block needs a few rounds of work to repay loading its tile, and the card needs many blocks so
+  // that its multiprocessors finish together.
   constexpr int warps = tile_threads / 32;
   const Index tiles = launch.tiling.b.tiles * launch.slab.tile_rows.size();
   const int parts = std::clamp(3 * warps / launch.passes.count, 1, 8);
@@ -161,7 +167,7 @@ void launch_tiles(const TileLaunch& launch, Kernel kernel, Arguments... argument
                              launch.tiling.most_bytes),
         "reserving shared memory");
   kernel<<<dim3(tiles, divide_up(items, per_block)), tile_threads, bytes, launch.stream>>>(
-      launch, Shares{parts, int(per_block), unsigned(launch.tiling.b.cells() * cell_bytes)},
+      launch, BoxPartition{parts, int(per_block), unsigned(launch.tiling.b.cells() * cell_bytes)},
       arguments...);
 }
 

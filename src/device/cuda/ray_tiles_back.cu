@@ -11,31 +11,33 @@ __device__ void add_term(unsigned address, unsigned term) {
                : "memory");
 }
 
-/// The pixels of the two layers, and what a unit of each one's sums is worth.
+/// The range of pixel magnitudes of the two layers, and the value of one integer unit in each
+/// layer's sums.
 struct LayerScales {
   float bound;
-  float split;  ///< Pixels below this are the second layer's.
+  float split;  ///< Pixels below this magnitude go to the second layer.
   float least;
   float units[2];
   float inverse_units[2];
 };
 
 __global__ void __launch_bounds__(tile_threads, 1)
-    scatter(const __grid_constant__ TileLaunch launch, Shares shares, LayerScales layers,
+    scatter(const __grid_constant__ TileLaunch launch, BoxPartition shares, LayerScales layers,
             const float* __restrict__ views) {
   const RayTile tile(launch, shares);
   tile.clear();
   __syncthreads();
 
-  tile.for_rays<0>(views, [&](Track track, float measured, float step) {
+  tile.for_rays<0>(views, [&](RayTrack track, float measured, float step) {
     if (fabsf(measured) < layers.least || fabsf(measured) >= layers.bound) return;
     const bool second = fabsf(measured) < layers.split;
     track.move_along_c(second ? launch.tiling.c.cells() : 0);
     const float pixel_scale = second ? layers.inverse_units[1] : layers.inverse_units[0];
-    // The terms are rounded by adding a number that leaves a unit of 2⁻⁶⁴ in the last bit. That
-    // unit lets a fraction be multiplied as it stands, as a subnormal float that is 2¹³³ too small.
+    // Adding `lifted` rounds a term to a multiple of 2⁻⁶⁴, and leaves that multiple in the float's
+    // low bits. The unit is so small because a position's fraction is multiplied without
+    // conversion, as a subnormal float that is 2¹³³ times too small.
     constexpr float unit = 0x1p-64F;
-    constexpr float lifted = rounder * unit;
+    constexpr float lifted = rounding_bias * unit;
     const float value = measured * pixel_scale * step * unit;
     const float large = value * 0x1p100F * 0x1p33F;
     const unsigned whole = __float_as_uint(value + lifted);
@@ -44,15 +46,15 @@ __global__ void __launch_bounds__(tile_threads, 1)
       const unsigned b = track.at(0, tile.offsets[k]);
       const unsigned c = track.at(1, tile.offsets[k]);
       const unsigned address = tile.address(b, c, tile.offsets[k]);
-      // With fractions f and g, these are value times f, g and f g. Their differences are the four
-      // bilinear terms, which so always sum to the whole value.
+      // With fractions f and g, these are the value times f, g and f g. The four bilinear terms are
+      // differences of them, and so always sum to exactly the whole value.
       const float f = __uint_as_float(b & 0xFFFF);
       const float upper = fmaf(large, lifted_fraction(c), -128 * large);
       const unsigned times_f = __float_as_uint(fmaf(large, f, lifted));
       const unsigned times_g = __float_as_uint(fmaf(upper, 0x1p-133F, lifted));
       const unsigned times_both = __float_as_uint(fmaf(upper, f, lifted));
       add_term<cell_bytes>(address + tile.row_bytes(), times_both - __float_as_uint(lifted));
-      const unsigned above = held(times_g - times_both);
+      const unsigned above = keep_in_register(times_g - times_both);
       add_term(address + tile.row_bytes(), above);
       add_term<cell_bytes>(address, times_f - times_both);
       add_term(address, whole - times_f - above);
@@ -68,7 +70,7 @@ __global__ void __launch_bounds__(tile_threads, 1)
 
 /// Moves the slab's sums to the volume.
 __global__ void __launch_bounds__(slab_threads)
-    add_slab(Layout layout, Slab slab, LayerScales layers, float* __restrict__ volume) {
+    add_slab(AxisLayout layout, PlaneSlab slab, LayerScales layers, float* __restrict__ volume) {
   for_slab(layout, slab, [&](int a, int b, int c, Index place) {
     const auto take = [&](int layer) {
       int& cell =
@@ -85,11 +87,13 @@ __global__ void __launch_bounds__(slab_threads)
 
 }  // namespace
 
-void project_tiles_back(const TileLaunch& launch, std::span<const PixelBand> bands,
+void project_tiles_back(const TileLaunch& launch, std::span<const MagnitudeBand> bands,
                         float longest_step, const float* views, float* volume) {
-  const auto unit = [&](PixelBand band) { return band.bound * longest_step / (1 << term_bits); };
-  const PixelBand first = bands.front();
-  const PixelBand last = bands.back();
+  const auto unit = [&](MagnitudeBand band) {
+    return band.bound * longest_step / (1 << term_bits);
+  };
+  const MagnitudeBand first = bands.front();
+  const MagnitudeBand last = bands.back();
   const LayerScales layers{first.bound,
                            first.least,
                            last.least,

@@ -15,10 +15,11 @@ __device__ Cell cell_at(unsigned address) {
   return reinterpret_cast<const Cell&>(bits);
 }
 
-/// A cell is a voxel, and all arithmetic is in float.
-struct InFloats {
+/// Samples in float. A cell is one voxel.
+struct FloatSampler {
   using Cell = float;
-  static constexpr int bias = 0;  ///< What rounds its positions, as in RayTile::for_rays().
+  /// The `bias` for RayTile::for_rays(). Floats use the whole fraction, so they need no rounding.
+  static constexpr int bias = 0;
 
   __device__ static Cell cell(float voxel, float /*next*/) { return voxel; }
 
@@ -39,12 +40,14 @@ struct InFloats {
 /// The planes whose samples are summed in halves, before the sum moves to a float.
 constexpr int group_planes = 8;
 
-/// A cell is a voxel and the step to its neighbour along b, as halves. Fractions have eight bits.
-struct InHalves {
+/// Samples in half precision, with fractions of eight bits. A cell is a voxel and the difference to
+/// its neighbour along b.
+struct HalfSampler {
   using Cell = __half2;
   static constexpr int bias = 0x80;
 
-  /// The voxels' bound becomes this, so that a group's sum of steps is still a half.
+  /// The bound on the voxels is scaled to this value, so that a group's sum of differences cannot
+  /// overflow a half.
   static constexpr float top = 0x1p14F / group_planes;
 
   __device__ static Cell cell(float voxel, float next) {
@@ -52,7 +55,8 @@ struct InHalves {
   }
 
   __device__ void add(unsigned low, unsigned high, unsigned b, unsigned c) {
-    // Below the leading byte of c, the leading byte of a fraction makes the half ¼ + fraction / 16.
+    // Placed below the leading byte of c (0x34), a fraction's leading byte forms the half
+    // ¼ + fraction / 16.
     const unsigned bits = pick_bytes<0x3531>(c, b);
     const auto both = reinterpret_cast<const __half2&>(bits);
     const __half2 along_c = __hfma2(__low2half2(both), sixteens, __floats2half2_rn(-4, -4));
@@ -67,18 +71,19 @@ struct InHalves {
     recent = {};
   }
 
-  // These are set on the host, since the compiler would otherwise build them anew for each sample.
+  // These constants are set on the host, since the compiler would otherwise rebuild them for each
+  // sample.
   __half2 sixteens = __floats2half2_rn(16, 16);
   __half2 high_sixteen = __floats2half2_rn(0, 16);
   __half2 recent = __floats2half2_rn(0, 0);
   float sum = 0;
 };
 
-static_assert(InHalves::top / (1 << octaves_of_halves) >= 0x1p-14F);
+static_assert(HalfSampler::top / (1 << octaves_of_halves) >= 0x1p-14F);
 
 template <class Sampler>
 __global__ void __launch_bounds__(slab_threads)
-    copy(Layout layout, Slab slab, float scale, const float* __restrict__ volume) {
+    copy(AxisLayout layout, PlaneSlab slab, float scale, const float* __restrict__ volume) {
   for_slab(layout, slab, [&](int a, int b, int c, Index place) {
     const auto voxel = [&](unsigned at_b) {
       if (a < slab.planes.begin || a >= slab.planes.end || at_b >= unsigned(layout.size[1])) {
@@ -93,8 +98,8 @@ __global__ void __launch_bounds__(slab_threads)
 
 template <class Sampler>
 __global__ void __launch_bounds__(tile_threads, 1)
-    trace(const __grid_constant__ TileLaunch launch, Shares shares, Sampler empty, float sum_scale,
-          float* views) {
+    trace(const __grid_constant__ TileLaunch launch, BoxPartition shares, Sampler empty,
+          float sum_scale, float* views) {
   const RayTile tile(launch, shares);
   tile.for_pieces<uint4>([&](int k, const uint4* piece) {
     if (piece == nullptr) {
@@ -107,7 +112,7 @@ __global__ void __launch_bounds__(tile_threads, 1)
   __pipeline_wait_prior(0);
   __syncthreads();
 
-  tile.for_rays<Sampler::bias>(views, [&](const Track& track, float& pixel, float step) {
+  tile.for_rays<Sampler::bias>(views, [&](const RayTrack& track, float& pixel, float step) {
     Sampler sampler = empty;
 #pragma unroll
     for (int k = 0; k < tile_planes; ++k) {
@@ -117,14 +122,14 @@ __global__ void __launch_bounds__(tile_threads, 1)
       sampler.add(address, address + tile.row_bytes(), b, c);
       if ((k + 1) % group_planes == 0) sampler.flush();
     }
-    // A pixel has one writer in each launch. The atomic only spares the wait for a load.
+    // A pixel has one writer in each launch. The atomic addition only avoids waiting for a load.
     atomicAdd(&pixel, sampler.sum * sum_scale * step);
   });
 }
 
 /// Calls work(an empty sampler, the factor by which its cells are larger than the voxels).
 void with_sampler(std::optional<float> bound, const auto& work) {
-  bound ? work(InHalves{}, InHalves::top / *bound) : work(InFloats{}, 1.0F);
+  bound ? work(HalfSampler{}, HalfSampler::top / *bound) : work(FloatSampler{}, 1.0F);
   check(cudaGetLastError(), "projecting");
 }
 

@@ -8,7 +8,7 @@ namespace conebeam::cuda {
 
 void check(cudaError_t status, const char* action) {
   if (status == cudaSuccess) return;
-  cudaGetLastError();  // Or the next launch would be blamed for it.
+  cudaGetLastError();  // Clear the error, or the next launch would be blamed for it.
   throw Error(fmt::format("CUDA failed while {}: {}", action, cudaGetErrorString(status)));
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// Owners for the CUDA run-time's handles.
+// RAII owners for the CUDA runtime's handles, and wrappers that turn its errors into exceptions.
 
 #include <cuda_runtime.h>
 
@@ -12,7 +12,7 @@
 
 namespace conebeam::cuda {
 
-/// Throws Error, saying what was being done.
+/// If `status` is a failure, throws an Error that names the action.
 void check(cudaError_t status, const char* action);
 
 template <auto release>
@@ -34,7 +34,8 @@ inline void select(int card) { check(cudaSetDevice(card), "selecting the card");
 
 Stream make_stream();
 
-/// An event at the end of a stream's work so far. Waiting for it leaves the core free.
+/// Records an event at the end of a stream's work so far. A thread that waits for it sleeps, and
+/// does not spin.
 Event record_event(cudaStream_t stream);
 
 /// Holds back a stream's further work until an event.
@@ -42,18 +43,19 @@ inline void wait_for(const Event& event, cudaStream_t stream) {
   check(cudaStreamWaitEvent(stream, event.get()), "ordering streams");
 }
 
-/// A stream and a second one beside it, so that each fills the card while the other's launch ends.
-/// The second starts after the first's work so far, and the first waits for it at the end.
-class Fork {
+/// A stream and a second one beside it, so that each can fill the card while the other's launch is
+/// ending. The second stream starts after the first's work so far, and the destructor makes the
+/// first wait for the second.
+class StreamPair {
  public:
-  explicit Fork(cudaStream_t stream) : main_(stream), side_(make_stream()) {
+  explicit StreamPair(cudaStream_t stream) : main_(stream), side_(make_stream()) {
     wait_for(record_event(main_), side_.get());
   }
 
-  Fork(const Fork&) = delete;
-  Fork& operator=(const Fork&) = delete;
+  StreamPair(const StreamPair&) = delete;
+  StreamPair& operator=(const StreamPair&) = delete;
 
-  ~Fork() {
+  ~StreamPair() {
     cudaEventRecord(end_.get(), side_.get());
     cudaStreamWaitEvent(main_, end_.get());
   }

@@ -10,25 +10,26 @@
 
 namespace conebeam::cuda {
 
-/// A thread convolves so many neighbouring voxels at once.
+/// A thread convolves this many neighbouring voxels at once.
 inline constexpr int run_length = 16;
 
-/// Taps on the card. Weights have `run_length` zeros before them and twice that after.
+/// Taps on the card. The weights are padded with `run_length` zeros before them, and twice as many
+/// after.
 struct CardTaps {
   int radius;
   const float* weights;  ///< Null for a mean.
 };
 
-/// `scratch` is as large as the output. Sets `faults` if a result is not finite.
+/// `scratch` is as large as the output. Sets `any_non_finite` if a result is not finite.
 void convolve(const Layers& layers, const CardTaps (&taps)[3], const float* in, float* scratch,
-              float* out, int* faults, cudaStream_t stream);
+              float* out, int* any_non_finite, cudaStream_t stream);
 
 void median(const Layers& layers, int side, const float* in, float* out, cudaStream_t stream);
 
-/// Leaves one part for each block.
+/// Writes each block's partial moments to `parts`.
 void measure(const Selection& selection, int blocks, Moments* parts, cudaStream_t stream);
 
-/// Both add to their counts. Those of a joint histogram are in units of 1 / `joint_unit`.
+/// Both add a histogram to `counts`. A joint histogram's counts are in units of 1 / `joint_unit`.
 void tally(const Selection& selection, const HistogramBins& bin_of, Count* counts,
            cudaStream_t stream);
 void tally(const JointSamples& samples, Count* counts, cudaStream_t stream);

@@ -1,3 +1,5 @@
+// The texture back-projector, which leaves the bilinear interpolation to the texture units.
+
 #include "device/cuda/backprojection_kernel.hpp"
 #include "device/cuda/local_view.cuh"
 
@@ -18,7 +20,7 @@ __global__ void fill_layers(FilteredBatch batch, cudaSurfaceObject_t layers) {
 }
 
 __global__ void __launch_bounds__(TextureTile::threads)
-    backproject(FilteredBatch batch, cudaTextureObject_t layers, Target target) {
+    backproject(FilteredBatch batch, cudaTextureObject_t layers, OutputSlab target) {
   __shared__ LocalView views[max_batch_views];
   const TextureTile tile(target);
   if (!tile.is_wanted(target)) return;
@@ -75,7 +77,7 @@ class TextureBackprojector final : public BackprojectionKernel {
     check(cudaGetLastError(), "filling a texture");
   }
 
-  void add(const FilteredBatch& batch, const Target& target) override {
+  void add(const FilteredBatch& batch, const OutputSlab& target) override {
     backproject<<<TextureTile::count(target), TextureTile::threads, 0, stream_>>>(batch, texture_,
                                                                                   target);
     check(cudaGetLastError(), "launching the texture back-projector");

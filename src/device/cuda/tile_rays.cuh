@@ -1,6 +1,6 @@
 #pragma once
 
-// How a warp finds the rays of one pass that its block's tile owns, and deals them to its lanes.
+// Finds the rays of one pass that a block's tile owns, and distributes them to a warp's lanes.
 
 #include <cstdint>
 #include <type_traits>
@@ -10,36 +10,37 @@
 
 namespace conebeam::cuda::joseph {
 
-inline constexpr int cell_bytes = 4 * tile_planes;  ///< Of one place (b, c) in all planes.
+inline constexpr int cell_bytes = 4 * tile_planes;  ///< The bytes of one (b, c) in all the planes.
 inline constexpr float half_depth = 0.5F * (tile_planes - 1);
 
-/// The grid's plane that comes first in a slab's tiles. Fewer than 32 lie in the middle.
-constexpr int first_plane(const Slab& slab) {
+/// The grid's plane that comes first in a slab's tiles. A slab of fewer than 32 planes is centred
+/// in its tiles.
+constexpr int first_plane(const PlaneSlab& slab) {
   return int(slab.planes.begin - (tile_planes - slab.planes.size()) / 2);
 }
 
 /// A block's tile, as [c][b][plane].
 extern __shared__ __align__(cell_bytes) uint4 tile_memory[];
 
-/// A ray's way through a tile.
+/// A ray's path through a tile.
 ///
-/// A position is an integer, in 2⁻¹⁶ of a voxel, so its third byte is the whole part. That along b
-/// counts from the start of shared memory. That along c has a leading byte of 0x34. Read as floats,
-/// such integers and the planes' offsets are evenly spaced, so one FMA steps to any plane and
-/// rounds.
-struct Track {
+/// A position is a fixed-point integer in units of 2⁻¹⁶ of a voxel, so its third byte is the whole
+/// part. The position along b counts from the start of shared memory. The position along c has a
+/// leading byte of 0x34. When their bits are read as floats, such integers and the planes' byte
+/// offsets are evenly spaced, so one FMA both steps to any plane and rounds.
+struct RayTrack {
   float start[2];
-  float slope[2];  ///< For each byte of a plane's offset.
+  float slope[2];  ///< The change per byte of a plane's offset.
 
   __device__ void move_along_c(int voxels) { start[1] += float(voxels) * 0x1p-30F; }
 
-  /// Along b (k = 0) or c (k = 1), in the plane at that offset.
+  /// The position along b (k = 0) or c (k = 1), in the plane at a byte offset.
   __device__ unsigned at(int k, unsigned offset) const {
     return __float_as_uint(fmaf(__uint_as_float(offset), slope[k], start[k]));
   }
 };
 
-/// 128 plus the fraction of such a position.
+/// Returns 128 plus the fraction of a fixed-point position.
 __device__ inline float lifted_fraction(unsigned position) {
   unsigned bits;
   asm("lop3.b32 %0, %1, 0xFFFF, %2, 0xEA;"
@@ -48,10 +49,11 @@ __device__ inline float lifted_fraction(unsigned position) {
   return __uint_as_float(bits);
 }
 
-/// Pixels of one pass among which a tile's rays are.
+/// A box of one pass's pixels that is to be searched for the tile's rays.
 struct alignas(4) PixelBox {
   std::uint16_t pass;
-  bool inner;  ///< All are the pass's own, and all that the tile owns meet the grid.
+  /// All its pixels belong to the pass, and all the rays that the tile owns meet the grid.
+  bool inner;
   std::uint16_t column, row, width, height;
 };
 
@@ -61,17 +63,18 @@ class TileRays {
   __device__ TileRays(const TileLaunch& launch, const int (&first)[2], const RayPass& pass)
       : layout_(launch.layout),
         pass_(pass),
-        middle_(first_of(layout_.size[0]) + float(first_plane(launch.slab)) + half_depth) {
+        middle_(first_coordinate(layout_.size[0]) + float(first_plane(launch.slab)) + half_depth) {
     const TileAxis axes[]{launch.tiling.b, launch.tiling.c};
     for (int k = 0; k < 2; ++k) {
-      corner_[k] = first_of(layout_.size[k + 1]) + float(first[k]);
+      corner_[k] = first_coordinate(layout_.size[k + 1]) + float(first[k]);
       owned_[k] = {corner_[k] + float(axes[k].drift),
                    corner_[k] + float(axes[k].drift + axes[k].owned)};
       places_[k] = pass_.miss(k, middle_, 0);
     }
   }
 
-  /// One of so many runs of the rows that see the tile, for the pass of some index.
+  /// Cuts the pixels that see the tile into `parts` runs of rows, and returns run number `part`.
+  /// `pass` is the pass's index in the launch.
   __device__ PixelBox box(int pass, int part, int parts) const {
     constexpr float slack = 0.1F;
     const Shadow all(layout_, pass_, middle_, {owned_[0].x - slack, owned_[0].y + slack},
@@ -91,9 +94,10 @@ class TileRays {
   /// As RayTile::for_rays(), for one box. A whole warp calls it, with a stack for 64 pixels.
   template <int bias, class Pixel, class Visit>
   __device__ void for_box(PixelBox box, float2* stack, Pixel* views, const Visit& visit) const {
-    const int lane = held(threadIdx.x % 32);
+    const int lane = keep_in_register(threadIdx.x % 32);
 
-    // Pixels that are going to be read would otherwise keep the warp waiting for the card's memory.
+    // If the pixels are going to be read, they are prefetched, so that the warp does not wait for
+    // global memory.
     Pixel* view = views + Index{pass_.view} * layout_.rows * layout_.columns;
     if (std::is_const_v<Pixel> && lane < box.height) {
       const Pixel* row = view + (unsigned(box.row + lane) * layout_.columns + box.column);
@@ -101,9 +105,9 @@ class TileRays {
       prefetch(row + box.width - 1);
     }
 
-    // The lanes try the pixels of the box, 32 at a time. Those that the tile owns wait in a stack
-    // until there is one for every lane.
-    const unsigned lower_lanes = held((1U << lane) - 1);
+    // The lanes test the pixels of the box, 32 at a time. The pixels that the tile owns collect in
+    // a stack until there is one for every lane.
+    const unsigned lower_lanes = keep_in_register((1U << lane) - 1);
     const float2 origin = centred(0, 0);
     const auto width = float(box.width);
     const auto wrapped = [width, inverse = reciprocal(width)](float pixels) {
@@ -113,7 +117,8 @@ class TileRays {
     const float2 first = centred(box.column, box.row);
     const float2 stride = wrapped(32);
     const float end_column = first.x + width;
-    const unsigned first_b = held(shared_address(tile_memory) / cell_bytes << 16 | bias);
+    const unsigned first_b =
+        keep_in_register(shared_address(tile_memory) / cell_bytes << 16 | bias);
     float2 pixel = wrapped(float(lane));
     pixel = {first.x + pixel.x, first.y + pixel.y};
     int untried = box.width * box.height;
@@ -136,23 +141,25 @@ class TileRays {
       const Crossing ray = crossing_of(taken);
       visit(track_of(ray, first_b, 0x3400'0000 | bias),
             view[unsigned(int(taken.y - origin.y) * layout_.columns + int(taken.x - origin.x))],
-            root(pass_.square_length(taken.x, taken.y)) * ray.inverse);
+            fast_sqrt(pass_.square_length(taken.x, taken.y)) * ray.inverse);
     }
   }
 
  private:
-  /// A ray where it crosses the middle of the slab. Every tile finds the same, to the last bit.
+  /// A ray where it crosses the middle of the slab. Every tile computes the same bits, so exactly
+  /// one tile owns the ray.
   struct Crossing {
-    float inverse;  ///< Of RayPass::along.
+    float inverse;  ///< 1 / RayPass::along.
     float place[2];
     float slope[2];
   };
 
   __device__ float2 centred(int column, int row) const {
-    return {first_of(layout_.columns) + float(column), first_of(layout_.rows) + float(row)};
+    return {first_coordinate(layout_.columns) + float(column),
+            first_coordinate(layout_.rows) + float(row)};
   }
 
-  /// From the grid's middle, the distance beyond which samples are zeros.
+  /// The distance from the grid's middle beyond which samples are zero.
   __device__ float edge(int k) const { return 0.5F * float(layout_.size[k + 1] + 1); }
 
   __device__ Crossing crossing_of(float2 pixel) const {
@@ -164,7 +171,8 @@ class TileRays {
     return ray;
   }
 
-  /// A pass's pixels are a convex set, so it is enough to try those just beyond the corners.
+  /// Computes PixelBox::inner. A pass's pixels form a convex set, so testing the pixels just beyond
+  /// the corners is enough.
   __device__ bool is_inner(const Shadow& box) const {
     bool inner = true;
     for (int corner = 0; corner < 4; ++corner) {
@@ -188,9 +196,10 @@ class TileRays {
     return all & pass_.owns(pixel.x, pixel.y);
   }
 
-  /// The tile's corner has the given positions. As floats, a voxel is 2⁻¹³³ along b and 2⁻³⁰ along
-  /// c, and the offset from one plane to the next is 2⁻¹⁴⁷.
-  __device__ Track track_of(const Crossing& ray, unsigned first_b, unsigned first_c) const {
+  /// `first_b` and `first_c` are the fixed-point positions of the tile's corner. Read as floats,
+  /// one voxel is 2⁻¹³³ along b and 2⁻³⁰ along c, and the byte offset from one plane to the next is
+  /// 2⁻¹⁴⁷.
+  __device__ RayTrack track_of(const Crossing& ray, unsigned first_b, unsigned first_c) const {
     const auto start = [&](int k) {
       return fmaf(-half_depth, ray.slope[k], ray.place[k] - corner_[k]);
     };
@@ -199,12 +208,12 @@ class TileRays {
             {ray.slope[0] * 0x1p14F, ray.slope[1] * 0x1p117F}};
   }
 
-  const Layout& layout_;
+  const AxisLayout& layout_;
   RayPass pass_;
-  float middle_;  ///< The slab's, along a. This and the rest count from the grid's middle.
+  float middle_;  ///< The slab's middle along a. All these members count from the grid's middle.
   float corner_[2];
-  float2 owned_[2];    ///< The tile owns the rays that cross the middle between these.
-  RayForm places_[2];  ///< Where a ray crosses it, times RayPass::along.
+  float2 owned_[2];    ///< The tile owns the rays that cross the middle plane within these limits.
+  RayForm places_[2];  ///< Where a ray crosses the middle plane, times RayPass::along.
 };
 
 }  // namespace conebeam::cuda::joseph

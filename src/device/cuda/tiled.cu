@@ -8,7 +8,8 @@ namespace {
 
 template <Packing packing, int line, bool upright, bool bulk>
 __global__ void __launch_bounds__(RunTile::threads, 1)
-    backproject(const __grid_constant__ PackedBatch packed, const __grid_constant__ Launch launch) {
+    backproject(const __grid_constant__ PackedBatch packed,
+                const __grid_constant__ KernelArguments launch) {
 #if __CUDA_ARCH__ >= 800
   if constexpr (!bulk || __CUDA_ARCH__ >= 900) {
     using Run = std::conditional_t<packing == Packing::float2, FloatRun<upright>,
@@ -42,14 +43,14 @@ class TiledBackprojector final : public BackprojectionKernel {
 
   void prepare(const FilteredBatch& batch) override { packer_.pack(batch); }
 
-  void add(const FilteredBatch& batch, const Target& target) override {
+  void add(const FilteredBatch& batch, const OutputSlab& target) override {
     kernel_<<<RunTile::count(target), RunTile::threads, shared_bytes_, stream_>>>(
         packer_.packed(), packer_.launch(batch, target));
     check(cudaGetLastError(), "launching the tiled back-projector");
   }
 
  private:
-  using Kernel = void (*)(PackedBatch, Launch);
+  using Kernel = void (*)(PackedBatch, KernelArguments);
 
   static Kernel kernel_for(const Settings& settings) {
     return with_format(settings, [&]<Packing packing, bool upright>() -> Kernel {
@@ -75,7 +76,8 @@ class TiledBackprojector final : public BackprojectionKernel {
 int ring_stages(const Settings& settings, double columns, double rows) {
   const Packing packing = settings.packing;
   const Boxes boxes = settings.boxes;
-  // As Ring::describe counts, at its worst: both ends round outwards, and the start is aligned.
+  // This is the worst case of Ring::footprint_in(): both ends round outwards, and the start is
+  // aligned.
   const double slack = 3 * footprint_slack;
   const double width =
       columns + slack + 1 + 16 / pixel_bytes(packing) + (packing != Packing::half4);

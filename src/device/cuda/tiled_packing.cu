@@ -10,8 +10,8 @@
 namespace conebeam::cuda::tiled {
 namespace {
 
-/// One block packs one row. The image moves right and down by one, to make room for the border
-/// whose neighbours and differences lead into it.
+/// One block packs one row. The image moves right and down by one pixel, to make room for a border.
+/// The border's values are zero, but its neighbours and differences lead into the image.
 template <Packing packing, bool upright>
 __global__ void pack_rows(FilteredBatch batch, float scale, void* packed) {
   constexpr float large = difference_scale<packing, upright>;
@@ -44,7 +44,8 @@ __global__ void pack_rows(FilteredBatch batch, float scale, void* packed) {
   }
 }
 
-/// The driver's function, looked up so that the module loads where there is no driver.
+/// The driver's cuTensorMapEncodeTiled. It is looked up at run time, so that the module also loads
+/// without a driver.
 PFN_cuTensorMapEncodeTiled_v12000 tensor_map_encoder() {
   void* driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
   return reinterpret_cast<PFN_cuTensorMapEncodeTiled_v12000>(
@@ -81,7 +82,7 @@ Packer::Packer(const Settings& settings, Index columns, const Capacity& capacity
 
 void Packer::pack(const FilteredBatch& batch) {
   with_format(settings_, [&]<Packing packing, bool upright>() {
-    // A difference of differences is up to four times the peak, and must still be a half.
+    // A difference of differences can be four times the peak, and must not overflow a half.
     scale_ = 16000 / difference_scale<packing, upright> / std::max(batch.peak, 1e-30F);
     pack_rows<packing, upright>
         <<<dim3(batch.rows + 1, batch.views), 256, 0, stream_>>>(batch, scale_, pixels_.get());
@@ -94,7 +95,7 @@ void Packer::pack(const FilteredBatch& batch) {
   if (settings_.bulk) describe_tensors(packed_, batch.views, pixel_bytes(settings_.packing));
 }
 
-Launch Packer::launch(const FilteredBatch& batch, const Target& target) const {
+KernelArguments Packer::launch(const FilteredBatch& batch, const OutputSlab& target) const {
   const double depth_scale = 1.01 / settings_.least_depth;
   return {batch, target, depth_scale, float(depth_scale * depth_scale / scale_),
           settings_.shared_bytes - int(sizeof(RingHeader))};

@@ -4,16 +4,16 @@
 
 namespace conebeam::cuda::tiled {
 
-/// What a tiled kernel is told, besides the pixels.
-struct Launch {
+/// A tiled kernel's arguments, besides the pixels.
+struct KernelArguments {
   FilteredBatch batch;
-  Target target;
-  double depth_scale;  ///< Brings every weight below 1.
-  float sum_scale;     ///< Undoes that, and the scale of the pixels.
+  OutputSlab target;
+  double depth_scale;  ///< Scales depths so that every weight 1 / depth² is below 1.
+  float sum_scale;     ///< Undoes `depth_scale` and the scale of the pixels.
   int ring_bytes;
 };
 
-/// Returns work<packing, upright>(), with those of the settings as constants.
+/// Returns work<packing, upright>(), with the settings' values as the template arguments.
 auto with_format(const Settings& settings, const auto& work) {
   const auto with = [&]<Packing packing>() {
     return settings.upright ? work.template operator()<packing, true>()
@@ -29,12 +29,12 @@ class Packer {
  public:
   Packer(const Settings& settings, Index columns, const Capacity& capacity, cudaStream_t stream);
 
-  /// Only queues the work.
+  /// The call only queues the work.
   void pack(const FilteredBatch& batch);
 
   /// A kernel's arguments, for the batch that was last packed.
   [[nodiscard]] const PackedBatch& packed() const { return packed_; }
-  [[nodiscard]] Launch launch(const FilteredBatch& batch, const Target& target) const;
+  [[nodiscard]] KernelArguments launch(const FilteredBatch& batch, const OutputSlab& target) const;
 
  private:
   PackedBatch packed_{};

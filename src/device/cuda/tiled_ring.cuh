@@ -1,6 +1,6 @@
 #pragma once
 
-// The tiled kernel's supply of pixels: a ring of footprints in shared memory.
+// The ring buffer in shared memory that supplies the tiled kernel with each view's footprint.
 
 #include <cuda.h>
 
@@ -12,7 +12,7 @@
 
 namespace conebeam::cuda::tiled {
 
-/// The packed batch, as each way of copying sees it.
+/// The packed batch, as tensor maps for the copy engine and as a plain array for cp.async.
 struct PackedBatch {
   CUtensorMap by_width[Boxes::count];
   const std::byte* pixels;
@@ -26,13 +26,13 @@ struct alignas(16) Footprint {
   int column;
   int row;
   int view;
-  short box;    ///< Its width, as an index.
-  short boxes;  ///< Its height.
+  short box;    ///< The width, as an index for Boxes::width().
+  short boxes;  ///< The height, as a number of boxes.
 };
 
 /// Every step has its own two barriers, so none is ever reused and there are no phases to track.
 struct StepBarriers {
-  std::uint64_t filled;   ///< Its footprints have arrived.
+  std::uint64_t filled;   ///< The step's footprints have arrived.
   std::uint64_t emptied;  ///< Every warp has finished with them.
 };
 
@@ -41,8 +41,8 @@ struct alignas(128) RingHeader {
   StagedView views[max_batch_views];
   StepBarriers barriers[max_batch_views];
   Footprint footprints[max_batch_views];
-  int seen[max_batch_views / 32];  ///< Of each 32 views, those that see the tile.
-  int largest_footprint;           ///< In bytes, with its weights.
+  int seen[max_batch_views / 32];  ///< How many of each 32 views see the tile.
+  int largest_footprint;           ///< In bytes, including any helical weights.
 };
 
 constexpr int footprint_bytes(Packing packing, int width, int boxes) {
@@ -51,27 +51,30 @@ constexpr int footprint_bytes(Packing packing, int width, int boxes) {
 
 #if __CUDA_ARCH__ >= 800
 
-/// What a ring carries just before each footprint: on any orbit but a helix, nothing.
+/// A ring can carry weights just before each footprint. This type is for every orbit but a helix,
+/// and carries none.
 struct NoWeights {
   static constexpr int bytes = 0;
 
-  /// False if the view adds nothing to the tile, even where that lands on the detector.
+  /// False if the view adds nothing to the tile, even though the tile may project onto the
+  /// detector.
   __device__ bool sees(int /*view*/, Vec3 /*middle*/) const { return true; }
   __device__ void copy_in_bulk(int /*view*/, unsigned /*address*/,
                                std::uint64_t& /*filled*/) const {}
   __device__ void copy_in_pieces(int /*view*/, unsigned /*address*/) const {}
 };
 
-/// A step is stage_views() views. Its footprints are copied by the tensor engine if `bulk`, and
-/// otherwise by a warp with cp.async. Both fill whatever lies outside the image with zeros.
+/// The ring advances in steps of stage_views() views. A step's footprints are copied by the tensor
+/// copy engine if `bulk`, and otherwise by a warp with cp.async. Both fill whatever lies outside
+/// the image with zeros.
 template <Packing packing, bool bulk, class Weights = NoWeights>
 class Ring {
  public:
   static constexpr int warps = RunTile::threads / 32;
   static constexpr int step_views = stage_views(packing, bulk, Weights::bytes > 0);
 
-  /// Finds the tile's footprint in every view, and starts the first copies. Views in which it
-  /// misses the detector would add zeros, and are left out. All threads call it.
+  /// Finds the tile's footprint in every view, and starts the first copies. Views in which the tile
+  /// misses the detector would add zeros, and are left out. All threads must call the constructor.
   __device__ Ring(RingHeader& header, int ring_bytes, const PackedBatch& packed,
                   const FilteredBatch& batch, Vec3 middle, double depth_scale, Weights weights = {})
       : header_(header), packed_(packed), weights_(weights) {
@@ -93,12 +96,14 @@ class Ring {
     steps_ = (slots + step_views - 1) / step_views;
     if (steps_ == 0) return;
     if (footprint) describe(slot, *footprint, batch, middle, depth_scale);
-    // The last view, from so far away that it weighs nothing, fills up the last step.
+    // An incomplete last step is padded with a copy of the last view, whose depth is scaled up
+    // until its weight vanishes.
     if (footprint && slot + 1 == slots && slots % step_views != 0) {
       describe(slots, *footprint, batch, middle, 0x1p30);
     }
-    // Meanwhile the last warps, which have no view, make the barriers. An `if` would compile to a
-    // uniform predicate, under which racecheck sees writes that never happen.
+    // Meanwhile the last warps, which have no view, initialise the barriers. This is a loop because
+    // an `if` would compile to a uniform predicate, under which compute-sanitizer's racecheck
+    // reports writes that never happen.
 #pragma unroll 1
     for (int step = RunTile::threads - 1 - view; step < steps_; step += RunTile::threads) {
       init_barrier(header.barriers[step].filled, bulk ? 1 : 32);
@@ -140,7 +145,7 @@ class Ring {
   }
 
  private:
-  /// Waits for a step's pixels. The warps take turns to order those of a later one.
+  /// Waits for a step's pixels. The warps take turns to start the copies for a later step.
   __device__ const StagedView* acquire(int step) {
     if (step == next_turn_) {
       fetch(step + lead_);
@@ -178,7 +183,8 @@ class Ring {
       high = {fmaxf(high.x, pixel.x), fmaxf(high.y, pixel.y)};
     }
 
-    // Packed images have a border before their first row and column. Copies start on 16 bytes.
+    // Packed images have a border before their first row and column. Copies must start on a
+    // multiple of 16 bytes.
     const int2 shift{column + 1, row + 1 - batch.first_row};
     const int left = (shift.x + __float2int_rd(low.x - footprint_slack)) & -piece_pixels;
     const int top = shift.y + __float2int_rd(low.y - footprint_slack);
@@ -202,7 +208,8 @@ class Ring {
     header_.views[slot] = {u.x, u.y, u.constant, 0, d.x, d.y, d.constant, pitch, v, u.z, d.z};
   }
 
-  /// One warp starts a step's copies, once the step that had its stage is done with.
+  /// One warp starts a step's copies, once all warps have released the earlier step that used the
+  /// same stage.
   __device__ void fetch(int step) {
     if (step >= steps_) return;
     if (step >= stages_) await(header_.barriers[step - stages_].emptied);
@@ -259,8 +266,9 @@ class Ring {
     }
   }
 
-  /// A race checker sees all copies but those of boxes. It can follow them only if every lane
-  /// releases a step for itself.
+  /// Whether every lane, and not one per warp, arrives at the `emptied` barrier. Racecheck sees all
+  /// copies except those of tensor boxes, and can verify them only if every lane releases a step
+  /// for itself.
   static constexpr bool lanes_arrive = !bulk || Weights::bytes > 0;
 
   static constexpr int piece_pixels = 16 / pixel_bytes(packing);
@@ -270,8 +278,9 @@ class Ring {
   Weights weights_;
   int steps_;
   int stages_;
-  int lead_;       ///< How many steps ahead copies are ordered. The rest lets warps drift apart.
-  int next_turn_;  ///< The step at which this warp orders them.
+  /// How many steps ahead copies are started. The remaining stages let warps drift apart.
+  int lead_;
+  int next_turn_;  ///< The step at which this warp next starts copies.
 };
 
 #endif

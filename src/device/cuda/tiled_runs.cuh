@@ -1,11 +1,11 @@
 #pragma once
 
-// The inner loops of the tiled kernel: what one view adds to one thread's run of voxels along z.
+// The inner loops of the tiled kernel, which add one view to one thread's run of voxels along z.
 //
-// They are bound by instruction issue, so no update converts a number. Coordinates are in fixed
-// point: a byte dot product turns their whole parts into an address, and their fractions are read
-// as subnormal halves. Those are small by a power of two, and differences are stored large to
-// match.
+// The loops are limited by instruction issue, so an update contains no type conversion. Coordinates
+// are in fixed point: a byte dot product turns their whole parts into an address, and their
+// fractions are read as subnormal halves. Those halves are too small by a power of two, so the
+// pixels' differences are stored larger by the same factor.
 
 #include <cuda_fp16.h>
 
@@ -32,29 +32,31 @@ inline constexpr int fraction_bits = upright                     ? 8
 template <Packing packing, bool upright>
 inline constexpr float difference_scale = 1 << (24 - fraction_bits<packing, upright>);
 
-/// Whether a pixel is paired with the difference to its right neighbour, and not with that pixel.
-/// It rounds a little worse, but spares the tilted loop a swizzle, which halves an FMA's rate.
+/// Whether a pixel is paired with the difference to its right neighbour, instead of with the
+/// neighbour itself. The difference rounds a little worse, but saves the tilted loop a swizzle,
+/// which would halve an FMA's rate.
 template <Packing packing, bool upright>
 inline constexpr bool pairs_with_slope = packing == Packing::half4 && !upright;
 
-/// One view, as a tile sees it. An upright detector needs only the first three loads.
+/// One view's matrix in a tile's local coordinates. An upright detector needs only the first three
+/// 16-byte loads.
 struct alignas(16) StagedView {
   float column_x, column_y, column_0;
   unsigned pixels;  ///< The footprint's address in shared memory.
   float depth_x, depth_y, depth_0;
-  unsigned pitch;  ///< Its bytes a row.
+  unsigned pitch;  ///< The bytes in a row of the footprint.
   LocalForm row;
   float column_z, depth_z;
 };
 
-/// Where the middle of a thread's run lands, before the division by depth.
+/// The homogeneous projection of the middle of a thread's run, before the division by depth.
 struct RunMiddle {
   __device__ RunMiddle(const StagedView& view, float dx, float dy)
       : column(fmaf(view.column_x, dx, fmaf(view.column_y, dy, view.column_0))),
         row(view.row(dx, dy)),
         depth(fmaf(view.depth_x, dx, fmaf(view.depth_y, dy, view.depth_0))) {}
 
-  /// The same for the point that lies so many slices further along the run.
+  /// The same for the point that lies `dz` slices further along the run.
   __device__ RunMiddle moved(const StagedView& view, float dz) const {
     RunMiddle point = *this;
     point.column = fmaf(view.column_z, dz, column);
@@ -66,7 +68,7 @@ struct RunMiddle {
   float column, row, depth;
 };
 
-/// address + stride × the whole part.
+/// Returns address + stride × the whole part of a fixed-point coordinate.
 __device__ inline unsigned advance(unsigned address, unsigned stride, float fixed) {
   return __dp2a_hi(stride, __float_as_uint(fixed), address);
 }
@@ -108,13 +110,15 @@ __device__ inline __half2 sample_rows(unsigned address, __half2 down) {
   }
 }
 
-/// The weights of those two halves, where `right` of `weight` goes to the right neighbour.
+/// The weights of the two halves from sample_rows(). `right` is the part of `weight` that goes to
+/// the right neighbour.
 template <Packing packing, bool upright>
 __device__ inline __half2 mix_weights(float weight, float right) {
   return __floats2half2_rn(pairs_with_slope<packing, upright> ? weight : weight - right, right);
 }
 
-/// a + b, kept off the FMA pipe, which the halves need, where the card has a way.
+/// Returns a + b. On sm_90 and later the addition avoids the FMA pipe, which the half-precision
+/// arithmetic needs.
 __device__ inline unsigned step(unsigned a, unsigned b) {
 #if __CUDA_ARCH__ >= 900
   return __viaddmax_u32(a, b, 1);
@@ -123,8 +127,8 @@ __device__ inline unsigned step(unsigned a, unsigned b) {
 #endif
 }
 
-/// The samples of a run on an upright detector, from its first voxel on. Only the row moves, and
-/// byte 1 of it is the fraction.
+/// The samples of a run on an upright detector, from its first voxel on. Only the row changes along
+/// the run, and byte 1 of the fixed-point row is its fraction.
 template <Packing packing>
 class UprightSamples {
  public:
@@ -142,7 +146,7 @@ class UprightSamples {
                 __float_as_uint(middle_of_range);
   }
 
-  /// The two columns on either side of the next voxel.
+  /// The next voxel's samples in the two columns on either side of it.
   __device__ __half2 next() {
     const __half2 pair =
         sample_rows<packing>(address_of(row_), as_halves(__byte_perm(row_, 0, 0x4141)));
@@ -150,26 +154,26 @@ class UprightSamples {
     return pair;
   }
 
-  /// The same for two voxels. It takes an instruction less, but rules out HFMA2.MMA, which cannot
-  /// swizzle. So it pays only in a kernel that leaves the tensor cores to other work.
+  /// The same for two voxels. This form takes one instruction less, but rules out HFMA2.MMA, which
+  /// cannot swizzle. So it pays off only in a kernel that uses the tensor cores for other work.
   __device__ std::array<__half2, 2> next_two() {
     const unsigned first = row_;
     const unsigned second = step(first, row_step_);
     row_ = step(second, row_step_);
-    // B picks the sign of the float, which is 0.
+    // The selector digit B repeats the float's sign bit, which gives a zero byte.
     const __half2 fractions = as_halves(pick_bytes<0xB5B1>(first, second));
     return {sample_rows<packing>(address_of(first), __low2half2(fractions)),
             sample_rows<packing>(address_of(second), __high2half2(fractions))};
   }
 
-  /// The samples from so many voxels further on.
+  /// A copy that starts `voxels` further along the run.
   __device__ UprightSamples from(int voxels) const {
     UprightSamples later = *this;
     later.row_ += voxels * row_step_;
     return later;
   }
 
-  __half2 weights;  ///< Of those columns, with 1 / depth².
+  __half2 weights;  ///< The weights of the two columns, including 1 / depth².
 
  private:
   __device__ unsigned address_of(unsigned row) const {
@@ -179,7 +183,7 @@ class UprightSamples {
   unsigned pitch_, column_, row_, row_step_;
 };
 
-/// Sums that gather in pairs of halves, and move to floats every few views.
+/// Sums that accumulate in pairs of halves, and are moved to floats every few views.
 class HalfSums {
  public:
   static constexpr int group_views = 16;
@@ -187,7 +191,7 @@ class HalfSums {
   float sums[tile_depth] = {};
 
  protected:
-  /// What a voxel has gathered since the last call.
+  /// Returns and clears what voxel k has accumulated since the last call.
   __device__ float take_recent(int k) {
     const __half2 pair = recent_[k];
     recent_[k] = {};
@@ -197,8 +201,8 @@ class HalfSums {
   __half2 recent_[tile_depth] = {};
 };
 
-/// A run in halves. A tilted run is cut into lines of so many voxels, each with its own division by
-/// depth.
+/// A run in half precision. A tilted run is cut into lines of `line` voxels, each with its own
+/// division by depth.
 template <Packing packing, bool upright, int line = tile_depth>
 class HalfRun : public HalfSums {
  public:
@@ -216,10 +220,11 @@ class HalfRun : public HalfSums {
     }
   }
 
-  /// Ends a group of views. The weight 1 / depth² changes along a line by a few parts in 10³ at
-  /// most, which halves would round badly. So the group's mean slope is applied here.
+  /// Ends a group of views. The weight 1 / depth² changes along a line by at most a few parts in
+  /// 10³, which halves would round badly. So the group's mean slope of the weight is applied here,
+  /// in float.
   __device__ void flush(int views) {
-    const float slope = upright ? 0 : -2 * recession_ * reciprocal(float(lines * views));
+    const float slope = upright ? 0 : -2 * depth_change_ * reciprocal(float(lines * views));
 #pragma unroll
     for (int k = 0; k < tile_depth; ++k) {
       const float sum = take_recent(k);
@@ -227,7 +232,7 @@ class HalfRun : public HalfSums {
       const float dz = lines == 1 ? along_line(k / 4 * 4) + 1.5F : along_line(k % line);
       sums[k] = upright ? sums[k] + sum : fmaf(sum, fmaf(slope, dz, 1), sums[k]);
     }
-    recession_ = 0;
+    depth_change_ = 0;
   }
 
  private:
@@ -236,7 +241,7 @@ class HalfRun : public HalfSums {
   /// How far a line's voxel lies from its middle.
   __device__ static constexpr float along_line(int k) { return k - 0.5F * (line - 1); }
 
-  /// Six instructions an update.
+  /// This loop takes six instructions per update.
   __device__ void add_upright(const StagedView& view, const RunMiddle& middle) {
     UprightSamples<packing> samples(view, middle);
 #pragma unroll
@@ -245,23 +250,26 @@ class HalfRun : public HalfSums {
     }
   }
 
-  /// Eight instructions an update. One register holds the row below the column, in 16 bits each,
-  /// and one addition steps both. It is set afresh every few voxels, before rounding builds up.
+  /// This loop takes eight instructions per update. One register holds the row in its low 16 bits
+  /// and the column in its high 16, so one addition steps both. The register is recomputed every
+  /// few voxels, before rounding errors build up.
   __device__ void add_line(const StagedView& view, const RunMiddle& middle, __half2* recent) {
     constexpr int bits = fraction_bits<packing, false>;
     constexpr unsigned fractions = ((1 << bits) - 1) * 0x10001;
-    constexpr float fixed = 1.5F * (1 << (23 - bits));  // Leaves 16 such bits at the float's end.
+    // Adding this constant leaves a 16-bit fixed-point coordinate in the float's low bits.
+    constexpr float fixed = 1.5F * (1 << (23 - bits));
     constexpr int stretch = packing == Packing::half4 ? 8 : 4;
 
-    // The best straight line through the slightly uneven steps.
+    // Perspective makes the steps slightly uneven. This term gives the least-squares line through
+    // them.
     constexpr float mean_square = (line * line - 1) / 12.0F;
     const float inverse = reciprocal(middle.depth);
-    const float recession = view.depth_z * inverse;
-    const float du = (view.column_z - middle.column * recession) * inverse;
-    const float dv = (view.row.z - middle.row * recession) * inverse;
-    const float u = fmaf(middle.column, inverse, -mean_square * recession * du);
-    const float v = fmaf(middle.row, inverse, -mean_square * recession * dv);
-    recession_ += recession;
+    const float depth_change = view.depth_z * inverse;
+    const float du = (view.column_z - middle.column * depth_change) * inverse;
+    const float dv = (view.row.z - middle.row * depth_change) * inverse;
+    const float u = fmaf(middle.column, inverse, -mean_square * depth_change * du);
+    const float v = fmaf(middle.row, inverse, -mean_square * depth_change * dv);
+    depth_change_ += depth_change;
 
     const unsigned both_steps =
         (__float_as_uint(du + fixed) << 16) + __float_as_uint(dv + fixed) - __float_as_uint(fixed);
@@ -288,10 +296,10 @@ class HalfRun : public HalfSums {
     }
   }
 
-  float recession_ = 0;
+  float depth_change_ = 0;
 };
 
-/// float32 throughout, and a true division for every voxel of a tilted run.
+/// A run in float32 throughout, with a division by depth for every voxel of a tilted run.
 template <bool upright>
 class FloatRun {
  public:
@@ -301,7 +309,7 @@ class FloatRun {
     const RunMiddle middle(view, dx, dy);
 #pragma unroll
     for (int k = 0; k < tile_depth; ++k) {
-      // For an upright detector, all but the row is the same for every k, and is computed once.
+      // For an upright detector only the row depends on k, so the compiler computes the rest once.
       const float dz = RunTile::dz(k);
       const float inverse =
           reciprocal(upright ? middle.depth : fmaf(view.depth_z, dz, middle.depth));

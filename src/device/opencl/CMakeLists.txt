@@ -9,8 +9,8 @@ if(NOT OpenCL_FOUND)
   return()
 endif()
 
-# Drivers compile the kernels at run time, from this text. `half` names a member of HelicalWindow,
-# but in OpenCL C it is a type, which no kernel uses.
+# Drivers compile the kernels at run time, from this text. `half` is a member of HelicalWindow but a
+# type in OpenCL C. No kernel uses that type, so a macro renames the member.
 set(kernel_source "#define half half_member\n")
 foreach(file signal.cl ../portable.hpp ../measured_row.hpp ../row_corrections.hpp ../ray_weights.hpp
              ../plate_rows.hpp ../helical_weight.hpp ../helical_tiles.hpp

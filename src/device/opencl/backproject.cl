@@ -1,8 +1,9 @@
 // Step 3 of an FdkJob. A work-group takes a tile of side × side × TILE_DEPTH voxels, and each of
-// its work-items one column along z.
+// its work-items takes one column of voxels along z.
 
-/// A matrix moved to a tile's middle and to a pixel near where that lands. What is left is small,
-/// so float keeps it to 10⁻⁵ of a pixel however wide the detector is.
+/// A projection matrix whose origins have been moved to a tile's middle and to a pixel near that
+/// point's projection. The remaining coordinates are small, so float keeps them to 10⁻⁵ of a pixel
+/// however wide the detector is.
 typedef struct {
   float4 column, row, depth;
 } LocalView;
@@ -11,8 +12,8 @@ long4 moved(long4 form, int3 origin) {
   return (long4)(form.xyz, form.x * origin.x + form.y * origin.y + form.z * origin.z + form.w);
 }
 
-/// The move cancels most of a matrix's digits, and many GPUs have no double. So the matrix comes
-/// as whole multiples of `unit`, and the move is exact.
+/// Moving the origins cancels most of a matrix's digits, and many GPUs have no double. So the
+/// matrix comes in 64-bit fixed point, as whole multiples of `unit`, which makes the move exact.
 LocalView localise(__global const long4* matrix, float unit, int3 middle, int first_row, int2 size,
                    __local int2* anchor) {
   const long4 depth = moved(matrix[2], middle);
@@ -28,8 +29,8 @@ LocalView localise(__global const long4* matrix, float unit, int3 middle, int fi
   return view;
 }
 
-/// A tile's first voxel. Tiles run down strips 256 voxels wide, so that those at work together lie
-/// in a compact patch, whose pixels stay in the cache.
+/// A tile's first voxel. Tiles are numbered down strips 256 voxels wide, so that the tiles that run
+/// at the same time form a compact patch, whose pixels stay in the cache.
 int3 tile_corner(int tile, int side, int2 grid) {
   const int2 tiles = (grid + side - 1) / side;
   const int strip = 256 / side;
@@ -41,7 +42,8 @@ int3 tile_corner(int tile, int side, int2 grid) {
                 tile / (tiles.x * tiles.y) * TILE_DEPTH);
 }
 
-/// Sixteen neighbours take 4 × 4 columns, which fall on few pixels from every side.
+/// Sixteen neighbouring work-items take a square of 4 × 4 columns, which projects onto few pixels
+/// from any direction.
 int2 column_in_tile(int item, int side) {
   return (int2)(item / 16 % (side / 4) * 4 + item % 4, item / 16 / (side / 4) * 4 + item / 4 % 4);
 }
@@ -70,8 +72,8 @@ __attribute__((always_inline)) void sum_views(FILTERED_IN filtered, int2 size, i
   }
 }
 
-/// `voxels` holds `slices` slices of `grid`, from `first_slice` on. A slab's first batch
-/// overwrites them, and the others add.
+/// `voxels` holds `slices` slices of `grid`, from `first_slice` on. A slab's first batch overwrites
+/// the voxels, and later batches add to them.
 __kernel void backproject(int first_tile, int side, FILTERED_IN filtered, int2 size, int first_row,
                           __global const long4* matrices, float unit, int first_view,
                           int view_count, __global float* voxels, int2 grid, int first_slice,
@@ -93,7 +95,8 @@ __kernel void backproject(int first_tile, int side, FILTERED_IN filtered, int2 s
   const float2 offset = convert_float2(column - middle.xy);
   const int remaining = slices - corner.z;
   float sums[TILE_DEPTH] = {0.0F};
-  // A whole column has no branch between its samples, so they are all in flight at once.
+  // With a constant count there is no branch between a column's samples, so all their loads
+  // overlap.
   if (remaining >= TILE_DEPTH) {
     sum_views(filtered, size, view_count, views, anchors, offset, TILE_DEPTH, sums);
   } else {

@@ -21,7 +21,7 @@ Index tile_side(const Kernel& kernel, const Limits& limits) {
   throw Error(fmt::format("the work-groups of {} are too small to back-project", limits.model));
 }
 
-/// Three for each view.
+/// The column, row and depth forms of each view.
 std::vector<LinearForm> matrix_forms(const FdkJob& job) {
   std::vector<LinearForm> forms;
   for (const auto& [column, row, depth] : job.matrices) {
@@ -30,7 +30,7 @@ std::vector<LinearForm> matrix_forms(const FdkJob& job) {
   return forms;
 }
 
-/// Four for each view of a helix.
+/// The depth, across, height and turn forms of each view of a helix.
 std::vector<LinearForm> helical_forms(const FdkJob& job) {
   std::vector<LinearForm> forms;
   if (!job.helix) return forms;
@@ -88,8 +88,8 @@ BackprojectionKernel::BackprojectionKernel(const FdkContext& context, const Card
   helix_ = make_table<cl_long>(card.context(), in_fixed_point(helical_forms(job_), unit_));
 }
 
-Period BackprojectionKernel::add(const FilteredBatch& batch, const Memory& voxels, Range slices,
-                                 bool is_first) {
+TimeSpan BackprojectionKernel::add(const FilteredBatch& batch, const Memory& voxels, Range slices,
+                                   bool is_first) {
   const Index tiles = divide_up(job_.size[0], side_) * divide_up(job_.size[1], side_) *
                       divide_up(slices.size(), tile_depth);
   const Index cost = batch.views.size() * std::min(slices.size(), tile_depth);

@@ -13,9 +13,9 @@ class BackprojectionKernel {
   BackprojectionKernel(const FdkContext& context, const Card& card, Variant variant,
                        const Queue& queue);
 
-  /// Adds a batch to `voxels`, which holds those `slices` of the grid, or overwrites them if it is
-  /// the slab's first. Blocks until it is done.
-  Period add(const FilteredBatch& batch, const Memory& voxels, Range slices, bool is_first);
+  /// Adds a batch to `voxels`, which holds those `slices` of the grid. A slab's first batch
+  /// overwrites the voxels instead. Blocks until the work is done.
+  TimeSpan add(const FilteredBatch& batch, const Memory& voxels, Range slices, bool is_first);
 
   static Index fixed_bytes(const FdkJob& job);
 
@@ -24,10 +24,10 @@ class BackprojectionKernel {
   const Queue& queue_;
   Kernel kernel_;
   Pacer pacer_;
-  Index side_;   ///< Of a tile, in voxels.
+  Index side_;   ///< The side of a tile, in voxels.
   double unit_;  ///< The matrices are in fixed point, as multiples of this.
   Memory matrices_;
-  Memory window_;  ///< The HelicalWeights, if the job has them.
+  Memory window_;  ///< With `helix_`, the job's HelicalWeights, if it has them.
   Memory helix_;
 };
 

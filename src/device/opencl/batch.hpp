@@ -10,7 +10,7 @@ struct RawBatch {
   Memory tables;   ///< [view][entry].
   Memory dark;     ///< [row][column].
   Memory gain;
-  bool has_dark = false;  ///< False where the Band's is empty.
+  bool has_dark = false;  ///< False if Band::dark is empty.
   bool has_gain = false;
 };
 

@@ -43,7 +43,7 @@ Card::Card(cl_device_id device) : id_(device) {
              .memory = wide(CL_DEVICE_GLOBAL_MEM_SIZE),
              // The kernels index a buffer with int.
              .buffer_bytes = std::min(wide(CL_DEVICE_MAX_MEM_ALLOC_SIZE), Index{1} << 32),
-             // A CPU offers more, which is only its cache.
+             // A CPU reports more local memory than this, but that memory is only its cache.
              .local_bytes = std::min(wide(CL_DEVICE_LOCAL_MEM_SIZE), Index{64} << 10)};
   if (word(CL_DEVICE_IMAGE_SUPPORT) != 0) {
     limits_.image = {size(CL_DEVICE_IMAGE2D_MAX_WIDTH), size(CL_DEVICE_IMAGE2D_MAX_HEIGHT),

@@ -21,12 +21,13 @@ inline constexpr Index root_count = 60;
 struct Limits {
   std::string model;
   bool gpu = false;
-  bool in_host_memory = false;  ///< A CPU, or a GPU that shares its memory.
+  bool in_host_memory = false;  ///< The device is a CPU, or a GPU that shares the host's memory.
   Index compute_units = 0;
   Index memory = 0;
-  Index buffer_bytes = 0;  ///< Of one buffer or image.
-  Index local_bytes = 0;   ///< Of one work-group.
-  Size3 image{};           ///< The columns, rows and layers of an array of images; or zeros.
+  Index buffer_bytes = 0;  ///< The largest buffer or image.
+  Index local_bytes = 0;   ///< The local memory of one work-group.
+  /// The largest array of images, as {columns, rows, layers}, or zeros without images.
+  Size3 image{};
 };
 
 /// Which form of the kernels a job runs.
@@ -42,7 +43,7 @@ struct Variant {
 /// Thread-safe.
 class Card {
  public:
-  /// Only asks questions. Throws Error if the device cannot be used.
+  /// Only queries the device, without opening it. Throws Error if the device cannot be used.
   explicit Card(cl_device_id device);
 
   [[nodiscard]] cl_device_id id() const { return id_; }

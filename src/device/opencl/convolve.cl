@@ -2,14 +2,15 @@
 
 #define RUN 16
 
-/// As in slabs.hpp.
+/// The same function as reflect() in device/slabs.hpp.
 int reflect_index(int i, int n) {
   if (i >= 0 && i < n) return i;
   const int folded = (i < 0 ? -1 - i : i) % (2 * n);
   return folded < n ? folded : 2 * n - 1 - folded;
 }
 
-/// Lines start at each of `step` places in each block of the volume. A mean has no weights.
+/// The volume is a series of blocks of step · size voxels, and a line starts at each of a block's
+/// first `step` voxels. If `is_mean` is set, `weights` is not read.
 kernel void convolve(global const float* in, global float* out, global const float* weights,
                      int is_mean, int radius, int lines, int step, int size, int first_held,
                      int2 wanted) {

@@ -1,7 +1,7 @@
-// FDK through OpenCL. A thread of its own feeds the device the back-projection, a few launches at a
-// time, while the next batch is uploaded. Uploads, the filter, the back-projection and downloads
-// each have a command queue, and the host sees a buffer's commands complete before another queue
-// touches it.
+// FDK through OpenCL. A separate thread submits the back-projection, a few launches at a time,
+// while the next batch is uploaded. Filtering (with its uploads), back-projection and downloads
+// each have a command queue. The host waits for a buffer's commands to complete before another
+// queue touches that buffer.
 
 #include "device/opencl/fdk.hpp"
 
@@ -48,7 +48,7 @@ Variant variant_for(const FdkJob& job, const Card& card) {
 Index table_bytes(const FdkJob& job) { return job.table_length * float_bytes; }
 Index slice_bytes(const FdkJob& job) { return job.slice_voxels() * float_bytes; }
 
-/// No row of samples is longer than this.
+/// The bytes of one filtered row. No row of raw samples is longer.
 Index filtered_row_bytes(const FdkJob& job, Variant variant) {
   // Drivers pad images to whole blocks, by an amount that they do not publish.
   return variant.texture ? round_up(job.filtered_columns, 64) * 6
@@ -70,8 +70,8 @@ class TimedQueue : public Queue {
         epoch_(write(make_buffer(card.context(), 4), 0, std::array<std::byte, 4>{}).end),
         epoch_time_(Timeline::Clock::now()) {}
 
-  void record(Step step, Period period, Index bytes) const {
-    if (period.end == 0) return;  // It was cancelled before it began.
+  void record(Step step, TimeSpan period, Index bytes) const {
+    if (period.end == 0) return;  // The work was cancelled before it began.
     const auto on_host = [&](cl_ulong time) {
       return epoch_time_ + std::chrono::nanoseconds(Index(time - epoch_));
     };
@@ -86,7 +86,7 @@ class TimedQueue : public Queue {
 
 struct OpenClFiltered : Filtered {
   Memory pixels;
-  mutable std::shared_future<void> in_use;  ///< The back-projection that reads them.
+  mutable std::shared_future<void> in_use;  ///< The back-projection that is reading the pixels.
 };
 
 class OpenClRowFilter final : public RowFilter {
@@ -169,7 +169,7 @@ struct OpenClSums final : Sums {
     if (summing.valid()) summing.wait();
   }
 
-  /// The first batch overwrites the voxels.
+  /// Nothing is cleared, because the first batch overwrites the voxels.
   void reset(Range wanted) override {
     slices = wanted;
     is_empty = true;
@@ -182,15 +182,15 @@ struct OpenClSums final : Sums {
 
   void read(Index slice, std::span<float> out) override {
     const auto bytes = Index(out.size_bytes());
-    const Period period = downloads.read(parts[slice / part_slices], slice % part_slices * bytes,
-                                         std::as_writable_bytes(out));
+    const TimeSpan period = downloads.read(parts[slice / part_slices], slice % part_slices * bytes,
+                                           std::as_writable_bytes(out));
     downloads.record(Step::download, period, bytes);
   }
 
   const char* kernel;
   Index part_slices;
   TimedQueue downloads;
-  std::vector<Memory> parts;  ///< Each of `part_slices`, but for the last.
+  std::vector<Memory> parts;  ///< Each buffer but the last holds `part_slices` slices.
   Range slices;
   bool is_empty = true;
   std::shared_future<void> summing;  ///< The latest batch's back-projection.
@@ -220,8 +220,8 @@ class OpenClBackprojector final : public Backprojector {
         queue_.record(Step::backproject, kernel_.add(batch, *part++, slices, is_first), 0);
       });
     });
-    // Launches heed a stop, which must not cut a slab short once its last add() has returned.
-    // On a helix, any batch may be a slab's last.
+    // A stop request interrupts launches, but must not cut a slab short once its last add() has
+    // returned. So a slab's last add() waits here. On a helix, any batch may be a slab's last.
     const FdkJob& job = context_.job;
     if (job.helix || views.views.end == std::ssize(job.matrices)) sums.summing.get();
   }

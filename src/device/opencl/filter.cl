@@ -1,14 +1,15 @@
 // Steps 1 and 2 of an FdkJob in one kernel. A work-group takes two rows, as the real and imaginary
 // parts of one signal, which stays in local memory if LOCAL_SIGNAL says that it fits.
 //
-// A convolution does not care in what order the spectrum lies. So the transform decimates in
-// frequency and its transpose brings the signal back, both in place, and only the host, which lays
-// out the response, ever reverses digits.
+// A convolution does not depend on the order of the spectrum. So the forward transform decimates in
+// frequency and its transpose brings the signal back, both in place. The only digit reversal is on
+// the host, which lays out the response.
 
 float2 times(float2 a, float2 b) { return (float2)(a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x); }
 
-/// One pass of butterflies, whose `radix` points lie `stride`, a power of two, apart. `twiddles`
-/// is laid out in filter.cpp. Inlining makes the radix a constant, and the arrays registers.
+/// One pass of butterflies, each of `radix` points that lie `stride` apart. The stride is a power
+/// of two, and filter.cpp lays out `twiddles`. Inlining makes the radix a constant, so the arrays
+/// stay in registers.
 __attribute__((always_inline)) void butterflies(int radix, int stride, bool back,
                                                 SIGNAL float2* signal, int points,
                                                 __global const float2* twiddles) {
@@ -57,7 +58,7 @@ void run_pass(int2 pass, bool back, SIGNAL float2* signal, int points,
   }
 }
 
-/// Where one row goes: to every other float of `out`.
+/// The destination and weights of one row. Its values go to every second float of `out`.
 typedef struct {
   SIGNAL float* out;
   const struct RayWeights* weights;
@@ -77,7 +78,8 @@ void emit(const RowTarget* to, const struct RowCorrections* how, int column, flo
       CORRECTING ? corrected(how, to->scatter, value) : value * weight_at(to, column);
 }
 
-/// Writes a row, mended, corrected and weighted. The whole work-group must call it.
+/// Writes a row with its bad pixels interpolated, and its corrections and weights applied. The
+/// whole work-group must call it.
 void load_row(const MeasuredRow* measured, const RowTarget* to, const struct RowCorrections* how,
               __global uint* bad_pixels) {
   const int item = (int)get_local_id(0);

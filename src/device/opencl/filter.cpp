@@ -30,8 +30,8 @@ cl_float2 root_of_unity(Index power, Index order) {
   return {{float(std::cos(angle)), float(std::sin(angle))}};
 }
 
-/// A pass finds its factors at the indices from stride to radix × stride, which no other pass
-/// uses. The roots for the butterflies themselves follow.
+/// A pass finds its twiddle factors at the indices from stride to radix × stride, which no other
+/// pass uses. The roots of unity for the butterflies themselves follow at the end.
 std::vector<cl_float2> twiddles_of(std::span<const Butterflies> passes, Index length) {
   std::vector<cl_float2> twiddles(length);
   for (const auto [radix, stride] : passes) {
@@ -61,7 +61,8 @@ std::vector<float> digit_reversed(std::span<const double> response,
 
 Index signal_bytes(const FdkJob& job) { return std::ssize(job.response) * 2 * float_bytes; }
 
-/// How many signals there are in global memory: enough to fill the device, if the cache has room.
+/// The number of signals to keep in global memory: enough to fill the device, as far as its cache
+/// has room.
 Index global_signals(const FdkJob& job, const Limits& limits) {
   constexpr Index cached_bytes = Index{32} << 20;
   return std::clamp<Index>(cached_bytes / signal_bytes(job), 1, 4 * limits.compute_units);
@@ -70,7 +71,7 @@ Index global_signals(const FdkJob& job, const Limits& limits) {
 }  // namespace
 
 bool BatchFilter::fits_local_memory(const FdkJob& job, const Limits& limits) {
-  // Drivers keep a little of it for themselves.
+  // Drivers keep a little local memory for themselves.
   return signal_bytes(job) + 1024 <= limits.local_bytes;
 }
 
@@ -108,14 +109,14 @@ BatchFilter::BatchFilter(const FdkContext& context, const Card& card, Variant va
   }
 }
 
-Period BatchFilter::apply(const RawBatch& raw, const FilteredBatch& filtered,
-                          std::span<Index> bad_pixels) {
-  // Atomics of 64 bits are optional, and one batch's counts fit in 32.
+TimeSpan BatchFilter::apply(const RawBatch& raw, const FilteredBatch& filtered,
+                            std::span<Index> bad_pixels) {
+  // 64-bit atomics are optional in OpenCL, and one batch's counts fit in 32 bits.
   std::vector<cl_uint> counts(filtered.rows.size());
   queue_.write(bad_pixels_, 0, std::as_bytes(std::span(counts)));
 
   const Index pairs = filtered.views.size() * divide_up(filtered.rows.size(), 2);
-  const Period period = pacer_.run(pairs, launch_pairs_, 1, [&](Range run) {
+  const TimeSpan period = pacer_.run(pairs, launch_pairs_, 1, [&](Range run) {
     return kernel_.launch(queue_, {run.size(), 1}, items_, run.begin, filtered.views.begin,
                           filtered.rows.begin, int2(job_.filtered_columns, filtered.rows.size()),
                           raw.samples, sample_bytes(job_.sample), job_.detector.columns, raw.dark,

@@ -15,8 +15,9 @@ class BatchFilter {
  public:
   BatchFilter(const FdkContext& context, const Card& card, Variant variant, const Queue& queue);
 
-  /// Blocks until it is done. Each row's bad pixels are added to `bad_pixels`.
-  Period apply(const RawBatch& raw, const FilteredBatch& filtered, std::span<Index> bad_pixels);
+  /// Filters a batch, and blocks until that is done. Each row's count of bad pixels is added to
+  /// `bad_pixels`.
+  TimeSpan apply(const RawBatch& raw, const FilteredBatch& filtered, std::span<Index> bad_pixels);
 
   static bool fits_local_memory(const FdkJob& job, const Limits& limits);
   static Index fixed_bytes(const FdkJob& job, const Limits& limits);
@@ -27,9 +28,9 @@ class BatchFilter {
   Kernel kernel_;
   Pacer pacer_;
   Index items_;
-  Index launch_pairs_;  ///< The most that there is room for.
+  Index launch_pairs_;  ///< The most pairs of rows that one launch has room for.
   Index pass_count_;
-  Scratch signals_;
+  ScratchArgument signals_;
   Memory lights_;
   Memory weights_;
   Memory corrections_;

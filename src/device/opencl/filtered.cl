@@ -48,7 +48,7 @@ float load_pixel(FILTERED_IN filtered, int2 size, int view, int column, int row)
 float sample_view(FILTERED_IN filtered, int2 size, int view, int2 anchor, float2 offset) {
   const float2 whole = floor(offset);
   const float2 part = offset - whole;
-  // This is far outside any view, and yet fits an int.
+  // The clamp lies far outside any view, and yet fits an int.
   const int2 pixel = anchor + convert_int2(clamp(whole, -0x1p24F, 0x1p24F));
   const float2 left = (float2)(load_pixel(filtered, size, view, pixel.x, pixel.y),
                                load_pixel(filtered, size, view, pixel.x, pixel.y + 1));

@@ -7,8 +7,8 @@ typedef struct {
   int sees_tile;
 } LocalHelix;
 
-struct Spread spread_over_tile(float4 form, int side) {
-  const struct Spread spread = {form.w,
+struct CentredInterval spread_over_tile(float4 form, int side) {
+  const struct CentredInterval spread = {form.w,
                                 0.5F * dot(fabs(form.xyz), (float3)(side, side, TILE_DEPTH))};
   return spread;
 }

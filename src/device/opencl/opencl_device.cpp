@@ -39,7 +39,7 @@ class OpenClDevice final : public Device {
     return std::make_unique<OpenClQueue>(*card_, info().name);
   }
 
-  [[nodiscard]] bool only_convolves() const override { return true; }
+  [[nodiscard]] bool fdk_and_convolution_only() const override { return true; }
 
  private:
   /// A forked child lacks the driver's threads, and would wait for them for ever.
@@ -54,7 +54,8 @@ class OpenClDevice final : public Device {
   std::size_t index_;
 };
 
-/// Calls clGetPlatformIDs or clGetDeviceIDs, for which having none is an error.
+/// Calls clGetPlatformIDs or clGetDeviceIDs. Both report an empty list as an error, which is not
+/// one here.
 template <class Id, class Function, class... Arguments>
 std::vector<Id> list(Function function, Arguments... arguments) {
   cl_uint count = 0;
@@ -86,7 +87,7 @@ Discovery discover() {
       });
     }
   });
-  // Cards with memory of their own, then integrated GPUs, then the rest.
+  // Discrete GPUs come first, then integrated GPUs, then all other devices.
   std::ranges::stable_sort(cards, {}, [](const auto& card) {
     return std::pair(!card->limits().gpu, card->limits().in_host_memory);
   });

@@ -14,10 +14,11 @@ OpenClQueue::Traits OpenClQueue::traits() const {
   return traits;
 }
 
-// OpenCL cannot say how much is free, so a quarter is left for a desktop.
+// OpenCL cannot report free memory, so a quarter of the total is assumed to be in use by a desktop.
 Index OpenClQueue::free_memory(Index /*enough*/) const { return card_.limits().memory / 4 * 3; }
 
-// Drivers pin the memory of a buffer that they allocate on the host, and know it when it is mapped.
+// Drivers pin the memory of a buffer that they allocate on the host, and recognise its mapped
+// address in later copies.
 HostBuffer OpenClQueue::allocate_on_host(Index bytes) {
   const Limits& limits = card_.limits();
   if (limits.in_host_memory || bytes > limits.buffer_bytes)
@@ -53,7 +54,7 @@ MemoryUse OpenClQueue::convolution_scratch(Index bytes) const {
 
 bool OpenClQueue::convolve(const Layers& layers, const Convolution& taps, const float* in,
                            float* out) {
-  constexpr Index run = 16;  // As in convolve.cl.
+  constexpr Index run = 16;  // This must equal RUN in convolve.cl.
   const opencl::Queue queue(card_.context(), card_.id());
   Kernel kernel = card_.kernel({}, "convolve");
   const std::span result(out, layers.wanted.size() * layers.slice());

@@ -7,8 +7,8 @@
 
 namespace conebeam::opencl {
 
-/// Filters, back-projects and convolves on an OpenCL device. It takes arrays on the host and copies
-/// them itself, so that the CPU can do every other operation.
+/// Filters, back-projects and convolves on an OpenCL device. The queue takes arrays on the host and
+/// copies them itself, so that the CPU can do every other operation.
 class OpenClQueue final : public cpu::CpuQueue {
  public:
   OpenClQueue(const Card& card, std::string name) : card_(card), name_(std::move(name)) {}

@@ -9,23 +9,25 @@
 
 namespace conebeam::opencl {
 
-/// Cuts one kernel's work into launches that neither freeze a display nor delay a cancellation.
-/// Devices differ a thousandfold in speed, and OpenCL does not tell it, so it is measured.
+/// Cuts one kernel's work into launches that are too short to freeze a display or delay a
+/// cancellation. Devices differ a thousandfold in speed, and OpenCL does not report speed, so the
+/// pacer measures it.
 class Pacer {
  public:
   Pacer(Index compute_units, std::stop_token stop)
       : least_groups_(4 * compute_units), stop_(std::move(stop)) {}
 
-  /// Covers `groups` work-groups with calls of launch(Range) → Event, each for at most `most`, and
-  /// blocks until they are complete. `cost` is in proportion to the time that one group takes.
+  /// Runs `groups` work-groups through calls of launch(Range), which returns an Event, and blocks
+  /// until they are complete. No launch has more than `most` groups. `cost` is proportional to the
+  /// time that one group takes.
   template <class Launch>
-  Period run(Index groups, Index most, Index cost, const Launch& launch) {
+  TimeSpan run(Index groups, Index most, Index cost, const Launch& launch) {
     std::deque<std::pair<Event, Index>> queued;
     Index done = 0;
-    Period whole;
+    TimeSpan whole;
     const auto retire = [&] {
       const auto& [event, count] = queued.front();
-      const Period period = wait_for(event);
+      const TimeSpan period = wait_for(event);
       whole = {done == 0 ? period.begin : whole.begin, period.end};
       done += count;
       work_ += double(count * cost);
@@ -38,7 +40,7 @@ class Pacer {
       const Range range{next, std::min(next + std::min(share, most), groups)};
       queued.emplace_back(launch(range), range.size());
       next = range.end;
-      // One share stays queued, so that the device never waits for the host.
+      // One launch's worth of work stays queued, so that the device never waits for the host.
       while (queued.size() > 1 && next - done > share) retire();
     }
     while (!queued.empty()) retire();
@@ -51,7 +53,8 @@ class Pacer {
   Index least_groups_;
   std::stop_token stop_;
   double work_ = 0;
-  double nanoseconds_ = 1e4;  ///< A coarse clock may see no time pass in the first launches.
+  /// This starts above 0, because a coarse clock may see no time pass in the first launches.
+  double nanoseconds_ = 1e4;
 };
 
 }  // namespace conebeam::opencl

@@ -10,8 +10,9 @@
 namespace conebeam::opencl {
 namespace {
 
-/// The failures that a user can do something about. The others are known by their numbers.
-const char* meaning(cl_int status) {
+/// Describes the failures that a user can do something about. The others are reported only by their
+/// codes.
+const char* describe_status(cl_int status) {
   switch (status) {
     case CL_DEVICE_NOT_AVAILABLE:
       return "the device is not available";
@@ -30,14 +31,15 @@ const char* meaning(cl_int status) {
 
 void check(cl_int status, const char* action) {
   if (status == CL_SUCCESS) return;
-  throw Error(fmt::format("OpenCL failed while {}: {} (code {})", action, meaning(status), status));
+  throw Error(
+      fmt::format("OpenCL failed while {}: {} (code {})", action, describe_status(status), status));
 }
 
 Memory make_buffer(cl_context context, Index bytes, cl_mem_flags flags) {
   return Memory(create("allocating device memory", clCreateBuffer, context, flags, bytes, nullptr));
 }
 
-Period wait_for(const Event& event) {
+TimeSpan wait_for(const Event& event) {
   cl_event handle = event.get();
   check(clWaitForEvents(1, &handle), "running");
   return {query<cl_ulong>(clGetEventProfilingInfo, handle, CL_PROFILING_COMMAND_START),
@@ -53,7 +55,7 @@ Queue::~Queue() {
   clReleaseCommandQueue(queue_);
 }
 
-Period Queue::write(const Memory& to, Index offset, std::span<const std::byte> from) const {
+TimeSpan Queue::write(const Memory& to, Index offset, std::span<const std::byte> from) const {
   cl_event event = nullptr;
   check(clEnqueueWriteBuffer(queue_, to.get(), CL_FALSE, offset, from.size(), from.data(), 0,
                              nullptr, &event),
@@ -61,7 +63,7 @@ Period Queue::write(const Memory& to, Index offset, std::span<const std::byte> f
   return wait_for(Event(event));
 }
 
-Period Queue::read(const Memory& from, Index offset, std::span<std::byte> to) const {
+TimeSpan Queue::read(const Memory& from, Index offset, std::span<std::byte> to) const {
   cl_event event = nullptr;
   check(clEnqueueReadBuffer(queue_, from.get(), CL_FALSE, offset, to.size(), to.data(), 0, nullptr,
                             &event),
@@ -90,7 +92,7 @@ void Kernel::set(cl_uint index, const Memory& memory) {
   set_bytes(index, sizeof(cl_mem), static_cast<const void*>(&handle));
 }
 
-void Kernel::set(cl_uint index, const Scratch& scratch) {
+void Kernel::set(cl_uint index, const ScratchArgument& scratch) {
   if (scratch.buffer) {
     set(index, scratch.buffer);
   } else {

@@ -1,6 +1,6 @@
 #pragma once
 
-// Owners for OpenCL's handles, and its calls with exceptions for errors.
+// RAII owners for OpenCL's handles, and wrappers that turn its errors into exceptions.
 
 #include <CL/cl.h>
 
@@ -16,7 +16,7 @@
 
 namespace conebeam::opencl {
 
-/// Throws Error, saying what was being done.
+/// If `status` is a failure, throws an Error that names the action.
 void check(cl_int status, const char* action);
 
 inline constexpr Index float_bytes = sizeof(float);
@@ -70,13 +70,13 @@ Memory make_table(cl_context context, std::span<const T> values) {
 }
 
 /// When a command ran, in nanoseconds on the device's clock.
-struct Period {
+struct TimeSpan {
   cl_ulong begin = 0;
   cl_ulong end = 0;
 };
 
 /// Blocks until the command is complete.
-Period wait_for(const Event& event);
+TimeSpan wait_for(const Event& event);
 
 /// Runs commands in order. Any thread may use it.
 class Queue {
@@ -89,15 +89,15 @@ class Queue {
   [[nodiscard]] cl_command_queue get() const { return queue_; }
 
   /// Both block until the copy is complete. Offsets are in bytes.
-  Period write(const Memory& to, Index offset, std::span<const std::byte> from) const;
-  Period read(const Memory& from, Index offset, std::span<std::byte> to) const;
+  TimeSpan write(const Memory& to, Index offset, std::span<const std::byte> from) const;
+  TimeSpan read(const Memory& from, Index offset, std::span<std::byte> to) const;
 
  private:
   cl_command_queue queue_;
 };
 
-/// As a kernel's argument, this much local memory; or else the buffer, if there is one.
-struct Scratch {
+/// A kernel argument that is `buffer` if that exists, and otherwise `local_bytes` of local memory.
+struct ScratchArgument {
   Index local_bytes = 0;
   Memory buffer;
 };
@@ -105,12 +105,13 @@ struct Scratch {
 /// OpenCL C's int2.
 inline cl_int2 int2(Index x, Index y) { return {{cl_int(x), cl_int(y)}}; }
 
-/// One thread at a time may launch it.
+/// A compiled kernel. Only one thread at a time may launch it.
 class Kernel {
  public:
   Kernel(cl_program program, const char* name, cl_device_id device);
 
-  /// A power of two, and no more than 256, past which no device gains.
+  /// The work-group size to use. It is a power of two and at most 256, since no device gains from
+  /// more.
   [[nodiscard]] Index max_items() const { return max_items_; }
 
   /// Starts `groups` work-groups, each a row of `items`. An Index is passed as an int.
@@ -128,7 +129,7 @@ class Kernel {
   void set(cl_uint index, float value) { set_bytes(index, sizeof(value), &value); }
   void set(cl_uint index, cl_int2 value) { set_bytes(index, sizeof(value), &value); }
   void set(cl_uint index, const Memory& memory);
-  void set(cl_uint index, const Scratch& scratch);
+  void set(cl_uint index, const ScratchArgument& scratch);
   Event enqueue(const Queue& queue, std::array<Index, 2> groups, Index items);
 
   Owner<cl_kernel, clReleaseKernel> kernel_;

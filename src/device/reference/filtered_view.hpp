@@ -12,7 +12,7 @@
 
 namespace conebeam::reference {
 
-/// One view's band, filtered in double, and what it adds to any voxel.
+/// One view's band of rows, filtered in double, which can be back-projected to any voxel.
 class FilteredView {
  public:
   /// Steps 1 and 2 of an FdkJob. Each row's bad pixels are added to `bad_pixels`.
@@ -54,7 +54,7 @@ class FilteredView {
   /// [row][filtered column].
   [[nodiscard]] std::span<const double> pixels() const { return pixels_; }
 
-  /// Step 3, for one voxel.
+  /// Step 3 of an FdkJob, for one voxel.
   [[nodiscard]] double contribution(Vec3 voxel) const {
     const double depth = matrix_.depth(voxel);
     const double u = matrix_.column(voxel) / depth;

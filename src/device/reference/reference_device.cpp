@@ -1,4 +1,5 @@
-// The oracle: plain loops in double, short enough to check by eye.
+// The reference device, which the other devices are tested against. It uses plain loops in double,
+// which are short enough to check by eye.
 
 #include <tbb/parallel_for.h>
 #include <tbb/task_arena.h>

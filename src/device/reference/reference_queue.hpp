@@ -33,10 +33,10 @@ void walk_ray(const Projection& part, Index ray, const Visit& visit) {
   const Size3 size = part.grid.size;
   const Size3 strides{1, size[0], size[0] * size[1]};
   for (Index plane = 0; plane < size[a]; ++plane) {
-    const double t = (first_of(size[a]) + double(plane) - start[a]) / d[a];
+    const double t = (first_coordinate(size[a]) + double(plane) - start[a]) / d[a];
     if (!view.parallel && t <= 0) continue;
-    const double at_b = start[b] + t * d[b] - first_of(size[b]);
-    const double at_c = start[c] + t * d[c] - first_of(size[c]);
+    const double at_b = start[b] + t * d[b] - first_coordinate(size[b]);
+    const double at_c = start[c] + t * d[c] - first_coordinate(size[c]);
     for (const double i : {std::floor(at_b), std::floor(at_b) + 1}) {
       for (const double j : {std::floor(at_c), std::floor(at_c) + 1}) {
         if (i < 0 || i >= double(size[b]) || j < 0 || j >= double(size[c])) continue;

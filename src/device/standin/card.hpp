@@ -1,11 +1,11 @@
 #pragma once
 
-// The stand-in card lets a machine with no GPU test all that is above the seam. It computes with
-// the CPU's kernels, but is as strict as a real card:
+// The stand-in card lets a machine with no GPU test all the code that calls a Queue. It computes
+// with the CPU's kernels, but is as strict as a real card:
 //
-//  - Its memory is its own, small, and starts out as NaN. Operations refuse any other memory.
-//  - Work is only queued, and is done late. So a transfer that does not wait for it gives a wrong
-//    result every time.
+//  - It has a small memory of its own, which starts out as NaN. Operations refuse any other memory.
+//  - Work is queued, and is done as late as possible. So a transfer that does not wait for the work
+//    gives a wrong result every time.
 //  - It runs only the element kernels that the build would compile for CUDA.
 
 #include <map>
@@ -32,15 +32,16 @@ class CardMemory {
   /// Throws Error if the card is full.
   [[nodiscard]] Memory allocate(Index floats);
 
-  /// Counts bytes that a CPU kernel allocates for itself as the card's, while the result lasts.
+  /// Charges the card for memory that a CPU kernel allocates for itself, until the result is
+  /// destroyed.
   [[nodiscard]] std::shared_ptr<void> reserve(Index bytes);
 
-  /// Throws Error unless so many bytes from `start` are within one allocation.
+  /// Throws Error unless the `bytes` from `start` on lie within one allocation.
   void require_inside(const void* start, Index bytes) const;
 
   [[nodiscard]] Index free_bytes() const;
 
-  /// The most that was in use at once since this was last asked.
+  /// Returns the most bytes that were in use at once since the previous call.
   Index take_peak();
 
  private:
@@ -56,7 +57,7 @@ class CardMemory {
 std::set<std::string_view>& listed_kernels();
 
 template <class... Kernels>
-bool enlist(KernelList<Kernels...> /*list*/) {
+bool register_kernels(KernelList<Kernels...> /*list*/) {
   (listed_kernels().insert(typeid(Kernels).name()), ...);
   return true;
 }

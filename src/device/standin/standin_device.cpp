@@ -11,7 +11,7 @@ namespace {
 
 constexpr Index float_bytes = sizeof(float);
 
-/// Work that has been queued, and waits until somebody needs its results.
+/// A list of queued work, which runs only when a caller needs the results.
 class Stream {
  public:
   void push(std::function<void()> work) {
@@ -52,7 +52,8 @@ class StandinRowFilter final : public RowFilter {
       : stream_(stream), memory_(memory), job_(job), filter_(std::move(filter)) {}
 
   void set_band(Band band) override {
-    stream_.finish();  // The CPU's filter clears the views that queued work is still to read.
+    // The CPU's filter is about to clear views that queued work still has to read.
+    stream_.finish();
     rows_ = band.rows.size();
     filter_->set_band(std::move(band));
   }
@@ -157,7 +158,7 @@ class StandinQueue final : public cpu::CpuQueue {
   void finish() override { stream_.finish(); }
 
   double for_each(Size3 box, const ElementKernel& kernel) override {
-    if (!listed_kernels().contains(kernel.name)) throw unlisted(kernel);
+    if (!listed_kernels().contains(kernel.name)) throw unlisted_kernel_error(kernel);
     if (kernel.sums) {
       stream_.finish();
       return CpuQueue::for_each(box, kernel);

@@ -1,5 +1,5 @@
-// Sums over many values. None depends on the order in which threads end: parts are merged in a
-// fixed order, and atomics add only integers.
+// Moments and histograms. No result depends on the order in which threads finish: partial sums are
+// merged in a fixed order, and atomics add only integers.
 
 #include "device/cuda/runtime.hpp"
 #include "device/cuda/slabs.hpp"
@@ -9,10 +9,11 @@ namespace {
 
 constexpr int threads = 256;
 
-/// A thread's share. Its sums are about its first value, which is near enough to the mean.
-class Running {
+/// One thread's moments. Its sums are taken about its first value, which is close enough to the
+/// mean to avoid cancellation.
+class RunningMoments {
  public:
-  __device__ explicit Running(float first) : shift_(isfinite(first) ? first : 0) {}
+  __device__ explicit RunningMoments(float first) : shift_(isfinite(first) ? first : 0) {}
 
   __device__ void add(float value) {
     const bool finite = isfinite(value);
@@ -43,7 +44,7 @@ class Running {
 __global__ void __launch_bounds__(threads) take_moments(Selection selection, Moments* parts) {
   const Index first = Index{blockIdx.x} * threads + threadIdx.x;
   const Index stride = Index{gridDim.x} * threads;
-  Running running(first < selection.count && selection.has(first) ? selection[first] : 0);
+  RunningMoments running(first < selection.count && selection.has(first) ? selection[first] : 0);
   const bool aligned = reinterpret_cast<std::uintptr_t>(selection.values) % sizeof(float4) == 0;
   const Index fours = selection.is_plain() && aligned ? selection.count / 4 : 0;
 #pragma unroll 4
@@ -68,13 +69,13 @@ __global__ void __launch_bounds__(threads) take_moments(Selection selection, Mom
 __global__ void count_values(Selection selection, HistogramBins bin_of, Count* counts) {
   const Index k = Index{blockIdx.x} * threads + threadIdx.x;
   const int bin = k < selection.count && selection.has(k) ? bin_of(selection[k]) : -1;
-  // Neighbours often share a bin, and then one of them counts for all.
+  // Neighbouring values often share a bin, and then one lane adds the count for all of them.
   const unsigned alike = __match_any_sync(~0U, bin);
   if (bin >= 0 && __ffs(alike) - 1 == threadIdx.x % 32)
     atomicAdd(&counts[bin], Count(__popc(alike)));
 }
 
-/// So many samples cannot overflow a block's 32-bit counts.
+/// This many samples cannot overflow a block's 32-bit counts.
 constexpr int block_samples = 2048;
 
 __global__ void count_pairs(JointSamples samples, Count* counts) {

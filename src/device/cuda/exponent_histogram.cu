@@ -2,23 +2,23 @@
 #include <cmath>
 #include <numeric>
 
-#include "device/cuda/octaves.hpp"
+#include "device/cuda/exponent_histogram.hpp"
 #include "device/cuda/runtime.hpp"
 
 namespace conebeam::cuda {
 namespace {
 
-constexpr int block_threads = Octaves::exponents;
+constexpr int block_threads = ExponentHistogram::exponents;
 constexpr int exponent_of_one = 127;
 
 __global__ void count_exponents(const float* __restrict__ values, Index count, Count* counts) {
-  __shared__ unsigned own[Octaves::exponents];
+  __shared__ unsigned own[ExponentHistogram::exponents];
   own[threadIdx.x] = 0;
   __syncthreads();
 #pragma unroll 8
   for (Index first = blockIdx.x * block_threads; first < count;
        first += gridDim.x * block_threads) {
-    // Without their signs, floats sort as their bits do, and NaNs come last.
+    // Without their signs, floats are ordered as their bit patterns are, and NaNs come last.
     const Index k = first + threadIdx.x;
     unsigned bits = k < count ? __float_as_uint(values[k]) & 0x7FFF'FFFF : 0;
     for (int lanes = 1; lanes < 8; lanes *= 2) bits = max(bits, __shfl_xor_sync(~0U, bits, lanes));
@@ -30,7 +30,8 @@ __global__ void count_exponents(const float* __restrict__ values, Index count, C
 
 }  // namespace
 
-Octaves::Octaves(Queue& queue, cudaStream_t stream, const float* values, Index count) {
+ExponentHistogram::ExponentHistogram(Queue& queue, cudaStream_t stream, const float* values,
+                                     Index count) {
   constexpr Index most_blocks = 1024;
   const QueueArray<Count> counts(queue, exponents);
   clear(counts.get(), exponents, stream);
@@ -40,7 +41,7 @@ Octaves::Octaves(Queue& queue, cudaStream_t stream, const float* values, Index c
   counts_ = counts.read(exponents);
 }
 
-std::optional<float> Octaves::bound(float limit) const {
+std::optional<float> ExponentHistogram::bound(float limit) const {
   constexpr int most_extreme = 80;
   if (counts_.back() > 0) return {};
   for (int exponent = exponents - 2; exponent >= 0; --exponent) {
@@ -52,7 +53,7 @@ std::optional<float> Octaves::bound(float limit) const {
   return {};
 }
 
-bool Octaves::all_reach(float least) const {
+bool ExponentHistogram::all_reach(float least) const {
   constexpr Count rarity = 8192;
   const auto split = counts_.begin() + std::ilogb(least) + exponent_of_one;
   return std::reduce(split, counts_.end()) >= rarity * std::reduce(counts_.begin(), split);
