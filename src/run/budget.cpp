@@ -26,7 +26,7 @@ class TooLittleMemory : public InputError {
 
   bool of_host_budget;
   Index needed;
-  std::string_view advice;  ///< It is a literal.
+  std::string_view advice;  ///< This views a string literal, so it never dangles.
 
  private:
   static constexpr Index mebibyte = 1 << 20;

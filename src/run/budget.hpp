@@ -1,6 +1,7 @@
 #pragma once
 
-// The one meaning of --memory and --device-memory, for every job.
+// The memory budgets. --memory and --device-memory mean the same for every job, and are defined
+// here.
 
 #include <functional>
 #include <string_view>
@@ -13,7 +14,7 @@ struct Budgets {
   Index host = 0;     ///< In bytes. 0 takes half of what is free, or more if the job needs it.
   Index device = 0;   ///< For each card. 0 takes 90% of what is free there.
   int threads = 0;    ///< 0 uses every core.
-  int processes = 1;  ///< Those on this host among which the default is divided.
+  int processes = 1;  ///< The processes on this host that share the default budget.
 
   /// The least that the job's other tasks need, so that a refusal asks for enough to run them all.
   MemoryUse least;
@@ -22,19 +23,21 @@ struct Budgets {
   /// Throws InputError if a value is negative.
   void validate() const;
 
-  /// What a job may take of the host's memory. Throws InputError, with the minimum, if that is less
-  /// than it has `needed`.
+  /// The host memory that a job may take. If that is less than `needed`, throws an InputError that
+  /// names the minimum.
   [[nodiscard]] Index host_limit(Index needed) const;
 
-  /// The same for a card. The answer may be too low, as long as it is more than is `wanted`.
+  /// The same for a card. The answer may be an underestimate, provided that it is at least
+  /// `wanted`.
   [[nodiscard]] Index device_limit(const Queue& queue, Index needed, Index wanted) const;
 
-  /// Throws InputError unless this fits.
+  /// Throws InputError unless `use` fits both budgets.
   void require(const Queue& queue, MemoryUse use) const;
 };
 
-/// Calls `plan` with a host budget, to plan several steps of a job. If a step refuses the budget,
-/// the later ones are planned with more, so that the refusal names enough for them all.
+/// Calls `plan`, which plans several steps of a job within a host budget. If a step refuses the
+/// budget, `plan` is called again with larger ones, so that the final refusal names enough memory
+/// for all the steps.
 void plan_steps(Index budget, const std::function<void(Index budget)>& plan);
 
 }  // namespace conebeam

@@ -11,16 +11,16 @@
 
 namespace conebeam {
 
-/// The scheduler as lanes' threads meet it: locked, on the real clock, and able to stop a lane.
+/// A thread-safe wrapper of the Scheduler, which supplies the real time and can stop a lane.
 class Dispatcher {
  public:
   Dispatcher(Range layers, const std::vector<LaneSpeed>& lanes)
       : scheduler_(layers, lanes), stops_(lanes.size()) {}
 
-  /// Requested when a lane is to read and sum no more.
+  /// A stop is requested from this source when the lane should read and sum no more.
   [[nodiscard]] std::stop_source stop_source(int lane) const { return stops_[lane]; }
 
-  /// Waits for a lane's next slab. Gives none when it is to have no more.
+  /// Waits for a lane's next slab. Returns nothing when the lane will get no more.
   std::optional<Range> claim(int lane) {
     const std::stop_token stop = stops_[lane].get_token();
     std::unique_lock lock(mutex_);
@@ -29,7 +29,7 @@ class Dispatcher {
       for (const int other : answer.dismissed) stops_[other].request_stop();
       if (!answer.layers.empty()) return answer.layers;
       if (answer.finished) break;
-      // Time alone can show that another lane has stalled.
+      // The wait has a timeout, because a stalled lane sends no signal.
       completed_.wait_for(lock, std::chrono::milliseconds(5));
     }
     return std::nullopt;

@@ -1,8 +1,8 @@
-// Each lane has three threads, joined by pools of buffers:
+// Each lane, which is one device's pipeline, has three threads, joined by pools of buffers:
 //
 //     input → read ═ staging buffers ═ work ═ accumulators ═ write → output
 //
-// so one chunk is read while another is worked on and the slab before is written. A single lane
+// So one chunk is read while another is worked on and the previous slab is written. A single lane
 // with nothing to read or write runs on the caller's thread, since threads would only delay it.
 
 #include "run/executor.hpp"
@@ -28,8 +28,8 @@ double fraction_after(const Chunk& chunk) {
   return double(chunk.layers.end - all.begin) / double(all.size());
 }
 
-LaneResult run_in_turn(const Task& task, Queue& queue, const Tiling& tiling,
-                       const std::function<void(double)>& report) {
+LaneResult run_sequentially(const Task& task, Queue& queue, const Tiling& tiling,
+                            const std::function<void(double)>& report) {
   Range slab;
   const auto report_slab = [&](double done) {
     report((double(slab.begin - task.layers.begin) + done * double(slab.size())) /
@@ -80,7 +80,7 @@ class ThreadedLane {
       const auto& [chunk, staging] = *next;
       if (chunk.starts_slab()) accumulator = free_accumulators_.pop(stop_);
       if (!accumulator) break;
-      rest_during_fork();
+      pause_during_fork();
       lane_.add(chunk, *staging, *accumulator);
       free_staging_.push(staging);
       if (!chunk.ends_slab()) {
@@ -105,7 +105,8 @@ class ThreadedLane {
   [[nodiscard]] LaneResult result() const { return {written_, lane_.timeline().spans()}; }
 
  private:
-  /// The pool fills as it is used, so that the first chunk does not wait for all of it.
+  /// Staging buffers are allocated as they are first needed, so the first chunk does not wait for
+  /// the whole pool.
   std::optional<Lane::Staging*> take_staging() {
     if (std::ssize(staging_) == tiling_.staging_buffers) return free_staging_.pop(stop_);
     return &staging_.emplace_back(lane_.allocate_staging());
@@ -128,7 +129,8 @@ class ThreadedLane {
 
 std::vector<LaneResult> run_on_threads(const Task& task, const Queues& queues, const Plan& plan,
                                        const std::function<void(double)>& report) {
-  // A caller's stream may be another one on each thread, so work is never left in it between them.
+  // A caller's stream may mean a different stream on each thread, as CUDA's per-thread stream does.
+  // So a queue is drained before another thread uses it.
   for (const LanePlan& lane : plan.lanes) queues[lane.queue]->finish();
   std::vector<LaneSpeed> speeds(plan.lanes.size());
   std::ranges::transform(plan.lanes, speeds.begin(), &LanePlan::speed);
@@ -138,7 +140,8 @@ std::vector<LaneResult> run_on_threads(const Task& task, const Queues& queues, c
   report_done();
 
   std::vector<std::optional<ThreadedLane>> lanes(plan.lanes.size());
-  ThreadGroup threads;  // After the lanes, so that its threads have ended before they go.
+  // This is declared after the lanes, so that its threads end before the lanes are destroyed.
+  ThreadGroup threads;
   for (int k = 0; k < std::ssize(lanes); ++k) {
     threads.spawn([&, k] {
       const LanePlan& own = plan.lanes[k];
@@ -178,7 +181,7 @@ std::vector<LaneResult> execute(const Task& task, const Queues& queues, const Pl
     return run_on_threads(task, queues, plan, report);
 
   LaneResult result;
-  with_threads(plan.threads, [&] { result = run_in_turn(task, queue, first.tiling, report); });
+  with_threads(plan.threads, [&] { result = run_sequentially(task, queue, first.tiling, report); });
   return {std::move(result)};
 }
 

@@ -13,9 +13,10 @@ struct LaneResult {
   std::vector<Timeline::Span> spans;
 };
 
-/// Runs a task as planned, on queues like those that it was planned for. It may also be a smaller
-/// task of the same kind. Progress is told on the caller's thread, and Cancelled is thrown if it
-/// asks for that. Work on outputs that are in place may still be queued on return.
+/// Runs a task as planned, on queues like those that the plan was made for. The task may also be a
+/// smaller one of the same kind as the planned one. `progress` is called on the caller's thread,
+/// and Cancelled is thrown if it returns false. Work on outputs that are written in place may still
+/// be queued on return.
 std::vector<LaneResult> execute(const Task& task, const Queues& queues, const Plan& plan,
                                 const Progress& progress);
 

@@ -16,14 +16,14 @@ struct Chunk {
   [[nodiscard]] bool ends_slab() const { return layers.end == whole.region.layers.end; }
 };
 
-/// One device's buffers for a task, and the moves of data among them:
+/// A lane is one device's pipeline for a task. It owns the buffers, and moves data among them:
 ///
 ///     input → read() → staging buffer → add() → batch → worker → accumulator → write() → output
 ///
-/// It has no threads of its own. One thread may read, another add and a third write.
+/// A lane has no threads of its own. One thread may read, another add and a third write.
 class Lane {
  public:
-  /// Told what fraction of the current slab is done. It may throw Cancelled.
+  /// Receives the fraction of the current slab that is done. It may throw Cancelled.
   using Report = std::function<void(double)>;
 
   /// A staging buffer for each input that is staged.
@@ -39,33 +39,36 @@ class Lane {
   [[nodiscard]] Staging allocate_staging();
   void read(const Chunk& chunk, const Staging& staging);
 
-  /// Takes the chunks of a slab in order. The staging buffers are free again on return.
+  /// Uploads a chunk, and runs the worker once its batch is complete. A slab's chunks must come in
+  /// order. The staging buffers are free again on return.
   void add(const Chunk& chunk, const Staging& staging, int accumulator);
 
-  /// Follows the last chunk of a slab that is going to be written.
+  /// Must be called after the last chunk of a slab that is going to be written.
   void end();
 
-  /// Stops early if `abort` is requested.
+  /// Writes a finished slab to the outputs. It stops early if `abort` is requested.
   void write(Range slab, int accumulator, const std::stop_token& abort);
 
   [[nodiscard]] const Timeline& timeline() const { return timeline_; }
 
  private:
-  /// An input's batch in the queue's memory, unless the worker uses it where it is.
-  struct Intake {
+  /// Holds an input's batch in the queue's memory. `batch` is null if the worker uses the input
+  /// where it is.
+  struct InputBuffer {
     Route route;
     Memory batch;
-    Region held;  ///< What the batch holds of an array, which then need not be copied again.
+    /// The region of an array that `batch` already holds, which need not be copied again.
+    Region held;
   };
 
-  struct Outlet {
+  struct OutputBuffers {
     Route route;
     std::vector<Memory> accumulators;
-    HostBuffer layers;  ///< One for each writer.
+    HostBuffer layers;  ///< Room for one layer for each writer thread.
   };
 
-  [[nodiscard]] const std::byte* take_in(std::size_t index, const Chunk& chunk,
-                                         const Staging& staging);
+  [[nodiscard]] const std::byte* upload_chunk(std::size_t index, const Chunk& chunk,
+                                              const Staging& staging);
   void write_output(std::size_t index, Range slab, int accumulator, const std::stop_token& abort);
   void free_inputs();
 
@@ -74,11 +77,12 @@ class Lane {
   Tiling tiling_;
   Report report_;
   Timeline timeline_;
-  std::vector<Intake> intakes_;
-  std::vector<Outlet> outlets_;
+  std::vector<InputBuffer> input_buffers_;
+  std::vector<OutputBuffers> output_buffers_;
   Chunk current_;
-  bool inputs_in_use_ = false;      ///< By work that may still be queued.
-  std::unique_ptr<Worker> worker_;  ///< Last, so that it goes before the buffers that it uses.
+  bool inputs_in_use_ = false;  ///< Queued work may still be reading the inputs.
+  /// This is last, so that it is destroyed before the buffers that it uses.
+  std::unique_ptr<Worker> worker_;
 };
 
 }  // namespace conebeam

@@ -24,7 +24,8 @@ Plan plan_in_arena(const Task& task, const Queues& queues, const Budgets& budget
     all_least = all_least + least.emplace_back(tiler.smallest().memory);
     all_ideal = all_ideal + ideal.emplace_back(tiler.ideal(threads).memory);
   }
-  // Finding what is free takes longer than a small task does, so only what is needed is asked.
+  // Querying the free memory takes longer than a small task does, so it is skipped if the task
+  // needs none.
   const Index spare_host =
       all_ideal.host > 0 ? budgets.host_limit(all_least.host) - all_least.host : 0;
 
@@ -32,7 +33,7 @@ Plan plan_in_arena(const Task& task, const Queues& queues, const Budgets& budget
     const Queue& queue = *queues[used[lane]];
     MemoryUse limit{.host = least[lane].host + spare_host / std::ssize(used)};
     if (ideal[lane].device + task.resident.device > 0) {
-      // A device that is listed twice shares its memory with itself.
+      // If a device is listed more than once, its lanes share its memory.
       const Index sharers = std::ranges::count(used, queue.device(),
                                                [&](std::size_t k) { return queues[k]->device(); });
       const Index held = task.resident.device;

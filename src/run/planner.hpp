@@ -12,7 +12,7 @@ namespace conebeam {
 
 /// A lane is one device's part in a task.
 struct LanePlan {
-  std::size_t queue = 0;  ///< Its place among the queues that the plan was made for.
+  std::size_t queue = 0;  ///< The lane's index among the queues that the plan was made for.
   Tiling tiling;
   LaneSpeed speed;
 };
@@ -20,7 +20,7 @@ struct LanePlan {
 struct Plan {
   std::vector<LanePlan> lanes;
   int threads = 1;
-  std::vector<std::string> notes;  ///< On devices that were left out, or that a budget slows.
+  std::vector<std::string> notes;  ///< Notes on devices that were left out, or that a budget slows.
 };
 
 /// Divides the budgets among the devices, and chooses the tiles of each. It allocates nothing.

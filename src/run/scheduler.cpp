@@ -7,11 +7,11 @@
 namespace conebeam {
 namespace {
 
-/// Until a lane has worked this long, starting up hides its speed.
+/// Until a lane has worked for this many seconds, start-up costs hide its speed.
 constexpr double settling_s = 0.05;
 
-/// A lane claims this much of its fair share, which leaves room to correct the estimate.
-constexpr double caution = 0.6;
+/// A lane claims this fraction of its fair share, which leaves room to correct the estimate.
+constexpr double claim_fraction = 0.6;
 
 }  // namespace
 
@@ -26,7 +26,7 @@ double Scheduler::Lane::partial() const {
 }
 
 double Scheduler::Lane::rate(double now) const {
-  // The guess counts as a short stretch of work, so measurement soon outweighs it.
+  // The initial estimate counts as a short stretch of work, so measurement soon outweighs it.
   const double time = busy_s + (slabs.empty() ? 0 : now - since);
   const double done = double(completed) + partial();
   const double guess = std::min(expected.layers_per_s * settling_s, std::max(done, held()));
@@ -41,7 +41,8 @@ void Scheduler::Lane::clock(double now) {
 Scheduler::Scheduler(Range layers, const std::vector<LaneSpeed>& lanes)
     : total_(layers.size()), pool_{layers} {
   for (const LaneSpeed& expected : lanes) lanes_.push_back({expected});
-  // Otherwise the lane that starts first would take all of a small job.
+  // Every lane's first slab is reserved now. Otherwise the lane that starts first would take all of
+  // a small job.
   for (int lane = 0; lane < std::ssize(lanes_); ++lane) lanes_[lane].reserved = take(lane, 0);
 }
 
@@ -51,7 +52,7 @@ Range Scheduler::take(int lane, double now) {
   const double rate = self.rate(now);
   const double backlog = self.held() - self.partial();
   double other_rates = 0;
-  double other_work = 0;  // The pool's, and what other lanes hold.
+  double other_work = 0;  // The layers in the pool, plus those that other lanes still have to do.
   bool fastest = true;
   for (const Range range : pool_) other_work += double(range.size());
   for (const Lane& other : lanes_) {
@@ -66,7 +67,8 @@ Range Scheduler::take(int lane, double now) {
     const double share = (other_work + backlog) * rate / (rate + other_rates) - backlog;
     const Index multiple = self.expected.layer_multiple;
     count = std::min(
-        count, multiple * Index(std::max(std::ceil(caution * share / double(multiple)), 1.0)));
+        count,
+        multiple * Index(std::max(std::ceil(claim_fraction * share / double(multiple)), 1.0)));
     const bool late = (backlog + double(count)) / rate > other_work / other_rates;
     if (late && !(fastest && self.slabs.empty())) return {};
   }
@@ -89,7 +91,7 @@ std::vector<int> Scheduler::dismiss_stragglers(int lane, double now) {
     other.slabs.clear();
     other.dismissed = true;
     dismissed.push_back(k);
-    break;  // This lane is idle no more.
+    break;  // The claiming lane now has work, so one dismissal is enough.
   }
   return dismissed;
 }

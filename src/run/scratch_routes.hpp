@@ -1,14 +1,14 @@
 #pragma once
 
-// A task's arrays that are in scratch files. They are read and written a layer at a time, as any
-// other file is, so the budget covers their tiles.
+// Routes a task's arrays that are in scratch files. They are read and written a layer at a time,
+// like any other file, so the budget covers their tiles.
 
 #include "device/scratch.hpp"
 #include "run/task.hpp"
 
 namespace conebeam {
 
-/// Takes an input that is an array of floats on the host.
+/// Makes an input, which must be an array of floats on the host, be read through the scratch queue.
 inline void read_by_layers(Input& input, const Scratch& scratch) {
   input.is_array = false;
   input.read = [&queue = scratch.queue(), array = input.array, layer_bytes = input.layer_bytes,
@@ -19,7 +19,7 @@ inline void read_by_layers(Input& input, const Scratch& scratch) {
   };
 }
 
-/// Takes an output that is an array on the host.
+/// Makes an output, which must be an array on the host, be written through the scratch queue.
 inline void write_by_layers(Output& output, const Scratch& scratch) {
   output.is_array = false;
   output.write = [&queue = scratch.queue(), array = output.array](Index layer,

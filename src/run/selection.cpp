@@ -7,8 +7,8 @@
 namespace conebeam {
 namespace {
 
-/// A device with less than this share of the speed would take more from the others, in threads
-/// and in rows read twice, than it gave.
+/// A device with less than this fraction of the best speed would cost the others more, in threads
+/// and in rows read twice, than it would contribute.
 constexpr double least_share = 0.05;
 
 }  // namespace

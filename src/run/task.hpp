@@ -35,25 +35,27 @@ struct Tile {
 /// How data reach a device, or leave it.
 enum class Route {
   in_place,  ///< The device works on the caller's array.
-  copied,    ///< They are copied between the caller's array and the device.
-  staged,    ///< Threads read or write them through buffers on the host.
+  copied,    ///< The data are copied between the caller's array and the device.
+  staged,    ///< Threads read or write the data through buffers on the host.
 };
 
 struct Input {
   Index layer_bytes = 0;
   Index row_bytes = 0;  ///< If it is not 0, a tile takes only its own rows of each layer.
 
-  /// Reads a tile's part of one layer. It is called from many threads, unless there is an array.
+  /// Reads a tile's part of one layer. Many threads call it at once. It is not called if the array
+  /// can be used instead.
   std::function<void(Index layer, Range rows, std::span<std::byte> out)> read;
-  Index working_bytes = 0;  ///< What one call of `read` takes for itself.
+  Index working_bytes = 0;  ///< The working memory of one call of `read`.
   bool reads_bands = true;  ///< Reading some rows costs less than reading the whole layer.
   bool live = false;        ///< Layers arrive in order over time, and `read` waits for them.
 
-  bool is_array = false;  ///< All layers are in memory, at `array`, which planning does not need.
+  /// All layers are in memory, at `array`. That pointer may be unset while planning.
+  bool is_array = false;
   Place place;
   const std::byte* array = nullptr;
 
-  /// Of one layer in a tile that has so many rows.
+  /// The bytes of one layer in a tile that has `rows` rows.
   [[nodiscard]] Index bytes(Index rows) const {
     return row_bytes > 0 ? rows * row_bytes : layer_bytes;
   }
@@ -63,9 +65,10 @@ struct Input {
 struct Output {
   Index layer_floats = 0;
 
-  /// Takes one layer. It is called from many threads and in any order, unless there is an array.
+  /// Receives one layer. Many threads call it, in any order of the layers. It is not called if the
+  /// array can be used instead.
   std::function<void(Index layer, std::span<const float> values)> write;
-  Index working_bytes = 0;  ///< What one call of `write` takes for itself.
+  Index working_bytes = 0;  ///< The working memory of one call of `write`.
 
   bool is_array = false;  ///< As for an Input.
   Place place;
@@ -76,42 +79,44 @@ struct Output {
 struct TileShape {
   Index slab = 1;         ///< Layers of the outputs.
   Index batch = 1;        ///< Layers of the inputs.
-  Index rows = 0;         ///< Of the inputs' band.
-  int accumulators = 1;   ///< 2 lets one slab leave while the next is being made.
+  Index rows = 0;         ///< The rows of the inputs' band.
+  int accumulators = 1;   ///< With 2, one slab can be written while the next is being made.
   Index spare_bytes = 0;  ///< The part of Needs::useful_spare_bytes that there is room for.
 };
 
 /// What a task wants of one device.
 struct Needs {
-  Index slab = 1;                ///< The slab that it works best with, and the most it takes.
+  Index slab = 1;                ///< The best thickness of a slab, which is also the largest.
   Index slab_multiple = 1;       ///< Slabs waste nothing if their layers are a multiple of this.
-  Index batch = 1;               ///< Likewise the batch, if the task `sums`.
-  double layers_per_s = 1;       ///< A guess at its speed, to share out the first slabs.
-  Index useful_spare_bytes = 0;  ///< Memory that makes it faster, but that it can do without.
+  Index batch = 1;               ///< The best and largest batch, if the task `sums`.
+  double layers_per_s = 1;       ///< An estimate of the speed, for sharing out the first slabs.
+  Index useful_spare_bytes = 0;  ///< Optional memory that makes the worker faster.
 
-  /// An upper bound on what its worker allocates.
+  /// An upper bound on the memory that the worker allocates for tiles of some shape.
   std::function<MemoryUse(const TileShape&)> memory = [](const TileShape&) { return MemoryUse{}; };
 };
 
 /// A tile's arrays in the queue's memory.
 struct Operands {
-  std::vector<const std::byte*> inputs;  ///< From the first layer of the tile's region.
-  std::vector<float*> outputs;  ///< From the slab's first layer. None if the task `keeps_slabs`.
+  std::vector<const std::byte*> inputs;  ///< Each points at the first layer of the tile's region.
+  /// Each points at the slab's first layer. There are none if the task `keeps_slabs`.
+  std::vector<float*> outputs;
   int accumulator = 0;
 };
 
-/// What a worker works with. All of it outlives the worker.
+/// What a worker is given. Everything that it refers to outlives the worker.
 struct WorkerContext {
   Queue& queue;
   TileShape shape;
   Timeline& timeline;
-  std::stop_token stop;  ///< Once it is requested, the current tile is not wanted any more.
-  /// Tells what fraction of a long tile is done. It may throw Cancelled.
+  std::stop_token stop;  ///< Once a stop is requested, the current tile is no longer wanted.
+  /// Reports the fraction of a long tile that is done. It may throw Cancelled.
   std::function<void(double)> report;
 };
 
-/// A task on one device. For each slab, one thread calls begin(), add() for its tiles in order, and
-/// end(), inside the task arena that the worker may use. These need only queue their work.
+/// Does a task's work on one device. For each slab, one thread calls begin(), then add() for each
+/// tile in order, then end(). The calls come from inside the task arena that the worker may use,
+/// and need only queue their work.
 class Worker {
  public:
   explicit Worker(WorkerContext context) : context_(std::move(context)) {}
@@ -125,8 +130,9 @@ class Worker {
   /// Blocks until the inputs of the last add() may be overwritten.
   virtual void wait_for_inputs() { context_.queue.finish(); }
 
-  /// If the task `keeps_slabs`, another thread waits for each slab that has ended, and many then
-  /// copy out its layers, which count from the slab's first.
+  /// These two are used only if the task `keeps_slabs`. Another thread calls wait() for each slab
+  /// that has ended. Many threads then call read() for its layers, which count from the slab's
+  /// first.
   virtual void wait(int /*accumulator*/) {}
   virtual void read(int /*accumulator*/, Index /*layer*/, std::span<float> /*out*/) {}
 
@@ -138,7 +144,7 @@ class Task {
  public:
   virtual ~Task() = default;
 
-  /// What the slab is made from. Its layers are never empty.
+  /// The region of the inputs that a slab is made from. Its range of layers is never empty.
   [[nodiscard]] virtual Region region_of(Range slab) const = 0;
 
   /// The shape that holds any slab of this thickness with its whole region.
@@ -149,24 +155,26 @@ class Task {
 
   [[nodiscard]] virtual std::unique_ptr<Worker> start(const WorkerContext& context) const = 0;
 
-  /// A lane that is not `alone` may be stopped and have its slab done again by another, so it never
-  /// writes in place.
+  /// How an output leaves a device. A lane that is not `alone` may be stopped and have its slab
+  /// redone by another lane, so it never writes in place.
   [[nodiscard]] Route route(const Output& output, const Queue& queue, bool alone) const;
 
   /// Whether anything is staged, so that reading, working and writing should overlap.
   [[nodiscard]] bool uses_staging(const Queue& queue) const;
 
-  Range layers;  ///< Those of the outputs that are wanted.
+  Range layers;  ///< The layers of the outputs that are wanted.
   std::string_view layer_name = "slice";
   std::vector<Input> inputs;
   std::vector<Output> outputs;
 
   /// A slab is a sum over the inputs' layers, so its region can be cut into batches of them.
   bool sums = false;
-  /// Workers hold slabs of the one output in a form of their own, and have wait() and read().
+  /// Workers hold the slabs of the single output in their own layout, and implement wait() and
+  /// read().
   bool keeps_slabs = false;
 
-  /// What the job holds while this task runs, however it is tiled. The budgets cover it too.
+  /// The memory that the job holds while this task runs, whatever the tiling. It counts against the
+  /// budgets too.
   MemoryUse resident;
 };
 

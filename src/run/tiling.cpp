@@ -10,7 +10,7 @@ namespace {
 
 constexpr int most_staging_buffers = 3;
 
-/// More writers than this only queue for the bus, and keep their cores from reading.
+/// More writers than this would only compete for the memory bus, and keep their cores from reading.
 constexpr Index most_writers = 8;
 
 bool within(MemoryUse use, MemoryUse limit) {
@@ -40,14 +40,15 @@ Tiling Tiler::make(TileShape whole, const Choice& choice) const {
   shape.accumulators = overlaps_ && several_slabs ? choice.accumulators : 1;
   shape.spare_bytes = choice.spare_bytes;
 
-  // A device on the host works on the staging buffers themselves. For a card, two layers a thread
-  // balance the reading and keep pinned memory, which is slow to get, small.
+  // A device on the host works directly on the staging buffers. For a card, chunks of two layers
+  // per thread balance the reading, and need little pinned memory, which is slow to allocate.
   const auto per_card = Index(std::bit_floor(2U * unsigned(choice.threads)));
   const bool gathers = !on_host_ && std::ranges::count(input_routes_, Route::staged) > 0;
   tiling.chunk = gathers ? std::min(shape.batch, per_card) : shape.batch;
   const bool one_chunk = !several_slabs && tiling.chunk == whole.batch;
   tiling.staging_buffers = one_chunk ? 1 : choice.staging_buffers;
-  // Readers that waited for a layer to arrive would keep their cores from working.
+  // A live input gets one reader, because more would block their cores while they waited for layers
+  // to arrive.
   const bool live = std::ranges::any_of(task_.inputs, &Input::live);
   tiling.readers = live ? 1 : int(std::min<Index>(choice.threads, tiling.chunk));
   tiling.writers = int(std::min<Index>({choice.threads, shape.slab, most_writers}));
@@ -79,15 +80,16 @@ Tiling Tiler::make(TileShape whole, const Choice& choice) const {
   return tiling;
 }
 
-/// A rough running time. It only has to rank tilings, so its unit is the time that the device takes
-/// to add to one value of a slab. A card is quicker at that, so moving a byte costs it more units.
+/// A rough running time, which only has to rank tilings. Its unit is the time that the device takes
+/// to add to one value of a slab. A card is faster at that, so moving a byte costs a card more
+/// units.
 double Tiler::cost_of(const Tiling& tiling) const {
   const bool is_card = tiling.memory.device > 0;
   const double per_byte_prepared = is_card ? 50 : 10;
   const double per_byte_read = is_card ? 1000 : 2;
   const double per_value_written = is_card ? 2000 : 4;
-  const double per_visit =
-      double(std::min<Index>(needs_.batch, 256)) / 16;  // Of a batch to a slab.
+  // The overhead of one batch's pass over a slab, per value.
+  const double per_visit = double(std::min<Index>(needs_.batch, 256)) / 16;
 
   double values = 0;
   for (const Output& output : task_.outputs) values += double(output.layer_floats);

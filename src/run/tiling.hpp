@@ -1,7 +1,7 @@
 #pragma once
 
-// Chooses the tiles of one lane. It is pure arithmetic, so it is tested at sizes that no machine
-// has.
+// Chooses the tiles of one lane. The choice is pure arithmetic, so tests can try sizes that no
+// machine could hold.
 
 #include <optional>
 
@@ -14,15 +14,15 @@ struct Tiling {
   TileShape shape;
   Index chunk = 1;          ///< The layers that are read together into one staging buffer.
   int staging_buffers = 1;  ///< With more than one, reading overlaps the work.
-  int readers = 1;          ///< Threads.
-  int writers = 1;          ///< Threads.
+  int readers = 1;          ///< The number of threads that read.
+  int writers = 1;          ///< The number of threads that write.
   MemoryUse memory;         ///< All that the lane and its worker allocate.
 };
 
-/// One task on one device.
+/// Finds tilings for one task on one device.
 class Tiler {
  public:
-  /// The task must outlive it. A lane is `alone` if no other shares the task.
+  /// The task must outlive the tiler. A lane is `alone` if no other lane shares the task.
   Tiler(const Task& task, const Queue& queue, bool alone);
 
   [[nodiscard]] const Needs& needs() const { return needs_; }
@@ -30,14 +30,14 @@ class Tiler {
   /// The tiling that takes the least memory: one layer and one thread at a time.
   [[nodiscard]] Tiling smallest() const;
 
-  /// The one to take if memory is no concern.
+  /// The best tiling if memory is unlimited.
   [[nodiscard]] Tiling ideal(int threads) const;
 
-  /// The fastest within a limit, if any is.
+  /// The fastest tiling within a limit, or nothing if none fits.
   [[nodiscard]] std::optional<Tiling> fastest(MemoryUse limit, int threads) const;
 
  private:
-  /// All that is chosen about a tiling but the thickness of its slabs.
+  /// All the parameters of a tiling except the thickness of its slabs.
   struct Choice {
     Index batch;
     int threads;

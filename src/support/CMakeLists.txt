@@ -2,7 +2,8 @@ target_sources(conebeam PRIVATE cancel.cpp diagnostic.cpp fork.cpp host.cpp modu
   prompt_release.cpp unnamed_file.cpp)
 target_link_libraries(conebeam PRIVATE ${CMAKE_DL_LIBS})
 
-# Adds the target conebeam_NAME: a module where module_symbol("NAME", ...) looks for it.
+# Adds the target conebeam_NAME, a module that is placed where module_symbol("NAME", ...) looks for
+# it.
 function(conebeam_add_module name)
   set(target conebeam_${name})
   add_library(${target} MODULE ${ARGN})

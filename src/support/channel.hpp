@@ -9,7 +9,8 @@
 
 namespace conebeam {
 
-/// A queue between threads. Its length is bounded only by the pool that its items come from.
+/// A queue between threads. It has no limit of its own, so callers bound it by taking items from a
+/// fixed pool.
 template <class Item>
 class Channel {
  public:
@@ -19,14 +20,15 @@ class Channel {
     changed_.notify_one();
   }
 
-  /// No more will be pushed.
+  /// Signals that no more items will be pushed.
   void close() {
     const std::scoped_lock lock(mutex_);
     closed_ = true;
     changed_.notify_all();
   }
 
-  /// Waits for the next item. Gives none once the channel is closed and empty, or on a stop.
+  /// Waits for the next item. Returns nothing once the channel is closed and empty, or a stop is
+  /// requested.
   std::optional<Item> pop(const std::stop_token& stop) {
     std::unique_lock lock(mutex_);
     changed_.wait(lock, stop, [&] { return closed_ || !items_.empty(); });

@@ -17,7 +17,8 @@ namespace {
 std::atomic<int> works_under_way = 0;
 std::atomic<int> forks_under_way = 0;
 std::atomic<bool> tbb_stopped = false;  ///< Whether oneTBB had no threads at the last fork.
-bool tbb_lacks_threads = false;         ///< Whether it counts on some that only an ancestor has.
+/// Whether oneTBB relies on threads that exist only in an ancestor process.
+bool tbb_lacks_threads = false;
 
 bool stop_tbb() {
 #if TBB_INTERFACE_VERSION >= 12060
@@ -30,12 +31,12 @@ bool stop_tbb() {
 }
 
 /// Whether every thread but the caller's is asleep.
-bool others_sleep() {
+bool other_threads_sleep() {
   int awake = 0;
   std::error_code ignored;
   for (std::filesystem::directory_iterator task("/proc/self/task", ignored), end; task != end;
        task.increment(ignored)) {
-    std::string line;  // It starts "id (name) state".
+    std::string line;  // The line starts "id (name) state".
     std::getline(std::ifstream(task->path() / "stat"), line);
     const std::size_t name_end = line.rfind(") ");
     if (name_end != line.npos && line[name_end + 2] != 'S') ++awake;
@@ -48,10 +49,11 @@ void before_fork() {
   ++forks_under_way;
   tbb_stopped = stop_tbb();
   if (tbb_stopped) return;
-  // One look is not enough, since a thread may wake another that has been looked at already.
+  // Two quiet checks in a row are required, since a thread may wake another that has already been
+  // checked.
   const auto deadline = std::chrono::steady_clock::now() + (works_under_way > 0 ? 1000ms : 20ms);
   for (int quiet_looks = 0; quiet_looks < 2 && std::chrono::steady_clock::now() < deadline;) {
-    quiet_looks = others_sleep() ? quiet_looks + 1 : 0;
+    quiet_looks = other_threads_sleep() ? quiet_looks + 1 : 0;
     if (quiet_looks == 0) std::this_thread::sleep_for(1ms);
   }
 }
@@ -77,7 +79,7 @@ void work_begins() {
 
 void work_ends() { --works_under_way; }
 
-void rest_during_fork() {
+void pause_during_fork() {
   while (const int forks = forks_under_way) forks_under_way.wait(forks);
 }
 

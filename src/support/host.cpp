@@ -28,8 +28,9 @@ std::optional<Index> number_in(const fs::path& file, const std::string& key = {}
   return text >> number ? std::optional(number) : std::nullopt;
 }
 
-/// What one control group leaves. The page cache counts as used, but gives way.
-Index room_in(const fs::path& group, const char* limit_file, const char* used_key) {
+/// The bytes that a control group's limit leaves free. Only anonymous memory is counted as used,
+/// because the page cache can be reclaimed.
+Index cgroup_free_bytes(const fs::path& group, const char* limit_file, const char* used_key) {
   const std::optional<Index> limit = number_in(group / limit_file);
   if (!limit) return std::numeric_limits<Index>::max();
   return std::max<Index>(*limit - number_in(group / "memory.stat", used_key).value_or(0), 0);
@@ -55,7 +56,7 @@ Index free_host_memory() {
   const std::optional<Index> kilobytes = number_in("/proc/meminfo", "MemAvailable:");
   Index room = kilobytes ? *kilobytes * 1024 : std::numeric_limits<Index>::max();
 
-  // What `ulimit -v` and batch systems set.
+  // `ulimit -v` and batch systems limit the address space.
   if (rlimit limit{}; getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) {
     const Index used = 1024 * number_in("/proc/self/status", "VmSize:").value_or(0);
     room = std::clamp<Index>(Index(limit.rlim_cur) - used, 0, room);
@@ -68,9 +69,10 @@ Index free_host_memory() {
     if (!unified && line.find(":memory:") == std::string::npos) continue;
     for (fs::path group = fs::path(line.substr(line.find(":/") + 1)).relative_path();;
          group = group.parent_path()) {
-      room = std::min(room, unified ? room_in("/sys/fs/cgroup" / group, "memory.max", "anon")
-                                    : room_in("/sys/fs/cgroup/memory" / group,
-                                              "memory.limit_in_bytes", "total_rss"));
+      room =
+          std::min(room, unified ? cgroup_free_bytes("/sys/fs/cgroup" / group, "memory.max", "anon")
+                                 : cgroup_free_bytes("/sys/fs/cgroup/memory" / group,
+                                                     "memory.limit_in_bytes", "total_rss"));
       if (group.empty()) break;
     }
   }

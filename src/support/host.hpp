@@ -10,13 +10,14 @@ namespace conebeam {
 /// container's.
 Index free_host_memory();
 
-/// The threads to use if so many are wanted, with 0 for every core. Throws InputError if negative.
+/// The number of threads to use: `wanted`, up to the number of cores, or every core if it is 0.
+/// Throws InputError if `wanted` is negative.
 int thread_count(int wanted);
 
-/// Does some work, whose parallel loops get a new task arena of so many threads.
+/// Runs `work` in a new oneTBB task arena of `threads` threads.
 void with_own_arena(int threads, const std::function<void()>& work);
 
-/// The same, but it keeps the caller's arena if that is of that size, which saves some
+/// The same, but reuses the caller's arena if that has the right size, which saves some
 /// microseconds.
 void with_threads(int threads, const std::function<void()>& work);
 

@@ -26,7 +26,7 @@ inline constexpr Limit fraction{[](double x) { return x > 0 && x <= 1; }, "above
 /// The option is a number or a switch in ScanOptions::by_name, and so needs no field of its own.
 struct ByName {};
 
-/// The value of such an option, if it has one.
+/// The value of a ByName option, if it has been set.
 inline std::optional<double> value_named(const OptionsByName& options, std::string_view name) {
   const auto found = options.find(name);
   return found == options.end() ? std::nullopt : std::optional(found->second);
@@ -43,7 +43,8 @@ struct Option {
           std::array<Index, 4>, PolynomialChoice>
       field;
   Limit limit = limits::any;
-  /// Options that cannot stand beside this one, and that it displaces from a scan.toml.
+  /// The names of the options that conflict with this one, separated by spaces. Giving this option
+  /// overrides them in a scan.toml.
   std::string_view rivals;
 };
 

@@ -7,7 +7,7 @@
 
 namespace conebeam {
 
-/// The value that would stand at this index if the values were sorted. It reorders them.
+/// The value that would be at index `rank` if the values were sorted. The call reorders the values.
 template <class Values>
 auto value_at_rank(Values& values, Index rank) {
   const auto nth = std::ranges::begin(values) + rank;
@@ -15,8 +15,8 @@ auto value_at_rank(Values& values, Index rank) {
   return *nth;
 }
 
-/// The median of at least one value or, of an even number, the greater of the middle two. It
-/// reorders them.
+/// The median of one or more values. For an even count, it is the greater of the middle two. The
+/// call reorders the values.
 template <class Values>
 auto middle_value(Values& values) {
   return value_at_rank(values, std::ssize(values) / 2);

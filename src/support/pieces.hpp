@@ -15,7 +15,7 @@ constexpr Range overlap(Range a, Range b) {
   return {std::max(a.begin, b.begin), std::min(a.end, b.end)};
 }
 
-/// The last piece may be short.
+/// Piece number `index`, when `whole` is cut into pieces of `length`. The last piece may be short.
 constexpr Range piece_of(Range whole, Index length, Index index) {
   const Index begin = whole.begin + index * length;
   return {begin, std::min(begin + length, whole.end)};

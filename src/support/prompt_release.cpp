@@ -24,7 +24,8 @@ PromptRelease::PromptRelease() {
 }
 
 PromptRelease::~PromptRelease() {
-  // The earlier setting cannot be read. This is the one that glibc itself works up to.
+  // The earlier threshold cannot be read back, so it is set to the largest value that glibc's own
+  // adaptive threshold reaches.
   if (--prompt_releases == 0) release_blocks_from(32 << 20);
 }
 

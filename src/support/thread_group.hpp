@@ -65,7 +65,8 @@ class ThreadGroup {
   std::condition_variable ended_;
   int running_ = 0;
   std::exception_ptr error_;
-  std::vector<std::jthread> threads_;  // Last, so that they are joined before the rest goes.
+  // This is last, so that the threads are joined before the other members are destroyed.
+  std::vector<std::jthread> threads_;
 };
 
 }  // namespace conebeam

@@ -16,9 +16,10 @@
 namespace conebeam {
 namespace {
 
-/// Calls pread() or pwrite() until all the bytes have passed. Returns the error's number, or 0.
+/// Calls pread() or pwrite() until all the bytes have been transferred. Returns an errno value, or
+/// 0.
 template <class Byte, class Call>
-int pass_all(Call call, int file, Index offset, std::span<Byte> bytes) {
+int transfer_all(Call call, int file, Index offset, std::span<Byte> bytes) {
   while (!bytes.empty()) {
     const Index count = call(file, bytes.data(), bytes.size(), offset);
     if (count < 0 && errno == EINTR) continue;
@@ -32,7 +33,8 @@ int pass_all(Call call, int file, Index offset, std::span<Byte> bytes) {
 int open_unnamed(const std::filesystem::path& folder) {
   const int file = open((folder / ".").c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
   if (file >= 0) return file;
-  // Some file systems, such as NFS, can only make a file that has a name at first.
+  // Some file systems, such as NFS, lack O_TMPFILE. There a named file is made, and unlinked at
+  // once.
   std::string name = folder / ".conebeam-XXXXXX";
   const int named = mkostemp(name.data(), O_CLOEXEC);
   if (named >= 0) unlink(name.c_str());
@@ -44,7 +46,8 @@ int open_unnamed(const std::filesystem::path& folder) {
 UnnamedFile::UnnamedFile(std::filesystem::path folder) : folder_(std::move(folder)) {
   const int first = open_unnamed(folder_);
   if (first < 0) fail(errno);
-  // In the place of a closed standard stream, the file would receive this process's messages.
+  // If a standard stream is closed, the file could take its descriptor and receive this process's
+  // messages. So the file moves to a higher descriptor.
   file_ = fcntl(first, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
   const int error = errno;
   close(first);
@@ -54,11 +57,11 @@ UnnamedFile::UnnamedFile(std::filesystem::path folder) : folder_(std::move(folde
 UnnamedFile::~UnnamedFile() { close(file_); }
 
 void UnnamedFile::read(Index offset, std::span<std::byte> out) const {
-  if (const int error = pass_all(pread, file_, offset, out)) fail(error);
+  if (const int error = transfer_all(pread, file_, offset, out)) fail(error);
 }
 
 void UnnamedFile::write(Index offset, std::span<const std::byte> bytes) const {
-  if (const int error = pass_all(pwrite, file_, offset, bytes)) fail(error);
+  if (const int error = transfer_all(pwrite, file_, offset, bytes)) fail(error);
 }
 
 void* UnnamedFile::reserve_and_map(Index bytes) const {

@@ -20,7 +20,7 @@ class UnnamedFile {
   void read(Index offset, std::span<std::byte> out) const;
   void write(Index offset, std::span<const std::byte> bytes) const;
 
-  /// Takes so many bytes of the disk, and maps them into memory until munmap() is called.
+  /// Reserves `bytes` on the disk, and maps them into memory until munmap() is called.
   [[nodiscard]] void* reserve_and_map(Index bytes) const;
 
  private:
