@@ -1,4 +1,4 @@
-# The classic kernels, built wherever the CUDA back end is. That has found the compiler already.
+# The classic kernels are built whenever the CUDA back end is, which has already found the compiler.
 
 find_package(CUDAToolkit 12 REQUIRED)
 enable_language(CUDA)

@@ -1,4 +1,5 @@
-// The classic ways to back-project on a GPU. docs/ladder.md says what each buys.
+// The classic ways to back-project on a GPU, as the rungs of a ladder. docs/ladder.md says what
+// each one gains.
 
 #include <algorithm>
 
@@ -67,12 +68,13 @@ __device__ int3 place() {
 constexpr int block_width = 32;
 constexpr int block_height = 8;
 
-/// The voxels along z that one thread takes, where it takes neither one nor all.
+/// The voxels along z that one thread takes, in the rungs where it takes neither one voxel nor a
+/// whole bar.
 constexpr int run = 16;
 
 dim3 flat_block() { return {block_width, block_height, 1}; }
 
-/// The blocks that cover the volume, if each takes so many voxels.
+/// The blocks that cover the volume, if each takes width × height × depth voxels.
 dim3 blocks_over(const Job& job, int width, int height, int depth) {
   return {unsigned(divide_up(job.size.x, width)), unsigned(divide_up(job.size.y, height)),
           unsigned(divide_up(job.size.z, depth))};
@@ -163,7 +165,7 @@ __global__ void add_runs_from_patch(const BarTerms* terms, Image image, Voxels v
   const int left = __float2int_rd(box.x) - 1;
   const int top = __float2int_rd(box.y) - 1;
   const Image patch{pixels, __float2int_rd(box.z) + 3 - left, __float2int_rd(box.w) + 3 - top};
-  if (patch.columns * patch.rows > capacity) {  // The whole block agrees on this.
+  if (patch.columns * patch.rows > capacity) {  // The whole block takes this branch together.
     add_run(terms, voxels, [&](BarTerms bar, int z) { return update(image, bar, z); });
     return;
   }
@@ -192,7 +194,7 @@ void single_voxels(const Job& job) {
   });
 }
 
-// 5. The same, but a block stands along z, and its first warp shares the terms with the others.
+// 5. The same, but a block extends along z, and its first warp shares the terms with the others.
 
 __global__ void add_voxels_sharing_terms(UprightView view, Image image, Voxels voxels) {
   __shared__ BarTerms terms[block_width];

@@ -18,23 +18,23 @@ struct UprightView {
   float row_per_z;
 };
 
-/// What the voxels of one bar along z have in common in one view.
+/// What the voxels of one bar, which is a line of voxels along z, have in common in one view.
 struct alignas(16) BarTerms {
   float column;
-  float first_row;  ///< At z = 0.
+  float first_row;  ///< The row at z = 0.
   float row_step;
   float weight;
 };
 
-/// Pointers are to device memory, but `views` is on the host.
+/// One back-projection. Pointers are to device memory, but `views` is on the host.
 struct Job {
   std::span<const UprightView> views;
   int2 detector;
   int3 size;
   const float* images;         ///< [view][row][column].
-  cudaTextureObject_t layers;  ///< The same, if the rung is `textured`.
-  BarTerms* terms;             ///< Room for one slice.
-  float* volume;               ///< [z][y][x], and added to.
+  cudaTextureObject_t layers;  ///< The same images as a texture, if the rung is `textured`.
+  BarTerms* terms;             ///< Room for the terms of every bar.
+  float* volume;               ///< [z][y][x]. The kernels add to it.
 };
 
 struct Rung {

@@ -19,19 +19,20 @@ namespace {
 
 constexpr std::array<Size3, 3> sizes{{{128, 124, 120}, {256, 248, 240}, {512, 512, 512}}};
 
-/// The library's own bound for fast precision.
+/// The largest RMS error in HU that counts as right. It is the library's own bound for fast
+/// precision.
 constexpr double allowed_hu = 0.25;
 
-/// One core does only so many lines of every slice. Fewer slices would slow it, since it
-/// vectorises along z.
+/// The single-core CPU run takes only this many lines of every slice. Taking fewer slices instead
+/// would slow it down, since it vectorises along z.
 constexpr Index cpu_lines = 16;
 
 using Workloads = std::vector<Workload>;
 
-/// One for each size, and absent where the kernel failed.
+/// A measurement for each size, which is absent where the kernel failed.
 using Measurements = std::array<std::optional<Measurement>, sizes.size()>;
 
-struct Line {
+struct ResultRow {
   std::string name;
   Measurements measurements;
 };
@@ -54,9 +55,9 @@ void measure_all(const char* name, const Workloads& workloads, Measurements& out
   }
 }
 
-/// A kernel's fault spoils CUDA for the rest of its process, so each rung gets its own. This
-/// process must not have used CUDA yet.
-Line measure_apart(const Rung& rung, const Workloads& workloads) {
+/// A fault in a kernel breaks CUDA for the rest of its process, so each rung runs in a child
+/// process. The parent must not have used CUDA yet.
+ResultRow measure_in_child(const Rung& rung, const Workloads& workloads) {
   void* shared = mmap(nullptr, sizeof(Measurements), PROT_READ | PROT_WRITE,
                       MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (shared == MAP_FAILED) throw std::system_error(errno, std::generic_category(), "mmap");
@@ -70,13 +71,13 @@ Line measure_apart(const Rung& rung, const Workloads& workloads) {
   if (int status = 0; waitpid(child, &status, 0) != child || status != 0) {
     fmt::print(stderr, "{}: its process died\n", rung.name);
   }
-  Line line{rung.name, out};
+  ResultRow line{rung.name, out};
   munmap(shared, sizeof(Measurements));
   return line;
 }
 
-Line measure_library(const char* name, const Workloads& workloads, const FdkOptions& options) {
-  Line line{name};
+ResultRow measure_library(const char* name, const Workloads& workloads, const FdkOptions& options) {
+  ResultRow line{name};
   measure_all(name, workloads, line.measurements, [&](const Workload& workload) {
     const Index height = workload.grid.size[1];
     const Index left_out = options.device == "cpu" ? (height - cpu_lines) / 2 : 0;
@@ -91,7 +92,7 @@ void print_heading() {
   fmt::print("\n");
 }
 
-void print(const Line& line) {
+void print(const ResultRow& line) {
   fmt::print("{:<28}", line.name);
   for (const auto& m : line.measurements) {
     fmt::print("{:>24}", m ? fmt::format("{}{:.1f} ({:.3f})", is_right(m) ? "" : "WRONG ", m->gups,
@@ -103,7 +104,7 @@ void print(const Line& line) {
 }
 
 /// A kernel that failed or was wrong has null in place of its figures.
-void write_json(std::ostream& out, const std::vector<Line>& lines) {
+void write_json(std::ostream& out, const std::vector<ResultRow>& lines) {
   out << "{\n  \"devices\": {";
   for (const char* comma = ""; const DeviceInfo& device : list_devices().devices) {
     out << std::exchange(comma, ", ") << std::quoted(device.name) << ": "
@@ -114,7 +115,7 @@ void write_json(std::ostream& out, const std::vector<Line>& lines) {
     out << std::exchange(comma, ", ") << fmt::format("[{}]", fmt::join(size, ", "));
   }
   out << "],\n  \"kernels\": [";
-  for (const char* comma = ""; const Line& line : lines) {
+  for (const char* comma = ""; const ResultRow& line : lines) {
     const auto list = [&](double Measurement::* figure) {
       std::vector<std::string> items;
       for (const auto& m : line.measurements) {
@@ -136,11 +137,11 @@ bool run(const char* json_path) {
   if (!json) throw Error(fmt::format("{} cannot be written", json_path));
   const Workloads workloads(sizes.begin(), sizes.end());
 
-  std::vector<Line> lines;
-  const auto add = [&](Line line) { print(lines.emplace_back(std::move(line))); };
+  std::vector<ResultRow> lines;
+  const auto add = [&](ResultRow line) { print(lines.emplace_back(std::move(line))); };
   print_heading();
   add(measure_library("conebeam, one CPU core", workloads, {.device = "cpu", .threads = 1}));
-  for (const Rung& rung : rungs) add(measure_apart(rung, workloads));
+  for (const Rung& rung : rungs) add(measure_in_child(rung, workloads));
   add(measure_library("conebeam, exact", workloads,
                       {.precision = Precision::exact, .device = "cuda"}));
   add(measure_library("conebeam, fast", workloads, {.device = "cuda"}));
@@ -149,8 +150,9 @@ bool run(const char* json_path) {
     write_json(json, lines);
     if (!json.flush()) throw Error(fmt::format("{} could not be written", json_path));
   }
-  return std::ranges::all_of(
-      lines, [](const Line& line) { return std::ranges::all_of(line.measurements, is_right); });
+  return std::ranges::all_of(lines, [](const ResultRow& line) {
+    return std::ranges::all_of(line.measurements, is_right);
+  });
 }
 
 }  // namespace

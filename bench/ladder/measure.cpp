@@ -63,7 +63,7 @@ class Layers {
   cudaTextureObject_t texture_ = 0;
 };
 
-/// Keeps the probes' values alone, from slices that hold only some of the grid's lines.
+/// Keeps only the probes' values, from slices that hold only some of the grid's lines.
 class ProbeSink final : public VolumeSink {
  public:
   ProbeSink(const Workload& workload, Range lines)

@@ -11,7 +11,8 @@
 
 namespace conebeam::ladder {
 
-/// A noisy head's filtered views, and what they must give at some voxels.
+/// The filtered views of a noisy head phantom, and the correct back-projection at some voxels, the
+/// probes.
 struct Workload {
   explicit Workload(Size3 size);
 
@@ -23,10 +24,10 @@ struct Workload {
   }
 
   Grid grid;
-  Scan scan;  ///< Over `images`.
+  Scan scan;  ///< The scan reads its views from `images`.
   std::unique_ptr<float[]> images;
-  std::vector<Index> probes;     ///< Voxels, in memory order.
-  std::vector<double> expected;  ///< Summed in double.
+  std::vector<Index> probes;     ///< The indices of the checked voxels, in increasing order.
+  std::vector<double> expected;  ///< The probes' values, summed in double.
 };
 
 struct Measurement {
@@ -34,8 +35,8 @@ struct Measurement {
   double error_hu = 0;
 };
 
-/// The median of up to five results of `rate`, and fewer if they are slow. Of two, it takes the
-/// faster, because the first includes loading the kernel.
+/// The median of up to five results of `rate`, or of fewer if the runs are slow. Of two results it
+/// takes the faster, because the first run includes loading the kernel.
 template <class Rate>
 double median_rate(const Rate& rate) {
   using Clock = std::chrono::steady_clock;

@@ -1,3 +1,5 @@
+// Times FDK, and checks a sample of its voxels against the reference device's arithmetic.
+
 #include <tbb/combinable.h>
 #include <tbb/parallel_for.h>
 
@@ -12,9 +14,9 @@ namespace {
 
 constexpr double hounsfield_unit = 0.02 / 1000;  // In 1/mm.
 
-/// Random voxels, in memory order. In a parallel beam they lie in 16 slices, from the first to the
-/// last, so that few rows have to be filtered in double. On a helix they lie in the middle 64
-/// slices, so that few views have to be.
+/// Chooses random voxels to check, in memory order. For a parallel beam they lie in 16 slices,
+/// spread from the first to the last, so that few rows have to be filtered in double. For a helix
+/// they lie in the middle 64 slices, so that few views have to be filtered.
 std::vector<Index> choose_voxels(const Workload& workload) {
   constexpr Index count = 65536;
   const Grid grid = workload.grid();
@@ -86,7 +88,7 @@ std::vector<BenchmarkResult> time_fdk(const Workload& workload,
   const Grid grid = workload.grid();
   Scan scan = workload.scan();
   for (const FdkOptions& options : variants) {
-    Fdk(scan, grid, plain_fdk(options));  // Refuse before the wait.
+    Fdk(scan, grid, plain_fdk(options));  // This throws for bad options before the slow work.
   }
   const HostArray views(scan);
   const std::vector<Index> probes = choose_voxels(workload);

@@ -1,5 +1,6 @@
-// The adjoint is given a noisy scan y, and the forward projector the volume x that FDK makes of it.
-// No workload has voxels finer than its pixels, so each pixel has one ray.
+// Times the projector pair. The adjoint is given a noisy scan y, and the forward projector is given
+// the volume x that FDK makes of y. No workload has voxels finer than its pixels, so each pixel has
+// one ray.
 
 #include <tbb/blocked_range.h>
 #include <tbb/parallel_for.h>
@@ -24,7 +25,8 @@ double forward_at(const Projection& whole, std::span<const float> x, Index ray) 
   return sum;
 }
 
-/// One element of Aᵀ y, in double. A voxel has the same weights in a grid that holds it alone.
+/// One element of Aᵀ y, in double. It uses a grid of that one voxel, in which the voxel has the
+/// same weights as in the whole grid.
 double adjoint_at(const Projection& whole, std::span<const float> y, Index voxel) {
   const auto [line, i] = std::div(voxel, whole.grid.size[0]);
   const auto [k, j] = std::div(line, whole.grid.size[1]);
@@ -51,10 +53,10 @@ double adjoint_at(const Projection& whole, std::span<const float> y, Index voxel
   return sum;
 }
 
-/// The right values of some random elements of an array.
-class Answers {
+/// The correct values of some random elements of an array.
+class ReferenceValues {
  public:
-  Answers(Index size, const auto& value_at)
+  ReferenceValues(Index size, const auto& value_at)
       : probes_(choose_probes(4096, size)), values_(probes_.size()) {
     tbb::parallel_for(std::size_t{0}, probes_.size(),
                       [&](std::size_t k) { values_[k] = value_at(probes_[k]); });
@@ -96,10 +98,10 @@ std::vector<BenchmarkResult> time_pair(const Workload& workload,
   Fdk(scan, grid, plain_fdk(variants.front())).run(sink);
 
   const Projection whole{grid, workload.detector, scan.geometry.views()};
-  const Answers rays(std::ssize(y.values()),
-                     [&](Index ray) { return forward_at(whole, x.values(), ray); });
-  const Answers voxels(grid.voxels(),
-                       [&](Index voxel) { return adjoint_at(whole, y.values(), voxel); });
+  const ReferenceValues rays(std::ssize(y.values()),
+                             [&](Index ray) { return forward_at(whole, x.values(), ray); });
+  const ReferenceValues voxels(grid.voxels(),
+                               [&](Index voxel) { return adjoint_at(whole, y.values(), voxel); });
   const HostArray forward(workload.views, workload.detector.pixels());
   const HostArray adjoint(grid.size[2], grid.slice_voxels());
 

@@ -1,5 +1,5 @@
-// A ball of water with twenty small balls in it, scanned at a low dose. The default solver is given
-// the line integrals and nothing else.
+// Times the default solver on a ball of water with twenty small balls in it, scanned at a low dose.
+// The solver is given the line integrals and nothing else.
 
 #include <tbb/blocked_range.h>
 #include <tbb/parallel_reduce.h>
@@ -18,9 +18,9 @@ namespace conebeam::bench {
 namespace {
 
 constexpr double open_beam_photons = 1e4;
-constexpr double scored_radius = 95;  ///< In mm. The error is taken within it.
+constexpr double scored_radius = 95;  ///< The error is measured within this radius, in mm.
 
-/// bench/compare_mbirtorch.py draws the same balls, so the generator is a simple one.
+/// bench/compare_gpu_peers.py draws the same balls, so the random generator is a simple one.
 Phantom balls_in_water() {
   std::minstd_rand random(2024);
   const auto coordinate = [&] { return 100 * double(random()) / std::minstd_rand::modulus - 50; };
@@ -34,7 +34,8 @@ Phantom balls_in_water() {
   return phantom;
 }
 
-/// The share of a cubic voxel that lies in a ball, from 8³ points where the surface may cross it.
+/// The fraction of a cubic voxel that lies in a ball. Where the surface may cross the voxel, 8³
+/// points are sampled.
 double share_in(const Ellipsoid& ball, Vec3 middle, double side) {
   const Vec3 offset = middle - ball.center;
   const double radius = ball.radii.x;

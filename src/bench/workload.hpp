@@ -24,7 +24,7 @@ struct Workload {
   double lean = 0;        ///< Its turn about its middle row, in degrees.
   bool parallel = false;  ///< A parallel beam, and not a cone.
   double arc = parallel ? 180 : 360;
-  double feed = 0;  ///< This and the rest are as in CircularOrbit.
+  double feed = 0;  ///< This member and the next five are as in CircularOrbit.
   double laminography = 0;
   double source_axis = 1000;
   double source_detector = 1500;
@@ -40,13 +40,13 @@ struct Workload {
   [[nodiscard]] Scan scan() const;
 };
 
-/// A stack of views or slices on the host. All threads touch its pages, since one would take
-/// seconds.
+/// A stack of views or slices on the host. All threads share in touching its pages first, since one
+/// thread would take seconds.
 class HostArray {
  public:
   HostArray(Index layers, Index layer_floats);
 
-  /// Reads all the views of a scan, which then takes them from this array.
+  /// Reads all the views of a scan, and makes the scan read from this array afterwards.
   explicit HostArray(Scan& scan);
 
   [[nodiscard]] std::span<float> values() const { return {values_.get(), size_}; }
@@ -72,12 +72,13 @@ double median_seconds(int repeats, const auto& work) {
   return median_of(std::move(times));
 }
 
-/// Times apply(in, out) on copies of the two arrays in the queue's memory, and brings `out` back.
+/// Times apply(in, out) on copies of the two arrays in the queue's memory, and copies `out` back.
+/// Returns the median time in seconds.
 double time_on_device(Queue& queue, int repeats, std::span<const float> in, std::span<float> out,
                       const auto& apply) {
   const Place place{queue.traits().in_host_memory ? "" : queue.device()};
   const QueueArray<float> from(queue, in);
-  std::ranges::fill(out, std::nanf(""));  // An element that is never written must show.
+  std::ranges::fill(out, std::nanf(""));  // A NaN shows any element that is never written.
   const QueueArray<float> to(queue, out);
   const double seconds = median_seconds(repeats, [&] {
     apply(ArrayRef<const float>({from.get(), in.size()}, place),

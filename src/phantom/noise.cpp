@@ -3,20 +3,21 @@
 #include <algorithm>
 #include <cmath>
 
-// The standard library's distributions differ between vendors and draw a varying number of
-// values. Here one hash of a pixel's number gives its count, so any rows can be read in any order.
+// The standard library's distributions differ between vendors, and consume a varying number of
+// random values. Here one hash of a pixel's index gives its count, so any rows can be read in any
+// order.
 
 namespace conebeam {
 namespace {
 
 /// SplitMix64's output function.
-std::uint64_t mix(std::uint64_t bits) {
+std::uint64_t splitmix64(std::uint64_t bits) {
   bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9;
   bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EB;
   return bits ^ (bits >> 31);
 }
 
-/// In (0, 1), from 32 bits.
+/// Maps 32 random bits to a uniform number in (0, 1).
 double uniform(std::uint32_t bits) { return (bits + 0.5) * 0x1p-32; }
 
 double poisson(double mean, std::uint64_t bits) {
@@ -31,7 +32,8 @@ double poisson(double mean, std::uint64_t bits) {
     }
     return count;
   }
-  // A normal deviate by Box and Muller, skewed to match the third moment (Cornish and Fisher).
+  // For a large mean, take a normal deviate (Box and Muller), and skew it to match the third moment
+  // (Cornish and Fisher).
   const auto turn = float(2 * std::numbers::pi * uniform(std::uint32_t(bits >> 32)));
   const double z = std::sqrt(-2 * std::log(float(first))) * std::cos(turn);
   return std::floor(mean + std::sqrt(mean) * z + (z * z - 1) / 6 + 0.5);
@@ -41,10 +43,10 @@ double poisson(double mean, std::uint64_t bits) {
 
 void add_noise(std::span<float> line_integrals, const Noise& noise, std::uint64_t first_pixel) {
   constexpr std::uint64_t golden = 0x9E3779B97F4A7C15;
-  std::uint64_t state = mix(noise.seed) + first_pixel * golden;
+  std::uint64_t state = splitmix64(noise.seed) + first_pixel * golden;
   for (float& value : line_integrals) {
-    const double count = poisson(noise.photons * std::exp(-value), mix(state += golden));
-    value = std::log(float(noise.photons / std::max(count, 0.5)));  // No photon counts as half.
+    const double count = poisson(noise.photons * std::exp(-value), splitmix64(state += golden));
+    value = std::log(float(noise.photons / std::max(count, 0.5)));  // A count of 0 is taken as ½.
   }
 }
 

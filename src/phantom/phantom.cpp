@@ -1,3 +1,5 @@
+// Phantoms made of ellipsoids, and scans of them whose line integrals are computed analytically.
+
 #include "conebeam/phantom.hpp"
 
 #include <fmt/format.h>
@@ -46,7 +48,8 @@ std::vector<Shape> shapes_of(const Phantom& phantom) {
   return shapes;
 }
 
-/// The integral along each line from k = `first` on. One of the fan's steps must be zero.
+/// Computes the line integral along each of a fan's lines, from k = `first` on. Either `point_step`
+/// or `direction_step` must be zero.
 void integrate(std::span<const Shape> shapes, const Fan& fan, int first, std::span<double> sums) {
   std::ranges::fill(sums, 0);
   const int lines = int(sums.size());
