@@ -29,7 +29,7 @@ def convert(
     """Write a volume in another format, type or grid, or as a figure, as `conebeam convert` does.
 
     `volume` is a path, or an array on the host. `grid` is the array's, unless it is a `Volume`.
-    `options` are the command's, such as `box`, `like`, `voxel` and `dtype`. It returns the new grid.
+    `options` are the command's, such as `box`, `like` and `dtype`. It returns the new grid.
 
     >>> ramp = np.arange(64.0).reshape(4, 4, 4)
     >>> cb.convert(ramp, "coarse.nii", cb.Grid(4, voxel=1), voxel=2).size
@@ -46,7 +46,7 @@ def convert(
 def read_contours(path: str | os.PathLike[str], grid: Grid, roi: str | None = None) -> Volume:
     """Fill the contours of a DICOM RTSTRUCT into a grid whose slices are parallel to them.
 
-    The structure that `roi` names has the label 1. Without one, the labels are the ROI numbers of all
-    structures, and the smaller ones cover the larger.
+    The structure that `roi` names has the label 1. Without one, the labels are the ROI numbers of
+    all structures, and the smaller ones cover the larger.
     """
     return placed(_core.read_contours(path, grid._to_core(), roi).astype(np.uint16), grid)

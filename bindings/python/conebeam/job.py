@@ -92,7 +92,8 @@ def batch(
     """Apply one protocol to many scans, as `conebeam fdk A B C` does, and write a summary table.
 
     Each scan's name takes the place of {name} in `output`. A scan that gives no volume does not
-    stop the others: it raises a `ScanWarning`, and its row says why. The other arguments are as in `run`.
+    stop the others: it raises a `ScanWarning`, and its row says why. The other arguments are
+    as in `run`.
 
     >>> for name in "ab":
     ...     np.save(f"{name}.npy", np.zeros((90, 8, 16), np.float32))

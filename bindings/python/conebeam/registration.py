@@ -27,7 +27,8 @@ def _as_points(points: ArrayLike) -> NDArray[np.float64]:
 class RigidMotion(NamedTuple):
     """The point p of the fixed volume lies at R (p - center) + center + shift in the moving one.
 
-    R turns about x, then y and then z. In a patient's frame, those point to the left, back and head.
+    R turns about x, then y and then z. In a patient's frame, those point left, back and
+    towards the head.
     """
 
     center: list[float]
