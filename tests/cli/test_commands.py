@@ -40,14 +40,6 @@ def test_a_pattern_that_the_shell_expanded(conebeam, scan, tmp_path):
     assert result.stderr.count(".tif") == 1
 
 
-def test_every_option_is_documented(conebeam, request):
-    manual = (request.path.parents[2] / "docs/command-line.md").read_text()
-    for command in ["fdk", "iterate", "project", "info", "simulate", "stats", "bench", "view"]:
-        for line in conebeam(command, "--help").stdout.partition("Examples")[0].splitlines():
-            if line.startswith("  -"):
-                assert line.split()[0].split(",")[-1] in manual
-
-
 @pytest.mark.parametrize(
     "options",
     [

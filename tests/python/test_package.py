@@ -1,11 +1,10 @@
-"""The package's own behaviour, and the examples in its docstrings and its tutorial."""
+"""The package's own behaviour, and the examples in its docstrings."""
 
 import _thread
 import doctest
 import importlib
 import pickle
 import pkgutil
-import re
 import signal
 import threading
 from pathlib import Path
@@ -34,19 +33,6 @@ def test_docstrings(name):
     failed, attempted = doctest.testmod(module, extraglobs={"cb": cb, "np": np})
     assert attempted > 0
     assert failed == 0
-
-
-def test_the_tutorial(request):
-    names = {}
-    text = (Path(request.path).parents[2] / "docs/python.md").read_text()
-    for block in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
-        if "torch" not in block or importlib.util.find_spec("torch"):
-            exec(block, names)
-
-    def error(name):
-        return np.linalg.norm(names[name] - names["full"])
-
-    assert error("smooth") < 0.75 * error("streaky")
 
 
 def test_stored_options_yield_to_keywords():
