@@ -1,3 +1,3 @@
 target_sources(conebeam PRIVATE
   anderson.cpp find_shifts.cpp matching.cpp modes.cpp priors.cpp reprojection.cpp search.cpp
-  surroundings.cpp view_stack.cpp)
+  reprojection_padding.cpp view_stack.cpp)

@@ -50,7 +50,7 @@ Index bytes_for(const Scan& scan, Detector size) {
   // This covers the patterns, their history in Anderson's method, and each thread's scratch images.
   constexpr Index images_besides_views = 128;
   const Index views = scan.geometry.view_count();
-  return Surroundings(with_pixels(scan.geometry, size), true).bytes(views) +
+  return ReprojectionPadding(with_pixels(scan.geometry, size), true).bytes(views) +
          Index{sizeof(float)} * (views + images_besides_views) * size.pixels() + 2048 * views;
 }
 

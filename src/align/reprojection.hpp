@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "align/surroundings.hpp"
+#include "align/reprojection_padding.hpp"
 #include "conebeam/alignment.hpp"
 #include "conebeam/fdk.hpp"
 #include "conebeam/projector.hpp"
@@ -30,10 +30,10 @@ class Reprojection {
   /// A row of a reprojected view, after run().
   [[nodiscard]] const float* result_row(Index view, Index row) const;
 
-  [[nodiscard]] const Surroundings& surroundings() const { return surroundings_; }
+  [[nodiscard]] const ReprojectionPadding& surroundings() const { return surroundings_; }
 
  private:
-  Surroundings surroundings_;
+  ReprojectionPadding surroundings_;
   std::vector<float> padded_;
   std::vector<float> volume_;
   std::vector<float> result_;

@@ -29,7 +29,7 @@ class BlankViews final : public ProjectionSource {
   SourceLayout layout_;
 };
 
-FdkProblem pose_padded(const Geometry& geometry, const alignment::Surroundings& surroundings,
+FdkProblem pose_padded(const Geometry& geometry, const alignment::ReprojectionPadding& surroundings,
                        const Grid& grid) {
   const Geometry padded = surroundings.padded_geometry(geometry);
   return pose_problem({padded, std::make_shared<BlankViews>(padded)}, grid,
@@ -115,7 +115,7 @@ Volume ViewFit::read_reference() const {
 void ViewFit::reconstruct_residual(const PhaseBin& bin, const float* measured,
                                    const float* volume) {
   check_cancelled();
-  const alignment::Surroundings& surroundings = problem_.surroundings;
+  const alignment::ReprojectionPadding& surroundings = problem_.surroundings;
   const auto [columns, rows] = surroundings.measured;
   const Index count = bin.views.size();
   queue_.for_each({columns, rows, count}, kernels::Fill{projected_.get(), 0});

@@ -15,7 +15,7 @@ struct CoarseProblem {
                 std::span<const double> phases);
 
   Geometry geometry;
-  alignment::Surroundings surroundings;
+  alignment::ReprojectionPadding surroundings;
   Grid grid;
   SortedProblem sorted;
 };

@@ -140,7 +140,7 @@ class DynamicFlatFitter {
     const Index pixels = scan_.geometry.detector().pixels();
     const Index small = 2 * std::max(std::ssize(frames_), views_at_once) + 4 * most_patterns;
     const Index floats = images * pixels + small * pixels / bin_.pixels();
-    const Index bytes = 3 * held_by(scan_) + floats * Index{sizeof(float)};
+    const Index bytes = 3 * host_bytes_of(scan_) + floats * Index{sizeof(float)};
     if (limits_.memory > 0 && bytes > limits_.memory) {
       throw InputError(fmt::format("the flats' patterns need --memory {}M or more",
                                    divide_up(bytes, Index{1} << 20)));

@@ -64,7 +64,7 @@ std::vector<float> read_line_integrals(const Scan& scan, std::span<const Index> 
                                                  .dark = counts ? &exposure.dark[at] : nullptr,
                                                  .gain = counts ? &exposure.gain[at] : nullptr,
                                                  .columns = int(size.columns)};
-      mend_row(row, &image[at]);
+      fill_bad_pixels(row, &image[at]);
     }
   });
 }

@@ -13,7 +13,7 @@ namespace conebeam {
 /// Writes a row's line integrals, with its bad pixels interpolated. Returns the number of bad
 /// pixels.
 template <class Row>
-int mend_row(const Row& row, typename Row::Real* out) {
+int fill_bad_pixels(const Row& row, typename Row::Real* out) {
   for (int column = 0; column < row.columns; ++column) out[column] = value_at(&row, column);
   // Most rows have no bad pixel, and this count vectorises while the search below does not.
   int good = 0;
@@ -24,8 +24,8 @@ int mend_row(const Row& row, typename Row::Real* out) {
     if (is_good(out[first])) continue;
     typename Row::Real left = 0;
     typename Row::Real right = 0;
-    const int end = find_bridge(&row, first, &left, &right);
-    for (int c = first; c < end; ++c) out[c] = on_bridge(left, right, first, end, c);
+    const int end = find_bad_run(&row, first, &left, &right);
+    for (int c = first; c < end; ++c) out[c] = interpolate_bad_run(left, right, first, end, c);
     bad += end - first;
     first = end;
   }
@@ -52,11 +52,12 @@ template <class Real>
     const Sample* samples = reinterpret_cast<const Sample*>(batch.samples) +
                             (in_batch * band.rows.size() + row) * columns;
     if (!how.active) {
-      return mend_row(MeasuredRow<const Sample*, Real>{samples, dark, gain, columns, light}, out);
+      return fill_bad_pixels(MeasuredRow<const Sample*, Real>{samples, dark, gain, columns, light},
+                             out);
     }
-    return mend_row(MeasuredRow<const Sample*, Real, true>{samples, dark, gain, columns, light,
-                                                           how.outliers != 0},
-                    out);
+    return fill_bad_pixels(MeasuredRow<const Sample*, Real, true>{samples, dark, gain, columns,
+                                                                  light, how.outliers != 0},
+                           out);
   };
   const int bad = job.sample == SampleType::uint16 ? mend(std::uint16_t{}) : mend(0.0F);
 

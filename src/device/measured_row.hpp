@@ -114,7 +114,7 @@ CONEBEAM_ANY_ROW bool starts_bad_run(const Row* row, int column) {
 
 /// A run of bad pixels is filled by linear interpolation between the good pixels on either side.
 /// Finds those two values for the run that starts at `first`, and returns the column after the run.
-CONEBEAM_ANY_ROW int find_bridge(const Row* row, int first, Real* left, Real* right) {
+CONEBEAM_ANY_ROW int find_bad_run(const Row* row, int first, Real* left, Real* right) {
   int end = first + 1;
   while (end < row->columns && !is_good(value_at(row, end))) ++end;
   const Real after = end < row->columns ? value_at(row, end) : 0;
@@ -123,7 +123,7 @@ CONEBEAM_ANY_ROW int find_bridge(const Row* row, int first, Real* left, Real* ri
   return end;
 }
 
-CONEBEAM_ANY_REAL Real on_bridge(Real left, Real right, int first, int end, int column) {
+CONEBEAM_ANY_REAL Real interpolate_bad_run(Real left, Real right, int first, int end, int column) {
   return left + (right - left) * (Real)(column - first + 1) / (Real)(end - first + 1);
 }
 

@@ -208,7 +208,7 @@ std::string device_for(const std::string& request, const Place& first, const Pla
   return request == "auto" && !place.on_host() ? place.device : request;
 }
 
-std::string device_beside(const std::string& request, const Place& place) {
+std::string device_holding(const std::string& request, const Place& place) {
   return request == "auto" && place.on_host() ? "cpu" : device_for(request, place);
 }
 

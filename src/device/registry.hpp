@@ -22,6 +22,6 @@ std::string device_for(const std::string& request, const Place& first, const Pla
 
 /// Like device_for(), for work that takes less time than copying its array to a card. For an array
 /// on the host, "auto" becomes "cpu".
-std::string device_beside(const std::string& request, const Place& place);
+std::string device_holding(const std::string& request, const Place& place);
 
 }  // namespace conebeam

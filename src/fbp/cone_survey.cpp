@@ -63,7 +63,7 @@ class ConeSurvey final : public Survey {
       std::array<float, cone_row_pieces> means{};
       const MeasuredRow<const float*, float> measured{&sums[k * pieces_], nullptr, nullptr,
                                                       int(pieces_)};
-      double sum = mend_row(measured, means.data()) < pieces_ ? 0 : std::nan("");
+      double sum = fill_bad_pixels(measured, means.data()) < pieces_ ? 0 : std::nan("");
       for (Index piece = 0; piece < pieces_; ++piece) {
         const Range run{piece * columns_ / pieces_, (piece + 1) * columns_ / pieces_};
         const double middle = 0.5 * double(run.begin + run.end - 1);

@@ -47,11 +47,11 @@ std::optional<Diagnostic> doubt_about(const physics::ScatterEvidence& evidence, 
   constexpr auto cure =
       "give --grid-transmission if the detector has an anti-scatter grid, leave the option out if "
       "the views are corrected already, or check --kvp, the open beam and the distances";
-  if (evidence.share_of_darkest > 1.1) {
+  if (evidence.high_scatter_fraction > 1.1) {
     return Diagnostic{
         fmt::format("--scatter auto predicts {:.2g} times as much scatter as the whole signal that "
                     "was measured behind the thickest parts",
-                    evidence.share_of_darkest),
+                    evidence.high_scatter_fraction),
         cure, Severity::doubt};
   }
   // Fat around muscle also makes a core denser than its rim, but never denser than this.
@@ -75,8 +75,8 @@ std::string scatter_note(const physics::BeamSettings& beam, const physics::Found
       "--scatter auto takes off scatter of typically {:.2g} and up to {:.2g} times the primary "
       "signal, for {:g} kV with {:g} mm of aluminium (a mean of {:.0f} keV){}; beam hardening is "
       "undone, and water reads {}",
-      found.evidence.usual_ratio, found.evidence.high_ratio, beam.kvp, beam.filtration,
-      found.mean_energy, bowtie,
+      found.evidence.median_scatter_to_primary, found.evidence.high_scatter_to_primary, beam.kvp,
+      beam.filtration, found.mean_energy, bowtie,
       in_hu ? "0 HU" : fmt::format("{:.4g}/mm, which is the value for --hu", found.water));
 }
 

@@ -113,8 +113,8 @@ TrialScan::TrialScan(const Scan& scan, const FdkOptions& options)
     geometry_ = coarse->geometry;
     choose_grid(orbit, radius);
     const Index rays = geometry_->view_count() * geometry_->detector().pixels();
-    options_.sink_bytes =
-        3 * held_by(scan) + bytes_per_voxel * grid_.voxels() + 2 * rays * Index{sizeof(float)};
+    options_.sink_bytes = 3 * host_bytes_of(scan) + bytes_per_voxel * grid_.voxels() +
+                          2 * rays * Index{sizeof(float)};
     // The reconstructions need a share of each budget too.
     const auto within = [](Index budget, Index bytes) {
       return budget == 0 || bytes <= budget / 3 * 2;

@@ -134,7 +134,7 @@ void trace_material(FloatVolume& levels, const Grid& grid, const MorphometryOpti
   for (const Pore& pore : result.pores) pore_volume += pore.volume;
   result.porosity = pore_volume / (pore_volume + result.volume);
   if (!outlines.empty()) {
-    const double area = double(middle_value(outlines)) * grid.voxel.x * grid.voxel.y;
+    const double area = double(upper_median(outlines)) * grid.voxel.x * grid.voxel.y;
     result.outer_diameter = 2 * std::sqrt(area / std::numbers::pi);
   }
   if (specks + voids > 0) {

@@ -44,7 +44,7 @@ MovingModel::MovingModel(const alignment::ViewStack& views, Pivot pivot, const S
 }
 
 Index MovingModel::bytes_for(const Geometry& geometry) {
-  const alignment::Surroundings room(geometry, true);
+  const alignment::ReprojectionPadding room(geometry, true);
   const Index views = geometry.view_count();
   return room.bytes(views) +
          Index{sizeof(float)} * (room.grid.voxels() + 6 * views * room.measured.pixels());

@@ -3,8 +3,8 @@
 #include <array>
 #include <vector>
 
+#include "align/reprojection_padding.hpp"
 #include "align/search.hpp"
-#include "align/surroundings.hpp"
 #include "motion/twist.hpp"
 
 namespace conebeam::motion {
@@ -43,7 +43,7 @@ class MovingModel {
   const alignment::ViewStack& views_;
   Pivot pivot_;
   FdkOptions fdk_options_;
-  alignment::Surroundings room_;
+  alignment::ReprojectionPadding room_;
   Geometry moved_;
   Projector projector_;
   std::vector<float> window_;

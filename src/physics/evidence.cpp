@@ -18,9 +18,9 @@ void compare_signals(std::span<const RaySignals> rays, ScatterEvidence& evidence
     shares.push_back(scatter / measured);
   }
   if (ratios.empty()) return;
-  evidence.usual_ratio = quantile(ratios, 0.5);
-  evidence.high_ratio = quantile(std::move(ratios), 0.99);
-  evidence.share_of_darkest = quantile(std::move(shares), 0.99);
+  evidence.median_scatter_to_primary = quantile(ratios, 0.5);
+  evidence.high_scatter_to_primary = quantile(std::move(ratios), 0.99);
+  evidence.high_scatter_fraction = quantile(std::move(shares), 0.99);
 }
 
 /// Measures the cupping that remains. Scatter lowers the core of a body more than its rim, and

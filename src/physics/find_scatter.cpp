@@ -152,7 +152,7 @@ FdkOptions within_budget(FdkOptions options, const Queue& queue, const Scan& who
       reduced.geometry.view_count() * reduced.geometry.detector().pixels() +
       4 * geometries.simulated.view_count() * cells +
       geometries.every_view.view_count() * (cells + geometries.every_view.detector().pixels());
-  const Index copies = held_by(reduced) + 4 * image_bytes(whole.exposure);
+  const Index copies = host_bytes_of(reduced) + 4 * image_bytes(whole.exposure);
   const MemoryUse held = transport_memory(queue, geometries.simulated, layout.grid.voxels()) +
                          MemoryUse{.host = copies + ReducedViews::bytes(reduced.geometry) +
                                            layout.bytes() + floats * Index{sizeof(float)}};

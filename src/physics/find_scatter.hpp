@@ -24,11 +24,11 @@ struct ScatterSearch {
 /// How an estimate agrees with the scan that it was made for.
 struct ScatterEvidence {
   /// The median and the 99th percentile of the scatter-to-primary ratio behind the body.
-  double usual_ratio = 0;
-  double high_ratio = 0;
+  double median_scatter_to_primary = 0;
+  double high_scatter_to_primary = 0;
   /// The 99th percentile of the simulated scatter divided by the whole measured signal. A value
   /// above 1 is physically impossible.
-  double share_of_darkest = 0;
+  double high_scatter_fraction = 0;
   /// The corrected density of the body's main material, where water is 1. The core is the part that
   /// the correction raises most, and the rim is the part that it raises least.
   double core_density = 0;

@@ -30,7 +30,7 @@ Index image_bytes(const std::optional<Exposure>& exposure) {
   return (std::ssize(exposure->flat) + std::ssize(exposure->dark)) * Index{sizeof(float)};
 }
 
-Index held_by(const Scan& scan) {
+Index host_bytes_of(const Scan& scan) {
   return image_bytes(scan.exposure) + scan.projections->layout().held_bytes;
 }
 

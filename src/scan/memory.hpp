@@ -13,7 +13,7 @@ namespace conebeam {
 Index image_bytes(const std::optional<Exposure>& exposure);
 
 /// The bytes of the flat and dark images, plus the bytes that the scan's source holds.
-Index held_by(const Scan& scan);
+Index host_bytes_of(const Scan& scan);
 
 /// The same source, with SourceLayout::opening_bytes set.
 std::shared_ptr<const ProjectionSource> opened_with(std::shared_ptr<const ProjectionSource> source,

@@ -73,8 +73,8 @@ class RowCache final : public ProjectionSource {
 
 }  // namespace
 
-std::shared_ptr<const ProjectionSource> keeping_rows(std::shared_ptr<const ProjectionSource> source,
-                                                     Index bytes) {
+std::shared_ptr<const ProjectionSource> with_row_cache(
+    std::shared_ptr<const ProjectionSource> source, Index bytes) {
   return std::make_shared<RowCache>(std::move(source), bytes);
 }
 

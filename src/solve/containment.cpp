@@ -50,8 +50,9 @@ CoarseScan::CoarseScan(const Scan& scan) {
     for (Index r = 0; r < detector.rows; ++r) {
       const auto row = Index(row_of(r));
       scan.projections->read(view, {row, row + 1}, std::as_writable_bytes(std::span(stored)));
-      mend_row(MeasuredRow<const float*, float>{stored.data(), nullptr, nullptr, int(columns)},
-               mended.data());
+      fill_bad_pixels(
+          MeasuredRow<const float*, float>{stored.data(), nullptr, nullptr, int(columns)},
+          mended.data());
       for (Index c = 0; c < detector.columns; ++c) values.push_back(mended[Index(column_of(c))]);
     }
   }

@@ -204,7 +204,8 @@ SolvedVolume solve_scan(const Scan& scan, const Grid& grid, const SolverOptions&
   const Index rays = lines * columns.size();
   const Index added = continued.added;
   // The chain of stages copies the scan's flat and dark, and so does a RowContinuation.
-  const Index own_bytes = std::max(3 * held_by(scan), scan.projections->layout().opening_bytes);
+  const Index own_bytes =
+      std::max(3 * host_bytes_of(scan), scan.projections->layout().opening_bytes);
   const MetalPatchJob metal(scan, grid, options);
   const auto& metal_estimate = options.corrections.estimates.metal;
   const Index scan_bytes =
@@ -246,7 +247,7 @@ SolvedVolume solve_scan(const Scan& scan, const Grid& grid, const SolverOptions&
     }
     if (chosen.start == Start::fdk) {
       FdkOptions start = iteration->start_options();
-      start.sink_bytes -= held_by(scan);  // FDK counts the scan for itself.
+      start.sink_bytes -= host_bytes_of(scan);  // FDK counts the scan for itself.
       first_estimate.emplace(scan, enclosure.grid, start);
     }
     StageChain chain(continued.scan, options.corrections, nullptr);

@@ -57,7 +57,7 @@ double variance_of(std::span<const NoiseSample> samples, const auto& magnitude) 
   std::vector<double> values(samples.size());
   std::ranges::transform(samples, values.begin(), magnitude);
   constexpr double median_of_normal = 0.6745;
-  return std::pow(middle_value(values) / median_of_normal, 2);
+  return std::pow(upper_median(values) / median_of_normal, 2);
 }
 
 /// Fits a RayNoise to samples that are sorted by their levels.

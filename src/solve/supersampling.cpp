@@ -174,8 +174,8 @@ FineViews::FineViews(const Grid& whole, const Projection& part) {
   detector = {Index(columns), Index(rows)};
 }
 
-Supersampler::Supersampler(Queue& queue, FineViews fine, const Part& part, Index most_views,
-                           Index ray_bytes)
+Supersampler::Supersampler(Queue& queue, FineViews fine, const ProjectorCall& part,
+                           Index most_views, Index ray_bytes)
     : queue_(queue),
       fine_(std::move(fine)),
       part_(part),
@@ -185,8 +185,8 @@ Supersampler::Supersampler(Queue& queue, FineViews fine, const Part& part, Index
       lattices_(queue, fine_.lattices),
       rays_(queue.allocate(part.members * batch_ * fine_.detector.pixels())) {}
 
-Part Supersampler::rays_of(Range run) const {
-  Part rays = part_;
+ProjectorCall Supersampler::rays_of(Range run) const {
+  ProjectorCall rays = part_;
   rays.detector = fine_.detector;
   rays.views = std::span(fine_.views).subspan(run.begin, run.size());
   rays.member_stride = run.size() * fine_.detector.pixels();

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "geometry/footprint.hpp"
-#include "solve/part.hpp"
+#include "solve/projector_call.hpp"
 #include "solve/supersampling_kernels.hpp"
 
 namespace conebeam {
@@ -36,12 +36,13 @@ struct FineViews {
   std::vector<kernels::RayLattice> lattices;
 };
 
-/// Applies M J′ and its transpose to runs of a Part's views.
+/// Applies M J′ and its transpose to runs of a ProjectorCall's views.
 class Supersampler {
  public:
   /// Holds the rays of up to `most_views` views at once, within `ray_bytes` unless one view needs
   /// more.
-  Supersampler(Queue& queue, FineViews fine, const Part& part, Index most_views, Index ray_bytes);
+  Supersampler(Queue& queue, FineViews fine, const ProjectorCall& part, Index most_views,
+               Index ray_bytes);
 
   /// The most views in a run.
   [[nodiscard]] Index batch() const { return batch_; }
@@ -51,11 +52,11 @@ class Supersampler {
   void project_back(Range run, const float* pixels, float* volume) const;
 
  private:
-  [[nodiscard]] Part rays_of(Range run) const;
+  [[nodiscard]] ProjectorCall rays_of(Range run) const;
 
   Queue& queue_;
   FineViews fine_;
-  Part part_;
+  ProjectorCall part_;
   Index batch_;
   QueueArray<kernels::RayLattice> lattices_;
   Memory rays_;

@@ -167,7 +167,7 @@ class ProjectionTask final : public Task {
       float* out = arrays.outputs[0];
       const System& system = task_.system_;
       if (task_.batched()) {
-        Part part = task_.part_of({0, std::ssize(system.views)}, {0, 1});
+        ProjectorCall part = task_.part_of({0, std::ssize(system.views)}, {0, 1});
         part.members = tile.slab.size();
         part.member_stride = std::ssize(part.views) * part.detector.pixels();
         return apply(part, in, out, [&](Index done) { report(done, std::ssize(part.views)); });
@@ -176,7 +176,7 @@ class ProjectionTask final : public Task {
       const Range slices = task_.forward_ ? tile.region.layers : tile.slab;
       for (const SliceVisibility::VisibleRun& visible :
            task_.visibility_.visible_runs(views, slices)) {
-        Part part = task_.part_of(visible.views, visible.slices);
+        ProjectorCall part = task_.part_of(visible.views, visible.slices);
         if (!tile.region.rows.empty()) narrow(part, tile.region.rows);
         const Index before = visible.views.begin - views.begin;
         const Index pixel = before * part.detector.pixels();
@@ -192,7 +192,7 @@ class ProjectionTask final : public Task {
 
     void report(Index done, Index all) const { context_.report(double(done) / double(all)); }
 
-    void apply(Part part, const float* in, float* out, const ViewsDone& tell) const {
+    void apply(ProjectorCall part, const float* in, float* out, const ViewsDone& tell) const {
       Queue& queue = context_.queue;
       const Index least = task_.kernel_bytes(queue);
       const Index spare = context_.shape.spare_bytes;
@@ -201,7 +201,7 @@ class ProjectionTask final : public Task {
       if (!task_.fine_) {
         const Index most = views_per_piece(part, part.detector);
         return in_pieces(part, most, tell, [&](Range run, Index pixel) {
-          Part piece = part;
+          ProjectorCall piece = part;
           piece.views = part.views.subspan(run.begin, run.size());
           task_.forward_ ? piece.project(queue, in, out + pixel)
                          : piece.project_back(queue, in + pixel, out);
@@ -217,7 +217,7 @@ class ProjectionTask final : public Task {
     }
 
     /// Cuts the part's detector down to a band of its rows.
-    void narrow(Part& part, Range rows) {
+    void narrow(ProjectorCall& part, Range rows) {
       band_views_.assign(part.views.begin(), part.views.end());
       for (View& view : band_views_) view.first_pixel = view.pixel(0, double(rows.begin));
       part.views = band_views_;
@@ -226,7 +226,7 @@ class ProjectionTask final : public Task {
 
     /// The views in a piece of a tile. Pieces are short enough for progress to be reported between
     /// them.
-    [[nodiscard]] Index views_per_piece(const Part& part, Detector rays) const {
+    [[nodiscard]] Index views_per_piece(const ProjectorCall& part, Detector rays) const {
       constexpr double planar_speedup = 8;
       const double samples =
           context_.queue.traits().samples_per_piece * (has_planar_pair_ ? planar_speedup : 1);
@@ -256,7 +256,7 @@ class ProjectionTask final : public Task {
 
   [[nodiscard]] bool batched() const { return system_.members > 1; }
 
-  [[nodiscard]] Part part_of(Range views, Range slices) const {
+  [[nodiscard]] ProjectorCall part_of(Range views, Range slices) const {
     return {{.grid = slab_of(system_.grid, slices),
              .detector = system_.detector,
              .views = system_.views.subspan(views.begin, views.size()),

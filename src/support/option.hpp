@@ -45,7 +45,7 @@ struct Option {
   Limit limit = limits::any;
   /// The names of the options that conflict with this one, separated by spaces. Giving this option
   /// overrides them in a scan.toml.
-  std::string_view rivals;
+  std::string_view conflicts;
 };
 
 }  // namespace conebeam

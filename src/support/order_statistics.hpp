@@ -18,7 +18,7 @@ auto value_at_rank(Values& values, Index rank) {
 /// The median of one or more values. For an even count, it is the greater of the middle two. The
 /// call reorders the values.
 template <class Values>
-auto middle_value(Values& values) {
+auto upper_median(Values& values) {
   return value_at_rank(values, std::ssize(values) / 2);
 }
 

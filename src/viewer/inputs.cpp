@@ -17,7 +17,7 @@ OpenedVolume open_volume(const std::filesystem::path& path, const ScanOptions& o
                       info.spacing.has_value(),
                       stack->notes(),
                       {info.grid(), scanners::stack_source(stack), info.phases}};
-  if (!info.reads_bands) volume.images.source = keeping_rows(volume.images.source, memory);
+  if (!info.reads_bands) volume.images.source = with_row_cache(volume.images.source, memory);
   if (!info.spacing) {
     volume.notes.emplace_back("the file states no voxel size, so lengths are in voxels");
   } else if (images::lacks_slice_spacing(*stack)) {

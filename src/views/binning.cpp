@@ -103,7 +103,7 @@ class BinnedSource final : public ProjectionSource {
     layout.sample = SampleType::float32;
     layout.working_bytes +=
         (rows_at_once() * sample_bytes(stored_.sample) + 8) * bin.rows * stored_.detector.columns;
-    layout.held_bytes = held_by(whole) + image_bytes(exposure) +
+    layout.held_bytes = host_bytes_of(whole) + image_bytes(exposure) +
                         std::ssize(exposures_) * Index{sizeof(kernels::BinExposure)};
     return layout;
   }

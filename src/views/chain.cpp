@@ -38,7 +38,7 @@ StageChain::StageChain(const Scan& scan, const Corrections& corrections, const O
   const SourceLayout layout = source->layout();
   segments.push_back(plain_segment(layout.detector, layout.sample, layout.views));
 
-  held_bytes = held_by(scan) + image_bytes(stored.exposure);
+  held_bytes = host_bytes_of(scan) + image_bytes(stored.exposure);
   std::shared_ptr<const Exposure> exposure;
   if (stored.exposure) {
     exposure = whole ? std::make_shared<Exposure>(std::move(*whole->scan.exposure))

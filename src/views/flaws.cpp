@@ -78,7 +78,7 @@ class StripeSurvey final : public SinogramSurvey {
     if (!with_dense) return;
     // The median ignores a few strong stripes, and any trace of the object's outline.
     stripes::Profile bends = std::abs(stripes::second_difference(found.steady, 2));
-    const float usual_bend = middle_value(bends);
+    const float usual_bend = upper_median(bends);
     tally_.rms.push_back(stripes::sigma_per_median * usual_bend / std::sqrt(6.0F));
     tally_.noise.push_back(noise);
   }
@@ -151,8 +151,8 @@ StripeLevel measure_stripes(const Scan& scan, Range rows, const FdkOptions& opti
   survey(chain, rows, options);
   tally.level.rows = rows.size();
   if (tally.rms.empty()) return tally.level;
-  tally.level.rms = middle_value(tally.rms);
-  tally.level.noise = middle_value(tally.noise);
+  tally.level.rms = upper_median(tally.rms);
+  tally.level.noise = upper_median(tally.noise);
   return tally.level;
 }
 

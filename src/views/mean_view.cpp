@@ -18,7 +18,7 @@ float roughness_of(std::span<const float> mean) {
   for (Index c = 1; c + 1 < std::ssize(mean); ++c) {
     bends.push_back(std::abs(mean[c - 1] - 2 * mean[c] + mean[c + 1]));
   }
-  return middle_value(bends) / (0.6745F * std::sqrt(6.0F));
+  return upper_median(bends) / (0.6745F * std::sqrt(6.0F));
 }
 
 /// The median of five columns after removing their common slope, which would otherwise hide a
@@ -29,7 +29,7 @@ float without_spike(std::span<const float> mean, Index column, float roughness) 
   const Index first_step = std::clamp<Index>(column - 4, 0, std::ssize(mean) - 9);
   std::array<float, 7> steps{};
   for (Index k = 0; k < 7; ++k) steps[k] = (mean[first_step + k + 2] - mean[first_step + k]) / 2;
-  const float slope = middle_value(steps);
+  const float slope = upper_median(steps);
   std::array<float, 5> level{};
   for (Index k = 0; k < 5; ++k) level[k] = mean[first + k] - slope * float(first + k - column);
   std::ranges::sort(level);
@@ -89,8 +89,8 @@ std::vector<float> steady_errors(std::span<const float> sums, const std::vector<
   std::vector<float> measured(columns);
   for (Index c = 0; c < columns; ++c) measured[c] = stuck[c] ? NAN : sums[c] / sums[columns + c];
   std::vector<float> mean(columns);
-  mend_row(MeasuredRow<const float*, float>{measured.data(), nullptr, nullptr, int(columns)},
-           mean.data());
+  fill_bad_pixels(MeasuredRow<const float*, float>{measured.data(), nullptr, nullptr, int(columns)},
+                  mean.data());
   return errors_of(mean);
 }
 

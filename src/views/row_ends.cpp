@@ -33,7 +33,7 @@ Rows line_integrals_of(const Scan& scan, Rows rows) {
       if (!exposure->view_scale.empty()) measured.light.gain = 1 / exposure->view_scale[view];
     }
     std::vector<float> integrals(columns);
-    mend_row(measured, integrals.data());
+    fill_bad_pixels(measured, integrals.data());
     values = std::move(integrals);
   }
   return rows;

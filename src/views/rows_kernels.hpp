@@ -34,10 +34,10 @@ struct CorrectRows {
     } else if (starts_bad_run(&row, e.x)) {
       float left = 0;
       float right = 0;
-      const int end = find_bridge(&row, e.x, &left, &right);
+      const int end = find_bad_run(&row, e.x, &left, &right);
       const bool empty = keeps_empty_rows && end - e.x == in.columns;
       for (int x = e.x; x < end; ++x) {
-        const float bridged = on_bridge(left, right, e.x, end, x);
+        const float bridged = interpolate_bad_run(left, right, e.x, end, x);
         out[e.at + x - e.x] = empty ? NAN : corrected(&how, row.light.scatter, bridged);
       }
       add_atomically(in.bad_pixels[e.y], end - e.x);

@@ -72,7 +72,7 @@ VolumeOperation::VolumeOperation(const Processor& processor, OperationSpec spec)
   }
 
   const std::string request =
-      spec_.light ? device_beside(options_.device, card) : device_for(options_.device, card);
+      spec_.light ? device_holding(options_.device, card) : device_for(options_.device, card);
   {
     const std::scoped_lock lock(processor.state_->mutex);
     auto& kept = processor.state_->devices[{request, spec_.work.name}];

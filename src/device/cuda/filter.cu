@@ -99,8 +99,8 @@ __device__ __forceinline__ void load_row(const FilterArguments& in, int index, f
     if (is_good(value_at(&measured, column)) || !starts_bad_run(&measured, column)) continue;
     float left = 0;
     float right = 0;
-    const int end = find_bridge(&measured, column, &left, &right);
-    for (int c = column; c < end; ++c) emit(c, on_bridge(left, right, column, end, c));
+    const int end = find_bad_run(&measured, column, &left, &right);
+    for (int c = column; c < end; ++c) emit(c, interpolate_bad_run(left, right, column, end, c));
     add_atomically(in.bad_pixels[row], end - column);
   }
 

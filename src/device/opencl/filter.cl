@@ -90,8 +90,8 @@ void load_row(const MeasuredRow* measured, const RowTarget* to, const struct Row
       emit(to, how, column, value);
     } else if (starts_bad_run(measured, column)) {
       float left, right;
-      const int end = find_bridge(measured, column, &left, &right);
-      for (int c = column; c < end; ++c) emit(to, how, c, on_bridge(left, right, column, end, c));
+      const int end = find_bad_run(measured, column, &left, &right);
+      for (int c = column; c < end; ++c) emit(to, how, c, interpolate_bad_run(left, right, column, end, c));
       atomic_add(bad_pixels, (uint)(end - column));
     }
   }

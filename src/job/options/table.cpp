@@ -154,17 +154,17 @@ void check_options(const ScanOptions& options) {
   for (const Option& option : all_options()) {
     concerning(dashed(option.info.name), [&] { check_limit(options, option); });
     if (!in_force(options, option)) continue;
-    for (const auto rival : split(option.rivals, " ")) {
-      if (in_force(options, find_option(rival))) {
+    for (const auto conflict : split(option.conflicts, " ")) {
+      if (in_force(options, find_option(conflict))) {
         throw InputError(fmt::format("--{} and --{} contradict each other; give only one of them",
-                                     option.info.name, rival));
+                                     option.info.name, conflict));
       }
     }
   }
 }
 
 ScanOptions override_options(ScanOptions base, const ScanOptions& upper) {
-  // Only one of the values of --input has rivals.
+  // Only one of the values of --input has conflicts.
   if (has_exposure(upper) && base.input == PixelMeaning::line_integrals) base.input.reset();
   if (upper.input == PixelMeaning::line_integrals) {
     base.flat = base.dark = base.i0_factors = std::nullopt;
@@ -172,7 +172,7 @@ ScanOptions override_options(ScanOptions base, const ScanOptions& upper) {
   }
   for (const Option& option : all_options()) {
     if (!in_force(upper, option)) continue;
-    for (const auto rival : split(option.rivals, " ")) reset(base, find_option(rival));
+    for (const auto conflict : split(option.conflicts, " ")) reset(base, find_option(conflict));
   }
   // A box sets the size, unless it is given together with one.
   if (upper.box) base.size.reset();

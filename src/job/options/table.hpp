@@ -26,7 +26,7 @@ void set_stored_option(ScanOptions& options, std::string_view key, std::string_v
 /// Throws InputError for a value out of range, or for options that contradict each other.
 void check_options(const ScanOptions& options);
 
-/// `base` with every option of `upper` in place of its namesake and of its rivals.
+/// `base` with every option of `upper` in place of its namesake and of its conflicts.
 ScanOptions override_options(ScanOptions base, const ScanOptions& upper);
 
 using OptionFilter = std::function<bool(const OptionInfo&)>;

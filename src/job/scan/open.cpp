@@ -139,7 +139,7 @@ class Opener {
     if (!memo_->beam) {
       const ScanInfo before = info_;
       Scan scan = expose(files);
-      memo_->beam = {keeping_rows(scan.projections, memo_->row_bytes), std::move(scan.exposure),
+      memo_->beam = {with_row_cache(scan.projections, memo_->row_bytes), std::move(scan.exposure),
                      added_to(before.notes, info_.notes), added_to(before.warnings, info_.warnings),
                      info_.settings};
       info_ = before;

@@ -113,7 +113,7 @@ Profile running_median(const Profile& profile, Index reach) {
   const auto median_at = [&](Index column) {
     const Range near = overlap({column - reach, column + reach + 1}, {0, length(profile)});
     Profile window = profile[std::slice(near.begin, divide_up(near.size(), stride), stride)];
-    return middle_value(window);
+    return upper_median(window);
   };
   const Index last = length(profile) - 1;
   Profile medians(median_at(0), profile.size());
@@ -167,7 +167,7 @@ void bridge(Profile& profile, const std::vector<bool>& missing) {
     const float left = first > 0 ? profile[first - 1] : after;
     const float right = end < count ? after : left;
     for (Index c = first; c < end; ++c) {
-      profile[c] = on_bridge(left, right, int(first), int(end), int(c));
+      profile[c] = interpolate_bad_run(left, right, int(first), int(end), int(c));
     }
     first = end;
   }

@@ -10,8 +10,8 @@ namespace conebeam::alignment {
 
 /// The padding that a reprojection needs around the views and the field, for an object that is
 /// taller or wider than the detector.
-struct Surroundings {
-  Surroundings(const Geometry& geometry, bool truncated);
+struct ReprojectionPadding {
+  ReprojectionPadding(const Geometry& geometry, bool truncated);
 
   /// The bytes of the arrays that a Reprojection of this many views holds.
   [[nodiscard]] Index bytes(Index views) const;

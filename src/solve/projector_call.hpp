@@ -6,7 +6,7 @@ namespace conebeam {
 
 /// The arguments of one call of a device's projector J. It is a Projection or, with several
 /// members, a batch of Projections for which is_2d() holds.
-struct Part : Projection {
+struct ProjectorCall : Projection {
   Index members = 1;
   Index member_stride = 0;  ///< The floats from one member's views to the next one's.
 

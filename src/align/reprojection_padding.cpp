@@ -1,4 +1,4 @@
-#include "align/surroundings.hpp"
+#include "align/reprojection_padding.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -61,7 +61,7 @@ Interval rows_seen(const Geometry& geometry, const Orbit& orbit, double radius, 
 
 }  // namespace
 
-Surroundings::Surroundings(const Geometry& geometry, bool truncated)
+ReprojectionPadding::ReprojectionPadding(const Geometry& geometry, bool truncated)
     : measured(geometry.detector()) {
   const Orbit orbit = analyse_orbit(geometry);
   // Both sides are padded to the same distance from the axis, unless the detector is displaced so
@@ -103,18 +103,18 @@ Surroundings::Surroundings(const Geometry& geometry, bool truncated)
   for (Index k = 0; k < right; ++k) taper[taper.size() - 1 - k] = rise(k, right);
 }
 
-Index Surroundings::bytes(Index views) const {
+Index ReprojectionPadding::bytes(Index views) const {
   return Index{sizeof(float)} * (views * (measured.pixels() + padded.pixels()) + grid.voxels()) +
          bytes_to_flatten(grid.size[0], grid.size[2]);
 }
 
-Geometry Surroundings::padded_geometry(const Geometry& geometry) const {
+Geometry ReprojectionPadding::padded_geometry(const Geometry& geometry) const {
   std::vector<View> views = geometry.views();
   for (View& view : views) view.first_pixel = view.pixel(-double(left), -double(top));
   return {padded, std::move(views)};
 }
 
-void Surroundings::pad(std::span<const float> view, float* out) const {
+void ReprojectionPadding::pad(std::span<const float> view, float* out) const {
   const auto [columns, rows] = measured;
   for (Index y = 0; y < padded.rows; ++y) {
     const float* row = &view[std::clamp<Index>(y - top, 0, rows - 1) * columns];
