@@ -50,6 +50,9 @@ nav:
       - A patient scan: guides/patient.md
       - A helical scan: guides/helical.md
       - Low dose and few views: guides/low-dose.md
+      - Many scans: guides/batches.md
+      - Regions, formats and figures: guides/regions.md
+      - Measuring a part: guides/measuring.md
       - Python: python.md
       - Learning with PyTorch: guides/pytorch.md
       - Clusters: clusters.md

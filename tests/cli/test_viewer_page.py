@@ -209,3 +209,20 @@ def test_names_stay_text(view, tmp_path):
     page.keyboard.press("ArrowUp")
     expect(page.locator(".pane.failed")).to_contain_text(name)
     expect(page.locator("img, b")).to_have_count(1)  # The logo.
+
+
+def test_a_box_that_is_drawn_becomes_the_jobs_region(conebeam, view, tmp_path):
+    conebeam("simulate", "-o", tmp_path / "scan", "--views", 60, "--detector", 64)
+    page = view("scan")
+    corners = [(300, 300), (500, 420)]
+    voxels = np.array([hover(page, *corner)[0][:2] for corner in corners])
+    page.keyboard.press("b")
+    drag(page, *corners)
+    expect(page.locator("#command")).to_contain_text("--box")
+    page.get_by_role("button", name="First slice").click()
+    expect(page.locator("#command")).to_contain_text(",0,64")
+    settle(page)
+    words = shlex.split(page.inner_text("#command"))
+    box = np.array(words[words.index("--box") + 1].split(","), float)
+    assert box[:4] == pytest.approx(2 * (voxels.T.ravel() - 31.5), abs=1.1)
+    conebeam(*words[1:], cwd=tmp_path)

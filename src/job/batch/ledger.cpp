@@ -117,9 +117,7 @@ void Ledger::record(const LedgerEntry& entry) {
         {"name", row.name},          {"scan", row.scan.string()}, {"output", row.output.string()},
         {"result", int(row.result)}, {"message", row.message},    {"origin", known.origin},
         {"inputs", known.inputs},    {"outputs", known.outputs}};
-    for (auto& values = stored["outputs"][key]["values"] = nlohmann::json::array();
-         const auto& pair : row.values)
-      values.push_back(pair);
+    stored["outputs"][key]["values"] = row.values;
   }
   std::string bytes;
   nlohmann::json::to_cbor(stored, bytes);

@@ -15,9 +15,9 @@ GridOptions ScanOptions::grid_options() const {
   }
   if (like) {
     options.like = concerning("--like", [&] {
-      const auto images = open_images(*like, {.phases = true});
-      images::require_spacing(*images, *like, "give --size and --voxel instead");
-      return images->info().grid();
+      const auto stack = open_images(*like, {.phases = true});
+      conebeam::images::require_spacing(*stack, *like, "give --size and --voxel instead");
+      return stack->info().grid();
     });
   }
   return options;
