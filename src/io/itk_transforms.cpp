@@ -20,7 +20,7 @@ Vec3 three_at(Numbers numbers, Index first) {
   return {numbers[first], numbers[first + 1], numbers[first + 2]};
 }
 
-/// The map whose matrix is given by what it does to a vector.
+/// Builds the matrix of a linear function by applying the function to the three unit vectors.
 Affine linear_map(const auto& apply) {
   const Vec3 x = apply(Vec3{1, 0, 0});
   const Vec3 y = apply(Vec3{0, 1, 0});
@@ -30,7 +30,7 @@ Affine linear_map(const auto& apply) {
   return map;
 }
 
-/// The matrix of a map, applied to a vector.
+/// Applies a map's matrix to a vector, without the map's offset.
 Vec3 mapped_vector(const Affine& map, Vec3 v) {
   return {dot(map.rows[0].gradient, v), dot(map.rows[1].gradient, v), dot(map.rows[2].gradient, v)};
 }
@@ -76,7 +76,7 @@ Vec3 by_scale_versor(const ItkTransform& part, Vec3 v) {
   return by_versor(part.parameters, v) + stretched(three_at(part.parameters, 6), v) - v;
 }
 
-/// The same, with six skews added off the diagonal, row by row.
+/// M = R + S − I + K, where K holds six skews off the diagonal, row by row.
 Vec3 by_scale_skew_versor(const ItkTransform& part, Vec3 v) {
   const Numbers k = Numbers(part.parameters).subspan(9);
   return by_scale_versor(part, v) +
@@ -119,7 +119,7 @@ struct LinearKind {
   Index parameters;
   Vec3 (*matrix)(const ItkTransform&, Vec3);  ///< Null if M is the identity, which needs no centre.
   Index translation;                          ///< Where t starts among the parameters.
-  Index centre = nowhere;                     ///< Likewise c, unless the fixed parameters hold it.
+  Index centre = nowhere;                     ///< Where c starts, unless it is a fixed parameter.
 };
 
 constexpr LinearKind linear_kinds[] = {
@@ -144,8 +144,8 @@ constexpr LinearKind linear_kinds[] = {
     {"ScalableAffineTransform", 12, by_matrix, 9},
 };
 
-/// Whether a part is of this class, in three dimensions. A B-spline that is not cubic has its order
-/// at the end of its kind, and so is none.
+/// Whether a transform is of the named class, in three dimensions. ITK appends the order to the
+/// class name of a B-spline that is not cubic, so such a B-spline never matches.
 bool is_kind(const ItkTransform& part, std::string_view name) {
   const std::string kind = lower(part.kind);
   return kind == lower(name) + "_double_3_3" || kind == lower(name) + "_float_3_3";

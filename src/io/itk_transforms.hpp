@@ -1,6 +1,7 @@
 #pragma once
 
-// What the parameters of ITK's kinds of transform mean, whichever file they came from.
+// The meaning of the parameters of ITK's transform classes, shared by the readers of all file
+// formats.
 
 #include <span>
 #include <string>
@@ -17,11 +18,12 @@ struct ItkTransform {
   std::vector<double> fixed;
 };
 
-/// The one transform that a file's list amounts to. Throws InputError for a kind that is not read,
-/// or the wrong number of parameters.
+/// Combines the transforms that a file lists into one. Throws InputError for an unsupported class
+/// or a wrong number of parameters.
 Transform compose_itk_transforms(std::span<const ItkTransform> list);
 
-/// A grid as a B-spline's fixed parameters: size, origin, spacing and direction. And the reverse.
+/// These convert a grid to and from a B-spline's fixed parameters: size, origin, spacing,
+/// direction.
 std::vector<double> itk_numbers_of(const Grid& grid);
 Grid itk_grid_from(std::span<const double> numbers);
 

@@ -32,8 +32,8 @@ Index numeric_cells(std::string_view line) {
                                [](auto cell) { return is_numeric(trim(cell)); });
 }
 
-/// A line without its comment. Spreadsheets quote a cell that holds a decimal comma, and start
-/// their errors as a comment starts.
+/// Removes a line's comment, and normalises its minus signs and quoted commas. Spreadsheets quote a
+/// cell that holds a decimal comma. Their error values, such as #N/A, are not comments.
 std::string cleaned(std::string_view line, bool has_points) {
   std::size_t comment = std::min(line.find_first_of("#%"), line.find("//"));
   for (const char* error : {"#DIV/0!", "#N/A", "#NAME?", "#NUM!", "#REF!", "#VALUE!"}) {
@@ -55,7 +55,7 @@ std::string cleaned(std::string_view line, bool has_points) {
   for (char& c : text) {
     if (c == '"') in_quotes = !in_quotes;
     if (c == ',' && in_quotes && !has_points) c = '.';
-    if (c == ',' && in_quotes) c = '\'';  // Perhaps of thousands, so it is to be refused.
+    if (c == ',' && in_quotes) c = '\'';  // It may group thousands, so it is refused later.
   }
   return text;
 }
@@ -97,14 +97,14 @@ std::string take_file_name(std::string& line) {
   return {};
 }
 
-/// A first row with one spoilt cell is no title: it must be reported, not skipped.
+/// Whether a line is a title. A first row with one malformed cell is not, so that it is reported.
 bool is_title(const std::vector<std::string_view>& words) {
   const bool indexed = words.size() == 2 && (words[0] == "0" || words[0] == "1");
   const bool point = words.size() > 3 && std::all_of(words.end() - 3, words.end(), is_numeric);
   return !indexed && !point && 2 * std::ranges::count_if(words, is_numeric) <= std::ssize(words);
 }
 
-/// A first pass, which is quick.
+/// Refuses a text with too many lines or columns, in a quick pass before the slower parsing.
 void check_length(std::string_view text) {
   Index lines = 0;
   Index words = 0;
@@ -122,8 +122,8 @@ void check_length(std::string_view text) {
   }
 }
 
-/// Where the first line ends. A spreadsheet quotes a cell that holds line breaks, which then end
-/// nothing. A quotation mark that neither opens nor closes a cell, as in 5", quotes nothing.
+/// Finds the end of the first line. Line breaks inside a quoted cell do not end the line. A
+/// quotation mark that neither opens nor closes a cell, as in 5", is an ordinary character.
 std::size_t end_of_line(std::string_view text) {
   constexpr std::string_view cell_ends = ",;\t\r\n";
   const auto ends_cell = [&](std::size_t at) {
@@ -141,7 +141,8 @@ std::size_t end_of_line(std::string_view text) {
   return std::min(text.find_first_of("\r\n", at), text.size());
 }
 
-/// The lines after any titles, less the empty ones. `comment` gets the last one above them all.
+/// Returns the non-empty lines below the titles. The titles go to `titles`, and the last comment
+/// line above them goes to `comment`.
 std::vector<Line> data_lines(std::string_view text, std::vector<std::string>& titles,
                              std::string& comment) {
   const auto is_point = [](char a, char b) { return a == '.' && is_digit(b); };
@@ -167,8 +168,8 @@ std::vector<Line> data_lines(std::string_view text, std::vector<std::string>& ti
                                    : "has no line of numbers alone; the last is " +
                                          excerpt(lines.back().text));
   }
-  // A line with the shape of the rows and two of their numbers is a row, however spoilt. So is
-  // one with three numbers in cells of their own, however long its label and its note are.
+  // A line above the first clean row is a malformed row, and not a title, if it has as many words
+  // as that row and two numbers. So is a line with three numeric cells, however long its text is.
   const auto is_row = [&, count = words(*first).size()](const Line& line) {
     const auto own = words(line);
     return (own.size() == count && std::ranges::count_if(own, is_numeric) >= 2) ||
@@ -180,8 +181,8 @@ std::vector<Line> data_lines(std::string_view text, std::vector<std::string>& ti
   return lines;
 }
 
-/// Under a heading such as "name", a first or last cell is a label whatever it holds, as in
-/// "rib 3". It is replaced by a plain word.
+/// Replaces the first or last cell of each line by a plain word, if its heading is one such as
+/// "name". A label such as "rib 3" would otherwise be read as a number.
 void simplify_labels(std::vector<Line>& lines, std::string_view title) {
   const std::size_t mark = title.find_first_of(",;\t");
   if (mark == title.npos) return;
@@ -247,7 +248,7 @@ bool drop_labels(std::vector<Line>& lines, bool last) {
   return true;
 }
 
-/// A title's cells, if it has one for each column. A cell may hold spaces, as in "x (mm)".
+/// Returns a title's cells if there is one for each column. A cell may hold spaces, as in "x (mm)".
 std::vector<std::string> headings_in(std::string_view title, Index columns, bool label_before,
                                      bool label_after) {
   for (const std::string_view separators : {",;\t", ",;\t "}) {
@@ -263,7 +264,7 @@ std::vector<std::string> headings_in(std::string_view title, Index columns, bool
   return {};
 }
 
-/// Whether a cell is more than a name and a unit, or is a word that only joins others.
+/// Whether a cell reads as prose: it has over two words, or is a word such as "of" or "and".
 bool is_prose(std::string_view cell) {
   const auto joining = split("in of are and the", " ");
   return split(cell, " ").size() > 2 || std::ranges::count(joining, cell) > 0;
@@ -271,7 +272,7 @@ bool is_prose(std::string_view cell) {
 
 constexpr std::string_view unit_gaps = " \t,;()[]\"";
 
-/// Takes away the last title if it is a row of units under the headings, and gives that.
+/// Removes and returns the last title, if it is a row of units under the headings.
 std::string take_units_row(std::vector<std::string>& titles) {
   const auto is_unit = [](std::string_view word) {
     const auto units = split("mm deg degree degrees ° radians -", " ");
@@ -284,7 +285,8 @@ std::string take_units_row(std::vector<std::string>& titles) {
   return row;
 }
 
-/// Puts a row of units into the headings, as in "x mm". If it has gaps, each heading gets it all.
+/// Appends the units to the headings, as in "x mm". If the counts differ, each heading gets all
+/// units.
 void add_units(NumberTable& table, const std::string& row) {
   const auto units = split(row, unit_gaps);
   const std::string all = fmt::format(" {}", fmt::join(units, " "));
@@ -302,8 +304,8 @@ bool allows_decimal_comma(std::string_view word) {
          is_digit(word[comma + 1]) && word.find_first_of(".,") == word.find_last_of(".,");
 }
 
-/// Lines that all look like "12,5" are either two columns or one. Fractions repeat or wrap, and may
-/// start with 0, whereas a column of whole angles keeps rising or falling.
+/// Decides whether lines that all look like "12,5" are one column with decimal commas, or two
+/// columns. Decimals repeat, wrap or start with 0, whereas a column of whole angles is monotonic.
 bool pairs_are_decimals(const std::vector<Line>& lines) {
   std::vector<double> before;
   std::vector<double> after;

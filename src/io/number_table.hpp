@@ -10,10 +10,10 @@
 
 namespace conebeam {
 
-/// Finite numbers in rows of one length.
+/// A table of finite numbers, whose rows all have the same length.
 struct NumberTable {
   Index columns = 0;
-  std::vector<double> numbers;        ///< Row by row; never empty.
+  std::vector<double> numbers;        ///< The numbers, row by row. There is at least one.
   std::vector<std::string> names;     ///< The file that each row names, if they name any.
   std::vector<std::string> titles;    ///< The lines above the numbers, in lower case.
   std::vector<std::string> headings;  ///< The last title's cells, if there is one for each column.
@@ -29,11 +29,11 @@ struct NumberTable {
 /// row of totals. Throws InputError, naming the line.
 NumberTable parse_number_table(std::string_view text);
 
-/// If the rows name the images, one each, puts them in the images' order: a script that lists a
-/// folder puts p10 before p2. Throws InputError if an image has no row.
+/// Sorts the rows into the order of the images, if each row names one image. A script that lists a
+/// folder may have put p10 before p2. Throws InputError if an image has no row.
 void order_by_images(NumberTable& table, std::span<const std::filesystem::path> images);
 
-/// Whether a word names a unit other than mm and degrees, which must not be passed over.
+/// Whether a word names a unit other than mm and degrees. Ignoring it would scale the data wrongly.
 bool is_foreign_unit(std::string_view word);
 
 /// Whether the numbers count 0, 1, 2... or 1, 2, 3..., as an index column does.

@@ -1,4 +1,4 @@
-// Lists of points: tables, elastix's own, and the balls of a phantom.
+// Reads lists of points: number tables, elastix's point files, and the balls of a phantom.
 
 #include <fmt/format.h>
 
@@ -15,7 +15,8 @@ namespace {
 
 constexpr std::string_view separators = " \t,;_./()[]\"";
 
-/// Blanks the start of elastix's list, which is "point" or "index" and a count, and gives that.
+/// Returns the count in an elastix header ("point" and a number), and overwrites the header with
+/// spaces.
 std::optional<double> take_count(std::string& text) {
   const auto words = split(std::string_view(text).substr(0, 100), " \t\r\n");
   if (words.size() < 2 || !parse_number(words[1])) return {};
@@ -26,7 +27,8 @@ std::optional<double> take_count(std::string& text) {
   return count;
 }
 
-/// Those of some letters that stand alone in a text, as in "pos_x" and "x (mm)", in order.
+/// Returns, in order, those of `letters` that stand alone in a text, as x does in "pos_x" and "x
+/// (mm)".
 std::string letters_in(std::string_view text, std::string_view letters) {
   std::string found;
   for (const std::string_view word : split(text, separators)) {
@@ -35,7 +37,7 @@ std::string letters_in(std::string_view text, std::string_view letters) {
   return found;
 }
 
-/// From a title that names axes. It has to say where each of them is.
+/// Finds the columns of x, y and z from a title, which must name each axis exactly once.
 Size3 named_columns(const NumberTable& table, const std::string& title) {
   std::string order = letters_in(title, "xyz");
   if (!table.headings.empty() && title == table.titles.back()) {
@@ -75,7 +77,7 @@ Size3 coordinate_columns(const NumberTable& table) {
   throw InputError(fmt::format("has {} numbers a line, and no headings x, y and z", table.columns));
 }
 
-/// Where a table of balls has their coordinates, and their sizes if it has those.
+/// The columns that hold the balls' centres and, optionally, their sizes.
 struct BallColumns {
   Size3 center{};
   std::optional<Index> size;
@@ -92,8 +94,8 @@ BallColumns ball_columns(const NumberTable& table) {
     }
     return {*named};
   }
-  // Without headings, a column may number the balls, and a last one may give their diameters. Those
-  // are all positive and much alike, as coordinates seldom are.
+  // Without headings, the first column may number the balls, and the last may give their diameters.
+  // Diameters are positive and of similar size, which coordinates seldom are.
   std::vector<double> sizes = table.column(table.columns - 1);
   std::ranges::sort(sizes);
   const bool has_sizes = table.columns > 3 && sizes.front() > 0 && sizes.back() < 5 * sizes.front();

@@ -13,7 +13,8 @@
 namespace conebeam {
 namespace {
 
-/// The kind of UTF-16 that a byte-order mark shows, or else two ASCII characters at the start.
+/// Detects UTF-16 from a byte-order mark or two leading ASCII characters. Returns null for other
+/// text.
 const char* utf16_kind(std::string_view bytes) {
   if (bytes.starts_with("\xFF\xFE")) return "UTF-16LE";
   if (bytes.starts_with("\xFE\xFF")) return "UTF-16BE";
@@ -98,7 +99,7 @@ std::optional<double> parse_number(std::string_view text) {
     text = with_point;
   }
   if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
-  double value = std::numeric_limits<double>::quiet_NaN();  // Stays so if out of range.
+  double value = std::numeric_limits<double>::quiet_NaN();  // An out-of-range number stays NaN.
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
   if (error == std::errc::invalid_argument || end != text.data() + text.size()) return {};
   return value;

@@ -1,6 +1,6 @@
 #pragma once
 
-// Words and numbers, for image headers and parameter files alike.
+// Reads text files and parses words and numbers, for image headers and parameter files.
 
 #include <filesystem>
 #include <optional>
@@ -13,7 +13,7 @@
 
 namespace conebeam {
 
-/// The longest header or file of settings, and the longest file that lists views or points.
+/// The size limits of a header or settings file, and of a file that lists views or points.
 inline constexpr Index max_header_bytes = Index{4} << 20;
 inline constexpr Index max_list_bytes = Index{32} << 20;
 
@@ -23,19 +23,20 @@ inline constexpr int max_nesting = 64;
 /// The bytes of a file. Throws InputError if it is unreadable or past the limit.
 std::string read_bytes(const std::filesystem::path& path, Index limit);
 
-/// The same for text, less a byte-order mark.
+/// Reads a UTF-8 or UTF-16 file as UTF-8 text, without its byte-order mark.
 std::string read_text(const std::filesystem::path& path, Index limit = max_list_bytes);
 
 std::string lower(std::string_view text);
 std::string_view trim(std::string_view text);
 
-/// The pieces between any of the separators, less the empty ones.
+/// Splits a text at any of the separators, and drops the empty pieces.
 std::vector<std::string_view> split(std::string_view text, std::string_view separators);
 
-/// The number that is all of `text`, with a decimal point or comma. It may be infinite or NaN.
+/// Parses all of `text` as a number, with a decimal point or comma. The result may be infinite or
+/// NaN.
 std::optional<double> parse_number(std::string_view text);
 
-/// The same. Throws InputError unless there is a finite one.
+/// Parses a number as parse_number() does, but throws InputError unless it is finite.
 double finite_number(std::string_view text);
 
 /// A user's text in quotes, cut to a length that suits a message.

@@ -1,4 +1,5 @@
-// ITK's files of transforms: its text format, and the MATLAB format that ANTs uses too.
+// Reads and writes ITK's transform files: the text format, and the MATLAB format that ANTs also
+// uses.
 
 #include <fmt/format.h>
 
@@ -52,7 +53,8 @@ Transform parse_transform(std::string_view text) {
     if (key == "fixedparameters" && !parts.empty()) parts.back().fixed = numbers();
   }
   if (parts.empty()) throw InputError("is not a transform in ITK's text format");
-  // Ours are composite only if they have a B-spline.
+  // This library writes a composite only for an affine map with a B-spline, which makes three
+  // parts.
   if (fixed && parts[0].kind.starts_with("Composite") && parts.size() < 3) {
     throw InputError("is cut off");
   }

@@ -13,7 +13,8 @@ if(NOT HDF5_FOUND)
   return()
 endif()
 
-# The program in which HDF5 runs. It lies among the modules, where the library looks for it.
+# HDF5 runs in a separate program. It is installed beside the modules, where the library looks for
+# it.
 add_executable(conebeam_hdf5
   hdf5/reader/dataset.cpp hdf5/reader/fields.cpp hdf5/reader/main.cpp hdf5/reader/watchdog.cpp)
 target_include_directories(conebeam_hdf5

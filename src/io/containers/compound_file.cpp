@@ -1,6 +1,7 @@
-// The format is Microsoft's [MS-CFB]. After its header, a file is a run of equal sectors. A table
-// gives the successor of each, and so chains them into streams. Short streams are chains of 64-byte
-// sectors within one stream of the root, with a table of their own.
+// The format is Microsoft's [MS-CFB]. After its header, a file consists of sectors of equal size.
+// The file allocation table gives the successor of each sector, which chains the sectors into
+// streams. Short streams are chains of 64-byte sectors within the root's stream, and have their own
+// table.
 
 #include "io/containers/compound_file.hpp"
 
@@ -103,7 +104,7 @@ class CompoundFile::Parser {
     sectors.used[sector] = true;
   }
 
-  /// Claims a sector, and returns the next in its chain.
+  /// Marks a sector as used, and returns the next sector in its chain.
   Link follow(Sectors& sectors, Link sector) const {
     claim(sectors, sector);
     require(sector < sectors.next.size());
@@ -112,8 +113,8 @@ class CompoundFile::Parser {
 
   [[nodiscard]] Index offset_of(Link sector) const { return (sector + Index{1}) * sectors_.bytes; }
 
-  /// The header lists the table's first 109 sectors. Further sectors list the rest, and each of
-  /// those ends with a link to the next.
+  /// Reads the file allocation table. The header lists its first 109 sectors. A chain of further
+  /// sectors lists the rest, and each of those ends with a link to the next.
   void read_table(const images::Record& header) {
     const auto count = header.at<std::uint32_t>(44);
     require(count <= sectors_.used.size());
@@ -134,7 +135,7 @@ class CompoundFile::Parser {
     sectors_.next = load<Link>(table);
   }
 
-  /// A stream of so many bytes or, if that is not known, of a whole chain.
+  /// Follows a chain of sectors for `bytes` bytes, or to its end if the length is not known.
   Stream chain(Link sector, std::optional<Index> bytes = {}) {
     Stream stream;
     while (bytes ? stream.bytes < *bytes : sector != end_of_chain) {
@@ -165,7 +166,8 @@ class CompoundFile::Parser {
     return Index(bytes);
   }
 
-  /// In lower case. Readers ask only for names in ASCII, so other letters need not be kept.
+  /// Returns an entry's name in lower case. Readers ask only for ASCII names, so other letters
+  /// become ?.
   static std::string name_of(const Entry& entry) {
     std::string name;
     for (const char16_t letter : std::span(entry.name).first(std::min(entry.name_bytes / 2, 32))) {

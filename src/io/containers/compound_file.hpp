@@ -25,12 +25,12 @@ class CompoundFile {
   /// The length of a stream, or 0 if it is absent.
   [[nodiscard]] Index size(std::string_view stream) const;
 
-  /// Throws unless a stream is there and has at least so many bytes.
+  /// Throws InputError unless a stream exists and has at least `bytes` bytes.
   void require(std::string_view stream, Index bytes) const;
 
   void read(std::string_view stream, Index offset, std::span<std::byte> out) const;
 
-  /// The first values of a stream.
+  /// Reads the first `count` values of a stream.
   template <class T>
   [[nodiscard]] std::vector<T> values(std::string_view stream, Index count) const {
     require(stream, count * Index{sizeof(T)});
@@ -49,16 +49,16 @@ class CompoundFile {
 
   /// Where the bytes of a stream lie in the file.
   struct Stream {
-    /// The start of some bytes that lie together, up to the start of the next run.
+    /// The start of a contiguous run of bytes, which ends where the next run starts.
     struct Run {
       Index in_stream;
       Index in_file;
     };
 
-    /// Lengthens the stream by so many bytes at an offset in the file.
+    /// Appends the `count` bytes at `offset` in the file to the stream.
     void add(Index offset, Index count);
 
-    /// The place in the file of one of its bytes, and of those that follow it in the same run.
+    /// The range in the file from the stream's byte `offset` to the end of its run.
     [[nodiscard]] Range locate(Index offset) const;
 
     void read(const images::File& file, Index offset, std::span<std::byte> out) const;
@@ -68,7 +68,7 @@ class CompoundFile {
   };
 
   images::File file_;
-  std::map<std::string, Stream> streams_;  ///< A storage is listed as an empty one.
+  std::map<std::string, Stream> streams_;  ///< A storage (a folder) is listed as an empty stream.
 };
 
 }  // namespace conebeam::scanners

@@ -17,9 +17,9 @@ std::vector<double> as_doubles(const std::string& bytes) {
 }  // namespace
 
 Hdf5File::Hdf5File(const std::filesystem::path& path) {
-  const images::File readable(path);  // It says why not, which HDF5 does not.
+  const images::File readable(path);  // Unlike HDF5, this says why a file cannot be opened.
   reader_ = std::make_shared<hdf5::ReaderProcess>(path);
-  static_cast<void>(has("/"));  // The first question opens the file.
+  static_cast<void>(has("/"));  // The first request opens the file.
 }
 
 bool Hdf5File::has(const std::string& name) const {

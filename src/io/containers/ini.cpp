@@ -5,7 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
-// Without the second, Debian's header leaves its templates to a library that needs all of ICU.
+// Without SI_IMPLEMENTATION, Debian's header leaves its templates to a library that needs all of
+// ICU.
 #define SI_NO_CONVERSION
 #define SI_IMPLEMENTATION
 #include <SimpleIni.h>

@@ -5,10 +5,11 @@
 
 namespace conebeam::scanners {
 
-/// Throws InputError if it is not whole XML, or is past the limits. Entities are not expanded.
+/// Throws InputError if the XML is malformed, too long or too deeply nested. Entities are not
+/// expanded.
 pugi::xml_document parse_xml(std::string_view bytes);
 
-/// In lower case, and without a namespace.
+/// Returns an element's name in lower case, without its namespace.
 std::string local_name(pugi::xml_node element);
 
 }  // namespace conebeam::scanners

@@ -41,6 +41,6 @@ endif()
 set_source_files_properties(bmp.cpp TARGET_DIRECTORY conebeam
   PROPERTIES COMPILE_OPTIONS "-ftrivial-auto-var-init=zero;-Wno-unused-function")
 
-# It runs once, and the JSON library is slow to optimise.
+# This code runs once for each volume, and the JSON library is slow to compile when fully optimised.
 set_source_files_properties(zarr_metadata.cpp
   TARGET_DIRECTORY conebeam PROPERTIES COMPILE_OPTIONS -O1)

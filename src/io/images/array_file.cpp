@@ -51,8 +51,9 @@ class PlainArray final : public ImageFile {
   ArrayLayout layout_;
 };
 
-/// A deflate stream can only be read from its start. So the first read goes through it once, to
-/// check it and leave bookmarks, and from then on threads inflate side by side from those.
+/// A deflate stream can only be read from its start. The first read therefore checks the whole
+/// stream and saves the decoder's state at intervals. Threads then inflate in parallel from these
+/// bookmarks.
 class CompressedArray final : public ImageFile {
  public:
   CompressedArray(const File& file, const Size3& size, ArrayLayout layout)

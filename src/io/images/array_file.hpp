@@ -6,20 +6,21 @@ namespace conebeam::images {
 
 /// Where a header says its [image][row][column] array is.
 struct ArrayLayout {
-  /// As an offset: the array is the last thing in the file.
+  /// A value of `offset` which means that the array is the last thing in the file.
   static constexpr Index at_end = -1;
 
   Path path;
   Encoding encoding;
-  Index offset = 0;         ///< Of the array or, if it is compressed, of the stream.
-  bool compressed = false;  ///< With zlib or gzip.
+  Index offset = 0;         ///< Where the array, or its compressed stream, starts in the file.
+  bool compressed = false;  ///< Whether the array is in a zlib or gzip stream.
   Index skip = 0;           ///< Inflated bytes before the array.
   Index trailer = 0;        ///< The most inflated bytes that may follow it.
-  Conversion convert;       ///< If there is one, the encoding gives only the size of a value.
+  /// An optional custom decoder. With one, `encoding` gives only the size of a value.
+  Conversion convert;
 };
 
-/// What MetaImage, NRRD, NIfTI, NPY and raw files come to once the header is read. The pixel type
-/// is taken from the layout.
+/// Opens the array of a MetaImage, NRRD, NIfTI, NPY or raw file whose header has been read. The
+/// pixel type is taken from the layout.
 std::unique_ptr<ImageFile> open_array(const Path& header, ImageInfo info, ArrayLayout layout);
 
 /// Reads pixels that lie one after another in a file.

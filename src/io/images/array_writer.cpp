@@ -16,7 +16,7 @@ ArrayWriter::ArrayWriter(const Destination& to, std::string header, bool gzipped
 
 Index ArrayWriter::offset_of(Index z) const { return std::ssize(header_) + z * to().slice_bytes(); }
 
-// Noise hardly shrinks.
+// Noisy voxels hardly compress, so the gzipped copy needs about as much room as the plain one.
 Index ArrayWriter::disk_bytes() const { return (gzipped_ ? 2 : 1) * offset_of(to().slices()); }
 
 void ArrayWriter::store(Index z, std::span<const float> slice) {
@@ -46,8 +46,8 @@ void ArrayWriter::complete() {
   plain_.file().write(0, std::as_bytes(std::span(header_)));
   if (!gzipped_) return plain_.close();
 
-  // Slices come in any order, and compressed ones have no fixed place, so this is a second pass.
-  // It makes a chain of gzip members, a few for each thread at a time.
+  // Slices arrive in any order, and compressed ones have no fixed offset, so compression is a
+  // second pass. It writes a chain of gzip members, which the threads compress in batches.
   constexpr Index piece = Index{1} << 18;
   const Index bytes = offset_of(to().slices());
   const File& packed = packed_.emplace(to().path).file();

@@ -7,12 +7,12 @@
 
 namespace conebeam::images {
 
-/// A header and then the voxels, which is what every one-file format is here. Each slice has a
-/// fixed place, so threads and processes share nothing. The header goes in last: what a killed
-/// process leaves behind is not a readable file.
+/// Writes a header and then the voxels, as all single-file formats do. Each slice has a fixed
+/// offset, so threads and processes need no coordination. The header is written last, so that a
+/// killed process leaves no readable file.
 class ArrayWriter : public SliceWriter {
  public:
-  /// A voxel's channels are stored together, unless each has a `planar` volume of its own.
+  /// A voxel's channels are interleaved. With `planar`, each channel is stored as a whole volume.
   ArrayWriter(const Destination& to, std::string header, bool gzipped = false, bool planar = false);
 
   [[nodiscard]] Index disk_bytes() const override;

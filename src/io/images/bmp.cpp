@@ -1,5 +1,4 @@
-// Windows bitmaps, by stb_image. Row 0 is the top of the picture, in whichever order rows are
-// stored.
+// Reads Windows bitmaps with stb_image. Row 0 is the top of the picture, whatever the stored order.
 
 #define STB_IMAGE_IMPLEMENTATION
 #define STB_IMAGE_STATIC
@@ -38,13 +37,14 @@ class BmpFile final : public ImageFile {
     BmpHeader header{};
     file.read(0, std::as_writable_bytes(std::span(&header, 1)));
     constexpr std::uint32_t windows_info_bytes = 40;
-    constexpr std::uint32_t bit_fields = 3;  // This names the colours' bits, and packs nothing.
+    // BI_BITFIELDS gives colour masks, and is not compression.
+    constexpr std::uint32_t bit_fields = 3;
     if (header.info_bytes < windows_info_bytes)
       refuse(path, "is an OS/2 bitmap, which is not read");
     if (header.compression != 0 && header.compression != bit_fields) {
       refuse(path, "is a compressed BMP image; save it with no compression, or as PNG");
     }
-    if (header.bits == 16) refuse_colour(path);  // Those are five or six bits for each colour.
+    if (header.bits == 16) refuse_colour(path);  // These pixels have 5 or 6 bits for each colour.
 
     info.size = checked_size(path, Size3{header.width, std::abs(Index{header.height}), 1});
     const Index row_bytes = (info.size[0] * header.bits + 31) / 32 * 4;
@@ -77,7 +77,7 @@ class BmpFile final : public ImageFile {
 
  private:
   Path path_;
-  Index length_ = 0;  ///< Up to the end of the pixels.
+  Index length_ = 0;  ///< The file's length up to the end of the pixels.
 };
 
 }  // namespace

@@ -1,4 +1,4 @@
-// Pictures that show more than one plane can: projections of the greatest values, and overlays.
+// Draws maximum intensity projections of a volume, and colour overlays of two volumes.
 
 #include <mutex>
 

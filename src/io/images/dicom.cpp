@@ -29,7 +29,7 @@ PatientFrame checked_frame(std::string_view uid, std::string_view position) {
 
 bool is_dicom(const Path& path) {
   if (std::error_code ignored; !is_regular_file(path, ignored)) return false;
-  // Old files have no signature, and a damaged slice must not be passed over for want of one.
+  // Old files have no signature, and a slice with a damaged signature must not be skipped silently.
   if (names_series(path)) return true;
   constexpr int preamble = 128;
   std::string start(preamble + 4, '\0');

@@ -10,12 +10,12 @@
 
 #include "io/images/format.hpp"
 
-// DICOM series. Encoding, and the JPEG family's decoding, are left to GDCM, in a module that is
-// loaded on first use because it is slow to start.
+// Reads and writes DICOM series. GDCM does the encoding and the decoding of the JPEG family. It is
+// in a module that is loaded on first use, because it is slow to start.
 
 namespace conebeam::images::dicom {
 
-/// The group in the upper half, and the element in the lower.
+/// A DICOM tag, with the group in the upper 16 bits and the element in the lower 16.
 using Tag = std::uint32_t;
 
 inline constexpr Tag pixel_data = 0x7fe0'0010;
@@ -24,7 +24,7 @@ struct Element {
   Tag tag;
   const char* vr;  ///< Its value representation, such as "DS".
   std::string value;
-  std::vector<std::vector<Element>> items{};  ///< Those of a sequence, whose VR is "SQ".
+  std::vector<std::vector<Element>> items{};  ///< The items, if this is a sequence (VR "SQ").
 };
 
 /// The values of a file's public top-level elements, up to its pixels, in little-endian order.
@@ -32,7 +32,7 @@ using Header = std::map<Tag, std::string>;
 
 /// The value of a private element, whose type no public dictionary gives.
 struct TypedValue {
-  std::string vr;  ///< Empty in implicit syntax.
+  std::string vr;  ///< The value representation, which is empty in implicit syntax.
   std::string bytes;
 };
 
@@ -45,7 +45,7 @@ struct DataSet {
   std::map<Tag, std::vector<DataSet>> sequences;
 };
 
-/// Reads the named sequences and all values in them, however long. Other sequences are passed over.
+/// Reads the wanted sequences with all their values, however long. Other sequences are skipped.
 DataSet parse_sequences(const File& file, std::span<const Tag> wanted);
 
 /// What to do with a file's private elements.
@@ -54,16 +54,18 @@ enum class Private { skip, keep };
 /// What a file holds, and where.
 struct Contents {
   Header header;
-  std::map<Tag, TypedValue> private_values;  ///< The short ones at the top level, as stored.
+  std::map<Tag, TypedValue> private_values;  ///< The short top-level private values, as stored.
   std::string syntax;                        ///< Its transfer syntax's UID.
-  std::vector<Range> pixels;  ///< Their bytes: one run, or fragments. Empty if it has no image.
+  /// The byte ranges of the pixel data: one range, or compressed fragments. It is empty if the file
+  /// has no image.
+  std::vector<Range> pixels;
   bool compressed = false;
   bool big_endian = false;
   bool deflated = false;
 };
 
-/// Refuses a file whose elements do not lie within it. Of a deflated file, it reads only the
-/// elements that come before the compressed ones.
+/// Parses a file, and refuses it if an element runs past its end. Of a deflated file, only the
+/// elements before the compressed part are read.
 Contents parse(const File& file, Private others = Private::skip);
 
 /// One grey image as it is stored.
@@ -78,19 +80,19 @@ struct Frame {
 /// The little-endian pixels of a file.
 std::vector<std::byte> read_frame(const Path& path, const Frame& frame);
 
-/// What the module does. Each is thread-safe.
+/// The functions of the GDCM module. Each is thread-safe.
 struct Codec {
-  /// Says whether the data could be decompressed, and filled `out` exactly.
+  /// Returns whether the data could be decompressed and filled `out` exactly.
   bool (*decompress)(const std::string& syntax, const Frame& frame, std::string_view data,
                      std::span<std::byte> out);
-  /// The bytes of a file, in explicit little-endian syntax.
+  /// Encodes the elements as a file in explicit little-endian syntax.
   std::string (*encode)(std::span<const Element> elements);
 };
 
 /// Loads the module, or refuses `path` if this build has none.
 const Codec& codec_for(const Path& path);
 
-/// A frame of reference from a file's texts, less any that is not a valid UID or position.
+/// Makes a frame of reference from a UID and a Patient Position. An invalid one is left empty.
 PatientFrame checked_frame(std::string_view uid, std::string_view position);
 
 /// Whether a file has DICOM's signature or extension.
@@ -105,11 +107,12 @@ inline constexpr Interval whole_units{-8192, 65535 - 8192};
 Creator create_series;
 
 struct Series {
-  std::vector<Path> files;  ///< In order of position.
+  std::vector<Path> files;  ///< The files are sorted by slice position.
   std::unique_ptr<ImageFile> images;
 };
 
-/// Makes one volume of some DICOM files, or says why they are not one. `path` is for messages.
+/// Stacks DICOM files into one volume, or throws InputError with the reason. `path` is for
+/// messages.
 Series open_series(const Path& path, const std::vector<Path>& files);
 
 }  // namespace conebeam::images::dicom

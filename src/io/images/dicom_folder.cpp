@@ -19,7 +19,8 @@ struct Member {
 
   [[nodiscard]] std::string text(Tag tag) const { return text_at(contents.header, tag); }
 
-  /// Old files state their class only in their data, and a DICOMDIR only before it.
+  /// Returns the SOP class. Old files state it only in their data set, and a DICOMDIR only in its
+  /// meta information.
   [[nodiscard]] std::string kind() const {
     return text(text(0x0002'0002).empty() ? 0x0008'0016 : 0x0002'0002);
   }
@@ -28,7 +29,7 @@ struct Member {
   [[nodiscard]] bool has_position() const { return !text(0x0020'0032).empty(); }
   [[nodiscard]] bool has_image() const { return !contents.pixels.empty(); }
 
-  /// Whether its class or its Image Type says that it goes with a volume, and is no slice of one.
+  /// Whether the SOP class or Image Type marks a radiotherapy object, a segmentation or a scout.
   [[nodiscard]] bool is_companion() const {
     constexpr std::string_view radiotherapy = "1.2.840.10008.5.1.4.1.1.481.";
     constexpr std::string_view segmentations = "1.2.840.10008.5.1.4.1.1.66.";
@@ -52,7 +53,7 @@ std::vector<std::pair<Path, Header>> choose_slices(const Path& path,
   tbb::parallel_for(std::size_t{0}, files.size(),
                     [&](std::size_t k) { members[k] = {files[k], parse(File(files[k]))}; });
 
-  // If some series has a place in the patient, the images of the others are only pictures.
+  // If any series has patient positions, the series without them are only screenshots or the like.
   std::set<std::string> placed;
   for (const Member& file : members) {
     if (file.has_image() && file.has_position() && !file.is_companion())
@@ -63,7 +64,7 @@ std::vector<std::pair<Path, Header>> choose_slices(const Path& path,
            (placed.empty() || (placed.contains(file.series()) && !file.is_companion()));
   };
 
-  // A file with no pixels is a damaged slice if it is of the slices' class, or of none.
+  // A file with no pixels is a damaged slice if it has the slices' SOP class, or no class.
   std::set<std::string> kinds{""};
   for (const Member& file : members) {
     if (is_slice(file)) kinds.insert(file.kind());

@@ -4,8 +4,8 @@
 
 namespace conebeam::images::dicom {
 
-/// The slices among some DICOM files, each with its header. There is at least one. `path` is for
-/// messages.
+/// Picks the slices among some DICOM files, and returns each with its header. The result is never
+/// empty. `path` is for messages.
 std::vector<std::pair<Path, Header>> choose_slices(const Path& path,
                                                    const std::vector<Path>& files);
 

@@ -13,7 +13,8 @@
 namespace conebeam::images::dicom {
 namespace {
 
-/// Faults are reported by exceptions. The warnings of GDCM's own libjpeg cannot be turned off.
+/// Turns off GDCM's messages, since faults are reported by exceptions. The warnings of GDCM's own
+/// libjpeg cannot be turned off.
 void silence() {
   [[maybe_unused]] static const bool silenced = [] {
     gdcm::Trace::WarningOff();

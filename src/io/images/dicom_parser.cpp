@@ -76,7 +76,8 @@ class ElementReader {
            at_);
   }
 
-  /// Those that come next. Elements are short, so the file is read a page ahead.
+  /// Returns the next bytes without advancing. Elements are short, so the file is read a page
+  /// ahead.
   std::string bytes(Index count) {
     require(count <= file_.size() - at_);
     if (at_ + count > page_start_ + std::ssize(page_)) {
@@ -130,7 +131,8 @@ class ElementReader {
     skip(head.length);
   }
 
-  /// Up to `end` or, if that is undefined, to a delimiter. The outermost stops after its pixels.
+  /// Walks a data set up to `end` or, if that is undefined, to a delimiter. The outermost data set
+  /// stops after its pixels.
   void data_set(Syntax syntax, Index end, int depth) {
     if (depth > max_nesting) refuse(file_.path(), "nests over {} deep", max_nesting);
     while (at_ != end) {
@@ -140,7 +142,7 @@ class ElementReader {
       const bool open = head.length == undefined_length;
       if (head.tag == pixel_data) {
         std::vector<Range> pixels = open ? fragments(syntax) : std::vector{skip(head.length)};
-        if (depth > 0) continue;  // An icon's.
+        if (depth > 0) continue;  // Nested pixel data belongs to an icon.
         found_.pixels = std::move(pixels);
         found_.compressed = open;
         return;
@@ -156,7 +158,7 @@ class ElementReader {
     }
   }
 
-  /// Those of a sequence whose length is undefined.
+  /// Walks the items of a sequence whose length is undefined.
   void items(Syntax syntax, int depth) {
     for (ElementHeader head = next(syntax); head.tag != sequence_end; head = next(syntax)) {
       require(head.tag == item);
@@ -202,13 +204,13 @@ class ElementReader {
       all.push_back(skip(head.length));
     }
     require(all.size() > 1);
-    return {all.begin() + 1, all.end()};  // The first is a table of offsets.
+    return {all.begin() + 1, all.end()};  // The first item is the table of offsets.
   }
 
   const File& file_;
   Private others_;
-  bool signed_ = false;  ///< Old files lack the signature.
-  Index at_ = 0;         ///< It never moves back.
+  bool signed_ = false;  ///< Whether the file has the DICM signature, which old files lack.
+  Index at_ = 0;         ///< The read position, which never moves back.
   std::string page_;
   Index page_start_ = 0;
   Contents found_;

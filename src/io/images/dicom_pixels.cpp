@@ -1,4 +1,5 @@
-// The pixels of one DICOM file: plain, run-length encoded, or for GDCM's codecs.
+// Reads the pixels of one DICOM file: uncompressed, run-length encoded, or compressed for GDCM to
+// decode.
 
 #include <algorithm>
 #include <cstring>
@@ -8,7 +9,8 @@
 namespace conebeam::images::dicom {
 namespace {
 
-/// PS3.5 annex G: a table of offsets, and PackBits for each byte of the values, the highest first.
+/// Decodes RLE (PS3.5 annex G): a table of offsets, and then one PackBits segment for each byte of
+/// the values, the most significant first.
 bool unpack_runs(std::string_view data, std::size_t width, std::span<std::byte> out) {
   std::array<std::uint32_t, 16> table{};
   if (data.copy(reinterpret_cast<char*>(table.data()), sizeof table) < sizeof table) return false;
@@ -70,7 +72,8 @@ bool decompress(const Path& path, const std::string& syntax, const Frame& frame,
   return codec_for(path).decompress(syntax, frame, data, out);
 }
 
-/// The bits above those that are stored may hold anything, such as an old overlay.
+/// Clears or sign-extends the bits above BitsStored, which may hold anything, such as an old
+/// overlay.
 void keep_stored_bits(std::span<std::byte> pixels, const Frame& frame) {
   const std::size_t width = bytes_of(frame.type);
   const std::uint32_t top = 1U << (frame.stored_bits - 1);

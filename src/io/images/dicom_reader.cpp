@@ -1,5 +1,5 @@
-// Single-frame DICOM images as one volume. Only their positions order them: names and instance
-// numbers often run another way.
+// Reads single-frame DICOM images as one volume. The slices are sorted by position alone, because
+// file names and instance numbers often have another order.
 
 #include <algorithm>
 
@@ -75,7 +75,8 @@ Encoding encoding_of(const Fields& fields) {
   return {.type = *type, .slope = slope, .intercept = fields.number("RescaleIntercept", 0)};
 }
 
-/// A CT image need state no type if it is HU, but micro-CT programs also leave it out for 1/mm.
+/// A CT image in HU may omit RescaleType, but micro-CT programs also omit it for values in 1/mm. So
+/// a CT image without it is taken to be in HU only if its slope is 1.
 Unit unit_of(const Fields& fields, const Encoding& encoding) {
   const bool hounsfield = fields.has("RescaleType")
                               ? fields.word("RescaleType") == "hu"
@@ -98,13 +99,13 @@ void place(const Fields& fields, ImageInfo& info) {
   if (std::max({std::abs(norm(x) - 1), std::abs(norm(y) - 1), std::abs(dot(x, y))}) > 0.01) {
     fields.reject("ImageOrientationPatient", "it should be two perpendicular unit vectors");
   }
-  // The standard makes them perpendicular, so what is left over comes from rounding.
+  // The standard requires perpendicular axes, so any remaining skew comes from rounding.
   const Vec3 normal = unit(cross(x, y));
   info.axes = {unit(x), cross(normal, unit(x)), normal};
 }
 
-/// What a series that is made from this one states again. A value that breaks its rules is left
-/// out.
+/// Reads the frame of reference and the tube's settings, which a derived series repeats. An invalid
+/// value is left out.
 void read_frame_and_tube(const Header& header, ImageInfo& info) {
   info.frame = checked_frame(text_at(header, frame_uid), text_at(header, 0x0018'5100));
   const auto setting = [&](Tag tag) {
@@ -116,7 +117,8 @@ void read_frame_and_tube(const Header& header, ImageInfo& info) {
 
 Slice slice_of(const Path& path, const Header& header) {
   const Fields fields = fields_of(path, header);
-  // These keep their positions or their scale of values elsewhere.
+  // Files with these elements keep their positions or their value scale in places that are not
+  // read.
   constexpr Tag functional_groups = 0x5200'9229;
   constexpr Tag modality_table = 0x0028'3000;
   if (fields.integer("NumberOfFrames", 1) != 1 || header.contains(functional_groups)) {
@@ -162,8 +164,8 @@ void require_alike(const Path& path, const Slice& first, const Slice& other) {
           "PixelSpacing");
 }
 
-/// Sorts two or more slices along their normal, and returns the step from one to the next if it is
-/// even. Under a tilted gantry the table does not move along the normal, and neither does the step.
+/// Sorts two or more slices along their normal, and returns the step from one to the next. Refuses
+/// uneven steps. With a tilted gantry, the step follows the table and not the normal.
 Vec3 stack_up(const Path& path, std::vector<Slice>& slices) {
   const Vec3 normal = slices[0].info.axes[2];
   const auto position = [](const Slice& slice) { return slice.info.origin.value_or(Vec3{}); };
@@ -199,7 +201,7 @@ Vec3 stack_up(const Path& path, std::vector<Slice>& slices) {
              "stack; name the slices of one with a pattern");
     }
   }
-  // Rounded positions and cosines are no shear.
+  // The rounding of positions and cosines must not be mistaken for shear.
   const bool sheared = norm(cross(whole, normal)) > std::min(tolerance, 0.05) + 1e-3 * norm(whole);
   return sheared ? step : spacing * normal;
 }

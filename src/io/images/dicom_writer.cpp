@@ -17,8 +17,8 @@ std::string decimals(Vec3 v) { return decimal(v.x) + '\\' + decimal(v.y) + '\\' 
 
 std::string unsigned_short(Index value) { return {char(value & 0xff), char(value >> 8)}; }
 
-/// The tag, representation and length of the last element. Its pixels go straight to the file,
-/// because GDCM would copy them three times.
+/// Encodes the tag, VR and length of Pixel Data, the last element. The pixels themselves go
+/// straight to the file, because GDCM would copy them three times.
 std::string pixel_data_prefix(Index bytes) {
   return unsigned_short(pixel_data >> 16) + unsigned_short(pixel_data & 0xffff) + "OW" +
          unsigned_short(0) + unsigned_short(bytes & 0xffff) + unsigned_short(bytes >> 16);
@@ -96,7 +96,7 @@ std::string instance_number_bytes(Index z) {
          text;
 }
 
-/// A copy of a slice under any other name is the user's.
+/// Recognises the slices of an earlier output. A slice copied to another name counts as the user's.
 StagedFolder::IsOurs recognise_series(const Path& folder) {
   return [folder](const Path& name, bool is_folder) {
     const auto z = number_in_name(name.native(), "slice_", ".dcm");
@@ -142,7 +142,7 @@ class SeriesFolder final : public SliceWriter {
 
   const Codec& codec_;
   Uids uids_;
-  std::vector<Element> shared_;  ///< What is the same in every slice.
+  std::vector<Element> shared_;  ///< The elements that are the same in every slice.
   StagedFolder folder_;
 };
 

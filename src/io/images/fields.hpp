@@ -26,15 +26,15 @@ class Fields {
 
   void add(std::string_view name, std::string_view value);
 
-  /// Adds a line such as "name = value", and says whether it was one.
+  /// Adds a line such as "name = value". Returns false if the line has no separator.
   bool add_line(std::string_view line, char separator);
 
   [[nodiscard]] bool has(std::string_view name) const { return values_.contains(lower(name)); }
 
-  /// The first of some synonyms that is present, or else the first.
+  /// Returns the first of some synonyms that is present, or the first of all if none is.
   [[nodiscard]] std::string_view which(std::initializer_list<std::string_view> names) const;
 
-  /// Refuses the file if there is no such field.
+  /// Returns a field's value, or refuses the file if there is no such field.
   [[nodiscard]] const std::string& text(std::string_view name) const;
 
   /// The value in lower case, or "" if there is none.
@@ -47,8 +47,8 @@ class Fields {
   [[nodiscard]] std::vector<Index> integers(std::string_view name) const;
   [[nodiscard]] Index integer(std::string_view name, Index otherwise) const;
 
-  /// The length of a unit that this field names, or nothing if it is empty or counts pixels.
-  /// Refuses the file if the unit is unknown.
+  /// Returns the length in mm of a `unit` that field `name` gives, or nothing if the unit is empty
+  /// or counts pixels. Refuses the file if the unit is unknown.
   [[nodiscard]] std::optional<double> millimetres(std::string_view name,
                                                   std::string_view unit) const;
 
@@ -68,7 +68,7 @@ class HeaderLines {
   /// The next line, trimmed, or nothing at the end of the file.
   std::optional<std::string_view> next();
 
-  /// The first byte that no line so far has covered.
+  /// The offset of the first byte after the lines read so far.
   [[nodiscard]] Index offset() const { return Index(offset_); }
 
  private:
@@ -80,7 +80,7 @@ class HeaderLines {
 /// Up to three numbers as a vector, with the rest from `otherwise`.
 Vec3 to_vector(std::span<const double> numbers, Vec3 otherwise = {});
 
-/// The length of a unit such as "cm" or "micron", if it is one.
+/// The length in mm of a unit such as "cm" or "micron", or nothing if the unit is unknown.
 std::optional<double> millimetres_in(std::string_view unit);
 
 }  // namespace conebeam::images

@@ -20,13 +20,14 @@ std::string last_error() { return std::generic_category().message(errno); }
   throw Error(fmt::format("{}: writing failed: {}", path.string(), why));
 }
 
-/// Opens a file for writing, but never in the place of a closed standard stream, where the messages
-/// of the process would land in it. Writing to the stand-ins fails, as it does to a closed stream.
+/// Opens a file for writing. If it took the number of a closed standard stream, the process's
+/// messages would land in it. So closed streams first get a read-only /dev/null, to which writes
+/// still fail.
 int open_for_writing(const Path& path, bool create) {
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     if (::fcntl(stream, F_GETFD) >= 0) continue;
     const int stand_in = ::open("/dev/null", O_RDONLY | O_CLOEXEC);
-    if (stand_in > STDERR_FILENO) ::close(stand_in);  // Another thread was first.
+    if (stand_in > STDERR_FILENO) ::close(stand_in);  // Another thread filled the gap first.
   }
   return ::open(path.c_str(), O_RDWR | O_CLOEXEC | O_NOFOLLOW | (create ? O_CREAT : 0), 0666);
 }

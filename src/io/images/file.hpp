@@ -25,7 +25,7 @@ template <class... Args>
 /// otherwise InputError.
 [[noreturn]] void creation_failed(const Path& path);
 
-/// What a file may take on disk beyond its length.
+/// The disk space that a file may take beyond its length, in bytes.
 inline constexpr Index disk_block = 4096;
 
 /// An open file. It has no position, so any number of threads can use it at once.
@@ -34,7 +34,7 @@ class File {
   /// Opens a regular file for reading.
   explicit File(Path path);
 
-  /// Opens `temporary`, which messages call `name`, for writing too.
+  /// Opens `temporary` for reading and writing. Messages call the file `name`.
   File(const Path& temporary, Path name, bool create);
 
   File(const File&) = delete;
@@ -47,7 +47,7 @@ class File {
   /// The length when it was opened.
   [[nodiscard]] Index size() const { return size_; }
 
-  /// Refuses the file as cut off unless it has so many bytes at `offset`.
+  /// Refuses the file as cut off unless it has `bytes` bytes at `offset`.
   void require(Index offset, Index bytes) const;
 
   /// Fills `out`, or refuses the file as cut off.

@@ -26,8 +26,9 @@ const Library& library_for(const Path& path) {
   return *static_cast<const Library*>(library);
 }
 
-/// The type of the values. FITS stores signed integers but for bytes, and shifts the others by
-/// BZERO (the standard's table 11). Any other whole numbers are counts too, and so are int32.
+/// The type of the decoded values. FITS stores unsigned bytes and wider signed integers, and gives
+/// the other integer types an offset BZERO (the standard's table 11). Integers with any other whole
+/// offset are still counts, and are read as int32.
 PixelType value_type(const Header& header) {
   if (header.bitpix == -64) return PixelType::float64;
   if (header.bitpix == -32 || header.scale != 1 || header.zero != std::round(header.zero)) {
@@ -43,7 +44,8 @@ PixelType value_type(const Header& header) {
   return is(32, 0x1p31) ? PixelType::uint32 : PixelType::int32;
 }
 
-/// What an undefined pixel reads as. A scan takes either value for a bad pixel, and mends it.
+/// The value given to an undefined pixel. A scan treats both 0 and NaN as bad pixels, and repairs
+/// them.
 float undefined_value(PixelType type) {
   const bool counts = type == PixelType::uint8 || type == PixelType::uint16;
   return counts ? 0 : std::numeric_limits<float>::quiet_NaN();
@@ -136,7 +138,7 @@ class TiledImage final : public ImageFile {
 constexpr std::string_view signature = "SIMPLE";
 constexpr Index block_bytes = 2880;
 
-/// Inflates only as much as the headers need: a few blocks, unless those prove too few.
+/// Inflates only a few blocks to read the header, and tries again with more if that fails.
 Header read_gzipped_header(const File& file) {
   const auto read_from_first = [&](Index bytes) {
     std::vector<std::byte> start(bytes);

@@ -17,7 +17,8 @@ FolderLock::FolderLock(const std::filesystem::path& folder) : path_(folder / ".c
     while (::flock(descriptor_, LOCK_EX) != 0) {
       if (errno != EINTR) return;
     }
-    // The job before removes the file as it leaves, and a lock on that one keeps nobody out.
+    // The previous holder unlinks the lock file. A lock on an unlinked file excludes nobody, so
+    // retry.
     struct stat held{};
     struct stat named{};
     if (::fstat(descriptor_, &held) == 0 && ::stat(path_.c_str(), &named) == 0 &&

@@ -4,8 +4,8 @@
 
 namespace conebeam::images {
 
-/// Makes jobs take turns at putting an output of several files into a folder. Where the file system
-/// has no locks, it does nothing.
+/// A lock that lets only one job at a time put a multi-file output into a folder. It does nothing
+/// where the file system has no locks.
 class FolderLock {
  public:
   explicit FolderLock(const std::filesystem::path& folder);

@@ -51,7 +51,8 @@ constexpr Format formats[] = {
 
 constexpr Format tiff_slices{"/", "tiff", nullptr, create_tiff_slices, true};
 
-/// It is not in the table because its files are known by their contents, not by their names.
+/// DICOM is not in the table, because its files are recognised by their contents and not their
+/// names.
 constexpr Format dicom_series{".dicom", "dicom", nullptr, dicom::create_series, true};
 
 std::string list_extensions(bool written_only) {
@@ -75,7 +76,7 @@ void check_placement(const Path& path, const ImageInfo& info) {
   }
 }
 
-/// The same voxels in the same places, with the unit axes that every format expects.
+/// Returns a grid with the same voxel positions, but with the unit axes that every format expects.
 Grid grid_to_write(Grid grid) {
   validate(grid);
   normalise_axes(grid.voxel, grid.axes);
@@ -169,7 +170,7 @@ std::unique_ptr<ImageFile> open_file(const Path& path, const ImageOptions& optio
 }
 
 void require_memory(const Path& path, Index pixels) {
-  constexpr Index bytes_each = 16;  // As stored, as floats, and summed into a flat.
+  constexpr Index bytes_each = 16;  // A pixel is held as stored, as a float, and in a flat's sum.
   constexpr Index trifle = Index{1} << 24;
   if (pixels <= trifle) return;
   if (const Index free = free_host_memory(); pixels > free / bytes_each) {

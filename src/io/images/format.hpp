@@ -25,7 +25,7 @@ class ImageFile {
   /// Does any long work that the first read would otherwise do.
   virtual void prepare() const {}
 
-  /// The most that are unpacked at once: an image, or a tile that overhangs it.
+  /// The most pixels that are unpacked at once: an image, or a tile that is larger than the image.
   [[nodiscard]] virtual Index pixels_at_once() const { return info.size[0] * info.size[1]; }
 
   ImageInfo info;
@@ -41,10 +41,11 @@ struct Format {
   std::string_view extension;
   std::string_view name;
   Opener* open;
-  Creator* create;  ///< Null if it is only read.
+  Creator* create;  ///< Null for a format that cannot be written.
   bool folder = false;
   bool compresses = false;
-  /// Scanners leave previews and photographs in it beside their data, so it yields in a folder.
+  /// Scanners save previews and photographs in this format, so a folder's other images take
+  /// precedence.
   bool for_previews = false;
 };
 
@@ -58,15 +59,16 @@ std::unique_ptr<ImageFile> open_file(const Path& path, const ImageOptions& optio
 /// Opens files of one image each, in the order given.
 std::shared_ptr<const ImageStack> open_series(std::vector<Path> files);
 
-/// Refuses an image, tile or chunk that would not fit in memory, however small its file is. Ask
-/// when a scan is opened: later, the job's own buffers hold the memory.
+/// Refuses an image, tile or chunk that would not fit in memory, however small its file is. Call
+/// this when a scan is opened, because later the job's own buffers hold the free memory.
 void require_memory(const Path& path, Index pixels);
 
 /// Columns, rows and images from a header's extents, fastest first. Refuses what is past the
 /// limits.
 Size3 checked_size(const Path& path, std::span<const Index> extents);
 
-/// An ImageInfo with that size. If the options allow phases, a fourth extent counts them.
+/// Makes an ImageInfo with the checked size. If the options allow phases, a fourth extent counts
+/// them.
 ImageInfo info_with_size(const Path& path, std::span<const Index> extents,
                          const ImageOptions& options);
 

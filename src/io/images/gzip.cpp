@@ -9,7 +9,7 @@ namespace {
 
 using Buffer = std::array<std::byte, 1 << 15>;
 
-// Added to zlib's window bits.
+// These are added to zlib's window bits to choose the stream's header.
 constexpr int gzip_wrapper = 16;
 constexpr int either_wrapper = 32;
 

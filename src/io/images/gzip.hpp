@@ -9,11 +9,12 @@
 
 namespace conebeam::images {
 
-/// Deflate cannot shrink anything further, so a file's length bounds what it can hold.
+/// The highest compression ratio of deflate. With it, a file's length bounds what the file can
+/// hold.
 inline constexpr Index max_deflate_ratio = 1032;
 
-/// A place in a zlib or gzip stream. A copy carries on from the same place, which is the only way
-/// to seek in one.
+/// A decoder at some position in a zlib or gzip stream. A copy continues from the same position,
+/// which is the only way to return to a position in such a stream.
 class Inflater {
  public:
   /// At the start of a stream that begins at `offset` in its file.
@@ -24,17 +25,19 @@ class Inflater {
 
   void read(const File& file, std::span<std::byte> out);
 
-  /// The same, but stops at the end of the file. Returns the number of bytes that it filled.
+  /// Reads as read() does, but stops at the end of the file. Returns the number of bytes that it
+  /// filled.
   Index read_some(const File& file, std::span<std::byte> out);
 
   /// Moves forward to a position in the inflated bytes.
   void seek(const File& file, Index position);
 
-  /// Runs on to the checksum, through at most `spare` bytes, and refuses the file if that is wrong.
+  /// Inflates at most `spare` more bytes to reach the checksum, and refuses the file if that is
+  /// wrong.
   void finish(const File& file, Index spare = 0);
 
  private:
-  /// Inflates some of `out`, and returns the rest.
+  /// Fills the start of `out`, and returns the part that is still unfilled.
   std::span<std::byte> step(const File& file, std::span<std::byte> out);
 
   z_stream stream_{};
@@ -43,7 +46,8 @@ class Inflater {
   bool ended_ = false;
 };
 
-/// A whole gzip stream. A chain of them is one too, so threads can each make their own.
+/// Compresses bytes into one gzip member. Concatenated members are valid gzip, so threads can share
+/// a file.
 std::vector<std::byte> gzip_member(std::span<std::byte> plain);
 
 }  // namespace conebeam::images

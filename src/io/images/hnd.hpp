@@ -4,11 +4,11 @@
 
 namespace conebeam::images {
 
-/// What reconstruction needs of a Varian OBI frame's header. The patient's fields are not here.
+/// The fields of a Varian OBI frame's header that reconstruction needs. Patient data is not read.
 struct HndHeader {
   PackedPixels pixels;
   std::array<double, 2> pitch{};  ///< In mm.
-  double voltage = 0;             ///< Of the tube, in kV.
+  double voltage = 0;             ///< The tube's voltage, in kV.
   double angle = 0;
   double couch_longitudinal = 0;
   double chamber = 0;  ///< The reference chamber's reading, if it is positive.

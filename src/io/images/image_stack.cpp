@@ -1,3 +1,5 @@
+// Opens a file, folder or pattern as one stack of images.
+
 #include <fnmatch.h>
 #include <tbb/parallel_for.h>
 
@@ -41,7 +43,7 @@ std::vector<std::string> list_folder(const Path& folder, std::string_view patter
   return names;
 }
 
-/// The names of those of `files` that lie in a folder.
+/// Returns the names of those `files` that lie directly in a folder.
 std::set<std::string> names_within(const Path& folder, const std::vector<Path>& files) {
   std::set<std::string> names;
   std::error_code ignored;
@@ -96,7 +98,8 @@ Selection select(const Path& path, const Path& folder, const std::string& patter
   return selection;
 }
 
-/// The DICOM files that a folder or pattern holds, unless it holds as many images of other kinds.
+/// Returns the DICOM files of a folder or pattern, or none if it holds at least as many other
+/// images.
 std::vector<Path> select_dicom(const Path& folder, const std::string& pattern) {
   std::vector<Path> files;
   Index others = 0;
@@ -117,9 +120,9 @@ std::string describe(const ImageInfo& info) {
   return fmt::format("{} x {} {}", info.size[0], info.size[1], to_string(info.type));
 }
 
-/// In a series of single images, only the first is opened at the start, with any header that could
-/// name a data file. The others are opened and checked by whichever thread reads them, so a long
-/// series opens quickly.
+/// A stack of image files. In a series of single images, only the first file and any headers that
+/// could name a data file are opened at the start. The others are opened and checked by the thread
+/// that reads them, so a long series opens quickly.
 class FileStack final : public ImageStack {
  public:
   FileStack(std::vector<Path> files, std::vector<std::string> notes, const ImageOptions& options)
@@ -194,8 +197,8 @@ class FileStack final : public ImageStack {
     return file;
   }
 
-  /// Where single images state their places, those give the step between them, whatever thickness
-  /// they state. The middle one shows whether the steps are even.
+  /// Takes the slice step from the origins of single images, in preference to any stated thickness.
+  /// The middle image shows whether the steps are even.
   void follow_origins() try {
     const Index last = info_.size[2] - 1;
     if (last == 0 || !info_.origin || !info_.spacing) return;
@@ -214,7 +217,7 @@ class FileStack final : public ImageStack {
     info_.spacing->z = norm(step);
     info_.axes[2] = unit(step);
   } catch (const InputError&) {
-    return;  // It is refused if it is read.
+    return;  // A bad file is reported when it is read.
   }
 
   /// Each header of a series says for itself whether its pixels are in another file.
@@ -232,7 +235,7 @@ class FileStack final : public ImageStack {
       try {
         add(*open_file(path, options_));
       } catch (const InputError&) {
-        continue;  // It is refused if it is read.
+        continue;  // A bad file is reported when it is read.
       }
     }
   }

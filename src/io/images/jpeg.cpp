@@ -55,12 +55,14 @@ class JpegDecoder {
     std::longjmp(owner(jpeg).way_out_, 1);
   }
 
-  /// Of data that are damaged or cut off, libjpeg only warns, and then makes up the pixels.
+  /// libjpeg only warns of damaged or truncated data and invents pixels, so warnings count as
+  /// errors.
   static void on_message(j_common_ptr jpeg, int level) {
     if (level < 0 && jpeg->err->msg_code != JWRN_JFIF_MAJOR) on_error(jpeg);
   }
 
-  /// Each scan of a progressive file passes over the whole image, and can be a few bytes long.
+  /// Limits the work for a progressive file, in which a scan of a few bytes can cover the whole
+  /// image.
   static void on_progress(j_common_ptr jpeg) {
     constexpr int max_scans = 100;
     JpegDecoder& self = owner(jpeg);

@@ -38,8 +38,8 @@ ImageInfo metaimage_info(const Path& path, const Fields& fields, const ImageOpti
   const std::string units = fields.word("DistanceUnits");
   const auto mm = units.empty() || units == "?" ? 1 : fields.millimetres("DistanceUnits", units);
   if (!mm) return info;
-  // Of two names for one thing, the first here counts, as in MetaIO. ElementSize is a voxel's own
-  // extent, such as a slice's thickness.
+  // Where a field has synonyms, the first listed here wins, as in MetaIO. ElementSize is a voxel's
+  // own extent, such as a slice's thickness.
   if (const auto name = fields.which({"ElementSpacing", "ElementSize"}); fields.has(name)) {
     info.spacing = *mm * to_vector(fields.numbers(name, rank), Vec3{1, 1, 1} / *mm);
   }
@@ -59,7 +59,7 @@ ImageInfo metaimage_info(const Path& path, const Fields& fields, const ImageOpti
   return info;
 }
 
-/// Whether MetaImage readers take this for several files.
+/// Whether MetaImage readers take this ElementDataFile for a list or a pattern of several files.
 bool names_many_files(std::string_view name) {
   return name.starts_with("LIST") || name.find('%') != name.npos;
 }
@@ -120,7 +120,8 @@ bool is_data_file_of(const Path& header_path, const Path& data) try {
   return false;
 }
 
-/// Refuses to replace a data file unless the header that is replaced with it names it.
+/// Refuses to overwrite an existing data file unless it belongs to the header that is being
+/// replaced.
 void check_data_file(const Path& header_path, const Path& data) {
   std::error_code ignored;
   if (!exists(data, ignored) || is_data_file_of(header_path, data)) return;

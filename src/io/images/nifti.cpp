@@ -1,5 +1,5 @@
-// NIfTI-1 in one file. The reference library reports to stderr and cannot write slices in any
-// order, and the header is a few fields at fixed places.
+// Reads and writes single-file NIfTI-1. The reference library is not used, because it prints to
+// stderr and cannot write slices out of order. The header is only a few fields at fixed offsets.
 
 #include <algorithm>
 #include <cstring>
@@ -67,7 +67,7 @@ struct Header {
   }
 };
 
-/// Between NIfTI's RAS frame and ITK's LPS, either way.
+/// Converts a vector from NIfTI's RAS frame to ITK's LPS frame, or back.
 Vec3 flip(Vec3 v) { return {-v.x, -v.y, v.z}; }
 
 /// NIfTI stores only the vector part of a unit quaternion, whose real part is not negative.
@@ -137,7 +137,7 @@ ImageInfo placed_by_sform(ImageInfo info, const Header& header, double mm) {
       info.axes[2] = unit(cross(info.axes[0], info.axes[1]));
       break;
     }
-    // Where the two agree, pixdim has the rounder digits.
+    // Where pixdim agrees with the sform, it is used because it has less rounding error.
     const double stated = mm * header.get(pixdim, axis + 1);
     lengths[axis] = std::abs(stated / norm(step) - 1) < 2e-7 ? stated : norm(step);
     info.axes[axis] = unit(step);
@@ -208,8 +208,8 @@ std::string header_for(const Destination& to) {
   header.set(xyzt_units, millimetre);
   header.bytes.replace(magic_offset, magic.size(), magic);
 
-  // Readers differ in which transform they believe, so both are given. A qform cannot shear,
-  // though, and ITK would take a false one in place of a sheared sform.
+  // Readers differ in which transform they use, so both are written. A qform cannot shear, though,
+  // and ITK would prefer it to a sheared sform, so a sheared grid gets no qform.
   const auto& [x, y, z] = grid.axes;
   const double handedness = dot(cross(x, y), z) < 0 ? -1 : 1;
   header.set(pixdim, handedness);

@@ -71,7 +71,7 @@ std::unique_ptr<ImageFile> open_nrrd(const Path& path, const ImageOptions& optio
   if (!lines.next().value_or("").starts_with("NRRD")) refuse(path, "is not an NRRD file");
   Fields fields(path);
   for (auto line = lines.next(); line && !line->empty(); line = lines.next()) {
-    // "key:=value" is the writer's own, and could share a field's name.
+    // A "key:=value" line is a custom pair, whose key could equal the name of a standard field.
     const std::size_t pair = line->find(":=");
     if (pair == line->npos) {
       fields.add_line(*line, ':');

@@ -23,8 +23,8 @@ bool is_one_of(std::string_view word, std::string_view words) {
   return std::ranges::count(split(words, " "), word) > 0;
 }
 
-/// The entries of a field in lower case, which are words, "quoted texts" or (vectors). They are
-/// empty if there is no such field.
+/// Splits a field into `count` lower-case entries, which are words, "quoted texts" or (vectors).
+/// The entries are empty if the field is absent.
 std::vector<std::string> entries_of(const Fields& fields, std::string_view name, Index count) {
   if (!fields.has(name)) return std::vector<std::string>(count);
   std::vector<std::string> entries;
@@ -57,7 +57,8 @@ std::vector<std::optional<double>> numbers_of_axes(const Fields& fields, std::st
 /// The space that the array lies in.
 struct NrrdFrame {
   Index rank = 3;
-  Vec3 signs{1, 1, 1};  ///< They lead to ITK's frame, whose x and y grow to the left and the back.
+  /// These factors convert to ITK's LPS frame, whose x and y grow to the left and the back.
+  Vec3 signs{1, 1, 1};
 
   explicit NrrdFrame(const Fields& fields) : rank(fields.integer("space dimension", 3)) {
     if (rank < 2 || rank > 4) fields.reject("space dimension", "it should be 2, 3 or 4");
@@ -124,8 +125,8 @@ bool counts_views(const NrrdAxis& axis) {
          is_one_of(axis.unit, "s ms sec msec second seconds deg degree degrees rad radian radians");
 }
 
-/// Drops the axes that are not in space if they have one sample, and refuses any other but a last
-/// one that counts views.
+/// Drops the non-spatial axes that have one sample. Refuses any other non-spatial axis, unless it
+/// is the third and counts views.
 void keep_image_axes(const Fields& fields, std::vector<NrrdAxis>& axes) {
   const bool directed = std::ranges::any_of(axes, [](auto& a) { return a.direction.has_value(); });
   const auto has_other_kind = [](const NrrdAxis& axis) {
@@ -165,8 +166,8 @@ NrrdSpace read_nrrd_space(const Path& path, const Fields& fields, const ImageOpt
   ImageInfo info = info_with_size(path, extents, options);
   axes.resize(axes.size() > 2 && !counts_views(axes[2]) ? 3 : 2);
 
-  // "space units" go with the space's coordinates, and "units" with the array's axes. Each stands
-  // in for the other if it is alone.
+  // "space units" apply to the space's coordinates, and "units" to the array's axes. If only one of
+  // the two fields is present, it serves for both.
   const bool directed = axes[0].direction.has_value();
   const bool of_space = fields.has("space units") && (directed || !fields.has("units"));
   const auto space_units = entries_of(fields, "space units", frame.rank);

@@ -10,7 +10,7 @@
 
 namespace conebeam::images::picture {
 
-inline constexpr Index panel_side = 512;  ///< The pixels that the longest side of the volume gets.
+inline constexpr Index panel_side = 512;  ///< The length in pixels of the volume's longest side.
 
 /// A middle plane of the volume. `right`, `up` and `normal` are axes of the grid.
 struct Plane {
@@ -51,10 +51,10 @@ struct Panel {
   std::array<std::string, 2> label;
   Index width = 0;
   Index height = 0;
-  std::vector<float> values;  ///< From the bottom row up.
-  std::vector<float> green;   ///< If there are any, these are green and `values` are magenta.
-  /// From left to right, and from bottom to top. A side that is oblique to the world's axes has
-  /// none.
+  std::vector<float> values;  ///< The pixels, from the bottom row up.
+  std::vector<float> green;   ///< An optional overlay. It is drawn green, and `values` magenta.
+  /// The rulers from left to right and from bottom to top. A side that is oblique to the world's
+  /// axes has no ruler.
   std::array<std::optional<Ruler>, 2> rulers;
 };
 
@@ -88,14 +88,15 @@ inline std::array<std::string, 2> label(const Grid& grid, const Plane& plane) {
                       axis_name(grid.axes[plane.up]))};
 }
 
-/// The voxels under one of `pixels` that span `voxels`: several to average, or the nearest.
+/// The voxels that a pixel covers, when `pixels` pixels span `voxels` voxels. There are several to
+/// average when the picture shrinks the plane, and otherwise only the nearest.
 inline Range footprint(Index pixel, Index pixels, Index voxels) {
   if (voxels > pixels) return {pixel * voxels / pixels, (pixel + 1) * voxels / pixels};
   const Index nearest = (2 * pixel + 1) * voxels / (2 * pixels);
   return {nearest, nearest + 1};
 }
 
-/// A panel that is summed up as rows of its plane pass by, so that no plane is ever kept whole.
+/// Accumulates a panel from the rows of its plane as they arrive, so that no plane is kept whole.
 class PanelSum {
  public:
   PanelSum(const Grid& grid, const Plane& plane, double pixel_mm)
@@ -131,7 +132,7 @@ class PanelSum {
     }
   }
 
-  /// Adds what save() gave, and returns the rest.
+  /// Adds the sums that save() wrote at the start of `saved`, and returns the remaining values.
   std::span<const double> add_saved(std::span<const double> saved) {
     for (Index y = 0; y < panel_.height; ++y) {
       const Index count = !saved.empty() && saved[0] == 0 ? 0 : panel_.width;

@@ -2,17 +2,17 @@
 
 #include "conebeam/images.hpp"
 
-// Files that hold a volume for each phase of a cycle. They take slice z of phase k as their slice
-// k · grid.size[2] + z.
+// Files that hold a volume for each phase of a cycle. Slice z of phase k is written as the file's
+// slice k · grid.size[2] + z.
 
 namespace conebeam::images {
 
-/// As create_volume(), for a format with a fourth axis. A single phase can go into any format, and
-/// only .npy then gives it that axis.
+/// Works as create_volume() does, for a format with a fourth axis. A single phase can go into any
+/// format, and only .npy then keeps the fourth axis.
 std::unique_ptr<VolumeFile> create_phases(const std::filesystem::path& path, const Grid& grid,
                                           Index phases, const VolumeOptions& options);
 
-/// As create_preview(), with a row of pictures for each phase.
+/// Works as create_preview() does, with a row of pictures for each phase.
 std::unique_ptr<VolumeFile> create_phase_preview(const std::filesystem::path& path,
                                                  const Grid& grid, Index phases,
                                                  const std::string& ticket, Unit unit,

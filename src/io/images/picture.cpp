@@ -16,7 +16,8 @@ std::pair<double, double> grey_window(const std::vector<Panel>& panels,
                          [](float value) { return std::isfinite(value); });
   }
   if (values.empty()) return {0, 1};
-  // Padding, which only one of two volumes may show, would tint their overlay.
+  // In an overlay, only one volume may have padding, which would skew its window and tint the
+  // picture.
   if (const auto [least, most] = std::ranges::minmax(values);
       !panels.front().green.empty() && least < most) {
     std::erase(values, least);
@@ -45,7 +46,7 @@ double round_length(double limit) {
 constexpr Index tick_length = 6;
 
 struct Tick {
-  Index pixel;  ///< From the left or the bottom of the panel.
+  Index pixel;  ///< The distance from the left or the bottom of the panel.
   std::string label;
 };
 

@@ -6,8 +6,9 @@
 
 namespace conebeam::images::picture {
 
-/// Sets the panels out in rows of `across`, in one grey scale, above a scale bar. Each has ticks in
-/// world mm. `window` has the values that are black and white, and is chosen from them by default.
+/// Draws the panels in rows of `across`, with one grey scale, ticks in world mm and a scale bar.
+/// `window` gives the values shown as black and white. By default it is chosen from the panels'
+/// values.
 Canvas draw(const std::vector<Panel>& panels, Index across, double pixel_mm, Unit unit,
             std::optional<Interval> window = {});
 

@@ -18,7 +18,7 @@ struct TypeTraits {
   Index bytes;
 };
 
-/// In the order of the enumerators.
+/// The entries are in the order of PixelType's enumerators.
 constexpr std::array<TypeTraits, 8> types{{{PixelType::uint8, "uint8", 'u', 1},
                                            {PixelType::int8, "int8", 'i', 1},
                                            {PixelType::uint16, "uint16", 'u', 2},
@@ -148,12 +148,12 @@ void keep_grey(std::span<std::byte> pixels, Index channels, PixelType type, cons
   const auto pack = [&](auto bytes) {
     for (Index i = 0, count = std::ssize(pixels) / (channels * bytes); i < count; ++i) {
       const std::byte* pixel = &pixels[i * channels * bytes];
-      // Red and green against green and blue.
+      // Comparing (red, green) with (green, blue) tests that all three are equal.
       if (channels >= 3 && std::memcmp(pixel, pixel + bytes, 2 * bytes) != 0) refuse_colour(path);
       std::memmove(&pixels[i * bytes], pixel, bytes);
     }
   };
-  // Most such images have 8 bits, and a size that is known when compiling spares two calls a pixel.
+  // Most such images have 8 bits, and a compile-time size avoids two function calls for each pixel.
   bytes_of(type) == 1 ? pack(std::integral_constant<Index, 1>()) : pack(bytes_of(type));
 }
 

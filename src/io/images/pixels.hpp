@@ -32,7 +32,7 @@ struct Encoding {
   [[nodiscard]] PixelType decoded_type() const { return scaled() ? PixelType::float32 : type; }
 };
 
-/// Where pixels are read to.
+/// The buffer that receives decoded pixels.
 using Pixels = std::variant<std::span<float>, std::span<std::uint16_t>>;
 
 Pixels subspan(Pixels pixels, Index offset, Index count);
@@ -46,10 +46,10 @@ using NextBytes = std::function<void(std::span<std::byte>)>;
 /// Converts as many stored values as `out` holds, where an Encoding cannot say how.
 using Conversion = std::function<void(const std::byte* stored, Pixels out)>;
 
-/// Fills `out` from stored bytes. If they need no conversion they go straight there.
+/// Fills `out` from stored bytes. Values that need no conversion are read directly into `out`.
 void decode(const NextBytes& next, const Encoding& encoding, Pixels out);
 
-/// The same, for stored values of so many bytes each.
+/// Fills `out` through a custom conversion, from stored values of `bytes` bytes each.
 void decode(const NextBytes& next, Index bytes, const Conversion& conversion, Pixels out);
 
 /// Calls `use` with a value of a type that is written: float32, or integers of 8 or 16 bits.
@@ -62,7 +62,8 @@ void with_type(PixelType type, const Use& use) {
   use(0.0F);
 }
 
-/// The reverse, for those types. Integers are rounded and clipped, and NaN becomes 0.
+/// Converts floats to one of the types of with_type(). Integers are rounded and clipped, and NaN
+/// becomes 0.
 void encode(std::span<const float> values, const Encoding& encoding, std::byte* stored);
 
 /// Packs the first channel of interleaved pixels at the front of `pixels`. With three channels or

@@ -12,8 +12,8 @@ namespace conebeam::images {
 
 using Axes = std::array<Vec3, 3>;
 
-/// Makes the axes unit vectors and the spacing positive, and leaves every voxel in its place. An
-/// axis whose length is 1 but for the rounding of its digits is left alone.
+/// Makes the axes unit vectors and the spacing positive, without moving any voxel. An axis whose
+/// length differs from 1 only by rounding is left alone.
 inline void normalise_axes(Vec3& spacing, Axes& axes) {
   std::array lengths{spacing.x, spacing.y, spacing.z};
   for (int a = 0; a < 3; ++a) {

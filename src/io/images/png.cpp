@@ -24,7 +24,8 @@ class Decoder {
       throw std::bad_alloc();
     }
     png_set_read_fn(png_, this, on_read);
-    png_set_keep_unknown_chunks(png_, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);  // They may be bombs.
+    // Extra chunks are skipped, since they could inflate to any size.
+    png_set_keep_unknown_chunks(png_, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
   }
   Decoder(const Decoder&) = delete;
   Decoder& operator=(const Decoder&) = delete;

@@ -65,9 +65,9 @@ class Preview final : public SliceWriter {
 
   double pixel_mm_ = pixel_size(grid());
   Index across_ = std::ssize(planes_of(grid()));
-  std::vector<PanelSum> sums_;  ///< A row of them for each phase.
+  std::vector<PanelSum> sums_;  ///< The panels, with one row for each phase.
   std::mutex mutex_;
-  std::optional<StagedFile> staged_;  ///< Guests have none.
+  std::optional<StagedFile> staged_;  ///< Only the process that owns the output has this file.
 };
 
 }  // namespace

@@ -1,5 +1,5 @@
-// uint16 volumes. With a given range, slices pass straight on to the format. Otherwise the range is
-// known only after the last slice, so until then they wait as floats in a scratch file.
+// Writes uint16 volumes. With a given range, slices pass straight to the format's writer. Otherwise
+// the range is known only after the last slice, so the slices wait as floats in a scratch file.
 
 #include "io/images/quantiser.hpp"
 
@@ -13,7 +13,7 @@ namespace {
 
 constexpr float infinity = std::numeric_limits<float>::infinity();
 
-/// Of the finite values. With none, `low` is above `high`.
+/// The least and the greatest finite value. If there is none, `low` is above `high`.
 Interval extremes_of(std::span<const float> values) {
   // Independent lanes let the compiler use vectors without reordering comparisons.
   constexpr std::size_t lanes = 64;
@@ -23,7 +23,7 @@ Interval extremes_of(std::span<const float> values) {
   high.fill(-infinity);
   for (std::size_t start = 0; start < values.size(); start += lanes) {
     for (std::size_t i = 0; i < std::min(lanes, values.size() - start); ++i) {
-      // Zero times infinity is NaN, which std::min and std::max pass over in second place.
+      // This turns infinity into NaN, which std::min and std::max ignore as their second argument.
       const float value = values[start + i] + 0 * values[start + i];
       low[i] = std::min(low[i], value);
       high[i] = std::max(high[i], value);
@@ -48,7 +48,8 @@ class Quantiser final : public SliceWriter {
       return;
     }
     if (!to.ticket.guest) {
-      // Only a trial, so that a bad name or too little room is found now.
+      // This writer is discarded. It only detects a bad name or a lack of space before the job
+      // starts.
       start_format({0, 1}, Ticket());
       disk_bytes_ = std::exchange(format_, {})->disk_bytes() + to.slices() * to.slice_bytes();
     }

@@ -7,7 +7,7 @@
 
 namespace conebeam::images {
 
-/// A stretch of a file that holds little-endian fields. Reaching past it refuses the file.
+/// A block of a file that holds little-endian fields. Reading past its end refuses the file.
 class Record {
  public:
   Record(const File& file, Index offset, Index bytes) : path_(file.path()) {

@@ -23,7 +23,8 @@ struct Number {
 
 struct Name {
   const Candidate* file;
-  std::string shape;  ///< In lower case, with a slash for each number and the format at the end.
+  /// The lower-case name, with a slash for each number and the format at the end.
+  std::string shape;
   std::vector<Number> numbers;
 
   [[nodiscard]] const std::string& text() const { return file->name; }
@@ -81,7 +82,7 @@ Name parse(const Candidate& file) {
   return name;
 }
 
-/// In "scan2.1" to "scan2.360" the point is a separator: what stands before it never changes.
+/// Reads the point in "scan2.1" to "scan2.360" as a separator, since the whole part never changes.
 void split_false_decimals(std::vector<Name>& names, std::size_t field) {
   const long double whole = std::trunc(names[0].numbers[field].value);
   const auto same_whole = [&](const Name& name) {
@@ -93,7 +94,7 @@ void split_false_decimals(std::vector<Name>& names, std::size_t field) {
   }
 }
 
-/// In "scan_-1" to "scan_-360" the hyphen is no sign: every name has it.
+/// Reads the hyphen in "scan_-1" to "scan_-360" as a separator, since every name has it.
 void drop_false_signs(std::vector<Name>& names, std::size_t field) {
   const auto negative = [&](const Name& name) { return std::signbit(name.numbers[field].value); };
   if (!std::ranges::all_of(names, negative)) return;
@@ -102,8 +103,8 @@ void drop_false_signs(std::vector<Name>& names, std::size_t field) {
   }
 }
 
-/// The field with the most different values, and how many. Where an angle or a time stands beside
-/// a running number, that is the one with whole numbers and the least spread.
+/// Returns the numeric field with the most distinct values, and their count. An angle or a time may
+/// tie with a running number, so a tie goes to whole numbers and then to the smallest spread.
 std::pair<std::size_t, Index> find_counter(const std::vector<Name>& names) {
   std::size_t counter = 0;
   std::tuple<Index, bool, long double> best{};
@@ -165,7 +166,7 @@ std::vector<Series> find_series(const std::vector<Candidate>& candidates) {
   return all;
 }
 
-/// A name of the series with something else for its counter.
+/// Returns a name of the series with its counter replaced by `text`.
 std::string with_counter(const Series& series, const Name& name, std::string_view text) {
   const Number& number = name.numbers[series.counter];
   return std::string(name.text()).replace(number.begin, number.end - number.begin, text);
@@ -200,9 +201,9 @@ bool may_be_previews(const Series& series) {
   return format != nullptr && format->for_previews;
 }
 
-/// Leaves out JPEG and BMP files that lie beside images in another format, unless they far
-/// outnumber those. Where views are sought, flats and darks in another format need only be
-/// outnumbered.
+/// Drops series of JPEG and BMP files that lie beside images in another format, unless they far
+/// outnumber those. When views are sought, they need only outnumber flats and darks in another
+/// format.
 void drop_previews(std::vector<Series>& all, bool seeks_views, Selection& selection) {
   const auto yields_to = [&](const Series& pictures, const Series& other) {
     if (may_be_previews(other)) return false;
@@ -223,9 +224,10 @@ void drop_previews(std::vector<Series>& all, bool seeks_views, Selection& select
   all = std::move(kept);
 }
 
-/// The longest series that is not named as flats, darks or pictures are, if it has no close rival.
+/// Chooses the longest series that is not named like flats, darks or previews. Refuses the folder
+/// if another series is nearly as likely.
 const Series& choose_main(const Path& folder, const std::vector<Series>& all) {
-  // A stack is a single file, so its name has to speak for it.
+  // A whole stack can be a single file, so a name like that of views counts as two files.
   const auto weight = [](const Series& series) {
     return std::max<Index>(series.wanted(), named_as_views(series) ? 2 : 1);
   };
@@ -244,7 +246,8 @@ const Series& choose_main(const Path& folder, const std::vector<Series>& all) {
   return main;
 }
 
-/// Refuses a series that repeats a number, or is even but for some gaps. Says whether it is even.
+/// Refuses a series that repeats a number, or that is evenly numbered except for some gaps. Returns
+/// whether the numbering is even.
 bool check_numbering(const Path& folder, const Series& series) {
   std::span<const Name> names = series.names;
   while (names.front().file->excluded) names = names.subspan(1);
@@ -281,7 +284,8 @@ bool check_numbering(const Path& folder, const Series& series) {
     missing += multiple - 1;
   }
   if (gaps.empty()) return true;
-  // With gaps everywhere, the numbers are not a count: whole degrees in steps of 1.5, perhaps.
+  // Frequent gaps mean that the numbers are no counter. They may be angles 1.5° apart, in whole
+  // degrees.
   if (gaps.size() > 3 && 4 * gaps.size() > steps.size()) return false;
 
   const Name& before = names[gaps[0]];

@@ -1,5 +1,7 @@
 #pragma once
 
+// Chooses the numbered series of images among the files of a folder, and checks it for gaps.
+
 #include <string>
 #include <vector>
 
@@ -10,7 +12,7 @@ namespace conebeam::images {
 /// An image file in a folder.
 struct Candidate {
   std::string name;
-  bool excluded = false;  ///< It is not wanted, but its number is not missing either.
+  bool excluded = false;  ///< The file is not read, but its number leaves no gap in the series.
 };
 
 struct Selection {
@@ -21,11 +23,11 @@ struct Selection {
 /// JPEG and BMP files are taken for previews unless they outnumber other images by more than this.
 inline constexpr Index preview_odds = 8;
 
-/// Every candidate that is not excluded, or a preview.
+/// Selects every candidate that is neither excluded nor a preview.
 Selection select_all(const std::vector<Candidate>& candidates);
 
-/// The main numbered series, of which there must be just one, with no gap. At least one candidate
-/// must not be excluded. `folder` is for messages: no file is opened.
+/// Selects the main numbered series, which must be unambiguous and have no gap. At least one
+/// candidate must not be excluded. `folder` is for messages, and no file is opened.
 Selection select_series(const Path& folder, const std::vector<Candidate>& candidates);
 
 }  // namespace conebeam::images

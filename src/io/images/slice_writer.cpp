@@ -70,7 +70,8 @@ void SliceWriter::discard() {
   const Temporary removed_at_once(to_.path, to_.ticket);
 }
 
-// A receipt is a byte for each slice, which says if it was written, and then what leave() gave.
+// A receipt has a byte for each slice, which says whether it was written, and then the values that
+// leave() returned.
 std::string SliceWriter::hand_over() {
   close(/*as_guest=*/true);
   const std::vector<double> left = leave();

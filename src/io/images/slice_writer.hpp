@@ -12,15 +12,16 @@
 
 namespace conebeam::images {
 
-/// What is to be written, where and how.
+/// The path, grid and encoding of a volume that is to be written.
 struct Destination {
   Path path;
   Grid grid;
   VolumeOptions options;
   Encoding encoding;
   Ticket ticket;
-  Index channels = 1;  ///< A slice holds each of them whole, one after another.
-  /// The length of a fourth axis, if there is one. Its volumes' slices are numbered in one run.
+  Index channels = 1;  ///< A slice holds one whole plane for each channel, one after another.
+  /// The length of a fourth axis, if there is one. Slices are numbered consecutively through all
+  /// phases.
   std::optional<Index> phases{};
 
   [[nodiscard]] Index slices() const { return phases.value_or(1) * grid.size[2]; }
@@ -30,17 +31,20 @@ struct Destination {
     return channels * grid.slice_voxels() * bytes_of(encoding.type);
   }
 
-  /// How many threads the options' memory allows, if each takes so many bytes. At least one.
+  /// The number of threads that fit in the options' memory if each takes `bytes_each`. It is at
+  /// least 1.
   [[nodiscard]] Index workers(Index bytes_each) const;
 
-  /// Shares out the items from 0 to `count` among such threads, each of which has a buffer of
-  /// `floats` to itself. Throws Cancelled between items if the options say so.
+  /// Runs `work` on the items from 0 to `count` in parallel, within the options' memory. Each
+  /// thread has its own buffer of `floats` values. Throws Cancelled between items if the job is
+  /// cancelled.
   void share_out(Index count, Index floats,
                  const std::function<void(Index item, std::span<float> buffer)>& work) const;
 };
 
-/// What all formats share: it checks each slice, that none is missing, and the order of calls.
-/// Until complete(), a format has nothing on disk but what the destination's ticket names.
+/// The base of all volume writers. It checks the size of each slice, that no slice is missing, and
+/// the order of calls. Until complete(), a writer has nothing on disk but the temporary file or
+/// folder that the destination's ticket names.
 class SliceWriter : public VolumeFile {
  public:
   void write(Index z, std::span<const float> slice) final;
@@ -53,7 +57,7 @@ class SliceWriter : public VolumeFile {
   [[nodiscard]] std::string hand_over() final;
   void accept(std::string_view receipt) final;
 
-  /// The most that it takes on disk at any time.
+  /// The most disk space that the output takes at any time.
   [[nodiscard]] virtual Index disk_bytes() const = 0;
 
  protected:
@@ -67,7 +71,8 @@ class SliceWriter : public VolumeFile {
 
   virtual void store(Index z, std::span<const float> slice) = 0;
 
-  /// Ends a guest's writing. What it returns reaches the owner's merge().
+  /// Ends the writing of a guest process. The values that it returns are passed to the owner's
+  /// merge().
   virtual std::vector<double> leave() { return {}; }
   virtual void merge(std::span<const double> /*left*/) {}
 

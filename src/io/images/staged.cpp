@@ -19,7 +19,7 @@ Path hidden_beside(const Path& target, const std::string& id) {
   return target.parent_path() / fmt::format(".conebeam-{}.partial", id);
 }
 
-/// Freeing the cached pages of a large folder takes as long as writing them, so all cores share it.
+/// Removes a folder on all cores, because freeing its cached pages takes as long as writing them.
 void remove_tree(const Path& path) {
   std::error_code error;
   if (fs::is_directory(fs::symlink_status(path, error))) {
@@ -70,7 +70,7 @@ Path resolve_output(const Path& path) {
   if (!error) target = fs::weakly_canonical(target, error);
   if (error) refuse(path, "cannot be written: {}", error.message());
   if (!target.has_filename()) target = target.parent_path();
-  // A link to what does not exist yet has not been followed so far.
+  // weakly_canonical() does not follow a link whose target does not exist yet.
   constexpr int most_links = 40;
   for (int links = 0; fs::is_symlink(target, error); ++links) {
     target = fs::weakly_canonical(target.parent_path() / fs::read_symlink(target), error);
@@ -125,7 +125,7 @@ Temporary::Temporary(const Path& output, const Ticket& ticket)
 
 Temporary::~Temporary() {
   if (guest_) return;
-  // Under another name, it is out of reach of guests that are still adding files.
+  // Renaming the temporary first stops guests from adding files to it while it is removed.
   const Path doomed = hidden_beside(target_, Ticket::random_id());
   remove_tree(std::rename(path_.c_str(), doomed.c_str()) == 0 ? doomed : path_);
 }
@@ -133,11 +133,12 @@ Temporary::~Temporary() {
 void Temporary::publish() const {
   copy_permissions(target_, path_);
 
-  // An exchange replaces even a folder in one step. And when a file is renamed over another, ext4
-  // first sends all of it to the disk.
+  // An exchange replaces even a folder atomically. It also avoids the full flush to disk that ext4
+  // makes when a file is renamed over another.
   if (::renameat2(AT_FDCWD, path_.c_str(), AT_FDCWD, target_.c_str(), RENAME_EXCHANGE) == 0) return;
 
-  // There is nothing to replace, or the file system cannot exchange: a folder must step aside.
+  // There is nothing to replace, or the file system cannot exchange. An existing folder is moved
+  // aside.
   std::error_code error;
   std::error_code ignored;
   const Temporary old(output_);

@@ -1,5 +1,8 @@
 #pragma once
 
+// Outputs are written under a hidden temporary name and renamed when they are complete, so that a
+// failed job leaves no partial output and keeps any earlier one.
+
 #include <functional>
 #include <optional>
 #include <string>
@@ -9,33 +12,36 @@
 
 namespace conebeam::images {
 
-/// Where an output really goes: an absolute path with links followed, so that a link stays one.
+/// Returns the absolute path of an output with links resolved, so that writing does not replace a
+/// link.
 Path resolve_output(const Path& path);
 
-/// Whether renaming a folder would fail, or pull it from under the user's shell.
+/// Whether a folder is a mount point or the current folder, which cannot or should not be renamed.
 bool is_pinned(const Path& folder);
 
 /// The number in a name such as slice_0012.tif, which has from four to nine digits.
 std::optional<Index> number_in_name(std::string_view name, std::string_view prefix,
                                     std::string_view extension);
 
-/// Fails now, rather than after a long reconstruction, if the disk cannot take so many bytes.
+/// Throws Error if the disk has no room for `bytes`, so that a job fails before a long
+/// reconstruction.
 void require_space(const Path& output, Index bytes);
 
-/// Picks a temporary name. Processes that write one output share it.
+/// The random identifier in an output's temporary name. All processes that write one output share
+/// it.
 struct Ticket {
-  /// 128 bits in hexadecimal, which are enough for DICOM's UIDs too.
+  /// Returns 128 random bits in hexadecimal, which are also enough for DICOM's UIDs.
   static std::string random_id();
 
-  /// A guest's ticket or, if `id` is empty, a new one.
+  /// Returns a guest's ticket for `id`, or a new owner's ticket if `id` is empty.
   static Ticket from(const std::string& id);
 
   std::string id = random_id();
   bool guest = false;  ///< Another process made the output, and will commit or remove it.
 };
 
-/// A hidden name beside an output, and so on its file system. Whatever has the name at the end is
-/// removed.
+/// A hidden path beside an output, and so on the same file system. The owner's destructor removes
+/// whatever is at that path.
 class Temporary {
  public:
   explicit Temporary(const Path& output, const Ticket& ticket = {});
@@ -46,7 +52,8 @@ class Temporary {
   [[nodiscard]] const Path& path() const { return path_; }
   [[nodiscard]] const Path& target() const { return target_; }
 
-  /// Gives it the output's name and permissions. An earlier output goes when this object does.
+  /// Moves the temporary to the output's name, with the permissions of any earlier output. The
+  /// earlier output is removed by the time this object is destroyed.
   void publish() const;
 
  private:
@@ -56,7 +63,7 @@ class Temporary {
   bool guest_;
 };
 
-/// A file that takes its name, in one step, only on commit().
+/// A file that is written under a temporary name, and is renamed atomically by commit().
 class StagedFile {
  public:
   explicit StagedFile(const Path& path, const Ticket& ticket = {});
@@ -75,21 +82,21 @@ class StagedFile {
   File file_;
 };
 
-/// The same for a folder.
+/// A folder that is written under a temporary name, and is renamed by commit().
 class StagedFolder {
  public:
-  /// Whether the file or folder at a path within an existing folder is from an earlier output, and
-  /// so may be lost.
+  /// Tests whether an entry of an existing folder belongs to an earlier output, and so may be
+  /// deleted.
   using IsOurs = std::function<bool(const Path& name, bool is_folder)>;
 
-  /// Makes that test for one folder.
+  /// Makes the IsOurs test for one existing folder.
   using Recogniser = IsOurs(const Path& folder);
 
   StagedFolder(Path path, const Ticket& ticket, Recogniser* recognise);
 
   void make_folder(const Path& name) const;
 
-  /// Opens a file within it, and creates that if need be.
+  /// Opens a file within the folder, and creates the file if it does not exist.
   [[nodiscard]] File open(const Path& name) const;
 
   void commit() const;

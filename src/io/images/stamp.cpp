@@ -17,8 +17,8 @@ Stamp::Stamp(const Path& path) {
 
 void Stamp::check(const Path& path) const {
   const Stamp now(path);
-  // Neither sign is enough alone: some network file systems renumber their inodes, and chmod
-  // changes the status.
+  // Both the inode and the status time must differ, because some network file systems renumber
+  // their inodes, and chmod changes the status time.
   const bool replaced = now.inode_ != inode_ && now.status_changed_ != status_changed_;
   if (replaced || now.size_ != size_ || now.modified_ != modified_) {
     refuse(path, "has changed since it was opened; start again when nothing is writing to it");

@@ -6,16 +6,17 @@
 
 namespace conebeam::images {
 
-/// Tells one version of a file from another. Readers open an input anew for each read, so without
-/// it they would mix the versions of one that is replaced or rewritten meanwhile.
+/// Identifies one version of a file. Readers reopen an input for each read, so without this check
+/// they could mix two versions of a file that is replaced or rewritten during a job.
 class Stamp {
  public:
-  /// All that is not a regular file has the same stamp.
+  /// Every path that is not a regular file has the same stamp.
   explicit Stamp(const std::filesystem::path& path);
 
   [[nodiscard]] bool is_file() const { return size_ >= 0; }
 
-  /// Refuses the file if it is now another version. Call this after reading from it.
+  /// Refuses the file if it has changed since the stamp was made. Call this after reading from the
+  /// file.
   void check(const std::filesystem::path& path) const;
 
  private:

@@ -17,7 +17,8 @@ void apply_resolution(const TiffTags& tags, std::array<double, 2> mm, TiffDescri
   found.pitch = {mm[0] / x, mm[1] / y, {}};
 }
 
-/// What programs write for screens and printers when they know nothing of the detector.
+/// Whether a resolution is one of the screen and printer defaults, which say nothing of the
+/// detector.
 bool is_default_resolution(double dpi) {
   return std::ranges::any_of(std::array{1, 72, 96, 300},
                              [&](double usual) { return std::abs(dpi - usual) < 1e-3 * usual; });
@@ -67,7 +68,7 @@ void read_imagej_calibration(const Fields& fields, TiffDescription& found) {
       only_signed && bytes_of(encoding.type) == 2 ? PixelType::int16 : encoding.decoded_type();
 }
 
-/// The "name=value" lines that ImageJ and this library write.
+/// Reads the "name=value" lines that ImageJ and this library write.
 void read_imagej(const Path& path, std::string_view text, const TiffTags& tags,
                  TiffDescription& found) {
   Fields fields(path);
@@ -93,7 +94,7 @@ void read_imagej(const Path& path, std::string_view text, const TiffTags& tags,
   found.axes = std::array{axis(0), axis(1), axis(2)};
 }
 
-/// The JSON in which tifffile keeps an array's shape, slowest axis first.
+/// Reads the JSON in which tifffile keeps an array's shape, slowest axis first.
 void read_tifffile_shape(const Path& path, std::string_view text, const TiffTags& tags,
                          TiffDescription& found) {
   const auto json = nlohmann::json::parse(text, nullptr, false);
@@ -125,7 +126,7 @@ void read_tifffile_shape(const Path& path, std::string_view text, const TiffTags
   }
 }
 
-/// The children of an element that have a name, in any namespace.
+/// Returns the children of an element that have the wanted name, in any namespace.
 std::vector<pugi::xml_node> ome_children(pugi::xml_node parent, std::string_view wanted) {
   std::vector<pugi::xml_node> found;
   for (const pugi::xml_node child : parent) {

@@ -11,21 +11,22 @@
 
 namespace conebeam::images {
 
-/// What the file's own tags say, against which a description is read.
+/// The values of the file's own tags, which are needed to interpret a description.
 struct TiffTags {
   Size3 size{};  ///< Columns, rows and directories.
   Index samples = 1;
   PixelType type{};
-  std::array<double, 2> resolution{};     ///< Pixels to a unit across and down, or 0.
+  std::array<double, 2> resolution{};     ///< Pixels per unit across and down, or 0.
   std::optional<double> resolution_unit;  ///< In mm.
 };
 
 struct TiffDescription {
   bool imagej = false;
-  Index images = 1;        ///< How many lie in one run, if the file has only one directory.
-  bool truncated = false;  ///< The description says outright that it has only one.
+  Index images = 1;  ///< The number of consecutive images, if the file has only one directory.
+  /// Whether the description states that the stack has only one directory.
+  bool truncated = false;
   Encoding encoding;
-  PixelType type{};                            ///< Of the values, once they are decoded.
+  PixelType type{};                            ///< The type of the decoded values.
   std::array<std::optional<double>, 3> pitch;  ///< In mm.
   std::optional<Vec3> origin;
   std::optional<std::array<Vec3, 3>> axes;

@@ -12,11 +12,12 @@
 
 namespace conebeam::images {
 
-/// libtiff's handle on a file, which turns its complaints into exceptions.
+/// A libtiff handle on a file, which turns libtiff's errors into exceptions.
 class Tiff {
  public:
-  /// Starts at the first directory, or at the one whose offset is given. libtiff's own ways to
-  /// seek walk the whole chain of pages, so it is shown a header that points straight there.
+  /// Starts at the first directory, or at the one whose offset is given. libtiff's own seeking
+  /// walks the whole chain of pages, so libtiff is given a patched header that points straight to
+  /// the directory.
   explicit Tiff(const File& file, toff_t directory = 0) : file_(file), header_(file.head(16)) {
     if (directory != 0) {
       const std::size_t word = is_big() ? 8 : 4;
@@ -24,7 +25,7 @@ class Tiff {
       if (header_.starts_with("MM")) std::ranges::reverse(link);
       header_.replace(word, word, link);
     }
-    // No memory map, and strips as they are stored.
+    // This mode turns off memory mapping and the splitting of large strips.
     constexpr const char* mode = "rmc";
     const auto on_close = [](thandle_t) { return 0; };
 #if TIFFLIB_VERSION >= 20221213
@@ -52,7 +53,7 @@ class Tiff {
   [[nodiscard]] const File& file() const { return file_; }
   [[nodiscard]] bool is_big() const { return header_.find(char{TIFF_VERSION_BIG}) < 4; }
 
-  /// The tiles or strips of the current page.
+  /// The number of tiles or strips in the current page.
   [[nodiscard]] Index blocks() const {
     return TIFFIsTiled(tiff_) ? TIFFNumberOfTiles(tiff_) : TIFFNumberOfStrips(tiff_);
   }

@@ -89,7 +89,7 @@ void read_blocks(const Tiff& tiff, Page& page) {
     plain = plain && offset - first == block * strip_bytes &&
             bytes >= std::min(strip_bytes, page.bytes() - block * strip_bytes);
   }
-  // Zstandard packs tightest, at about 32,768 to 1.
+  // The best ratio of any codec is Zstandard's, about 32,768 to 1, which bounds the file's length.
   file.require(0, scheme == COMPRESSION_NONE ? page.bytes() : page.bytes() >> 16);
   if (plain) page.plain = first;
 }
@@ -119,8 +119,9 @@ TiffTags read_tags(const Tiff& tiff) {
   return tags;
 }
 
-/// After a description of the user's, tifffile writes its own in a second tag, which libtiff drops.
-/// That one is needed only if it says that images follow which have no directory.
+/// Returns the image description. If the user gave one, tifffile writes its own in a second tag,
+/// which libtiff drops. The second is returned only if it says that images without a directory
+/// follow.
 std::string read_description(const Tiff& tiff) {
   std::string text = tiff.get<const char*>(TIFFTAG_IMAGEDESCRIPTION, "");
   if (text.empty() || text.starts_with("ImageJ=") || !TIFFLastDirectory(tiff)) return text;
@@ -243,7 +244,8 @@ class TiffFile final : public ImageFile {
       if ((!last || pages_.size() > 1) && text.find(R"("truncated": true)") != text.npos) {
         refuse(path_, "holds a truncated stack among other images; save it without truncate");
       }
-      // Each block has a place in a table. Pages that shared one would take quadratic time.
+      // Each block takes room in a table of offsets. Pages that shared a table would take quadratic
+      // time.
       blocks += tiff.blocks();
       if (2 * blocks > tiff.file().size()) refuse(path_, "its pages share their pixels");
       if (last) return require_whole_directory(tiff);
@@ -251,7 +253,8 @@ class TiffFile final : public ImageFile {
     }
   }
 
-  /// libtiff takes a directory whose link is cut off for the last, which would lose pages.
+  /// Refuses a truncated directory. libtiff would take it for the last one, and silently lose
+  /// pages.
   void require_whole_directory(const Tiff& tiff) const {
     const bool big = tiff.is_big();
     const Index count_bytes = big ? 8 : 2;
@@ -302,8 +305,8 @@ class TiffFile final : public ImageFile {
         fmt::format("{} says that 0 is white, so it is inverted; {}", path_.string(), cure));
   }
 
-  /// ImageJ past 4 GB, and tifffile if it is told to truncate, write one directory, and the other
-  /// images straight after the first.
+  /// Adds the pages that have no directory. ImageJ beyond 4 GB, and tifffile with `truncate`, write
+  /// one directory and put the other images straight after the first.
   void add_unlisted_pages(const File& file, const TiffDescription& description) {
     const Index images = description.images;
     Page page = pages_.front();
@@ -324,7 +327,7 @@ class TiffFile final : public ImageFile {
 
   Path path_;
   bool big_endian_ = false;
-  Encoding encoding_;  ///< Of what libtiff delivers, which is in the host's byte order.
+  Encoding encoding_;  ///< The encoding of libtiff's output, which is in the host's byte order.
   std::vector<Page> pages_;
 };
 

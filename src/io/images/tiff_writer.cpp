@@ -1,5 +1,5 @@
-// libtiff appends pages one at a time. Here every directory comes first and the pixels follow in
-// one run, so each slice has a place that is known from the start.
+// Writes TIFF without libtiff, which appends pages one at a time. Here all directories come first
+// and the pixels follow contiguously, so the offset of each slice is known from the start.
 
 #include "io/images/tiff_writer.hpp"
 
@@ -49,7 +49,8 @@ class Directory {
     add(tag, word_ == 8 ? TIFF_LONG8 : TIFF_LONG, 1, little_endian(value, word_));
   }
 
-  /// Appends it to the start of a file. Unless it is the last, it links to whatever comes next.
+  /// Appends the directory to the file's bytes so far. Unless it is the last, it links to what
+  /// follows.
   void append_to(std::string& file, bool last) const {
     file += little_endian(entries_.size(), word_ == 8 ? 8 : 2);
     const Index end = std::ssize(file) + std::ssize(entries_) * (4 + 2 * word_) + word_;
@@ -116,7 +117,7 @@ std::string header(const Layout& layout) {
     constexpr Index alignment = 256;
     return (std::ssize(directories(layout, big, 0)) / alignment + 1) * alignment;
   };
-  // ImageJ cannot open BigTIFF, so that is only for where 32-bit offsets would not do.
+  // ImageJ cannot open BigTIFF, so BigTIFF is used only where 32-bit offsets are too small.
   const bool big = pixels_start(false) + layout.size[2] * layout.page_bytes() > UINT32_MAX;
   const Index start = pixels_start(big);
   std::string file = directories(layout, big, start);
@@ -124,8 +125,9 @@ std::string header(const Layout& layout) {
   return file;
 }
 
-/// TIFF itself has only a resolution, in centimetres at the finest. ImageJ's description adds the
-/// slice spacing and an origin, and lines of our own keep what neither can hold.
+/// Describes where some slices lie. TIFF itself has only a resolution, whose finest unit is the
+/// centimetre. ImageJ's description adds the slice spacing and an origin, and lines that start with
+/// "conebeam_" keep the rest.
 Layout place(const Destination& to, Range slices) {
   const Grid& grid = to.grid;
   const Vec3 origin = grid.position({0, 0, double(slices.begin)});

@@ -7,7 +7,7 @@
 
 namespace conebeam::images {
 
-/// In the description of every volume and slice that this library writes.
+/// This text is in the description of every volume and slice that this library writes.
 inline constexpr std::string_view tiff_volume_mark = "\nconebeam_origin=";
 
 /// Everything before the pixels in a TIFF file of slice z alone.

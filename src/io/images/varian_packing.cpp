@@ -76,13 +76,14 @@ constexpr auto quads = [] {
   return all;
 }();
 
-/// Walks the errors with no branch on their sizes, which noise makes unpredictable: the four bytes
-/// that end with an error hold it at their top, and one shift extends its sign.
+/// Decodes the prediction errors without branching on their sizes, which noise makes unpredictable.
+/// The four bytes that end with an error hold it in their top bits, and one shift extends its sign.
 struct Errors {
   const std::uint8_t* codes;
-  const std::byte* data;  ///< Of the current quad. The seed comes first, so looking back is safe.
+  /// The current group of four errors. The seed pixels precede it, so reading before it is safe.
+  const std::byte* data;
   std::uint32_t rise;
-  int used = 0;  ///< Of the current quad.
+  int used = 0;  ///< How many errors of the current group have been decoded.
 
   std::uint32_t next_rise(const GroupLayout& quad, int k) {
     std::int32_t word = 0;
@@ -147,7 +148,8 @@ void PackedPixels::read(const File& file, Range rows, std::span<float> out) cons
       all_bits |= row[i];
     }
   }
-  // There is no checksum, but one wrong byte derails all that follows, and no count nears 2³¹.
+  // The format has no checksum. But one wrong byte corrupts all later pixels, and real counts stay
+  // far below 2³¹, so a set top bit shows damage.
   if (!is_signed && all_bits >> 31 != 0) {
     refuse(file.path(), "is damaged: its pixels decode to negative counts");
   }

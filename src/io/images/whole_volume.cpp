@@ -66,7 +66,7 @@ Volume images::read_whole(const ImageStack& stack) {
            grid.size[0], grid.size[1], grid.size[2], grid.voxels() / per_mib, free);
   }
   prepare_to_read(stack);
-  // The system takes up to a second to hand over each gigabyte, so the array grows in steps.
+  // The system takes up to a second to map each gigabyte, so the array grows in cancellable steps.
   std::vector<float> voxels;
   voxels.reserve(grid.voxels());
   while (std::ssize(voxels) < grid.voxels()) {

@@ -8,17 +8,17 @@
 
 namespace conebeam::images {
 
-/// Whether several images state their pixel size, but not how far apart they are. Their info then
-/// has the pixels' width for that distance.
+/// Whether a stack of several images states its pixel size, but not the distance between slices.
+/// Its info then has the pixel width for that distance.
 bool lacks_slice_spacing(const ImageStack& stack);
 
-/// Refuses such images, which the message calls `name`.
+/// Refuses a stack that lacks its slice spacing. The message calls the stack `name`.
 void require_slice_spacing(const ImageStack& stack, const std::string& name);
 
 /// Whether the images state all three sides of their voxels.
 bool states_spacing(const ImageStack& stack);
 
-/// Refuses images that do not. The message ends with the `cure`.
+/// Refuses a stack that does not state all three sides of its voxels. The message ends with `cure`.
 void require_spacing(const ImageStack& stack, const std::string& name, std::string_view cure);
 
 /// A stack with no files, whose slices come from a function that any thread may call.
@@ -37,8 +37,8 @@ std::shared_ptr<const ImageStack> cropped_stack(std::shared_ptr<const ImageStack
 /// itself.
 std::vector<std::filesystem::path> separate_volumes(const std::filesystem::path& path);
 
-/// Goes through any compressed stacks once, as their first read would have to. That takes seconds
-/// for each gigabyte, and only on the caller's own thread can it be cancelled.
+/// Indexes any compressed stacks now, and not at their first read. Indexing takes seconds for each
+/// gigabyte, and can be cancelled only on the caller's own thread.
 void prepare_to_read(const ImageStack& stack);
 
 /// Refuses a volume that does not fit in the free memory.

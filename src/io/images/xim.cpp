@@ -12,7 +12,7 @@
 namespace conebeam::images {
 namespace {
 
-/// Steps over a count and that many items, and gives where the items start.
+/// Skips a 32-bit count and that many items, and returns the offset at which the items start.
 Index skip_block(const File& file, Index& offset, Index item_bytes = 1) {
   const Index start = offset + 4;
   const Index bytes = item_bytes * Record(file, offset, 4).at<std::uint32_t>(0);
@@ -86,7 +86,7 @@ XimHeader read_xim_header(const File& file) {
   pixels.data_bytes = offset - pixels.data_offset;
   const Index pixel_bytes = packed ? 1 : start.at<std::int32_t>(24);
   if (packed) {
-    offset += 4;  // The length once unpacked.
+    offset += 4;  // Skip the unpacked length.
   } else if (pixel_bytes == 2 || pixel_bytes == 4) {
     header.plain_type = pixel_bytes == 2 ? PixelType::uint16 : PixelType::int32;
   } else {

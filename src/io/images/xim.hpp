@@ -8,20 +8,22 @@
 
 namespace conebeam::images {
 
-/// All of a Varian .xim frame but its pixels and its text, which could name a patient.
+/// The header and numeric properties of a Varian .xim frame. Text is not read, as it could name a
+/// patient.
 struct XimHeader {
   Path path;
-  PackedPixels pixels;  ///< Scans hold some frames with none, and those have no properties here.
-  std::optional<PixelType> plain_type;  ///< If the pixels are not packed.
+  /// Some frames of a scan have no pixels, and their properties are not read.
+  PackedPixels pixels;
+  std::optional<PixelType> plain_type;  ///< The pixel type, if the pixels are not packed.
   std::map<std::string, double, std::less<>> properties;
 
-  /// Nothing if it is absent or marked as undefined.
+  /// Returns a property, or nothing if it is absent or marked as undefined.
   [[nodiscard]] std::optional<double> find(std::string_view property) const;
 
-  /// The same, but refuses the file.
+  /// Returns a property, or refuses the file if it is absent or undefined.
   [[nodiscard]] double require(std::string_view property) const;
 
-  /// In mm.
+  /// Returns the width and height of a pixel in mm, if the frame states them.
   [[nodiscard]] std::optional<std::array<double, 2>> pitch() const;
 };
 

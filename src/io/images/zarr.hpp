@@ -16,7 +16,7 @@ struct Level {
   Index number = 0;
   Size3 size{};
   Size3 chunk{};
-  Size3 factor{1, 1, 1};  ///< The voxels of level 0 that one of its own spans.
+  Size3 factor{1, 1, 1};  ///< How many voxels of level 0 one voxel of this level spans.
 
   [[nodiscard]] Index chunks(int axis) const { return (size[axis] - 1) / chunk[axis] + 1; }
   [[nodiscard]] Index chunk_count() const { return chunks(0) * chunks(1) * chunks(2); }
@@ -38,10 +38,11 @@ struct Level {
   }
 };
 
-/// From the whole volume down, each level half the size of the one before. There are at least two.
+/// Lists the levels, at least two, from the full volume down. Each is half the size of the one
+/// before.
 std::vector<Level> pyramid(const Size3& size);
 
-/// Blosc's settings. Zstandard at its fastest, on shuffled bytes.
+/// Blosc compresses shuffled bytes with Zstandard at its fastest level.
 inline constexpr const char* codec = "zstd";
 inline constexpr int effort = 1;
 
@@ -50,7 +51,7 @@ std::string group_attributes(const Grid& grid, const std::vector<Level>& levels,
                              const Encoding& encoding);
 std::string array_metadata(const Level& level, PixelType type, bool compressed);
 
-/// What those say of level 0.
+/// The contents of .zattrs, and of the .zarray of level 0.
 struct Metadata {
   ImageInfo info;
   Level level;

@@ -41,9 +41,10 @@ bool nests_within(const Json& json, int depth) {
   return !json.is_structured() || (depth > 0 && std::all_of(json.begin(), json.end(), inner));
 }
 
-/// Parsing does not recurse, but copying and comparing do.
+/// Reads JSON and limits its depth, because copying and comparing recurse, although parsing does
+/// not.
 Json read_json(const Path& path) {
-  constexpr Index limit = 1 << 20;  // Ours take a few kB, but users add their own.
+  constexpr Index limit = 1 << 20;  // This library writes a few kB, but users may add attributes.
   const std::string text = concerning(path, [&] { return read_bytes(path, limit); });
   Json json = Json::parse(text, nullptr, /*allow_exceptions=*/false);
   if (json.is_discarded()) refuse(path, "is damaged or is not JSON, which has no NaN or Infinity");
@@ -51,14 +52,14 @@ Json read_json(const Path& path) {
   return json;
 }
 
-/// Null if the folder has none.
+/// Reads a folder's .zattrs, or returns null if there is none.
 Json read_attributes(const Path& folder) {
   std::error_code ignored;
   return is_regular_file(folder / ".zattrs", ignored) ? read_json(folder / ".zattrs") : Json();
 }
 
-/// NGFF's own scale, translation and units overrule our attribute, since other programs change only
-/// those.
+/// NGFF's own scale, translation and units overrule the "conebeam" attribute, because other
+/// programs update only the NGFF fields.
 void follow_ngff(const Path& folder, const Json& image, ImageInfo& info) {
   const Json& steps = image.at("datasets").at(0).at("coordinateTransformations");
   const Vec3 origin = info.origin.value_or(Vec3{});
@@ -145,7 +146,7 @@ Metadata read_metadata(const Path& folder) try {
                     .slope = ours.at("slope"),
                     .intercept = ours.at("intercept")};
   found.compressed = !array.at("compressor").is_null();
-  // Single bytes have no order, so stores spell them in either way.
+  // Single bytes have no byte order, so stores write their type with either < or |.
   if (code == "<u1" || code == "<i1") array["dtype"] = '|' + code.substr(1);
   if (array != Json::parse(array_metadata(found.level, found.encoding.type, found.compressed))) {
     refuse(folder, "its array has been changed since conebeam wrote it");

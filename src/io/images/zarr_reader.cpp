@@ -12,7 +12,7 @@
 namespace conebeam::images {
 namespace {
 
-/// Unpacks some voxels of a chunk. Through a map, only the blocks that hold them are read.
+/// Unpacks some voxels of a chunk. The file is mapped, so only the blocks that hold them are read.
 void unpack(const File& file, Index chunk_bytes, Index voxel_bytes, Index first,
             std::span<std::byte> out) {
   file.require(0, BLOSC_MIN_HEADER_LENGTH);
@@ -69,7 +69,7 @@ class ZarrFile final : public ImageFile {
  private:
   Path folder_;
   zarr::Metadata found_;
-  std::vector<Stamp> stamps_;  ///< Of the chunks.
+  std::vector<Stamp> stamps_;  ///< One stamp for each chunk file.
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
-// Slices come in any order, from several processes and with no memory to collect them in. So each
-// goes straight into plain chunk files, and the pyramid and compression follow, chunk by chunk.
+// Writes OME-Zarr. Slices arrive in any order and from several processes, and there is no memory to
+// collect them. Each slice therefore goes straight into uncompressed chunk files. The pyramid and
+// the compression follow at the end, chunk by chunk.
 
 #include <blosc.h>
 
@@ -44,8 +45,8 @@ StagedFolder::IsOurs recognise_store(const Path& folder) {
   };
 }
 
-/// Writes the means of a chunk's blocks of 2 × 2 × 2 to `out`, a place in a chunk of the next
-/// level. At an odd edge, a block is the voxels that there are.
+/// Writes the means of a chunk's 2 × 2 × 2 blocks to `out`, which points into a chunk of the next
+/// level. At an odd edge, the mean is over the voxels that exist.
 template <class T>
 void halve(const T* chunk, const Level& level, const Size3& place, T* out, const Level& next) {
   const Size3 extent{level.extent(place, 0), level.extent(place, 1), level.extent(place, 2)};
@@ -76,7 +77,7 @@ class ZarrWriter final : public SliceWriter {
         levels_(zarr::pyramid(to.grid.size)),
         voxel_bytes_(bytes_of(to.encoding.type)) {
     if (to.ticket.guest) return;
-    // Before making what could be thousands of folders.
+    // Check the space before making what could be thousands of folders.
     require_space(to.path, disk_bytes());
     for (const Level& level : levels_) make_folders(level);
   }
@@ -144,7 +145,8 @@ class ZarrWriter final : public SliceWriter {
     put(level.file(place), room.first(bytes));
   }
 
-  /// Makes each chunk of the next level from up to eight of this one, which are then finished with.
+  /// Makes each chunk of the next level from up to eight of this level, and compresses those if
+  /// asked.
   template <class T>
   void descend(const Level& level, const Level& next) const {
     const Index bytes = level.chunk_voxels() * Index{sizeof(T)};
@@ -185,7 +187,7 @@ class ZarrWriter final : public SliceWriter {
     for (std::size_t i = 1; i < levels_.size(); ++i) {
       with_type(type, [&]<class T>(T) { descend<T>(levels_[i - 1], levels_[i]); });
     }
-    // Until now, what a killed process leaves behind is not a Zarr store.
+    // The metadata comes last, so that a killed process leaves no valid Zarr store.
     for (const Level& level : levels_) {
       put(fmt::format("{}/.zarray", level.number),
           zarr::array_metadata(level, type, to().options.compress));

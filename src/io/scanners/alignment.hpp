@@ -4,8 +4,9 @@
 
 namespace conebeam::scanners {
 
-/// How a scanner that turns the object departs from the circular orbit that options describe. None
-/// of it moves the axis in the image, so the options can still be overridden or calibrated.
+/// The misalignments of a turntable scanner, relative to the circular orbit that the options
+/// describe. None of them moves the axis in the image, so the options can still be overridden or
+/// calibrated.
 struct Alignment {
   /// The images show the object as seen from the detector, and not from the source.
   bool seen_from_behind = false;
@@ -19,7 +20,7 @@ struct Alignment {
   double slant = 0;
   double lean = 0;
 
-  /// Applies these to an orbit from Geometry::circular.
+  /// Applies the misalignments to an orbit from Geometry::circular.
   [[nodiscard]] Geometry apply_to(const Geometry& orbit) const;
 };
 

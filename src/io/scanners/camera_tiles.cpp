@@ -43,8 +43,9 @@ class SeamSample {
     double level = 0;   ///< exp(mean(L)).
   };
 
-  /// Compares L, the left tile's last `width` columns, with R, those of the right tile that show
-  /// the same if the tiles overlap by so much and the right one's picture is `drop` rows lower.
+  /// Compares L, the left tile's last `width` columns, with R, the matching columns of the right
+  /// tile. R is chosen for an overlap of `overlap` columns, with the right tile's picture `drop`
+  /// rows lower.
   [[nodiscard]] Match compare(Index width, Index overlap, Index drop = 0) const {
     double count = 0;
     std::array<double, 3> sums{};
@@ -74,11 +75,12 @@ class SeamSample {
  private:
   Index reach_;
   Index band_rows_ = 0;
-  std::vector<float> logs_;  ///< Rows of 2 × reach_.
+  std::vector<float> logs_;  ///< The samples, in rows of 2 × reach_ values.
 };
 
 Seam measure_seam(const ProjectionSource& stored, Index column, Index tile_columns, Index stated) {
-  constexpr double clearly = 0.9;  // A misfit must fall to this part of another to displace it.
+  // A misfit is clearly better if it is below this fraction of another.
+  constexpr double clearly = 0.9;
   constexpr double max_misfit = 0.25;
   constexpr double max_gain = 1.25;
   const Index least = std::max<Index>(stated / 2, 1);

@@ -30,8 +30,8 @@ Geometry with_radius(const FoundGeometry& found, double radius) {
   return {found.geometry.detector(), std::move(views)};
 }
 
-/// Nearly every curved detector is centred on the source or on the rotation axis, which is taken to
-/// pass through the origin.
+/// Reports a radius that centres the detector on neither the source nor the rotation axis, as
+/// nearly all real ones are centred. The axis is taken to pass through the origin.
 void judge_radius(const std::string& origin, FoundGeometry& found) {
   const View& view = found.geometry.views().front();
   const double radius = view.curve.radius;

@@ -6,9 +6,9 @@
 
 namespace conebeam::scanners {
 
-/// Bends flat detectors to the radius that the user gave, about the foot of each source's
-/// perpendicular. Throws InputError if that contradicts the geometry. It then says what is odd
-/// about the radius, wherever that came from.
+/// Bends flat detectors to the user's radius, about the foot of the perpendicular from each source.
+/// Throws InputError if the radius contradicts the geometry. An unusual radius gets a warning or a
+/// note, whether it came from the user or from a file.
 void apply_detector_radius(std::optional<double> radius, FoundGeometry& found);
 
 }  // namespace conebeam::scanners

@@ -1,3 +1,5 @@
+// Converts a geometry to RTK's XML, ASTRA's vectors or a table of matrices, and reads RTK's XML.
+
 #include "conebeam/geometry_files.hpp"
 
 #include <fmt/format.h>
@@ -15,7 +17,7 @@ namespace {
 
 using scanners::RtkPose;
 
-/// What RTK cannot describe is let pass if it moves no pixel by more than this many pixels.
+/// A departure from RTK's model is ignored if it moves no pixel by more than this many pixels.
 constexpr double negligible_shift = 0.01;
 
 std::string text_of(Vec3 v) { return fmt::format("{} {} {}", v.x, v.y, v.z); }
@@ -27,7 +29,8 @@ Vec3 middle_of(const View& view, Detector detector) {
   return view.pixel(detector.middle_column(), detector.middle_row());
 }
 
-/// Keeps the geometry's frame if RTK can work in it, and else permutes its axes if that will do.
+/// Chooses RTK's frame, whose y is the rotation axis. A world axis within 2° of it is used as it
+/// is.
 void choose_frame(const Geometry& geometry, RtkGeometry& rtk) {
   const Orbit orbit = analyse_orbit(geometry);
   if (orbit.sideways) {
@@ -39,7 +42,7 @@ void choose_frame(const Geometry& geometry, RtkGeometry& rtk) {
   const auto nearest =
       std::ranges::max_element(world, {}, [&](Vec3 e) { return dot(e, orbit.axis); });
   Vec3 y = dot(*nearest, orbit.axis) > std::cos(radians(2)) ? *nearest : orbit.axis;
-  // RTK's short-scan weights take it that columns grow the way the gantry angle does.
+  // RTK's short-scan weights assume that columns grow in the direction of the gantry angle.
   const View& first = geometry.views().front();
   if (dot(first.column_step, cross(first.normal(), y)) < 0) y = -y;
   const Vec3 x = unit(cross(y, world.at((nearest - world.begin() + 1) % 3)));
@@ -88,8 +91,8 @@ void check_radius(const RtkPose& pose, const RtkPose& first) {
   }
 }
 
-/// A mirrored detector's normal points away from the source, which makes both distances negative,
-/// and the radius.
+/// Converts a view to RTK's parameters. A mirrored detector's normal points away from the source,
+/// which makes both distances and the radius negative.
 RtkPose pose_of(const View& view, Detector detector, const RtkGeometry& rtk) {
   const auto turned = [&](Vec3 v) {
     return Vec3{dot(rtk.axes[0], v), dot(rtk.axes[1], v), dot(rtk.axes[2], v)};

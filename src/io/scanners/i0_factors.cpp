@@ -26,7 +26,7 @@ std::vector<double> factor_column(const NumberTable& table) {
 std::vector<float> parse_i0_factors(std::string_view text,
                                     std::span<const std::filesystem::path> images) {
   NumberTable table = parse_number_table(text);
-  // The index is judged before the rows are sorted, because sorting would scramble it.
+  // The index column is found before the rows are sorted, because sorting would scramble it.
   std::vector<double> numbers = factor_column(table);
   if (table.rows() > 1) {
     table.numbers = std::move(numbers);

@@ -15,7 +15,7 @@ namespace conebeam::scanners {
 std::vector<float> parse_i0_factors(std::string_view text,
                                     std::span<const std::filesystem::path> images = {});
 
-/// A table from which parse_i0_factors() gets exactly these factors.
+/// Formats the factors as a table that parse_i0_factors() reads back exactly.
 std::string i0_factors_text(std::span<const float> factors);
 
 }  // namespace conebeam::scanners

@@ -13,7 +13,7 @@
 namespace conebeam::scanners {
 namespace {
 
-/// Elekta stores 65536 less the intensity. As in RTK, both ends of the range count as air.
+/// Elekta stores 65536 minus the intensity. As in RTK, both ends of the range count as air.
 void undo_inversion(std::span<std::uint16_t> pixels) {
   for (auto& pixel : pixels) pixel = pixel == 0 || pixel == 65535 ? 65535 : 65536 - pixel;
 }
@@ -74,7 +74,7 @@ class BlankCheckingSource final : public ProjectionSource {
     source_->read(view, rows, out);
     const auto shifted = out.subspan(sample_bytes(layout().sample));
     if (std::memcmp(out.data(), shifted.data(), shifted.size()) != 0) return;
-    // A band alone may lie in a collimator's shadow.
+    // A uniform band may only lie in a collimator's shadow, so the whole view is checked.
     std::optional<float> first;
     bool blank = true;
     for_each_row(*source_, view, [&](Index /*row*/, std::span<const float> pixels) {

@@ -17,9 +17,9 @@ struct ViewImages {
   std::string name;                         ///< The folder, pattern or file, for messages.
   std::shared_ptr<const ImageStack> stack;  ///< Null if a scanner's reader made the source.
   PixelType type = PixelType::uint16;
-  std::shared_ptr<const ProjectionSource> source;  ///< After --rotate and --sinogram.
-  std::optional<std::array<double, 2>> pixel;      ///< The header's pitch, likewise.
-  bool intensities = false;                        ///< Even if they are floats.
+  std::shared_ptr<const ProjectionSource> source;  ///< The views, after --rotate and --sinogram.
+  std::optional<std::array<double, 2>> pixel;      ///< The header's pitch, after the same options.
+  bool intensities = false;                        ///< Whether even float pixels are intensities.
 
   [[nodiscard]] std::string first_file() const {
     return stack ? stack->files().front().string() : name;
@@ -31,7 +31,7 @@ std::span<Sample> as_samples(std::span<std::byte> bytes) {
   return {reinterpret_cast<Sample*>(bytes.data()), bytes.size() / sizeof(Sample)};
 }
 
-/// How a source delivers images of some size and type.
+/// Returns the layout in which a source delivers images of this size and type.
 SourceLayout layout_of(const ImageInfo& info);
 
 /// A source whose views are the images of a stack.
@@ -45,14 +45,14 @@ ViewImages oriented_images(std::string name, std::shared_ptr<const ProjectionSou
 ViewImages open_view_images(const std::filesystem::path& path, const ScanOptions& options,
                             ImageOptions selection);
 
-/// A source that throws InputError for a view whose pixels are all the same, as those of a frame
-/// that was never written are, unless that is the level of `air`. `files` has one name for each
-/// view, or one for all.
+/// Wraps a source so that it throws InputError for a view whose pixels are all equal, as in a frame
+/// that was never written. A uniform view within the range of `air` is accepted. `files` has one
+/// name for each view, or one for all.
 std::shared_ptr<const ProjectionSource> refusing_blank_views(
     std::shared_ptr<const ProjectionSource> source, std::vector<std::filesystem::path> files,
     std::optional<Interval> air);
 
-/// One whole view, whatever its sample type.
+/// Reads one whole view as floats, whatever its sample type.
 std::vector<float> read_view(const ProjectionSource& source, Index view);
 
 }  // namespace conebeam::scanners

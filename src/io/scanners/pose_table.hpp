@@ -15,7 +15,7 @@ namespace conebeam::scanners {
 /// index may stand before them. Throws InputError, naming the file.
 std::vector<Pose> read_poses(const std::filesystem::path& file);
 
-/// A table from which read_poses() gets exactly these poses.
+/// Formats the poses as a table that read_poses() reads back exactly.
 std::string poses_text(std::span<const Pose> poses);
 
 }  // namespace conebeam::scanners

@@ -1,5 +1,8 @@
 #pragma once
 
+// Some scanner formats leave the sign or meaning of a field open. A reader lists the possible
+// readings, and the one under which the views are most consistent is chosen later.
+
 #include <functional>
 #include <string>
 #include <vector>
@@ -8,32 +11,33 @@ namespace conebeam::scanners {
 
 struct VendorScan;
 
-/// One thing that a field of a scanner's files may mean.
+/// One possible meaning of a field in a scanner's files.
 struct Reading {
   std::string meaning;  ///< A clause that completes "the views show that".
-  /// Changes the record to mean that: its angles, its wobble, its alignment, or the direction, the
-  /// axis column, the axis tilt and the central row of its options. It is empty if the record means
-  /// that already.
+  /// Adjusts the scan to this reading. It may change the angles, wobble or alignment, or the
+  /// options' direction, axis column, axis tilt and central row. It is empty if the scan already
+  /// has this reading.
   std::function<void(VendorScan&)> apply;
-  /// The format's other readers speak against it, so it is taken only if the views demand it.
+  /// Other programs read the format differently, so this reading is taken only if the views demand
+  /// it.
   bool remote = false;
 };
 
-/// A sign or a meaning that a format leaves open, and that the views are asked to decide. Where the
-/// user's options replace all that it affects, it is not asked.
+/// A sign or a meaning that a format leaves open, to be decided from the views. It is skipped if
+/// the user's options replace everything that it affects.
 struct Question {
   std::string subject;            ///< The file and the field, as in "scan.log: Tilt is '2': ".
   std::vector<Reading> readings;  ///< The likeliest first, and the remote ones last.
   std::string cure;  ///< What the user can do if the views leave several readings open.
-  bool moves_source_plane = false;  ///< That is all in which the readings differ.
-  /// Any blur from a wrong reading would also make the views disagree. So if they agree under two
-  /// readings, both give the right values.
+  bool moves_source_plane = false;  ///< The readings differ only in the source's plane.
+  /// Any blur from a wrong reading would also make the views inconsistent. So if the views are
+  /// consistent under two readings, both give the right values.
   bool tie_is_harmless = false;
   bool needs_cone_beam = false;
 };
 
-/// Whether the object turned as a record's angles say, or the other way. In a parallel beam, that
-/// only mirrors the volume.
+/// Asks whether the object turned as the scan's angles say, or the other way. In a parallel beam,
+/// the wrong sense only mirrors the volume.
 Question sense_of_rotation(std::string subject);
 
 }  // namespace conebeam::scanners

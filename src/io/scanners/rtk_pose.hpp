@@ -9,7 +9,7 @@
 
 namespace conebeam::scanners {
 
-/// RTK's parameters. The rotation axis is y, and at angle 0 the source is on +z.
+/// The parameters of one view in RTK. The rotation axis is y, and at angle 0 the source is on +z.
 struct RtkPose {
   double source_axis = 0;
   double source_detector = 0;  ///< 0 for a parallel beam.
@@ -20,8 +20,9 @@ struct RtkPose {
   double source_y = 0;
   double detector_x = 0;
   double detector_y = 0;
-  /// Of a cylinder along the gantry's y, which touches the flat detector where the gantry's x is 0,
-  /// whatever the offsets. It has the sign of `source_detector`, and is 0 for a flat detector.
+  /// The radius of a cylindrical detector, or 0 for a flat one. It has the sign of
+  /// `source_detector`. The cylinder runs along the gantry's y, and touches the flat detector where
+  /// the gantry's x is 0, whatever the offsets.
   double radius = 0;
 
   /// From the gantry's frame to the world: Ry(gantry) · Rx(out_of_plane) · Rz(in_plane).

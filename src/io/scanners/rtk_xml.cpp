@@ -39,9 +39,10 @@ std::vector<double> numbers_in(pugi::xml_node element, std::size_t count) {
   });
 }
 
-/// The matrix repeats the parameters. If they differ, one was edited, and neither can be trusted.
+/// Checks a view's matrix against its parameters. If they differ, one was edited and neither is
+/// trusted.
 void check_matrix(const std::vector<double>& stated, const RtkPose& pose) {
-  constexpr double tolerance = 1e-3;  // RTK's own.
+  constexpr double tolerance = 1e-3;  // This is RTK's own tolerance.
   const auto rows = pose.matrix();
   for (int i = 0; i < 12; ++i) {
     const double expected = i % 4 == 3 ? rows[i / 4].offset : rows[i / 4].gradient[i % 4];
@@ -52,7 +53,7 @@ void check_matrix(const std::vector<double>& stated, const RtkPose& pose) {
   }
 }
 
-/// Values are sticky: each holds, in later views too, until it is set again.
+/// Reads one parameter into `pose`. A value also holds for later views, until it is set again.
 void read_parameter(pugi::xml_node element, RtkPose& pose) {
   const auto name = local_name(element);
   for (const auto& [known, field] : parameters) {

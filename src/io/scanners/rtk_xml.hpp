@@ -15,8 +15,8 @@ struct PixelLattice {
   Vec3 row_step{0, 1, 0};
 };
 
-/// The views of an RTKThreeDCircularGeometry, versions 2 and 3, in RTK's world frame. `radius`
-/// stands for a <RadiusCylindricalDetector> that the file lacks.
+/// Parses the views of an RTKThreeDCircularGeometry of version 2 or 3, in RTK's world frame.
+/// `radius` is used if the file has no <RadiusCylindricalDetector>.
 std::vector<View> parse_rtk_xml(std::string_view xml, const PixelLattice& lattice,
                                 double radius = 0);
 

@@ -25,8 +25,9 @@ Pitch pitch_of(const ScanOptions& options, const ImageFacts& images, Messages& n
   return *images.pixel;
 }
 
-/// A series shows no gap when its first or last image is lost, or when a turn ends on a repeat of
-/// its first view. The sign is a step that would be round with one view more, or one fewer.
+/// Notes an angular step that would be a round number with one view more or one fewer. The file
+/// numbers show no gap when the first or last image is lost, or when a turn ends by repeating its
+/// first view.
 void check_step(double arc, Index views, Messages& notes) {
   const auto is_round = [&](Index count) {
     return count % 10 == 0 && std::abs(std::remainder(arc / double(count), 0.005)) < 1e-9;
@@ -64,8 +65,8 @@ bool has_angles(const ImageFacts& images) {
   return images.vendor && !images.vendor->angles.empty();
 }
 
-/// An orbit with what options cannot say: how the scanner is aligned, how its detector wobbles, and
-/// which way the rows run. Those hold about each view's own isocentre, so a helix's travel is last.
+/// Builds an orbit with the scanner's alignment, detector wobble and row direction, which options
+/// cannot express. These apply about each view's own isocentre, so a helix's travel is added last.
 Geometry as_recorded(CircularOrbit orbit, const VendorScan& record) {
   const Geometry travelling = Geometry::circular(orbit);
   orbit.feed = 0;
@@ -139,14 +140,14 @@ FoundGeometry circular_geometry(const ScanOptions& options, const ImageFacts& im
                         "give it to have them in mm"});
   }
   Geometry steady = Geometry::circular(orbit);
-  if (options.detector_radius) {  // The flat orbit is sound, so a fault now is the radius's.
+  if (options.detector_radius) {  // The flat orbit is valid, so the radius causes any fault.
     orbit.detector_radius = *options.detector_radius;
     steady = concerning("--detector-radius", [&] { return Geometry::circular(orbit); });
   }
   return {images.vendor ? as_recorded(orbit, *images.vendor) : steady, {}, notes, warnings};
 }
 
-/// As in RTK, the header places the pixels. Otherwise the image is centred.
+/// Places the pixels by the image header's origin, as RTK does. Without one, the image is centred.
 PixelLattice rtk_lattice(const ScanOptions& options, const ImageFacts& images, Messages& notes,
                          Warnings& warnings) {
   const Pitch pitch = pitch_of(options, images, notes);
@@ -170,7 +171,7 @@ PixelLattice rtk_lattice(const ScanOptions& options, const ImageFacts& images, M
 
 FoundGeometry rtk_geometry(const ScanOptions& options, const ImageFacts& images) {
   const auto xml = read_bytes(*options.geometry, max_list_bytes);
-  parse_rtk_xml(xml, {});  // A fault in the file comes before a missing --pixel.
+  parse_rtk_xml(xml, {});  // Report a fault in the file before a missing --pixel.
   Messages notes;
   Warnings warnings;
   auto views = parse_rtk_xml(xml, rtk_lattice(options, images, notes, warnings),

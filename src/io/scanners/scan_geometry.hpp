@@ -14,7 +14,7 @@
 
 namespace conebeam::scanners {
 
-/// What the images add to the options.
+/// What the images and the scanner's files contribute to the geometry, besides the user's options.
 struct ImageFacts {
   Detector detector;
   Index views = 0;  ///< Used unless a file lists the views.
@@ -27,7 +27,7 @@ struct ImageFacts {
 
 struct FoundGeometry {
   Geometry geometry;
-  std::optional<GeometryFormat> format;  ///< Of the --geometry file.
+  std::optional<GeometryFormat> format;  ///< The format of the --geometry file, if there is one.
   std::vector<std::string> notes;
   std::vector<Diagnostic> warnings;
   AssumedLengths assumed_lengths = AssumedLengths::none;

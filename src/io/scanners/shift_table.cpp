@@ -19,7 +19,7 @@ bool has_word(std::string_view heading, std::string_view words) {
   });
 }
 
-/// Which columns of the table hold the shifts: that of the image's columns, and then of its rows.
+/// Finds the table's columns that hold the horizontal and the vertical shift, in that order.
 std::vector<Index> shift_columns(const NumberTable& table, Detector detector) {
   std::vector<Index> columns(table.columns);
   std::iota(columns.begin(), columns.end(), 0);
@@ -51,7 +51,7 @@ std::vector<Shift> parse_shifts(std::string_view text, Detector detector,
                                 std::span<const std::filesystem::path> images) {
   NumberTable table = parse_number_table(text);
   if (table.blank_cell) throw InputError("has an empty cell among the shifts");
-  // The index is judged before the lines are sorted, because sorting would scramble it.
+  // The index column is found before the rows are sorted, because sorting would scramble it.
   const std::vector<Index> columns = shift_columns(table, detector);
   order_by_images(table, images);
 
@@ -77,8 +77,8 @@ std::vector<Shift> read_shifts(const std::filesystem::path& file, Detector detec
 }
 
 std::string shifts_text(std::span<const Shift> shifts) {
-  // The shortest digits that give each value back always have a point, so that no reader can take
-  // the commas for decimal marks.
+  // Each value is written with a decimal point, so that no reader takes the commas for decimal
+  // marks.
   std::string text = "view,columns,rows\n";
   for (std::size_t view = 0; view < shifts.size(); ++view) {
     text += fmt::format("{},{:#},{:#}\n", view, shifts[view][0], shifts[view][1]);

@@ -18,7 +18,7 @@ namespace conebeam::scanners {
 std::vector<Shift> read_shifts(const std::filesystem::path& file, Detector detector,
                                std::span<const std::filesystem::path> images = {});
 
-/// A table from which read_shifts() gets exactly these shifts.
+/// Formats the shifts as a table that read_shifts() reads back exactly.
 std::string shifts_text(std::span<const Shift> shifts);
 
 }  // namespace conebeam::scanners

@@ -11,7 +11,7 @@
 namespace conebeam::scanners {
 namespace {
 
-/// An index or a time, which unlike a phase never starts again.
+/// Whether a column rises throughout, as an index or a time does and a phase does not.
 bool only_rises(const std::vector<double>& column) {
   return std::ranges::adjacent_find(column, std::greater_equal()) == column.end();
 }
@@ -34,7 +34,8 @@ std::vector<double> phase_column(const NumberTable& table) {
       table.columns));
 }
 
-/// A scan's files also hold its flats and its parameters.
+/// Returns the files that the table names, because a scan's files also include its flats and
+/// parameters.
 std::vector<std::filesystem::path> named_among(std::span<const std::filesystem::path> files,
                                                const NumberTable& table) {
   const auto stem = [](std::string name) {

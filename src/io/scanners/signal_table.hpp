@@ -16,7 +16,7 @@ namespace conebeam::scanners {
 std::vector<double> parse_signal(std::string_view text,
                                  std::span<const std::filesystem::path> files = {});
 
-/// A table from which parse_signal() gets exactly these phases.
+/// Formats the phases as a table that parse_signal() reads back exactly.
 std::string signal_text(std::span<const double> phases);
 
 }  // namespace conebeam::scanners

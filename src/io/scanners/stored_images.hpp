@@ -7,7 +7,7 @@
 
 namespace conebeam::scanners {
 
-/// What open_stored_images() does, for a named entry of an NXtomo file too.
+/// Works as open_stored_images() does, and can also open a named entry of an NXtomo file.
 std::shared_ptr<const ImageStack> open_stored_entry(const std::filesystem::path& path,
                                                     const ImageOptions& options,
                                                     const std::optional<std::string>& entry);

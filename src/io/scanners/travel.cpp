@@ -24,7 +24,7 @@ std::vector<double> less_their_mean(std::span<const double> values) {
 
 Travel travel_through(std::string subject, std::span<const double> angles,
                       std::span<const double> positions, double tolerance) {
-  // The least-squares line of position against angle.
+  // Fit position against angle by least squares: slope = Σ x y / Σ x², with x and y centred.
   const std::vector<double> x = less_their_mean(unwrapped(angles));
   const std::vector<double> y = less_their_mean(positions);
   const double spread = std::inner_product(x.begin(), x.end(), x.begin(), 0.0);

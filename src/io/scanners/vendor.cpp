@@ -19,8 +19,8 @@ extern const VendorFormat data_exchange_format, nikon_format, nxtomo_format, sky
 
 namespace {
 
-/// The first to recognise a path reads it. DICOM-CT-PD leads because its folders hold tens of
-/// thousands of files, which each of the others would list.
+/// The first format that recognises a path reads it. DICOM-CT-PD comes first because its folders
+/// hold tens of thousands of files, which each of the other formats would list.
 const std::initializer_list<const VendorFormat*> vendor_formats{
     &dicom_ct_pd_format, &varian_obi_format, &varian_truebeam_format, &elekta_xvi_format,
     &plastimatch_format, &nikon_format,      &skyscan_format,         &waygate_format,

@@ -1,6 +1,6 @@
 #pragma once
 
-// Looking at whole views in little memory, however large the detector is.
+// Reads whole views a band at a time, so that a large detector needs little memory.
 
 #include <functional>
 #include <span>
@@ -14,7 +14,7 @@ namespace conebeam::scanners {
 void for_each_row(const ProjectionSource& source, Index view,
                   const std::function<void(Index row, std::span<const float> pixels)>& visit);
 
-/// The memory that this takes, beyond a few MiB.
+/// The memory that for_each_row() takes, beyond a few MiB.
 Index row_reading_bytes(const SourceLayout& layout);
 
 /// The mean of all of a source's frames.

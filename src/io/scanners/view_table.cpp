@@ -41,18 +41,19 @@ std::vector<ProjectionMatrix> as_matrices(const NumberTable& table) {
   return matrices;
 }
 
-/// The directions of a detector's columns and rows, with lengths that a real one keeps.
+/// The directions of a detector's columns and rows. A real detector keeps their lengths in all
+/// views.
 struct Axes {
   Vec3 u;
   Vec3 v;
 };
 
-/// How well some axes pass for those of one detector, from worst to best.
+/// How plausible a sequence of axes is for one rigid detector, from worst to best.
 enum class DetectorFit { none, translating, turning };
 
-/// A detector's axes stay square and keep their lengths, and they turn as it goes round an object.
-/// Numbers read in the wrong format fail one or the other. In laminography a detector may only
-/// translate, and its axes then hardly change.
+/// Rates the axes. A detector's axes stay perpendicular and keep their lengths, and they turn as it
+/// goes round an object. Numbers read in the wrong format fail one of these tests. In laminography
+/// a detector may only translate, and its axes then hardly change.
 DetectorFit detector_fit(const std::vector<Axes>& views, bool may_translate) {
   const Axes first = views.front();
   const auto alike = [](Vec3 a, Vec3 b) { return std::abs(norm(a) / norm(b) - 1) < 0.1; };
@@ -87,14 +88,16 @@ DetectorFit fit_as_vectors(const NumberTable& table) {
   std::vector<Axes> axes;
   for (const ViewVectors& view : as_vectors(table))
     axes.push_back({view.column_step, view.row_step});
-  // Matrices can pass for fixed steps. A parallel beam's end in 0, 0, 1, which is a step along z.
-  // In a cone beam's, the last column hardly changes, but makes one step far longer than the other.
+  // Matrices read as vectors can look like a translating detector. A parallel beam's matrix ends in
+  // 0, 0, 1, which reads as a step along z. A cone beam's last column hardly changes either, but it
+  // makes one step far longer than the other. Both cases are ruled out here.
   const auto [u, v] = axes.front();
   const bool squarish = norm(u) < 4 * norm(v) && norm(v) < 4 * norm(u);
   return detector_fit(axes, squarish && (v.x != 0 || v.y != 0));
 }
 
-/// ASTRA's rays are unit vectors, and no source is within a few pixels of the origin.
+/// Tells a parallel beam from a cone beam by the first vector. ASTRA's ray directions have unit
+/// length, whereas a source is never within a few pixels of the origin.
 GeometryFormat astra_beam(const NumberTable& table) {
   const auto views = as_vectors(table);
   const bool unit_length =

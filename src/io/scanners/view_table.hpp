@@ -16,11 +16,11 @@ namespace conebeam::scanners {
 inline constexpr std::string_view geometry_format_names =
     "rtk|matrices|astra|astra-cone|astra-parallel";
 
-/// Which of matrices, astra_cone and astra_parallel a table holds. What the user `stated` decides;
-/// otherwise the numbers do, or it throws InputError if they leave doubt.
+/// Decides whether a table holds matrices, astra_cone or astra_parallel. The user's `stated` format
+/// wins. Otherwise the numbers decide, and InputError is thrown if they are ambiguous.
 GeometryFormat view_table_format(const NumberTable& table, std::optional<GeometryFormat> stated);
 
-/// `column_pitch` places the detector of a matrix. Vectors have their own.
+/// Builds the geometry. Only matrices need `column_pitch`, which fixes the detector's distance.
 Geometry view_table_geometry(const NumberTable& table, GeometryFormat format, Detector detector,
                              double column_pitch);
 

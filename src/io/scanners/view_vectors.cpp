@@ -9,9 +9,9 @@
 namespace conebeam {
 namespace {
 
-/// Vectors unroll a curved detector at its middle. The central ray of a displaced one meets it
-/// elsewhere, and the distances and the axis's column are meant there. If every view sees the
-/// origin, its planes therefore face that. No ray changes.
+/// Unrolls each curved detector at the column behind the origin, if every view sees the origin.
+/// ASTRA's vectors unroll it at its middle, but the distances and axis column of a displaced
+/// detector refer to the central ray. No ray changes.
 Geometry facing_origin(const Geometry& geometry) {
   std::vector<View> views = geometry.views();
   for (View& view : views) {

@@ -26,9 +26,9 @@ std::vector<std::byte> unshuffled(std::span<const std::byte> planes, std::size_t
   return values;
 }
 
-/// HDF5 reads and decompresses on one thread. So for the two layouts that scanners write most, it
-/// only finds the bytes: a contiguous dataset is read as a plain file, and chunks one frame deep
-/// are inflated by the thread that wants them.
+/// The frames of a dataset. HDF5 reads and decompresses on one thread, so for the two commonest
+/// layouts it only locates the bytes. A contiguous dataset is then read as a plain file, and chunks
+/// that are one frame deep are inflated by the calling thread.
 class Frames final : public ImageFile {
  public:
   Frames(std::shared_ptr<const ReaderProcess> reader, const std::string& dataset)
@@ -49,11 +49,12 @@ class Frames final : public ImageFile {
     const Index frame_pixels = info.size[0] * info.size[1];
     require_memory(name_, frame_pixels);
     const auto chunk_pixels = Index(storage_.chunk_pixels());
-    require_memory(name_, chunk_pixels / 2);  // They are only unpacked.
+    require_memory(name_, chunk_pixels / 2);  // A chunk is only unpacked, so it needs less memory.
 
     info.reads_bands = storage_.chunk[1] < rows;
     if (storage_.layout == Storage::Layout::chunks) {
-      // A question takes as long as passing some 100 kB does, so small chunks come many at a time.
+      // A request costs as much time as passing about 100 kB, so small chunks are fetched in
+      // batches.
       const Index across = divide_up(info.size[0], Index(storage_.chunk[2])) * chunk_bytes();
       const Index down = divide_up(Index{1} << 20, across);
       rows_at_once_ = down * Index(storage_.chunk[1]);
@@ -96,7 +97,8 @@ class Frames final : public ImageFile {
     return Index(storage_.chunk_pixels()) * Index(storage_.value_bytes);
   }
 
-  /// Takes the next chunk off the front of an answer. The result may lie in `buffer`.
+  /// Removes the next chunk from the front of a reply and decodes it. The result may lie in
+  /// `buffer`.
   std::span<const std::byte> unpack(Index frame, std::span<const std::byte>& answer,
                                     std::vector<std::byte>& buffer) const {
     ChunkHead head;
@@ -160,7 +162,7 @@ class Frames final : public ImageFile {
 
   std::shared_ptr<const ReaderProcess> reader_;
   std::string dataset_;
-  Path name_;          ///< Of the file and the dataset, for messages.
+  Path name_;          ///< The names of the file and the dataset, for messages.
   std::string fault_;  ///< Why no frame can be read, although the size is known.
   Storage storage_;
   Encoding encoding_;

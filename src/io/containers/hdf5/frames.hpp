@@ -8,7 +8,7 @@
 
 namespace conebeam::scanners::hdf5 {
 
-/// As Hdf5File::frames().
+/// Implements Hdf5File::frames().
 std::unique_ptr<images::ImageFile> open_frames(std::shared_ptr<const ReaderProcess> reader,
                                                const std::string& dataset);
 

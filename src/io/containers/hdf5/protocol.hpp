@@ -13,30 +13,30 @@ using Extents = std::array<std::uint64_t, 3>;  ///< Frames, rows and columns.
 
 /// What is asked about an object in the file.
 enum class Question : std::uint64_t {
-  open,      ///< It comes first, and the object is the path of the file.
+  open,      ///< Opens the file whose path is given as the object. This request comes first.
   has,       ///< One byte if there is such a link, and otherwise none.
-  children,  ///< Names, each of which ends in a zero byte.
+  children,  ///< The names in a group, each ending in a zero byte.
   text,      ///< The string of a dataset or, if one is named, of an attribute.
-  numbers,   ///< Likewise its values, as doubles.
-  storage,   ///< A Storage.
+  numbers,   ///< The values of a dataset or an attribute, as doubles.
+  storage,   ///< The Storage of a dataset.
   home,      ///< The path of the file that holds a dataset, which a link may lead to.
   fault,     ///< Why none of a dataset's frames can be read, or nothing.
   chunks,    ///< For each chunk that holds some of the rows, a ChunkHead and the bytes as stored.
   floats,    ///< The values of the rows, as floats.
-  counts,    ///< The same, as 16-bit unsigned integers.
+  counts,    ///< The values of the rows, as 16-bit unsigned integers.
 };
 
-/// It is followed by the names of the object and of its attribute.
+/// The header of a request. The names of the object and of its attribute follow it.
 struct Request {
   Question question = Question::open;
-  std::uint64_t frame = 0;  ///< With the next two, the rows that a question is about.
+  std::uint64_t frame = 0;  ///< The frame whose rows [first_row, end_row) are wanted.
   std::uint64_t first_row = 0;
   std::uint64_t end_row = 0;
   std::uint64_t object_bytes = 0;
   std::uint64_t attribute_bytes = 0;
 };
 
-/// It is followed by the answer or, if the request is refused, the reason.
+/// The header of a reply. The answer follows it or, if the request is refused, the reason.
 struct Reply {
   std::uint64_t bytes = 0;
   std::uint64_t refused = 0;
@@ -44,26 +44,27 @@ struct Reply {
 
 struct ChunkHead {
   std::uint64_t bytes = 0;
-  std::uint64_t skipped_filters = 0;  ///< A bit for each that was not applied to this chunk.
+  std::uint64_t skipped_filters = 0;  ///< One bit for each filter that this chunk skipped.
 };
 
 /// How a dataset of frames is stored.
 struct Storage {
   enum class Layout : std::uint8_t {
-    other,       ///< Only HDF5 can read it.
+    other,       ///< Only the HDF5 library can read the dataset.
     contiguous,  ///< Plain values, from `offset` on.
     chunks,      ///< Chunks of plain values, one frame deep, and with no filters but those below.
   };
 
   Extents size{1, 1, 1};
-  Extents chunk{};  ///< Zeros if there are no chunks. For a virtual dataset, its sources' largest.
+  /// The chunk size, or zeros if there are no chunks. A virtual dataset has its sources' largest.
+  Extents chunk{};
   std::uint64_t value_bytes = 0;
   std::uint64_t offset = 0;
   std::uint64_t cache_bytes = 0;  ///< What HDF5 keeps of unpacked chunks and of open sources.
   Layout layout = Layout::other;
   char kind = 'f';  ///< As in NumPy: 'f', 'i' or 'u'.
   bool big_endian = false;
-  bool shuffled = false;  ///< If so, that is the first filter.
+  bool shuffled = false;  ///< Whether HDF5's shuffle is the first filter.
   bool deflated = false;
 
   [[nodiscard]] double chunk_pixels() const {

@@ -22,18 +22,18 @@ namespace conebeam::scanners::hdf5 {
 using images::Path;
 using images::refuse;
 
-/// A run of hdf5-reader, and the socket to it.
+/// A running hdf5-reader process, and the socket to it.
 class Child {
  public:
-  /// Thrown when it has ended without being told to.
+  /// Thrown when the process has ended unexpectedly.
   struct Ended {
-    int status;  ///< As from waitpid(), or 0 if the host program has collected that.
+    int status;  ///< The status from waitpid(), or 0 if the host program has already collected it.
   };
 
   explicit Child(const Path& program) {
     std::array<int, 2> ends{};
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) fail(program, errno);
-    // In the place of a closed standard stream, the socket would receive this process's messages.
+    // If the socket took the number of a closed standard stream, it would receive our own messages.
     socket_ = fcntl(ends[0], F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     const int error = socket_ < 0 ? errno : spawn(program, ends[1]);
     for (const int end : ends) close(end);
@@ -51,7 +51,7 @@ class Child {
     has_ended(0);
   }
 
-  /// If the child has ended, that shows when its reply is awaited.
+  /// A failure is ignored here, because receive() reports a child that has ended.
   void send(std::string_view bytes) const {
     while (!bytes.empty()) {
       const ssize_t count = ::send(socket_, bytes.data(), bytes.size(), MSG_NOSIGNAL);
@@ -65,7 +65,8 @@ class Child {
       check_cancelled();
       pollfd wanted{.fd = socket_, .events = POLLIN};
       if (poll(&wanted, 1, 100) <= 0) {
-        // Its end of the socket stays open if another thread forked while it was being started.
+        // A dead child's end of the socket stays open if another thread forked while the child
+        // started.
         if (has_ended(WNOHANG)) throw Ended{status_};
         continue;
       }
@@ -91,7 +92,7 @@ class Child {
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, its_end, STDIN_FILENO);
-    // In a group of its own, it does not get the Ctrl-C that is meant for this process.
+    // In its own process group, the child does not get the Ctrl-C that is meant for this process.
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
@@ -120,7 +121,7 @@ class Child {
 
 namespace {
 
-/// Sends a request and takes its answer. Returns the reason, if it is refused.
+/// Sends a request and receives its answer. Returns the reason if the request is refused.
 std::optional<std::string> converse(Child& child, Request request, const std::string& object,
                                     const std::string& attribute, const ReaderProcess::Room& room) {
   request.object_bytes = object.size();
@@ -155,7 +156,7 @@ struct ReaderProcess::Session {
   pid_t owner = getpid();
   std::mutex mutex;
   std::optional<Child> child;
-  std::string damage;  ///< Once the file has ended a reader, it is not tried again.
+  std::string damage;  ///< Why the file crashed a reader. Such a file is not tried again.
 };
 
 ReaderProcess::ReaderProcess(Path path)
@@ -168,7 +169,7 @@ ReaderProcess::~ReaderProcess() {
   if (session_.load()->owner == getpid()) delete session_.load();
 }
 
-/// A forked child leaves its parent's session alone, since even the mutex may be held for good.
+/// A forked child must not touch its parent's session, whose mutex may be locked for ever.
 ReaderProcess::Session& ReaderProcess::own_session() const {
   Session* current = session_;
   if (current->owner == getpid()) return *current;

@@ -12,11 +12,11 @@
 
 namespace conebeam::scanners::hdf5 {
 
-/// One file, open in a run of hdf5-reader. Any number of threads may ask about it, and so may a
-/// forked child, which gets a run of its own.
+/// An hdf5-reader process that has one file open. Any number of threads may send requests. A forked
+/// child may too, and starts a reader process of its own.
 class ReaderProcess {
  public:
-  /// Gives the place for an answer, which must be of exactly the size that the reply states.
+  /// Returns the buffer for an answer, which must have exactly the size that the reply states.
   using Room = std::function<std::span<std::byte>(const Reply&)>;
 
   explicit ReaderProcess(images::Path path);
@@ -26,11 +26,11 @@ class ReaderProcess {
 
   [[nodiscard]] const images::Path& path() const { return path_; }
 
-  /// Throws InputError, naming the file, if the reader refuses, crashes or makes no headway.
+  /// Sends a request. Throws InputError, naming the file, if the reader refuses, crashes or hangs.
   void ask(const Request& request, const std::string& object, const std::string& attribute,
            const Room& room) const;
 
-  /// The same, for a short answer.
+  /// Sends a request whose answer is short, and returns the answer.
   [[nodiscard]] std::string ask(Question question, const std::string& object,
                                 const std::string& attribute = {}) const;
 

@@ -8,7 +8,7 @@
 namespace conebeam::images::fits {
 
 /// Checks the sizes of tiles and blocks, which CFITSIO divides by as soon as it moves to a header.
-/// The header is at `offset` in the file or, if there are any, in the bytes that stand for it.
+/// The header is at `offset` in `start` or, if that is empty, in the file.
 void check_tile_keywords(const Path& path, std::span<const std::byte> start, Index offset);
 
 /// Checks the compressed data of the tiles that hold some rows of an image.

@@ -15,7 +15,7 @@ namespace conebeam::images::fits {
 /// An open file, for the use of one thread.
 class Handle {
  public:
-  /// Opens the file itself or, if there are any, the bytes that stand for it.
+  /// Opens `bytes` as an in-memory file or, if they are empty, the file at `path`.
   explicit Handle(const Path& path, std::span<std::byte> bytes = {})
       : path_(path), memory_(bytes.data()), memory_size_(bytes.size()) {
     // CFITSIO fills its table for dithering on first use, while other threads may be reading it.
@@ -23,8 +23,8 @@ class Handle {
     static std::mutex one_at_a_time;
     if (fits_is_reentrant() == 0) turn_ = std::unique_lock(one_at_a_time);
     if (bytes.empty()) {
-      // Other functions give brackets and prefixes in a name a meaning. This one still drops
-      // leading spaces and expands a leading ~, which an absolute path cannot have.
+      // CFITSIO's other opening functions interpret brackets and prefixes in a name. This one still
+      // drops leading spaces and expands a leading ~, which an absolute path cannot have.
       call(ffdkopn, &file_, absolute(path).c_str(), READONLY);
     } else {
       call(ffomem, &file_, "memory", READONLY, &memory_, &memory_size_, 0, nullptr);
@@ -43,7 +43,7 @@ class Handle {
     call(function, file_, arguments...);
   }
 
-  /// Says whether there is such an HDU.
+  /// Moves to an HDU, and returns false if there is no such HDU.
   [[nodiscard]] bool move_to(int hdu) const {
     int status = 0;
     if (fits_movabs_hdu(file_, hdu, nullptr, &status) == END_OF_FILE) return false;
@@ -95,7 +95,7 @@ class Handle {
 
   const Path& path_;
   std::unique_lock<std::mutex> turn_;
-  void* memory_;  ///< CFITSIO keeps the addresses of these two.
+  void* memory_;  ///< CFITSIO keeps the addresses of this member and the next.
   std::size_t memory_size_;
   fitsfile* file_ = nullptr;
 };

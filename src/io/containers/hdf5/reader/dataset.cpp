@@ -74,7 +74,7 @@ void Dataset::reopen() {
   open_sources_ = 0;
 }
 
-/// Says whether the stored bytes are simply values of the type.
+/// Reads the data type into `storage`. Returns whether the values are stored without padding bits.
 bool Dataset::read_type() {
   const Handle type(H5Dget_type(*handle_));
   const H5T_class_t kind = H5Tget_class(*type);
@@ -86,7 +86,8 @@ bool Dataset::read_type() {
   return H5Tget_precision(*type) == 8 * storage.value_bytes;
 }
 
-/// Says whether they are none, or deflate with or without a shuffle before it.
+/// Reads the filters into `storage`. Returns whether the chunks can be decoded without HDF5, which
+/// needs either no filter, or deflate with an optional shuffle before it.
 bool Dataset::read_filters(const Handle& properties) {
   std::vector<H5Z_filter_t> filters;
   for (int i = 0; i < H5Pget_nfilters(*properties); ++i) {
@@ -105,7 +106,7 @@ bool Dataset::read_filters(const Handle& properties) {
   return !filtered_ || storage.deflated;
 }
 
-/// Keeps the size of these chunks, if they are the largest so far.
+/// Records the dataset's chunk size, if it is the largest so far.
 void Dataset::note_chunks(const Handle& properties) {
   Sizes chunk{1, 1, 1};
   const int rank = std::clamp(H5Pget_chunk(*properties, 3, chunk.data()), 0, 3);
@@ -115,7 +116,7 @@ void Dataset::note_chunks(const Handle& properties) {
   if (pixels > storage.chunk_pixels()) std::ranges::copy(chunk, storage.chunk.begin());
 }
 
-/// HDF5 would quietly supply a fill value for a source of a virtual dataset that is absent.
+/// Checks that a virtual dataset's sources exist. HDF5 would silently fill in an absent one.
 void Dataset::find_sources(const Handle& properties) {
   using Path = std::filesystem::path;
   std::size_t count = 0;
@@ -133,7 +134,8 @@ void Dataset::find_sources(const Handle& properties) {
       if (H5Pget_layout(*own) == H5D_CHUNKED) note_chunks(own);
       return source.valid();
     };
-    // Where HDF5 looks. It tries an absolute name's last part too, for scans that were moved.
+    // Search as HDF5 does. It also tries the last part of an absolute name, for scans that were
+    // moved.
     const Path folder = Path(home).parent_path();
     if (holds_it(file == "." ? Path(home) : folder / file) ||
         (file.is_absolute() && holds_it(folder / file.filename()))) {
@@ -156,7 +158,7 @@ void Dataset::for_each_chunk(const Request& request,
       if (H5Dget_chunk_storage_size(*handle_, last(corner), &bytes) < 0 || bytes == 0) {
         refuse_frame(request.frame, "is missing: it was never written");
       }
-      // HDF5 would read past the end of a short one.
+      // HDF5 would read past the end of a chunk that is too short.
       if (!filtered_ && double(bytes) < chunk_bytes()) refuse_frame(request.frame);
       use(corner, bytes);
     }

@@ -16,23 +16,23 @@ class Dataset {
  public:
   Dataset(const Handle& file, std::string name);
 
-  /// Answers Question::chunks.
+  /// Answers a request for chunks as they are stored.
   void read_chunks(const Request& request, std::vector<char>& out) const;
 
   /// Reads the rows of a request as values of a type.
   void read_rows(const Request& request, hid_t type, std::vector<char>& out);
 
-  /// Closes and opens it, which frees what HDF5 keeps for it.
+  /// Closes and reopens the dataset, which frees HDF5's caches for it.
   void reopen();
 
   Storage storage;
-  std::string home;   ///< The path of the file that holds it.
+  std::string home;   ///< The path of the file that holds the dataset.
   std::string fault;  ///< Why no frame can be read, although the size is known.
 
  private:
   using Sizes = std::array<hsize_t, 3>;
 
-  /// The part of some extents that a dataset of this rank has.
+  /// Points to the last `rank_` of three extents, which are those that this dataset has.
   [[nodiscard]] hsize_t* last(Sizes& sizes) const { return sizes.data() + 3 - rank_; }
 
   bool read_type();
@@ -53,7 +53,8 @@ class Dataset {
   bool filtered_ = false;
   std::size_t chunk_cache_ = 1 << 20;  ///< In bytes. Each source of a virtual dataset has its own.
 
-  /// The sources that may be open beyond those of one read, or 0 if the dataset is not virtual.
+  /// How many source files may stay open beyond those of one read, or 0 if the dataset is not
+  /// virtual.
   long spare_sources_ = 0;
   long open_sources_ = 0;
   long sources_of_a_read_ = 0;

@@ -49,7 +49,7 @@ class Field {
   [[nodiscard]] const std::string& name() const { return name_; }
 
   Handle type{-1};
-  H5T_class_t kind = H5T_NO_CLASS;  ///< It stays so if the field is absent.
+  H5T_class_t kind = H5T_NO_CLASS;  ///< H5T_NO_CLASS means that the field is absent.
   Index count = 0;
 
  private:

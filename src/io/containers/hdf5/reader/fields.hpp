@@ -1,7 +1,7 @@
 #pragma once
 
-// The small objects of a file, as in Hdf5File. One that is absent gives an empty answer, and one
-// that is there but cannot be read throws Refusal.
+// Reads the small objects of a file for Hdf5File. An absent object gives an empty answer, and an
+// object that exists but cannot be read throws Refusal.
 
 #include <string>
 
@@ -14,7 +14,7 @@ Handle open_object(const Handle& file, const std::string& name);
 
 bool has_link(const Handle& file, const std::string& name);
 
-/// Each name ends in a zero byte.
+/// Returns the names in a group, each ending in a zero byte.
 std::string list_children(const Handle& file, const std::string& group);
 
 /// These read the attribute of an object or, if `attribute` is empty, a dataset.

@@ -8,7 +8,7 @@
 
 namespace conebeam::scanners::hdf5 {
 
-/// Ends a request. The message follows the file's name in what the user sees.
+/// Refuses a request. The user sees the message after the file's name.
 class Refusal : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
@@ -18,7 +18,7 @@ class Refusal : public std::runtime_error {
   throw Refusal(object + " is damaged; restore the file from a copy");
 }
 
-/// Owns an identifier of any kind, or the negative number of a call that failed.
+/// Owns an HDF5 identifier of any kind. It is negative if the call that made it failed.
 class Handle {
  public:
   explicit Handle(hid_t id) : id_(id) {}

@@ -1,4 +1,4 @@
-// hdf5-reader answers the questions of protocol.hpp about one file, until its socket is closed.
+// hdf5-reader answers the requests of protocol.hpp about one file, until its socket is closed.
 
 #include <fcntl.h>
 #include <sys/socket.h>
@@ -45,7 +45,7 @@ class Server {
   void answer(const Request& request, const std::string& object, const std::string& attribute) {
     const auto dataset = [&]() -> Dataset& {
       Dataset& wanted = datasets_.try_emplace(object, file_, object).first->second;
-      // A job's budget has room for the caches of one dataset.
+      // A job's memory budget has room for the caches of only one dataset.
       if (latest_ != nullptr && latest_ != &wanted) latest_->reopen();
       return *(latest_ = &wanted);
     };

@@ -19,7 +19,7 @@ namespace {
 constexpr int ticks_per_second = 4;
 constexpr int most_ticks = 20 * ticks_per_second;
 
-std::atomic<int> ticks = 0;  ///< It starts below zero by the seconds that are allowed.
+std::atomic<int> ticks = 0;  ///< The count starts below zero by the ticks that are allowed.
 std::atomic<std::uint64_t> reads_at_last_tick = 0;
 
 /// The number after `key` in a small file, or 0. A signal handler may call it.
@@ -38,12 +38,13 @@ std::uint64_t number_after(std::string_view key, const char* path) {
 
 void on_tick(int /*signal*/) {
   const std::uint64_t reads = number_after("syscr: ", "/proc/self/io");
-  const bool has_read = reads > reads_at_last_tick.exchange(reads) + 1;  // One read was ours.
+  // One read was of /proc/self/io.
+  const bool has_read = reads > reads_at_last_tick.exchange(reads) + 1;
   const int count = ++ticks;
   if ((count > 1 && !has_read) || count > most_ticks) _exit(1);
 }
 
-/// Returns the limit on memory that the process started with.
+/// Installs the timer's signal handler, and returns the memory limit that the process started with.
 rlimit start_watching() {
   const rlimit no_core{0, 0};
   setrlimit(RLIMIT_CORE, &no_core);
