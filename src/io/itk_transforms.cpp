@@ -179,7 +179,7 @@ Affine linear_from(const ItkTransform& part) {
 /// Makes a transform apply a linear map L first. With p ↦ A (p + u(p)) before, it becomes
 /// A (L p + u(L p)) = A L (p + L⁻¹ u(L p)), and L⁻¹ u(L p) is a B-spline too: its lattice and its
 /// coefficients are those of u, taken through L⁻¹.
-void precede(Transform& transform, const Affine& map) {
+void prepend_linear(Transform& transform, const Affine& map) {
   transform.affine = composed(transform.affine, map);
   if (transform.coefficients.empty()) return;
   const auto columns = dual_basis(map.rows[0].gradient, map.rows[1].gradient, map.rows[2].gradient);
@@ -198,7 +198,7 @@ void precede(Transform& transform, const Affine& map) {
   }
 }
 
-void precede_by_spline(Transform& transform, const ItkTransform& spline) {
+void prepend_spline(Transform& transform, const ItkTransform& spline) {
   if (!transform.coefficients.empty()) {
     throw InputError("has several B-splines, and only one is read; warp by each in turn");
   }
@@ -223,8 +223,8 @@ Transform compose_itk_transforms(std::span<const ItkTransform> list) {
   // ITK applies the last of a composite's transforms first.
   Transform transform;
   for (const ItkTransform& part : list.subspan(composite ? 1 : 0)) {
-    is_kind(part, "BSplineTransform") ? precede_by_spline(transform, part)
-                                      : precede(transform, linear_from(part));
+    is_kind(part, "BSplineTransform") ? prepend_spline(transform, part)
+                                      : prepend_linear(transform, linear_from(part));
   }
   const auto is_number = [](float value) { return std::isfinite(value); };
   if (!is_finite(transform.affine({1, 1, 1})) ||

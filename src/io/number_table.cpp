@@ -233,7 +233,7 @@ bool ends_in_sums(const NumberTable& table) {
 bool drop_labels(std::vector<Line>& lines, bool last) {
   const auto is_label = [](std::string_view word) {
     return !is_numeric(word) && word.find_first_of("+-.(#0123456789") != 0 &&
-           !is_foreign_unit(word);
+           !is_unsupported_unit(word);
   };
   std::vector<std::string> rests;
   for (const Line& line : lines) {
@@ -276,7 +276,7 @@ constexpr std::string_view unit_gaps = " \t,;()[]\"";
 std::string take_units_row(std::vector<std::string>& titles) {
   const auto is_unit = [](std::string_view word) {
     const auto units = split("mm deg degree degrees ° radians -", " ");
-    return is_foreign_unit(word) || std::ranges::count(units, word) > 0;
+    return is_unsupported_unit(word) || std::ranges::count(units, word) > 0;
   };
   if (titles.size() < 2 || !std::ranges::all_of(split(titles.back(), unit_gaps), is_unit))
     return {};
@@ -347,7 +347,7 @@ std::vector<double> NumberTable::column(Index index) const {
   return values;
 }
 
-bool is_foreign_unit(std::string_view word) {
+bool is_unsupported_unit(std::string_view word) {
   const auto units = split("cm m um µm px pix pixel pixels vox voxel voxels rad", " ");
   return std::ranges::count(units, lower(word)) > 0;
 }

@@ -34,7 +34,7 @@ NumberTable parse_number_table(std::string_view text);
 void order_by_images(NumberTable& table, std::span<const std::filesystem::path> images);
 
 /// Whether a word names a unit other than mm and degrees. Ignoring it would scale the data wrongly.
-bool is_foreign_unit(std::string_view word);
+bool is_unsupported_unit(std::string_view word);
 
 /// Whether the numbers count 0, 1, 2... or 1, 2, 3..., as an index column does.
 bool counts_rows(std::span<const double> numbers);

@@ -59,7 +59,7 @@ Size3 named_columns(const NumberTable& table, const std::string& title) {
 std::optional<Size3> titled_columns(const NumberTable& table) {
   if (table.blank_cell) throw InputError("has an empty cell among its numbers");
   for (const std::string& title : table.titles | std::views::reverse) {
-    if (std::ranges::any_of(split(title, separators), is_foreign_unit)) {
+    if (std::ranges::any_of(split(title, separators), is_unsupported_unit)) {
       throw InputError(excerpt(title) + " is not in mm, as points must be");
     }
     if (letters_in(title, "xyz").size() > 1) return named_columns(table, title);

@@ -6,7 +6,7 @@
 namespace conebeam::scanners {
 namespace {
 
-using hdf5::Question;
+using hdf5::RequestKind;
 
 std::vector<double> as_doubles(const std::string& bytes) {
   std::vector<double> values(bytes.size() / sizeof(double));
@@ -23,30 +23,30 @@ Hdf5File::Hdf5File(const std::filesystem::path& path) {
 }
 
 bool Hdf5File::has(const std::string& name) const {
-  return !reader_->ask(Question::has, name).empty();
+  return !reader_->ask(RequestKind::has, name).empty();
 }
 
 std::vector<std::string> Hdf5File::children(const std::string& group) const {
-  const std::string all = reader_->ask(Question::children, group);
+  const std::string all = reader_->ask(RequestKind::children, group);
   const auto names = split(all, std::string_view("\0", 1));
   return {names.begin(), names.end()};
 }
 
 std::string Hdf5File::text(const std::string& dataset) const {
-  return std::string(trim(reader_->ask(Question::text, dataset)));
+  return std::string(trim(reader_->ask(RequestKind::text, dataset)));
 }
 
 std::string Hdf5File::attribute(const std::string& object, const std::string& name) const {
-  return std::string(trim(reader_->ask(Question::text, object, name)));
+  return std::string(trim(reader_->ask(RequestKind::text, object, name)));
 }
 
 std::vector<double> Hdf5File::numbers(const std::string& dataset) const {
-  return as_doubles(reader_->ask(Question::numbers, dataset));
+  return as_doubles(reader_->ask(RequestKind::numbers, dataset));
 }
 
 std::vector<double> Hdf5File::attribute_numbers(const std::string& object,
                                                 const std::string& name) const {
-  return as_doubles(reader_->ask(Question::numbers, object, name));
+  return as_doubles(reader_->ask(RequestKind::numbers, object, name));
 }
 
 std::unique_ptr<images::ImageFile> Hdf5File::frames(const std::string& dataset) const {

@@ -37,7 +37,7 @@ void ArrayWriter::store(Index z, std::span<const float> slice) {
   write_pixels(plain_.file(), offset_of(z), to().encoding, mixed);
 }
 
-std::vector<double> ArrayWriter::leave() {
+std::vector<double> ArrayWriter::finish_as_guest() {
   plain_.close();
   return {};
 }
@@ -55,12 +55,13 @@ void ArrayWriter::complete() {
   Index written = 0;
   for (Index start = 0; start < bytes; start += piece * std::ssize(members)) {
     const Index count = std::min(std::ssize(members), (bytes - start + piece - 1) / piece);
-    to().share_out(count, piece / Index{sizeof(float)}, [&](Index i, std::span<float> buffer) {
-      const Index offset = start + i * piece;
-      const auto plain = std::as_writable_bytes(buffer).first(std::min(piece, bytes - offset));
-      plain_.file().read(offset, plain);
-      members[i] = gzip_member(plain);
-    });
+    to().for_each_in_parallel(
+        count, piece / Index{sizeof(float)}, [&](Index i, std::span<float> buffer) {
+          const Index offset = start + i * piece;
+          const auto plain = std::as_writable_bytes(buffer).first(std::min(piece, bytes - offset));
+          plain_.file().read(offset, plain);
+          members[i] = gzip_member(plain);
+        });
     for (const auto& member : std::span(members).first(count)) {
       packed.write(written, member);
       written += std::ssize(member);

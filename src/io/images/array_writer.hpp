@@ -23,7 +23,7 @@ class ArrayWriter : public SliceWriter {
 
  private:
   void store(Index z, std::span<const float> slice) override;
-  std::vector<double> leave() override;
+  std::vector<double> finish_as_guest() override;
   [[nodiscard]] Index offset_of(Index z) const;
 
   std::string header_;

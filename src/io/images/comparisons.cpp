@@ -23,9 +23,10 @@ Panel middle_of(const Volume& volume, const Plane& plane) {
                   strides[plane.right], strides[plane.up]);
 }
 
-class Projections final : public SliceWriter {
+class MaximumProjections final : public SliceWriter {
  public:
-  explicit Projections(const Destination& to) : SliceWriter(to), staged_(to.path, to.ticket) {
+  explicit MaximumProjections(const Destination& to)
+      : SliceWriter(to), staged_(to.path, to.ticket) {
     for (std::size_t k = 0; k < planes.size(); ++k) {
       peaks_[k].assign(grid().size[planes[k].right] * grid().size[planes[k].up], -INFINITY);
     }
@@ -73,7 +74,7 @@ std::unique_ptr<VolumeFile> create_projection_preview(const std::filesystem::pat
                                                       const Grid& grid) {
   validate(grid);
   images::picture::require_png(path);
-  return std::make_unique<images::picture::Projections>(
+  return std::make_unique<images::picture::MaximumProjections>(
       images::Destination{.path = path, .grid = grid, .ticket = images::Ticket::from({})});
 }
 

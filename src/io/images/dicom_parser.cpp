@@ -59,8 +59,8 @@ class ElementReader {
   /// Reads the file's meta information, and returns the syntax of the rest unless that is deflated.
   std::optional<Syntax> read_preamble() {
     constexpr Index preamble = 132;
-    signed_ = file_.head(preamble).ends_with("DICM");
-    if (signed_) at_ = preamble;
+    has_signature_ = file_.head(preamble).ends_with("DICM");
+    if (has_signature_) at_ = preamble;
     while (bytes(2) == std::string("\2\0", 2)) keep(next({}), {});
     found_.syntax = text_at(found_.header, 0x0002'0010);
     found_.deflated = found_.syntax == "1.2.840.10008.1.2.1.99";
@@ -72,8 +72,8 @@ class ElementReader {
 
   void require(bool sound) const {
     if (sound) return;
-    refuse(file_.path(), "is {}cut off or damaged near byte {}", signed_ ? "" : "not DICOM, or is ",
-           at_);
+    refuse(file_.path(), "is {}cut off or damaged near byte {}",
+           has_signature_ ? "" : "not DICOM, or is ", at_);
   }
 
   /// Returns the next bytes without advancing. Elements are short, so the file is read a page
@@ -209,8 +209,8 @@ class ElementReader {
 
   const File& file_;
   Private others_;
-  bool signed_ = false;  ///< Whether the file has the DICM signature, which old files lack.
-  Index at_ = 0;         ///< The read position, which never moves back.
+  bool has_signature_ = false;  ///< Whether the file has the DICM signature, which old files lack.
+  Index at_ = 0;                ///< The read position, which never moves back.
   std::string page_;
   Index page_start_ = 0;
   Contents found_;

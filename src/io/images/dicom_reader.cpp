@@ -84,7 +84,7 @@ Unit unit_of(const Fields& fields, const Encoding& encoding) {
   return hounsfield ? Unit::hounsfield : Unit::none;
 }
 
-void place(const Fields& fields, ImageInfo& info) {
+void read_placement(const Fields& fields, ImageInfo& info) {
   if (fields.has("PixelSpacing")) {
     const auto spacing = fields.numbers("PixelSpacing", 2);
     if (std::ranges::min(spacing) <= 0) fields.reject("PixelSpacing", "it should be positive");
@@ -138,7 +138,7 @@ Slice slice_of(const Path& path, const Header& header) {
   slice.info.reads_bands = false;
   slice.info.working_bytes = 3 * slice.info.size[0] * slice.info.size[1] * allocated / 8;
   slice.info.unit = unit_of(fields, slice.encoding);
-  place(fields, slice.info);
+  read_placement(fields, slice.info);
   read_frame_and_tube(header, slice.info);
   return slice;
 }
@@ -166,7 +166,7 @@ void require_alike(const Path& path, const Slice& first, const Slice& other) {
 
 /// Sorts two or more slices along their normal, and returns the step from one to the next. Refuses
 /// uneven steps. With a tilted gantry, the step follows the table and not the normal.
-Vec3 stack_up(const Path& path, std::vector<Slice>& slices) {
+Vec3 sort_slices(const Path& path, std::vector<Slice>& slices) {
   const Vec3 normal = slices[0].info.axes[2];
   const auto position = [](const Slice& slice) { return slice.info.origin.value_or(Vec3{}); };
   const auto height = [&](const Slice& slice) { return dot(position(slice), normal); };
@@ -248,7 +248,7 @@ Series open_series(const Path& path, const std::vector<Path>& files) {
   if (slices.size() > 1) {
     std::ranges::sort(slices, {}, &Slice::path);  // So that messages are always the same.
     for (const Slice& slice : slices) require_alike(path, slices[0], slice);
-    step = stack_up(path, slices);
+    step = sort_slices(path, slices);
   }
 
   Series series{std::vector<Path>(slices.size())};

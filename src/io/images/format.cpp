@@ -171,8 +171,8 @@ std::unique_ptr<ImageFile> open_file(const Path& path, const ImageOptions& optio
 
 void require_memory(const Path& path, Index pixels) {
   constexpr Index bytes_each = 16;  // A pixel is held as stored, as a float, and in a flat's sum.
-  constexpr Index trifle = Index{1} << 24;
-  if (pixels <= trifle) return;
+  constexpr Index always_fits = Index{1} << 24;
+  if (pixels <= always_fits) return;
   if (const Index free = free_host_memory(); pixels > free / bytes_each) {
     refuse(path, "unpacking {} pixels at once takes {} MiB, but only {} MiB are free", pixels,
            (pixels >> 20) * bytes_each, free >> 20);

@@ -112,7 +112,7 @@ std::vector<Path> select_dicom(const Path& folder, const std::string& pattern) {
       files.push_back(folder / name);
     }
   }
-  if (std::ssize(files) <= others || preview_odds * std::ssize(files) < previews) files.clear();
+  if (std::ssize(files) <= others || preview_ratio * std::ssize(files) < previews) files.clear();
   return files;
 }
 
@@ -286,8 +286,8 @@ class FileStack final : public ImageStack {
   }
 
   std::vector<Path> files_;
-  std::vector<Stamp> stamps_ = std::vector<Stamp>(files_.begin(), files_.end());
-  std::map<Path, Stamp> data_files_;
+  std::vector<FileStamp> stamps_ = std::vector<FileStamp>(files_.begin(), files_.end());
+  std::map<Path, FileStamp> data_files_;
   std::vector<std::string> notes_;
   ImageOptions options_;
   ImageInfo info_;

@@ -31,7 +31,7 @@ class JpegDecoder {
   /// libjpeg leaves by longjmp on an error, so `calls` must own nothing that has a destructor.
   template <class Calls>
   void run(Calls calls) {
-    if (setjmp(way_out_)) refuse(path_, "is not a sound JPEG image: {}", message_.data());
+    if (setjmp(jump_buffer_)) refuse(path_, "is not a sound JPEG image: {}", message_.data());
     calls(&jpeg_);
   }
 
@@ -52,7 +52,7 @@ class JpegDecoder {
 
   [[noreturn]] static void on_error(j_common_ptr jpeg) {
     jpeg->err->format_message(jpeg, owner(jpeg).message_.data());
-    std::longjmp(owner(jpeg).way_out_, 1);
+    std::longjmp(owner(jpeg).jump_buffer_, 1);
   }
 
   /// libjpeg only warns of damaged or truncated data and invents pixels, so warnings count as
@@ -68,7 +68,7 @@ class JpegDecoder {
     JpegDecoder& self = owner(jpeg);
     if (self.jpeg_.input_scan_number <= max_scans) return;
     std::snprintf(self.message_.data(), self.message_.size(), "it has over %d scans", max_scans);
-    std::longjmp(self.way_out_, 1);
+    std::longjmp(self.jump_buffer_, 1);
   }
 
   const Path& path_;
@@ -76,7 +76,7 @@ class JpegDecoder {
   jpeg_decompress_struct jpeg_{};
   jpeg_error_mgr errors_{};
   jpeg_progress_mgr progress_{};
-  std::jmp_buf way_out_{};
+  std::jmp_buf jump_buffer_{};
   std::array<char, JMSG_LENGTH_MAX> message_{};
 };
 

@@ -39,14 +39,14 @@ class Preview final : public SliceWriter {
     }
   }
 
-  std::vector<double> leave() override {
-    std::vector<double> left;
-    for (const PanelSum& sum : sums_) sum.save(left);
-    return left;
+  std::vector<double> finish_as_guest() override {
+    std::vector<double> summary;
+    for (const PanelSum& sum : sums_) sum.save(summary);
+    return summary;
   }
 
-  void merge(std::span<const double> left) override {
-    for (PanelSum& sum : sums_) left = sum.add_saved(left);
+  void merge(std::span<const double> summary) override {
+    for (PanelSum& sum : sums_) summary = sum.add_saved(summary);
   }
 
   void complete() override {

@@ -79,28 +79,29 @@ class Quantiser final : public SliceWriter {
     scratch_->write(z * to().slice_bytes(), std::as_bytes(slice));
   }
 
-  std::vector<double> leave() override {
+  std::vector<double> finish_as_guest() override {
     if (scratch_) {
       scratch_->close();
     } else {
-      format_->leave();
+      format_->finish_as_guest();
     }
     return {extremes_.low, extremes_.high};
   }
 
-  void merge(std::span<const double> left) override {
-    if (left.size() != 2) refuse(to().path, "was given the receipt of another volume");
-    widen({left[0], left[1]});
+  void merge(std::span<const double> summary) override {
+    if (summary.size() != 2) refuse(to().path, "was given the receipt of another volume");
+    widen({summary[0], summary[1]});
   }
 
   void convert_scratch() {
     // A slope of zero would mean "not scaled" in NIfTI.
     const auto [low, high] = extremes_;
     start_format({low, high > low ? high : low + std::max(1.0, std::abs(low))}, Ticket());
-    to().share_out(to().slices(), grid().slice_voxels(), [&](Index z, std::span<float> slice) {
-      scratch_->read(z * to().slice_bytes(), std::as_writable_bytes(slice));
-      format_->store(z, slice);
-    });
+    to().for_each_in_parallel(
+        to().slices(), grid().slice_voxels(), [&](Index z, std::span<float> slice) {
+          scratch_->read(z * to().slice_bytes(), std::as_writable_bytes(slice));
+          format_->store(z, slice);
+        });
     scratch_.reset();
     scratch_name_.reset();
   }

@@ -209,7 +209,7 @@ void drop_previews(std::vector<Series>& all, bool seeks_views, Selection& select
     if (may_be_previews(other)) return false;
     if (mentions(pictures, {"preview", "thumb"})) return true;
     if (seeks_views && named_as_views(other)) return true;
-    const Index odds = seeks_views && is_auxiliary(other) ? 1 : preview_odds;
+    const Index odds = seeks_views && is_auxiliary(other) ? 1 : preview_ratio;
     return pictures.wanted() <= odds * other.wanted();
   };
   std::vector<Series> kept;

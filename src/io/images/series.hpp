@@ -21,7 +21,7 @@ struct Selection {
 };
 
 /// JPEG and BMP files are taken for previews unless they outnumber other images by more than this.
-inline constexpr Index preview_odds = 8;
+inline constexpr Index preview_ratio = 8;
 
 /// Selects every candidate that is neither excluded nor a preview.
 Selection select_all(const std::vector<Candidate>& candidates);

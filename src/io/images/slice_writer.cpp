@@ -14,8 +14,8 @@ Index Destination::workers(Index bytes_each) const {
   return std::clamp<Index>(memory / bytes_each, 1, tbb::this_task_arena::max_concurrency());
 }
 
-void Destination::share_out(Index count, Index floats,
-                            const std::function<void(Index, std::span<float>)>& work) const {
+void Destination::for_each_in_parallel(
+    Index count, Index floats, const std::function<void(Index, std::span<float>)>& work) const {
   std::atomic<Index> next = 0;
   tbb::parallel_for(Index{0}, std::min(count, workers(floats * Index{sizeof(float)})), [&](Index) {
     std::vector<float> buffer(floats);
@@ -30,7 +30,7 @@ void Destination::share_out(Index count, Index floats,
 SliceWriter::SliceWriter(Destination to) : to_(std::move(to)), written_(to_.slices()) {}
 
 void SliceWriter::write(Index z, std::span<const float> slice) {
-  if (phase_ != Phase::writing) refuse(to_.path, "takes no more slices");
+  if (state_ != State::writing) refuse(to_.path, "takes no more slices");
   if (z < 0 || z >= to_.slices() || std::ssize(slice) != to_.channels * grid().slice_voxels()) {
     refuse(to_.path, "has {} slices of {} voxels, but was given slice {} with {}", to_.slices(),
            grid().slice_voxels(), z, slice.size());
@@ -44,39 +44,39 @@ void SliceWriter::close(bool as_guest) {
   if (as_guest != to_.ticket.guest) {
     refuse(to_.path, "is committed by the process that started it, and handed over by the others");
   }
-  if (phase_ != Phase::writing) refuse(to_.path, "is already closed");
-  phase_ = Phase::closed;
+  if (state_ != State::writing) refuse(to_.path, "is already closed");
+  state_ = State::closed;
 }
 
 void SliceWriter::prepare() {
-  if (phase_ == Phase::prepared) return;
+  if (state_ == State::prepared) return;
   if (const auto gap = std::ranges::find_if(written_, std::logical_not()); gap != written_.end()) {
     throw Error(
         fmt::format("{}: slice {} was not written", to_.path.string(), gap - written_.begin()));
   }
   close(/*as_guest=*/false);
   complete();
-  phase_ = Phase::prepared;
+  state_ = State::prepared;
 }
 
 void SliceWriter::commit() {
   prepare();
-  phase_ = Phase::closed;
+  state_ = State::closed;
   publish();
 }
 
 void SliceWriter::discard() {
-  phase_ = Phase::closed;
+  state_ = State::closed;
   const Temporary removed_at_once(to_.path, to_.ticket);
 }
 
 // A receipt has a byte for each slice, which says whether it was written, and then the values that
-// leave() returned.
+// finish_as_guest() returned.
 std::string SliceWriter::hand_over() {
   close(/*as_guest=*/true);
-  const std::vector<double> left = leave();
+  const std::vector<double> summary = finish_as_guest();
   return std::string(written_.begin(), written_.end())
-      .append(reinterpret_cast<const char*>(left.data()), std::span(left).size_bytes());
+      .append(reinterpret_cast<const char*>(summary.data()), std::span(summary).size_bytes());
 }
 
 void SliceWriter::accept(std::string_view receipt) {
@@ -84,9 +84,9 @@ void SliceWriter::accept(std::string_view receipt) {
   if (receipt.size() < slices || (receipt.size() - slices) % sizeof(double) != 0) {
     refuse(to_.path, "was given the receipt of another volume");
   }
-  std::vector<double> left((receipt.size() - slices) / sizeof(double));
-  receipt.copy(reinterpret_cast<char*>(left.data()), receipt.npos, slices);
-  merge(left);
+  std::vector<double> summary((receipt.size() - slices) / sizeof(double));
+  receipt.copy(reinterpret_cast<char*>(summary.data()), receipt.npos, slices);
+  merge(summary);
   for (std::size_t z = 0; z < slices; ++z) {
     if (receipt[z] != 0) written_[z] = true;
   }

@@ -38,8 +38,9 @@ struct Destination {
   /// Runs `work` on the items from 0 to `count` in parallel, within the options' memory. Each
   /// thread has its own buffer of `floats` values. Throws Cancelled between items if the job is
   /// cancelled.
-  void share_out(Index count, Index floats,
-                 const std::function<void(Index item, std::span<float> buffer)>& work) const;
+  void for_each_in_parallel(
+      Index count, Index floats,
+      const std::function<void(Index item, std::span<float> buffer)>& work) const;
 };
 
 /// The base of all volume writers. It checks the size of each slice, that no slice is missing, and
@@ -73,19 +74,19 @@ class SliceWriter : public VolumeFile {
 
   /// Ends the writing of a guest process. The values that it returns are passed to the owner's
   /// merge().
-  virtual std::vector<double> leave() { return {}; }
-  virtual void merge(std::span<const double> /*left*/) {}
+  virtual std::vector<double> finish_as_guest() { return {}; }
+  virtual void merge(std::span<const double> /*summary*/) {}
 
   /// Does all that is slow or likely to fail, so that publish() has only to rename.
   virtual void complete() = 0;
   virtual void publish() = 0;
 
-  enum class Phase { writing, closed, prepared };
+  enum class State { writing, closed, prepared };
   void close(bool as_guest);
 
   Destination to_;
   std::vector<std::atomic<bool>> written_;
-  std::atomic<Phase> phase_ = Phase::writing;
+  std::atomic<State> state_ = State::writing;
 };
 
 using Creator = std::unique_ptr<SliceWriter>(const Destination&);

@@ -6,7 +6,7 @@
 
 namespace conebeam::images {
 
-Stamp::Stamp(const Path& path) {
+FileStamp::FileStamp(const Path& path) {
   struct stat status{};
   if (::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return;
   size_ = status.st_size;
@@ -15,8 +15,8 @@ Stamp::Stamp(const Path& path) {
   status_changed_ = {status.st_ctim.tv_sec, status.st_ctim.tv_nsec};
 }
 
-void Stamp::check(const Path& path) const {
-  const Stamp now(path);
+void FileStamp::check(const Path& path) const {
+  const FileStamp now(path);
   // Both the inode and the status time must differ, because some network file systems renumber
   // their inodes, and chmod changes the status time.
   const bool replaced = now.inode_ != inode_ && now.status_changed_ != status_changed_;

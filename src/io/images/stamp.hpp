@@ -8,10 +8,10 @@ namespace conebeam::images {
 
 /// Identifies one version of a file. Readers reopen an input for each read, so without this check
 /// they could mix two versions of a file that is replaced or rewritten during a job.
-class Stamp {
+class FileStamp {
  public:
   /// Every path that is not a regular file has the same stamp.
-  explicit Stamp(const std::filesystem::path& path);
+  explicit FileStamp(const std::filesystem::path& path);
 
   [[nodiscard]] bool is_file() const { return size_ >= 0; }
 

@@ -128,7 +128,7 @@ std::string header(const Layout& layout) {
 /// Describes where some slices lie. TIFF itself has only a resolution, whose finest unit is the
 /// centimetre. ImageJ's description adds the slice spacing and an origin, and lines that start with
 /// "conebeam_" keep the rest.
-Layout place(const Destination& to, Range slices) {
+Layout layout_for(const Destination& to, Range slices) {
   const Grid& grid = to.grid;
   const Vec3 origin = grid.position({0, 0, double(slices.begin)});
   // ImageJ's origin is the index of the world's origin along each of the image's axes.
@@ -168,11 +168,11 @@ void write_image(const Path& path, Detector size, PixelType type,
 }  // namespace
 
 std::string tiff_slice_header(const Destination& to, Index z) {
-  return header(place(to, {z, z + 1}));
+  return header(layout_for(to, {z, z + 1}));
 }
 
 std::unique_ptr<SliceWriter> create_tiff(const Destination& to) {
-  return std::make_unique<ArrayWriter>(to, header(place(to, {0, to.grid.size[2]})));
+  return std::make_unique<ArrayWriter>(to, header(layout_for(to, {0, to.grid.size[2]})));
 }
 
 }  // namespace images

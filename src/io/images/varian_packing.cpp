@@ -63,7 +63,7 @@ struct GroupLayout {
   std::array<std::uint8_t, 4> spare_bits;
 };
 
-constexpr auto quads = [] {
+constexpr auto group_layouts = [] {
   std::array<GroupLayout, 256> all{};
   for (int codes = 0; codes < 256; ++codes) {
     for (int k = 0, end = 0; k < 4; ++k) {
@@ -78,23 +78,23 @@ constexpr auto quads = [] {
 
 /// Decodes the prediction errors without branching on their sizes, which noise makes unpredictable.
 /// The four bytes that end with an error hold it in their top bits, and one shift extends its sign.
-struct Errors {
+struct ErrorDecoder {
   const std::uint8_t* codes;
   /// The current group of four errors. The seed pixels precede it, so reading before it is safe.
   const std::byte* data;
   std::uint32_t rise;
   int used = 0;  ///< How many errors of the current group have been decoded.
 
-  std::uint32_t next_rise(const GroupLayout& quad, int k) {
+  std::uint32_t next_rise(const GroupLayout& group, int k) {
     std::int32_t word = 0;
-    std::memcpy(&word, data + quad.end[k] - 4, 4);
-    return rise += std::uint32_t(word >> quad.spare_bits[k]);
+    std::memcpy(&word, data + group.end[k] - 4, 4);
+    return rise += std::uint32_t(word >> group.spare_bits[k]);
   }
 
   void add_one(std::uint32_t& pixel) {
-    pixel += next_rise(quads[*codes], used);
+    pixel += next_rise(group_layouts[*codes], used);
     used = (used + 1) % 4;
-    if (used == 0) data += quads[*codes++].end[3];
+    if (used == 0) data += group_layouts[*codes++].end[3];
   }
 
   /// Turns the pixels of the row above into those of the next.
@@ -102,9 +102,9 @@ struct Errors {
     std::size_t i = 0;
     while (i < row.size() && used != 0) add_one(row[i++]);
     for (; i + 4 <= row.size(); i += 4) {
-      const GroupLayout& quad = quads[*codes++];
-      for (int k = 0; k < 4; ++k) row[i + k] += next_rise(quad, k);
-      data += quad.end[3];
+      const GroupLayout& group = group_layouts[*codes++];
+      for (int k = 0; k < 4; ++k) row[i + k] += next_rise(group, k);
+      data += group.end[3];
     }
     while (i < row.size()) add_one(row[i++]);
   }
@@ -136,7 +136,7 @@ void PackedPixels::read(const File& file, Range rows, std::span<float> out) cons
   std::vector<std::uint32_t> seed(seeds);
   std::memcpy(seed.data(), data.get(), 4 * seeds);
   const std::span row(seed.data(), size.columns);
-  Errors errors{table.codes(), data.get() + 4 * seeds, seed.back() - seed.front()};
+  ErrorDecoder errors{table.codes(), data.get() + 4 * seeds, seed.back() - seed.front()};
   std::uint32_t all_bits = 0;
   for (Index j = 0; j < rows.end; ++j) {
     if (j == 1) row[0] = seed.back();

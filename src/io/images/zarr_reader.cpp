@@ -69,7 +69,7 @@ class ZarrFile final : public ImageFile {
  private:
   Path folder_;
   zarr::Metadata found_;
-  std::vector<Stamp> stamps_;  ///< One stamp for each chunk file.
+  std::vector<FileStamp> stamps_;  ///< One stamp for each chunk file.
 };
 
 }  // namespace

@@ -148,44 +148,45 @@ class ZarrWriter final : public SliceWriter {
   /// Makes each chunk of the next level from up to eight of this level, and compresses those if
   /// asked.
   template <class T>
-  void descend(const Level& level, const Level& next) const {
+  void build_next_level(const Level& level, const Level& next) const {
     const Index bytes = level.chunk_voxels() * Index{sizeof(T)};
     const Index floats = (bytes + BLOSC_MAX_OVERHEAD) / Index{sizeof(float)} + 1;
     const bool compress = to().options.compress;
-    to().share_out(next.chunk_count(), (compress ? 3 : 2) * floats, [&](Index i, auto buffer) {
-      const auto part = [&](Index n) {
-        return std::as_writable_bytes(buffer.subspan(n * floats, floats));
-      };
-      const auto source = part(0).first(bytes);
-      const auto result = part(1).first(next.chunk_voxels() * sizeof(T));
-      std::ranges::fill(result, std::byte{});
-      const Size3 parent = next.place(i);
-      for (int octant = 0; octant < 8; ++octant) {
-        Size3 place{};
-        Index offset = 0;
-        bool exists = true;
-        for (int a = 2; a >= 0; --a) {
-          const Index upper = octant >> a & 1;
-          place[a] = 2 * parent[a] + upper;
-          offset = offset * next.chunk[a] + upper * level.chunk[a] / 2;
-          exists = exists && place[a] < level.chunks(a);
-        }
-        if (!exists) continue;
-        folder_.open(level.file(place)).read(0, source);
-        halve(reinterpret_cast<const T*>(source.data()), level, place,
-              reinterpret_cast<T*>(result.data()) + offset, next);
-        if (compress) put_compressed(level, place, source, part(2));
-      }
-      if (compress && &next == &levels_.back())
-        return put_compressed(next, parent, result, part(2));
-      put(next.file(parent), result);
-    });
+    to().for_each_in_parallel(next.chunk_count(), (compress ? 3 : 2) * floats,
+                              [&](Index i, auto buffer) {
+                                const auto part = [&](Index n) {
+                                  return std::as_writable_bytes(buffer.subspan(n * floats, floats));
+                                };
+                                const auto source = part(0).first(bytes);
+                                const auto result = part(1).first(next.chunk_voxels() * sizeof(T));
+                                std::ranges::fill(result, std::byte{});
+                                const Size3 parent = next.place(i);
+                                for (int octant = 0; octant < 8; ++octant) {
+                                  Size3 place{};
+                                  Index offset = 0;
+                                  bool exists = true;
+                                  for (int a = 2; a >= 0; --a) {
+                                    const Index upper = octant >> a & 1;
+                                    place[a] = 2 * parent[a] + upper;
+                                    offset = offset * next.chunk[a] + upper * level.chunk[a] / 2;
+                                    exists = exists && place[a] < level.chunks(a);
+                                  }
+                                  if (!exists) continue;
+                                  folder_.open(level.file(place)).read(0, source);
+                                  halve(reinterpret_cast<const T*>(source.data()), level, place,
+                                        reinterpret_cast<T*>(result.data()) + offset, next);
+                                  if (compress) put_compressed(level, place, source, part(2));
+                                }
+                                if (compress && &next == &levels_.back())
+                                  return put_compressed(next, parent, result, part(2));
+                                put(next.file(parent), result);
+                              });
   }
 
   void complete() override {
     const PixelType type = to().encoding.type;
     for (std::size_t i = 1; i < levels_.size(); ++i) {
-      with_type(type, [&]<class T>(T) { descend<T>(levels_[i - 1], levels_[i]); });
+      with_type(type, [&]<class T>(T) { build_next_level<T>(levels_[i - 1], levels_[i]); });
     }
     // The metadata comes last, so that a killed process leaves no valid Zarr store.
     for (const Level& level : levels_) {

@@ -13,7 +13,7 @@ namespace {
 void check_heading(std::string_view heading, bool of_shift) {
   const auto turn_words = split("deg degrees about rot rotation rx ry rz pitch roll yaw", " ");
   for (const std::string_view word : split(heading, " _-/()[]\"")) {
-    if (is_foreign_unit(word)) {
+    if (is_unsupported_unit(word)) {
       throw InputError(
           fmt::format("the heading {} names another unit than mm or degrees", excerpt(heading)));
     }

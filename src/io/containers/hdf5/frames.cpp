@@ -35,14 +35,14 @@ class Frames final : public ImageFile {
       : reader_(std::move(reader)),
         dataset_(dataset),
         name_(reader_->path().string() + ": " + dataset) {
-    reader_->ask(Question::storage, dataset)
+    reader_->ask(RequestKind::storage, dataset)
         .copy(reinterpret_cast<char*>(&storage_), sizeof storage_);
     const auto known = find_pixel_type(storage_.kind, Index(storage_.value_bytes));
     if (!known) storage_.layout = Storage::Layout::other;
     encoding_ = {known.value_or(storage_.kind == 'f' ? PixelType::float32 : PixelType::int32),
                  storage_.big_endian};
     const auto [frames, rows, columns] = storage_.size;
-    data_file = reader_->ask(Question::home, dataset);
+    data_file = reader_->ask(RequestKind::file_path, dataset);
     info.format = "hdf5";
     info.type = encoding_.type;
     info.size = checked_size(name_, std::array{Index(columns), Index(rows), Index(frames)});
@@ -65,7 +65,7 @@ class Frames final : public ImageFile {
       info.working_bytes =
           3 * chunk_bytes() + Index(storage_.cache_bytes) + frame_pixels * bytes_of(info.type);
     }
-    fault_ = reader_->ask(Question::fault, dataset);
+    fault_ = reader_->ask(RequestKind::fault, dataset);
     if (storage_.layout == Storage::Layout::contiguous) {
       contiguous_.emplace(*data_file);
     }
@@ -89,8 +89,8 @@ class Frames final : public ImageFile {
     decode(next, encoding_, out);
   }
 
-  [[nodiscard]] static Request about(Question question, Index frame, Range rows) {
-    return {question, std::uint64_t(frame), std::uint64_t(rows.begin), std::uint64_t(rows.end)};
+  [[nodiscard]] static Request rows_request(RequestKind kind, Index frame, Range rows) {
+    return {kind, std::uint64_t(frame), std::uint64_t(rows.begin), std::uint64_t(rows.end)};
   }
 
   [[nodiscard]] Index chunk_bytes() const {
@@ -130,11 +130,12 @@ class Frames final : public ImageFile {
     std::vector<std::byte> stored;
     std::vector<std::byte> buffer;
     for_each_piece({rows.begin - rows.begin % height, rows.end}, rows_at_once_, [&](Range some) {
-      reader_->ask(about(Question::chunks, frame, some), dataset_, {}, [&](const Reply& reply) {
-        if (reply.bytes > 1024 * std::uint64_t(info.working_bytes)) damaged(frame);
-        stored.resize(reply.bytes);
-        return std::span(stored);
-      });
+      reader_->ask(rows_request(RequestKind::chunks, frame, some), dataset_, {},
+                   [&](const Reply& reply) {
+                     if (reply.bytes > 1024 * std::uint64_t(info.working_bytes)) damaged(frame);
+                     stored.resize(reply.bytes);
+                     return std::span(stored);
+                   });
       std::span<const std::byte> rest = stored;
       for_each_piece(some, height, [&](Range down) {
         for_each_piece({0, info.size[0]}, width, [&](Range across) {
@@ -150,7 +151,8 @@ class Frames final : public ImageFile {
 
   void read_through_library(Index frame, Range rows, Pixels out) const {
     const bool floats = std::holds_alternative<std::span<float>>(out);
-    const Request request = about(floats ? Question::floats : Question::counts, frame, rows);
+    const Request request =
+        rows_request(floats ? RequestKind::floats : RequestKind::counts, frame, rows);
     reader_->ask(request, dataset_, {}, [&](const Reply& reply) {
       const auto bytes = std::visit([](auto span) { return std::as_writable_bytes(span); }, out);
       if (reply.bytes != bytes.size()) damaged(frame);

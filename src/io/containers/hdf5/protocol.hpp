@@ -12,23 +12,23 @@ namespace conebeam::scanners::hdf5 {
 using Extents = std::array<std::uint64_t, 3>;  ///< Frames, rows and columns.
 
 /// What is asked about an object in the file.
-enum class Question : std::uint64_t {
-  open,      ///< Opens the file whose path is given as the object. This request comes first.
-  has,       ///< One byte if there is such a link, and otherwise none.
-  children,  ///< The names in a group, each ending in a zero byte.
-  text,      ///< The string of a dataset or, if one is named, of an attribute.
-  numbers,   ///< The values of a dataset or an attribute, as doubles.
-  storage,   ///< The Storage of a dataset.
-  home,      ///< The path of the file that holds a dataset, which a link may lead to.
-  fault,     ///< Why none of a dataset's frames can be read, or nothing.
-  chunks,    ///< For each chunk that holds some of the rows, a ChunkHead and the bytes as stored.
-  floats,    ///< The values of the rows, as floats.
-  counts,    ///< The values of the rows, as 16-bit unsigned integers.
+enum class RequestKind : std::uint64_t {
+  open,       ///< Opens the file whose path is given as the object. This request comes first.
+  has,        ///< One byte if there is such a link, and otherwise none.
+  children,   ///< The names in a group, each ending in a zero byte.
+  text,       ///< The string of a dataset or, if one is named, of an attribute.
+  numbers,    ///< The values of a dataset or an attribute, as doubles.
+  storage,    ///< The Storage of a dataset.
+  file_path,  ///< The path of the file that holds a dataset, which a link may lead to.
+  fault,      ///< Why none of a dataset's frames can be read, or nothing.
+  chunks,     ///< For each chunk that holds some of the rows, a ChunkHead and the bytes as stored.
+  floats,     ///< The values of the rows, as floats.
+  counts,     ///< The values of the rows, as 16-bit unsigned integers.
 };
 
 /// The header of a request. The names of the object and of its attribute follow it.
 struct Request {
-  Question question = Question::open;
+  RequestKind kind = RequestKind::open;
   std::uint64_t frame = 0;  ///< The frame whose rows [first_row, end_row) are wanted.
   std::uint64_t first_row = 0;
   std::uint64_t end_row = 0;

@@ -23,14 +23,14 @@ using images::Path;
 using images::refuse;
 
 /// A running hdf5-reader process, and the socket to it.
-class Child {
+class ChildProcess {
  public:
   /// Thrown when the process has ended unexpectedly.
   struct Ended {
     int status;  ///< The status from waitpid(), or 0 if the host program has already collected it.
   };
 
-  explicit Child(const Path& program) {
+  explicit ChildProcess(const Path& program) {
     std::array<int, 2> ends{};
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) fail(program, errno);
     // If the socket took the number of a closed standard stream, it would receive our own messages.
@@ -41,10 +41,10 @@ class Child {
     close(socket_);
     fail(program, error);
   }
-  Child(const Child&) = delete;
-  Child& operator=(const Child&) = delete;
+  ChildProcess(const ChildProcess&) = delete;
+  ChildProcess& operator=(const ChildProcess&) = delete;
 
-  ~Child() {
+  ~ChildProcess() {
     close(socket_);
     if (has_ended(WNOHANG)) return;
     kill(process_, SIGKILL);
@@ -122,8 +122,9 @@ class Child {
 namespace {
 
 /// Sends a request and receives its answer. Returns the reason if the request is refused.
-std::optional<std::string> converse(Child& child, Request request, const std::string& object,
-                                    const std::string& attribute, const ReaderProcess::Room& room) {
+std::optional<std::string> send_request(ChildProcess& child, Request request,
+                                        const std::string& object, const std::string& attribute,
+                                        const ReaderProcess::AnswerBuffer& answer_buffer) {
   request.object_bytes = object.size();
   request.attribute_bytes = attribute.size();
   child.send(std::string(reinterpret_cast<const char*>(&request), sizeof request) + object +
@@ -131,7 +132,7 @@ std::optional<std::string> converse(Child& child, Request request, const std::st
   Reply reply;
   child.receive(std::as_writable_bytes(std::span(&reply, 1)));
   if (reply.refused == 0) {
-    if (reply.bytes > 0) child.receive(room(reply));
+    if (reply.bytes > 0) child.receive(answer_buffer(reply));
     return {};
   }
   std::string reason(std::min<std::uint64_t>(reply.bytes, 1 << 20), '\0');
@@ -140,7 +141,7 @@ std::optional<std::string> converse(Child& child, Request request, const std::st
 }
 
 /// Throws Error if the reader ended for a cause that lies outside the file.
-void require_files_fault(const Path& path, int status) {
+void throw_if_external_failure(const Path& path, int status) {
   constexpr int unloadable = 127;
   if (WIFEXITED(status) && WEXITSTATUS(status) == unloadable) {
     throw Error("hdf5-reader cannot be started: a library that it needs is missing");
@@ -155,7 +156,7 @@ void require_files_fault(const Path& path, int status) {
 struct ReaderProcess::Session {
   pid_t owner = getpid();
   std::mutex mutex;
-  std::optional<Child> child;
+  std::optional<ChildProcess> child;
   std::string damage;  ///< Why the file crashed a reader. Such a file is not tried again.
 };
 
@@ -178,7 +179,7 @@ ReaderProcess::Session& ReaderProcess::own_session() const {
 }
 
 void ReaderProcess::ask(const Request& request, const std::string& object,
-                        const std::string& attribute, const Room& room) const {
+                        const std::string& attribute, const AnswerBuffer& answer_buffer) const {
   Session& session = own_session();
   const std::scoped_lock lock(session.mutex);
   if (!session.damage.empty()) refuse(path_, "{}", session.damage);
@@ -188,13 +189,14 @@ void ReaderProcess::ask(const Request& request, const std::string& object,
       const Path program = library_folder() / "conebeam" / "hdf5-reader";
       if (!exists(program)) refuse(path_, "this build cannot read HDF5");
       stamp_.check(absolute_);
-      refusal = converse(session.child.emplace(program), {Question::open}, absolute_, {}, room);
+      refusal = send_request(session.child.emplace(program), {RequestKind::open}, absolute_, {},
+                             answer_buffer);
       if (refusal) session.damage = *refusal;
     }
-    if (!refusal) refusal = converse(*session.child, request, object, attribute, room);
-  } catch (const Child::Ended& ended) {
+    if (!refusal) refusal = send_request(*session.child, request, object, attribute, answer_buffer);
+  } catch (const ChildProcess::Ended& ended) {
     session.child.reset();
-    require_files_fault(path_, ended.status);
+    throw_if_external_failure(path_, ended.status);
     refusal = session.damage =
         fmt::format("is damaged: HDF5 cannot get through {}; restore it from a copy", object);
   } catch (...) {
@@ -204,10 +206,10 @@ void ReaderProcess::ask(const Request& request, const std::string& object,
   if (refusal) refuse(path_, "{}", *refusal);
 }
 
-std::string ReaderProcess::ask(Question question, const std::string& object,
+std::string ReaderProcess::ask(RequestKind kind, const std::string& object,
                                const std::string& attribute) const {
   std::string answer;
-  ask({question}, object, attribute, [&](const Reply& reply) {
+  ask({kind}, object, attribute, [&](const Reply& reply) {
     if (reply.bytes > 1 << 26) refuse(path_, "{} is damaged", object);
     answer.resize(reply.bytes);
     return std::as_writable_bytes(std::span(answer));

@@ -17,7 +17,7 @@ namespace conebeam::scanners::hdf5 {
 class ReaderProcess {
  public:
   /// Returns the buffer for an answer, which must have exactly the size that the reply states.
-  using Room = std::function<std::span<std::byte>(const Reply&)>;
+  using AnswerBuffer = std::function<std::span<std::byte>(const Reply&)>;
 
   explicit ReaderProcess(images::Path path);
   ReaderProcess(const ReaderProcess&) = delete;
@@ -28,10 +28,10 @@ class ReaderProcess {
 
   /// Sends a request. Throws InputError, naming the file, if the reader refuses, crashes or hangs.
   void ask(const Request& request, const std::string& object, const std::string& attribute,
-           const Room& room) const;
+           const AnswerBuffer& answer_buffer) const;
 
   /// Sends a request whose answer is short, and returns the answer.
-  [[nodiscard]] std::string ask(Question question, const std::string& object,
+  [[nodiscard]] std::string ask(RequestKind kind, const std::string& object,
                                 const std::string& attribute = {}) const;
 
  private:
@@ -40,7 +40,7 @@ class ReaderProcess {
 
   images::Path path_;
   images::Path absolute_;
-  images::Stamp stamp_;
+  images::FileStamp stamp_;
   mutable std::atomic<Session*> session_;
 };
 

@@ -21,7 +21,7 @@ class Handle {
     // CFITSIO fills its table for dithering on first use, while other threads may be reading it.
     [[maybe_unused]] static const int filled = fits_init_randoms();
     static std::mutex one_at_a_time;
-    if (fits_is_reentrant() == 0) turn_ = std::unique_lock(one_at_a_time);
+    if (fits_is_reentrant() == 0) library_lock_ = std::unique_lock(one_at_a_time);
     if (bytes.empty()) {
       // CFITSIO's other opening functions interpret brackets and prefixes in a name. This one still
       // drops leading spaces and expands a leading ~, which an absolute path cannot have.
@@ -94,7 +94,7 @@ class Handle {
   }
 
   const Path& path_;
-  std::unique_lock<std::mutex> turn_;
+  std::unique_lock<std::mutex> library_lock_;
   void* memory_;  ///< CFITSIO keeps the addresses of this member and the next.
   std::size_t memory_size_;
   fitsfile* file_ = nullptr;

@@ -33,7 +33,7 @@ Dataset::Dataset(const Handle& file, std::string name)
   H5Sget_simple_extent_dims(*space, last(size), nullptr);
   std::ranges::copy(size, storage.size.begin());
   const bool plain_type = read_type();
-  home = get_string([&](char* s, size_t n) { return H5Fget_name(*handle_, s, n); });
+  file_path = get_string([&](char* s, size_t n) { return H5Fget_name(*handle_, s, n); });
 
   const Handle properties(H5Dget_create_plist(*handle_));
   const H5D_layout_t layout = H5Pget_layout(*properties);
@@ -122,7 +122,7 @@ void Dataset::find_sources(const Handle& properties) {
   std::size_t count = 0;
   H5Pget_virtual_count(*properties, &count);
   for (std::size_t i = 0; i < count; ++i) {
-    allow();
+    limit_work();
     const Path file = get_string(
         [&](char* s, size_t n) { return H5Pget_virtual_filename(*properties, i, s, n); });
     const std::string dataset = get_string(
@@ -136,8 +136,8 @@ void Dataset::find_sources(const Handle& properties) {
     };
     // Search as HDF5 does. It also tries the last part of an absolute name, for scans that were
     // moved.
-    const Path folder = Path(home).parent_path();
-    if (holds_it(file == "." ? Path(home) : folder / file) ||
+    const Path folder = Path(file_path).parent_path();
+    if (holds_it(file == "." ? Path(file_path) : folder / file) ||
         (file.is_absolute() && holds_it(folder / file.filename()))) {
       continue;
     }
@@ -152,7 +152,7 @@ void Dataset::for_each_chunk(const Request& request,
   long count = 0;
   for (hsize_t y = request.first_row / height * height; y < request.end_row; y += height) {
     for (hsize_t x = 0; x < storage.size[2]; x += width) {
-      if (++count % 1024 == 0) allow();
+      if (++count % 1024 == 0) limit_work();
       Sizes corner{request.frame / depth * depth, y, x};
       hsize_t bytes = 0;
       if (H5Dget_chunk_storage_size(*handle_, last(corner), &bytes) < 0 || bytes == 0) {
@@ -173,7 +173,7 @@ void Dataset::read_chunks(const Request& request, std::vector<char>& out) const 
     chunks.emplace_back(corner, bytes);
     total += sizeof(ChunkHead) + bytes;
   });
-  allow(1e-9 * double(total), 2 * double(total));
+  limit_work(1e-9 * double(total), 2 * double(total));
   out.resize(total);
   for (char* next = out.data(); auto& [corner, bytes] : chunks) {
     std::uint32_t skipped = 0;
@@ -194,8 +194,8 @@ void Dataset::read_rows(const Request& request, hid_t type, std::vector<char>& o
   Sizes size{1, request.end_row - request.first_row, storage.size[2]};
   // The slowest filters unpack some megabytes a second, and plug-ins may start threads.
   const std::size_t bytes = size[1] * size[2] * H5Tget_size(type);
-  allow(1 + 1e-4 * chunks + 5e-7 * (double(bytes) + chunk_bytes()),
-        0x1p30 + 8192 * chunks + 4 * (double(bytes) + chunk_bytes()));
+  limit_work(1 + 1e-4 * chunks + 5e-7 * (double(bytes) + chunk_bytes()),
+             0x1p30 + 8192 * chunks + 4 * (double(bytes) + chunk_bytes()));
   out.resize(bytes);
 
   // HDF5 keeps every source that it has read open, with its cache, until the dataset is closed.

@@ -26,8 +26,8 @@ class Dataset {
   void reopen();
 
   Storage storage;
-  std::string home;   ///< The path of the file that holds the dataset.
-  std::string fault;  ///< Why no frame can be read, although the size is known.
+  std::string file_path;  ///< The path of the file that holds the dataset.
+  std::string fault;      ///< Why no frame can be read, although the size is known.
 
  private:
   using Sizes = std::array<hsize_t, 3>;

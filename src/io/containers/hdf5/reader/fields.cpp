@@ -122,7 +122,7 @@ std::string read_doubles(const Handle& file, const std::string& object,
     throw Refusal(field.name() + " has over " + std::to_string(max_views) + " values");
   }
   // Each value may be a chunk of its own, for which HDF5 takes some kilobytes.
-  allow(1e-5 * double(field.count), 8192 * double(field.count));
+  limit_work(1e-5 * double(field.count), 8192 * double(field.count));
   std::string values(field.count * sizeof(double), '\0');
   if (field.count > 0) field.read(H5T_NATIVE_DOUBLE, values.data());
   return values;

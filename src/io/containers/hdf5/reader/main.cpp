@@ -34,7 +34,7 @@ std::string receive_string(std::size_t bytes) {
 }
 
 void reply(std::string_view answer, Reply head = {}) {
-  allow(1e-9 * double(answer.size()));
+  limit_work(1e-9 * double(answer.size()));
   head.bytes = answer.size();
   transfer(send, reinterpret_cast<const char*>(&head), sizeof head);
   transfer(send, answer.data(), answer.size());
@@ -49,32 +49,32 @@ class Server {
       if (latest_ != nullptr && latest_ != &wanted) latest_->reopen();
       return *(latest_ = &wanted);
     };
-    switch (request.question) {
-      case Question::open:
+    switch (request.kind) {
+      case RequestKind::open:
         file_ = Handle(H5Fopen(object.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT));
         if (!file_.valid()) throw Refusal("is not HDF5, or is cut off, damaged or being written");
         return reply({});
-      case Question::has:
+      case RequestKind::has:
         return reply(has_link(file_, object) ? "1" : "");
-      case Question::children:
+      case RequestKind::children:
         return reply(list_children(file_, object));
-      case Question::text:
+      case RequestKind::text:
         return reply(read_string(file_, object, attribute));
-      case Question::numbers:
+      case RequestKind::numbers:
         return reply(read_doubles(file_, object, attribute));
-      case Question::storage:
+      case RequestKind::storage:
         return reply({reinterpret_cast<const char*>(&dataset().storage), sizeof(Storage)});
-      case Question::home:
-        return reply(dataset().home);
-      case Question::fault:
+      case RequestKind::file_path:
+        return reply(dataset().file_path);
+      case RequestKind::fault:
         return reply(dataset().fault);
-      case Question::chunks:
+      case RequestKind::chunks:
         dataset().read_chunks(request, pixels_);
         return reply({pixels_.data(), pixels_.size()});
-      case Question::floats:
-      case Question::counts:
+      case RequestKind::floats:
+      case RequestKind::counts:
         dataset().read_rows(
-            request, request.question == Question::floats ? H5T_NATIVE_FLOAT : H5T_NATIVE_UINT16,
+            request, request.kind == RequestKind::floats ? H5T_NATIVE_FLOAT : H5T_NATIVE_UINT16,
             pixels_);
         return reply({pixels_.data(), pixels_.size()});
     }
@@ -99,7 +99,7 @@ class Server {
     transfer(recv, reinterpret_cast<char*>(&request), sizeof request);
     const std::string object = receive_string(request.object_bytes);
     const std::string attribute = receive_string(request.attribute_bytes);
-    allow();
+    limit_work();
     try {
       server.answer(request, object, attribute);
     } catch (const Refusal& refusal) {

@@ -59,7 +59,7 @@ rlimit start_watching() {
 
 }  // namespace
 
-void allow(double seconds, double bytes) {
+void limit_work(double seconds, double bytes) {
   static const rlimit given = start_watching();
   constexpr timeval tick{0, 1'000'000 / ticks_per_second};
   const itimerval timer{tick, tick};

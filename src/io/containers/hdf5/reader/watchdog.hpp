@@ -6,6 +6,6 @@ namespace conebeam::scanners::hdf5 {
 /// computes for `seconds` + 0.5 s without reading from a file, or for `seconds` + 20 s in any case.
 /// Time spent waiting does not count, so a slow disk or a busy machine does no harm. Allocations
 /// fail once the process has grown by `bytes` + 256 MiB.
-void allow(double seconds = 0, double bytes = 0);
+void limit_work(double seconds = 0, double bytes = 0);
 
 }  // namespace conebeam::scanners::hdf5
