@@ -8,7 +8,8 @@
 #include "conebeam/geometry.hpp"
 #include "conebeam/scan.hpp"
 
-// Scans that drift or jitter. docs/alignment.md has the method and its limits.
+// Aligns the views of a scan that drifts or jitters. docs/alignment.md has the method and its
+// limits.
 
 namespace conebeam {
 
@@ -16,41 +17,45 @@ namespace conebeam {
 /// indices.
 using Shift = std::array<double, 2>;
 
-/// The geometry of views whose content has moved so far. Each detector slides the other way in its
-/// own plane, so no pixel is resampled. Throws InputError unless there is a shift for each view.
+/// Returns the geometry of views whose content has moved by `shifts`. Each detector slides the
+/// opposite way in its own plane, so no pixel is resampled. Throws InputError unless there is a
+/// shift for each view.
 Geometry shifted(const Geometry& geometry, std::span<const Shift> shifts);
 
+/// The device and the resources that a search for shifts or motion may use.
 struct ShiftSearch {
-  std::string device = "auto";  ///< This and the limits are as in FdkOptions.
+  std::string device = "auto";  ///< The device and the limits are as in FdkOptions.
   int threads = 0;
   Index memory = 0;  ///< The views are binned further if they would not fit.
   Index device_memory = 0;
 };
 
-/// What the views show of their shifts in one direction. Sizes are root mean squares, in pixels.
+/// How well the views determine their shifts along one axis of the detector. Sizes are root mean
+/// squares, in pixels.
 struct ShiftEvidence {
-  bool measured = false;   ///< If the views cannot show such shifts, they are all 0.
-  double uncertainty = 0;  ///< Of the shifts that are given.
-  double clear = 0;        ///< The part of them that varies, and stands clear of its uncertainty.
-  double left_out = 0;     ///< A part that is not given, because faults in the data may explain it.
+  bool measured = false;   ///< False if the views cannot reveal such shifts, which are then all 0.
+  double uncertainty = 0;  ///< The uncertainty of the shifts that are returned.
+  double clear = 0;  ///< The part that varies between views and clearly exceeds its uncertainty.
+  /// The part that is not returned, because faults in the data may explain it.
+  double left_out = 0;
 };
 
 struct FoundShifts {
   std::vector<Shift> shifts;              ///< One for each view, for shifted().
-  std::array<ShiftEvidence, 2> evidence;  ///< For columns and rows.
+  std::array<ShiftEvidence, 2> evidence;  ///< The first is for columns, and the second for rows.
   /// The squared difference between the views and their reprojection, as a fraction of what it was
   /// with no shifts.
   double misfit = 1;
-  std::string obstacle;  ///< Why nothing could be measured. It is empty if something was.
+  std::string obstacle;  ///< Why the shifts could not be measured, or empty if they were.
 };
 
 /// Finds the shifts with which the views best match the projections of their own reconstruction.
-/// Moving the whole object would shift every view too, and nothing can show that. So the shifts
-/// have no such part, and the object stays at its mean position.
+/// Translating the whole object would also shift every view, and the data cannot reveal that. The
+/// shifts therefore hold no such translation, and the object stays at its mean position.
 FoundShifts find_shifts(const Scan& scan, const ShiftSearch& search = {});
 
-/// The same for about a hundred of the views, coarsely binned, on the CPU. It is a quick test of
-/// whether a scan moves at all, and gives no `shifts`.
+/// Runs the search of find_shifts() on the CPU, with about a hundred coarsely binned views. This is
+/// a quick test of whether a scan moves at all, so the result has no `shifts`.
 FoundShifts probe_shifts(const Scan& scan, const ShiftSearch& search = {});
 
 }  // namespace conebeam

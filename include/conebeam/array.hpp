@@ -7,20 +7,21 @@
 
 namespace conebeam {
 
-/// Whose memory an array lies in.
+/// Where an array is stored: in the host's memory or on a GPU.
 struct Place {
-  std::string device;  ///< Empty for the host, or a card's name, such as "cuda:0".
-  /// On a card: the cudaStream_t in which the array is written and read. Null is the default one.
+  std::string device;  ///< Empty for the host, or a GPU's name, such as "cuda:0".
+  /// On a GPU, the cudaStream_t in which the array is written and read. Null is the default stream.
   void* stream = nullptr;
 
   [[nodiscard]] bool on_host() const { return device.empty(); }
 };
 
-/// Returns once the work that is queued in a place's stream is done.
+/// Waits until the work that is queued in the stream of `place` is done.
 void wait(const Place& place);
 
-/// Contiguous values that belong to the caller, on the host or on a card. A std::vector or
-/// std::span converts to one. A call that uses a card leaves it as its thread's current one.
+/// A reference to contiguous values that the caller owns, on the host or on a GPU. A std::vector or
+/// std::span converts to an ArrayRef. A call that uses a GPU leaves that GPU as the current device
+/// of the calling thread.
 template <class T>
 struct ArrayRef {
   std::span<T> values;

@@ -11,16 +11,17 @@ namespace conebeam {
 
 /// The corrections that a scan was found to need.
 struct ChosenCorrections {
-  ScanOptions options;  ///< Those that were given, with found values in place of "auto".
+  ScanOptions options;  ///< The given options, with found values in place of "auto".
   std::vector<std::string> notes;
-  /// A doubt names an estimate that was asked for, and that the data cannot support. The options
-  /// then leave that correction out.
+  /// If the data cannot support an estimate that was asked for, a doubt here names it, and
+  /// `options` leaves that correction out.
   std::vector<Diagnostic> warnings;
 };
 
-/// Measures a scan for the corrections that the options leave to "auto" and, with the option
-/// `automatic`, for all that they do not mention. It keeps to their devices and budgets. run(),
-/// info() and fdk() of an OpenedScan call it themselves.
+/// Measures the scan to choose each correction that the options set to "auto". With the option
+/// `automatic`, it also chooses those that the options do not mention. The measurements use the
+/// options' devices and memory budgets. run(), info() and fdk() of an OpenedScan call this function
+/// themselves.
 ChosenCorrections choose_corrections(const Scan& scan, const ScanOptions& options);
 
 }  // namespace conebeam

@@ -9,7 +9,8 @@
 
 #include "conebeam/job.hpp"
 
-// One protocol for many scans. Each scan keeps its own geometry and finds its own "auto" values.
+// Reconstructs many scans with one set of options. Each scan keeps its own geometry and finds its
+// own "auto" values.
 
 namespace conebeam {
 
@@ -22,7 +23,7 @@ enum class BatchResult {
 
 std::string to_string(BatchResult result);
 
-/// What became of one scan.
+/// The result for one scan, which is one row of the summary table.
 struct BatchRow {
   std::string name;  ///< The text that stands for {name} in the options' paths.
   std::filesystem::path scan;
@@ -32,23 +33,25 @@ struct BatchRow {
   std::vector<std::pair<std::string, std::string>> values;
   std::string message;  ///< The error, or else any warnings.
 
-  /// The value in a column, which is empty if this scan has none.
+  /// Returns the value in a column, or an empty string if this scan has none.
   [[nodiscard]] std::string value(const std::string& column) const;
 };
 
-/// The columns in which any of the rows has a value.
+/// Returns the names of the columns in which at least one row has a value.
 std::vector<std::string> columns_of(const std::vector<BatchRow>& rows);
 
 struct BatchJob {
   std::vector<std::filesystem::path> scans;
-  /// As in a Job. Any path may hold {name}, and with several scans each output must.
+  /// These three fields are as in Job. Any path in the options may contain {name}. With several
+  /// scans, every output path must contain it.
   ScanOptions options{};
   std::optional<Algorithm> algorithm{};
   std::optional<std::filesystem::path> settings{};
-  /// The CSV table. Default: summary.csv, in the last folder of the output before {name}.
+  /// Where the summary table is written, as CSV. Default: summary.csv, in the last folder of the
+  /// output path that comes before {name}.
   std::optional<std::filesystem::path> summary{};
-  bool redo = false;  ///< Also reconstructs the scans that are finished.
-  /// These are called with a scan's name when its work starts, and with its row when that is known.
+  bool redo = false;  ///< Also reconstructs the scans that an earlier run has finished.
+  /// `on_start` is called with a scan's name when its work starts, and `on_row` with its result.
   std::function<void(const std::string&)> on_start{};
   std::function<void(const BatchRow&)> on_row{};
 };
@@ -61,8 +64,8 @@ struct BatchOutcome {
 /// Whether a path holds {name}, and so asks for a batch.
 bool has_name_field(const std::filesystem::path& path);
 
-/// Runs the scans in turn. A scan's error goes into its row, and does not stop the others. Throws
-/// InputError if the batch itself is wrong, and Cancelled.
+/// Reconstructs the scans in turn. An error in one scan goes into its row, and does not stop the
+/// others. Throws InputError if the batch itself is wrong, and Cancelled if it is cancelled.
 BatchOutcome run(const BatchJob& batch, const JobHooks& hooks = {});
 
 }  // namespace conebeam

@@ -17,7 +17,7 @@ enum class WorkloadKind {
   solver,  ///< The default solver, from its start to its end, with its arrays on the device.
 };
 
-/// The figures that belong to another kind of workload are 0.
+/// The measurements of one workload. Fields that belong to another kind of workload are 0.
 struct BenchmarkResult {
   std::string workload;
   std::string device;
@@ -25,14 +25,15 @@ struct BenchmarkResult {
   Precision precision = Precision::fast;
 
   // FDK's figures.
-  /// Of the back-projection kernel, with every voxel computed. On a helix, a voxel counts only in
-  /// the views that see it.
+  /// The speed of the back-projection kernel in GUPS (10⁹ voxel updates a second), with every voxel
+  /// computed. On a helix, a voxel counts only in the views that see it.
   double gups = 0;
-  double rmse_hu = 0;         ///< Against FDK in double at 65,536 random voxels.
-  double host_to_host_s = 0;  ///< From a float32 array to an existing array, planning included.
+  double rmse_hu = 0;  ///< The RMS error against FDK in double, at 65,536 random voxels.
+  /// The time from a float32 array on the host to an existing output array, planning included.
+  double host_to_host_s = 0;
 
-  // The pair's figures. An error is the RMS difference from the projector in double, at 4096 random
-  // rays or voxels, over the RMS of the values there.
+  // The figures of the projector pair. Each error is the RMS difference from the projector in
+  // double, at 4096 random rays or voxels, divided by the RMS of the values there.
   double forward_s = 0;
   double adjoint_s = 0;
   double forward_error = 0;
@@ -42,16 +43,17 @@ struct BenchmarkResult {
   WorkloadKind kind = WorkloadKind::fdk;
   bool reduced = false;  ///< The workload ran at the smaller size that it has for CPUs.
 
-  // A solver's figures. Here `rmse_hu` and `fdk_rmse_hu` are against the phantom itself.
+  // A solver's figures. Here `rmse_hu` and `fdk_rmse_hu` are errors against the phantom itself, and
+  // `passes` is the number of iterations.
   double seconds = 0;
   double passes = 0;
-  double fdk_s = 0;  ///< Of FDK with a Hann window, on the same arrays.
+  double fdk_s = 0;  ///< The time of FDK with a Hann window, on the same arrays.
   double fdk_rmse_hu = 0;
 };
 
-/// Simulates a workload's noisy scan once, and runs it `repeats` times with each set of options.
-/// Times are medians. The sets must agree on the filter. If any of them works on a CPU, all take
-/// the workload's reduced size, where it has one.
+/// Simulates a workload's noisy scan once, and runs it `repeats` times with each of the `variants`.
+/// Times are medians. All variants must have the same filter. If any variant runs on a CPU, all use
+/// the workload's reduced size, if it has one.
 std::vector<BenchmarkResult> benchmark(const std::string& workload,
                                        const std::vector<FdkOptions>& variants, int repeats = 3);
 

@@ -9,7 +9,8 @@
 #include "conebeam/diagnostic.hpp"
 #include "conebeam/fdk.hpp"
 
-// A volume for each phase of the breathing cycle. docs/breathing.md has the method and its limits.
+// Reconstructs a volume for each phase of the breathing cycle (4D CBCT). docs/breathing.md has the
+// method and its limits.
 
 namespace conebeam {
 
@@ -20,7 +21,8 @@ struct BreathingOptions {
   /// Each view's phase, from 0 to 1. If it is empty, the phases are found from the views, with 0 at
   /// the end of exhalation.
   std::vector<double> signal{};
-  std::optional<double> frame_rate{};  ///< Views a second, so that notes can speak of seconds.
+  /// Views per second. It lets the notes give the length of a breath in seconds.
+  std::optional<double> frame_rate{};
   /// The direction of the patient's head. It is used only if the views do not show which end of a
   /// breath is the exhalation.
   std::optional<Vec3> headward{};
@@ -33,8 +35,8 @@ struct BreathingSignal {
   std::vector<Diagnostic> warnings;  ///< Such as too few breaths for the phases that are wanted.
 };
 
-/// Finds the signal, or checks the one that is given. Throws InputError if there is no breathing to
-/// find, or if the given signal does not have a phase for each view.
+/// Finds the breathing signal in the views, or checks the signal that is given. Throws InputError
+/// if the views show no breathing, or if the given signal does not have a phase for each view.
 BreathingSignal find_breathing(const Scan& scan, const BreathingOptions& breathing = {},
                                const FdkOptions& options = {});
 
@@ -55,22 +57,23 @@ struct PhaseVolumes {
 /// A motion-compensated FDK, which makes every phase from all of the views.
 class BreathingFdk {
  public:
-  /// Reads the scan once, to find the signal and the motion. That takes the first half of the
-  /// options' progress. Throws InputError as Fdk and find_breathing() do, and for a helix or
-  /// laminography. The grid's slices must lie across the rotation axis.
+  /// Reads the scan once, to find the breathing signal and the motion. This step is the first half
+  /// of the progress that `options.progress` reports. The grid's slices must be perpendicular to
+  /// the rotation axis. Throws InputError as Fdk and find_breathing() do, and also for a helical or
+  /// laminographic scan.
   BreathingFdk(const Scan& scan, const Grid& grid, const BreathingOptions& breathing,
                const FdkOptions& options = {});
   BreathingFdk(BreathingFdk&&) noexcept;
   BreathingFdk& operator=(BreathingFdk&&) noexcept;
   ~BreathingFdk();
 
-  /// Its notes and warnings include those of the signal and the motion.
+  /// The plan's notes and warnings include those about the signal and the motion.
   [[nodiscard]] const FdkPlan& plan() const;
 
   /// Each view's phase, as it was given or found.
   [[nodiscard]] const std::vector<double>& signal() const;
 
-  /// Gives the slices of each phase to a sink of its own.
+  /// Reconstructs the phases, and writes the slices of phase k to the sink `phases[k]`.
   Report run(std::span<VolumeSink* const> phases) const;  // NOLINT(modernize-use-nodiscard)
 
  private:

@@ -11,21 +11,21 @@
 
 namespace conebeam {
 
-/// All that `conebeam calibrate` is told.
+/// The arguments of `conebeam calibrate`.
 struct CalibrateJob {
   ScanInput scan;
   std::optional<std::filesystem::path> output;
   /// "rtk", "matrices" or "astra". Default: rtk for a name that ends in .xml, or else matrices.
   std::string format;
-  /// The known positions, or the file that lists them.
+  /// The known positions of the balls, or the file that lists them, or nothing.
   std::variant<std::monostate, std::filesystem::path, std::vector<Ball>> balls;
   std::optional<double> spacing;  ///< As in BallOptions.
-  bool scanner_frame = false;     ///< Likewise.
+  bool scanner_frame = false;     ///< As in BallOptions.
   ScanOptions options;
 };
 
-/// Opens the scan, calibrates it and writes the geometry, unless there is a doubt. The geometry is
-/// that of the whole images, whatever the options crop or bin.
+/// Opens and calibrates the scan, and writes the geometry unless the result is in doubt. The
+/// geometry describes the images as they are stored, even if the options crop or bin them.
 BallCalibration run(const CalibrateJob& job, const JobHooks& hooks = {});
 
 /// The text of `calibrate --json`.

@@ -5,9 +5,10 @@
 
 namespace conebeam {
 
-/// Lets a caller stop the calls that take no Progress, such as open(), info(), find_axis() and
-/// Hysteresis::segment(). While it lives, those that its own thread makes ask `cancelled` some ten
-/// times a second, and throw Cancelled if it returns true. It may also throw for itself.
+/// Lets a caller stop the functions that take no Progress, such as open(), info(), find_axis() and
+/// Hysteresis::segment(). While the scope exists, such functions on the same thread call
+/// `cancelled` about ten times a second, and throw Cancelled if it returns true. `cancelled` may
+/// also throw an exception of its own.
 class CancelScope {
  public:
   explicit CancelScope(std::function<bool()> cancelled);
@@ -20,7 +21,7 @@ class CancelScope {
 
   std::function<bool()> cancelled_;
   std::chrono::steady_clock::time_point asked_ = std::chrono::steady_clock::now();
-  CancelScope* outer_;  ///< The scope that was in force before this one, which is asked too.
+  CancelScope* outer_;  ///< The enclosing scope, which is checked too.
 };
 
 }  // namespace conebeam

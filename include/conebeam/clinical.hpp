@@ -12,7 +12,8 @@
 
 namespace conebeam {
 
-/// Turns 1/mm into Hounsfield units, in which air is -1000 and water is 0.
+/// Converts attenuation μ in 1/mm to Hounsfield units: HU = 1000 (μ / μ_water − 1). Air is then
+/// −1000 and water is 0.
 class HounsfieldSink final : public VolumeSink {
  public:
   /// `water` is water's attenuation in 1/mm. Throws InputError unless it is from 1e-6 to 1e6.
@@ -26,7 +27,8 @@ class HounsfieldSink final : public VolumeSink {
 };
 
 /// Sets the voxels outside the field of view to 0, which is air in 1/mm. A voxel is inside if its
-/// centre falls on the detector in every view or, if the detector is offset, beyond its inner edge.
+/// centre projects onto the detector in every view. With an offset detector, it may also project
+/// beyond the inner edge, since the opposite view then sees it.
 class MaskSink final : public VolumeSink {
  public:
   MaskSink(VolumeSink& next, const Geometry& geometry, const Grid& grid);
@@ -36,7 +38,8 @@ class MaskSink final : public VolumeSink {
  private:
   VolumeSink& next_;
   Size3 size_;
-  /// Upper bounds on -x and on x, as forms of a voxel's y and z, in order of falling slope in y.
+  /// Upper bounds on −x and on x, as linear functions of a voxel's y and z. Each list is sorted by
+  /// falling slope in y.
   std::array<std::vector<LinearForm>, 2> bounds_;
 };
 

@@ -23,18 +23,19 @@ struct ExitStatus {
   std::string error;
 };
 
-/// A rank's place among the ranks on its host.
+/// Where a rank (an MPI process) stands among the ranks on the same host.
 struct LocalRank {
   int index = 0;
   int on_host = 1;   ///< The ranks on the host, itself included.
   int on_cores = 1;  ///< The ranks that may run on the same cores, itself included.
 };
 
-/// The processes that share one job. There is a single one unless join() finds an MPI launcher.
+/// The MPI processes, or ranks, that share one job. There is a single rank unless join() finds an
+/// MPI launcher.
 ///
-/// Rank 0 is the root. It alone commits the outputs and gives the exit status. No rank waits
-/// inside MPI for another once work has begun, so a failure or a signal is always noticed. All
-/// calls must come from one thread.
+/// Rank 0 is the root. Only the root commits the outputs and decides the exit status. Once work has
+/// begun, no rank blocks inside MPI while it waits for another, so a failure or a signal is always
+/// noticed. All calls must come from one thread.
 class Cluster {
  public:
   /// `interrupted` says whether this process has had a signal to stop.
@@ -43,8 +44,8 @@ class Cluster {
   Cluster& operator=(const Cluster&) = delete;
   ~Cluster();
 
-  /// Starts MPI, if mpirun or srun started this process as one of several. Throws InputError if
-  /// they cannot reach one another. Every rank must call finish() before it exits.
+  /// Starts MPI, if mpirun or srun started this process as one of several. Throws InputError if the
+  /// processes cannot reach one another. Every rank must call finish() before it exits.
   void join();
 
   [[nodiscard]] int rank() const { return rank_; }
@@ -53,16 +54,18 @@ class Cluster {
   [[nodiscard]] std::string host(int rank) const { return processes_[rank].host.data(); }
   [[nodiscard]] LocalRank local_rank() const;
 
-  /// When this object was made, which is where the clock of its job starts.
+  /// When this object was constructed. The job's wall clock starts then.
   [[nodiscard]] std::chrono::steady_clock::time_point started() const { return started_; }
 
   /// Whether a signal or another rank's failure has ended the job. It does not wait.
   bool must_stop();
 
-  /// Gives every rank the root's bytes. This and gather() throw Cancelled if the job must stop.
+  /// Returns the root's `bytes` on every rank. This function and gather() throw Cancelled if the
+  /// job must stop.
   std::string broadcast(std::string bytes);
 
-  /// Gives the root the bytes of all other ranks, in order. The others get nothing.
+  /// On the root, returns the `bytes` of all other ranks, in order of rank. On the other ranks,
+  /// returns an empty list.
   std::vector<std::string> gather(const std::string& bytes);
 
   /// The ranks also form a ring, in which the root follows the last one. Messages keep their order,
@@ -70,13 +73,14 @@ class Cluster {
   void send_to_next(std::string bytes);
   std::string receive_from_previous();
 
-  /// Ends the job, once this rank has cleared up. The root passes the first error of any rank to
-  /// `report`. Returns this rank's exit code.
+  /// Ends the job. Call it after this rank has cleaned up. The root passes the first error of any
+  /// rank to `report`. Returns this rank's exit code.
   int finish(ExitStatus own, void (*report)(const std::string&));
 
  private:
-  /// The root ends a job with an order to `abandon` MPI, or else to `stop`. Each rank acknowledges
-  /// that once it has nothing left to send, and the root then tells them all to `finalize` MPI.
+  /// The kinds of message. The root ends a job by sending `stop`. Each rank acknowledges that once
+  /// it has nothing left to send, and the root then sends `finalize`. After a signal the root sends
+  /// `abandon` instead, and the ranks exit without finalizing MPI.
   enum Tag { data, ring, failure, stop, finalize, abandon, acknowledgement };
 
   struct Process {
@@ -96,9 +100,9 @@ class Cluster {
   std::unique_ptr<cluster::Transport> transport_;
   int rank_ = 0;
   std::vector<Process> processes_{Process()};
-  std::map<int, std::string> data_;  ///< What has arrived, by sender.
+  std::map<int, std::string> data_;  ///< The `data` messages that have arrived, by sender.
   std::deque<std::string> from_previous_;
-  std::optional<ExitStatus> failure_;  ///< The first that another rank reported.
+  std::optional<ExitStatus> failure_;  ///< The first failure that another rank reported.
   std::optional<Tag> last_order_;
   int acknowledgements_ = 0;
 };

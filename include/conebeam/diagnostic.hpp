@@ -32,7 +32,7 @@ struct Diagnostic {
   }
 };
 
-/// The text() of each diagnostic.
+/// Returns the text() of each diagnostic.
 inline std::vector<std::string> texts_of(const std::vector<Diagnostic>& diagnostics) {
   std::vector<std::string> texts;
   texts.reserve(diagnostics.size());
@@ -40,11 +40,11 @@ inline std::vector<std::string> texts_of(const std::vector<Diagnostic>& diagnost
   return texts;
 }
 
-/// Those whose severity is Severity::doubt.
+/// Returns the diagnostics whose severity is Severity::doubt.
 std::vector<Diagnostic> doubts_among(std::vector<Diagnostic> diagnostics);
 
-/// The gate that every job passes. Unless `force` is set, any doubt among the diagnostics throws an
-/// InputError, which gives the cause and the cure of each.
+/// Throws InputError if any of the diagnostics is a doubt, unless `force` is set. The message gives
+/// the cause and the cure of each doubt. Every job makes this check.
 void refuse_doubts(const std::vector<Diagnostic>& diagnostics, bool force);
 
 }  // namespace conebeam

@@ -4,7 +4,8 @@
 
 namespace conebeam {
 
-/// The base of everything the library throws: a full disk or a device fault, for instance.
+/// The base class of the library's exceptions. It is thrown itself for faults of the machine, such
+/// as a full disk or a device that fails.
 class Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;

@@ -11,8 +11,8 @@ enum class Precision {
   exact,  ///< float32 throughout.
 };
 
-/// Takes the fraction done, and returns false to cancel. It is called some ten times a second, on
-/// the thread that started the work.
+/// A callback that receives the fraction done, and returns false to cancel. It is called about ten
+/// times a second, on the thread that started the work.
 using Progress = std::function<bool(double fraction)>;
 
 }  // namespace conebeam

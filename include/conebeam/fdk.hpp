@@ -17,6 +17,9 @@
 #include "conebeam/scan.hpp"
 #include "conebeam/volume.hpp"
 
+// Filtered back-projection by the method of Feldkamp, Davis and Kress (FDK), "Practical cone-beam
+// algorithm", J. Opt. Soc. Am. A 1, 612 (1984).
+
 namespace conebeam {
 
 /// The window on the ramp filter, from the sharpest to the smoothest.
@@ -27,19 +30,26 @@ struct FdkOptions {
   double cutoff = 1;  ///< Where the window ends, as a fraction of the Nyquist frequency.
   Corrections corrections{};
   Precision precision = Precision::fast;
-  /// "auto" takes all GPUs, or else the CPU. Otherwise names from list_devices(), separated by
-  /// commas, which share the work. "cuda" is "cuda:0".
+  /// "auto" uses all GPUs, or the CPU if there is none. Otherwise this is a list of names from
+  /// list_devices(), separated by commas, and those devices share the work. "cuda" means "cuda:0".
   std::string device = "auto";
-  std::string kernel;           ///< Forces one of DeviceInfo::kernels, for tests and benchmarks.
-  int threads = 0;              ///< 0 uses every core.
-  Index memory = 0;             ///< The host's budget in bytes. 0 takes up to half of what is free.
-  Index device_memory = 0;      ///< Each GPU's, beyond the driver's own. 0 takes up to 90%.
-  std::optional<Range> slices;  ///< Does only these, as when processes share a volume.
-  int processes = 1;            ///< Those on this host among which the default budget is divided.
-  int sink_slices = 0;   ///< Copies of a slice that one VolumeSink::write() holds, for the budget.
-  Index sink_bytes = 0;  ///< What the sink holds besides.
+  std::string kernel;  ///< Forces one of DeviceInfo::kernels, for tests and benchmarks.
+  int threads = 0;     ///< 0 uses every core.
+  /// The budget of host memory in bytes. 0 allows up to half of the free memory.
+  Index memory = 0;
+  /// The budget of each GPU in bytes, not counting the driver's own use. 0 allows up to 90% of the
+  /// free memory.
+  Index device_memory = 0;
+  /// Reconstructs only these slices, as when processes share a volume.
+  std::optional<Range> slices;
+  int processes = 1;  ///< The number of processes on this host that share the default budget.
+  /// The number of copies of a slice that one call of VolumeSink::write() holds. They count against
+  /// the budget.
+  int sink_slices = 0;
+  Index sink_bytes = 0;  ///< Any other memory that the sink holds, in bytes.
   /// The views are weighted and filtered already, so `filter` and `cutoff` do not apply and any
-  /// orbit will do. Each adds bilinear(u, v) / w², where w is the depth of its View::matrix().
+  /// orbit is accepted. Each view adds bilinear(u, v) / w² to a voxel, where (u, v) is the voxel's
+  /// projection and w is its depth under View::matrix().
   bool prefiltered = false;
   Progress progress;
   bool force = false;         ///< Goes ahead in spite of doubts, such as too short an arc.
@@ -49,13 +59,15 @@ struct FdkOptions {
   bool cone_correction = false;
 };
 
-/// The options for FDK as a step of another method, or in a benchmark. Nothing is then refused,
-/// filled with air, or corrected unasked.
+/// Returns the options for using FDK as a step of another method, or in a benchmark. FDK then
+/// refuses no doubtful scan, sets no voxel to air, and applies no correction that was not asked
+/// for.
 FdkOptions plain_fdk(FdkOptions options);
 
-/// How one device is going to work. Each figure is the most that it will hold.
+/// How one device will divide its work. Each figure is a maximum.
 struct DevicePlan {
   std::string device;
+  /// The slices in a slab, which is the part of the volume that is reconstructed at one time.
   Index slab_slices = 0;
   Index band_rows = 0;    ///< The detector rows that a slab needs.
   Index batch_views = 0;  ///< Views that are back-projected together.
@@ -65,20 +77,23 @@ struct DevicePlan {
 
 /// What a reconstruction is going to do.
 struct FdkPlan {
-  Orbit orbit;                       ///< Left as it is constructed for prefiltered views.
+  Orbit orbit;                       ///< Keeps its default values if the views are prefiltered.
   std::vector<std::string> devices;  ///< Names, as in DeviceInfo.
-  Index slabs = 0;                   ///< Runs of slices, were the first device to do them all.
-  std::vector<DevicePlan> lanes;     ///< One for each of `devices`.
+  /// The number of slabs, if the first device were to reconstruct the whole volume.
+  Index slabs = 0;
+  std::vector<DevicePlan> lanes;     ///< The plan of each of `devices`.
   std::vector<std::string> notes;    ///< Choices made on the user's behalf, and why.
-  std::vector<Diagnostic> warnings;  ///< The scan's, the orbit's and the grid's.
-  bool extends_rows = false;  ///< Truncation is corrected, as was asked or found to be needed.
+  std::vector<Diagnostic> warnings;  ///< Warnings about the scan, the orbit and the grid.
+  /// Whether truncation is corrected, because that was asked for or found to be needed.
+  bool extends_rows = false;
 };
 
 /// A Feldkamp-Davis-Kress reconstruction, checked and planned but not yet run.
 class Fdk {
  public:
-  /// Reads only a sample of the rows. Throws InputError if the scan, grid or options cannot be
-  /// served, or if the result would be in doubt and is not forced.
+  /// Checks and plans the reconstruction, reading only a sample of the rows. Throws InputError if
+  /// the scan, the grid or the options are not supported, or if the result would be in doubt and
+  /// `force` is not set.
   Fdk(const Scan& scan, const Grid& grid, const FdkOptions& options = {});
   Fdk(Fdk&&) noexcept;
   Fdk& operator=(Fdk&&) noexcept;
@@ -89,8 +104,8 @@ class Fdk {
   /// Streams the scan through the devices and gives every slice, in 1/mm, to the sink.
   Report run(VolumeSink& sink) const;  // NOLINT(modernize-use-nodiscard)
 
-  /// The same, into a [z][y][x] array. One on a card is written after the work that is queued in
-  /// its stream, and is whole on return.
+  /// Reconstructs into a [z][y][x] array. An array on a GPU is written after the work that is
+  /// already queued in its stream, and is complete when this call returns.
   Report run(const ArrayRef<float>& volume) const;  // NOLINT(modernize-use-nodiscard)
 
  private:
@@ -98,20 +113,23 @@ class Fdk {
   std::unique_ptr<State> state_;
 };
 
-/// Reconstructs into memory. These leave out the warnings that Fdk::plan() gives.
+/// Reconstructs into memory. The fdk() functions do not return warnings; to see them, use
+/// Fdk::plan().
 Volume fdk(const Scan& scan, const Grid& grid, const FdkOptions& options = {});
 Volume fdk(const Scan& scan);
 
-/// The same, from a [view][row][column] array of line integrals.
+/// Reconstructs into memory, from a [view][row][column] array of line integrals.
 Volume fdk(std::span<const float> projections, const Geometry& geometry, const Grid& grid,
            const FdkOptions& options = {});
 
-/// A scan's views as [view][row][column] line integrals, mended and corrected as for FDK.
+/// Returns a scan's views as [view][row][column] line integrals, with the same repairs and
+/// corrections as for FDK.
 std::vector<float> line_integrals(const Scan& scan, const Corrections& corrections = {},
                                   const Progress& progress = {});
 
-/// The first half of FDK: a scan whose views are weighted and filtered as they are read, and which
-/// gives the same volume with FdkOptions::prefiltered. Its detector may have another size.
+/// Does the first half of FDK. The views of the returned scan are weighted and filtered as they are
+/// read, and reconstructing it with FdkOptions::prefiltered gives the same volume as FDK of `scan`.
+/// Its detector may differ in size from that of `scan`.
 Scan prefilter(const Scan& scan, Filter filter = Filter::ramp, double cutoff = 1);
 
 }  // namespace conebeam

@@ -35,7 +35,7 @@ struct Grid {
 /// Throws InputError unless the grid is finite, not empty and within the limits.
 void validate(const Grid& grid);
 
-/// A region whose faces lie across the world's axes. Its corners are in mm.
+/// A box that is aligned with the world's axes. Its corners are in mm.
 struct WorldBox {
   Vec3 low;
   Vec3 high;
@@ -48,23 +48,29 @@ WorldBox bounds_of(const Grid& grid);
 /// voxel, the nearest layer is taken. Throws InputError if the box misses the grid.
 Grid cropped(const Grid& grid, const WorldBox& box);
 
-/// The parts of a grid that a user has chosen.
+/// The properties of a grid that a user has chosen. The rest follow from the field of view.
 struct GridOptions {
-  std::optional<Size3> size;   ///< Default: as many voxels as cover the field of view.
-  std::optional<Vec3> voxel;   ///< Default: the field's width over `size`, or else the resolution.
-  std::optional<Vec3> center;  ///< Default: the origin or, if that is off to a side, the field's.
-  /// The region to cover, in place of `center`. It takes either a `size` or a `voxel`.
+  std::optional<Size3> size;  ///< Default: as many voxels as cover the field of view.
+  /// Default: the width of the field of view divided by `size` or, without a size, the width of a
+  /// pixel at the axis.
+  std::optional<Vec3> voxel;
+  /// Default: the origin or, if the origin lies off to one side, the centre of the field of view.
+  std::optional<Vec3> center;
+  /// The region to cover, in place of `center`. It may come with a `size` or a `voxel`, but not
+  /// both.
   std::optional<WorldBox> box{};
   std::optional<Grid> like{};  ///< A whole grid, in place of all the other fields.
 };
 
-/// A grid with the axes of `whole`, changed as the options ask. What they leave open is chosen so
-/// that it covers the same region, with the same voxels. A box alone crops it.
+/// Returns a grid with the axes of `whole`, changed as the options ask. Whatever the options leave
+/// open is chosen to keep the same region and the same voxels. A box with no other option crops the
+/// grid.
 Grid regridded(const Grid& whole, const GridOptions& options);
 
-/// A grid whose slices lie across the rotation axis, with the rest filled in from the geometry.
-/// A helix's field is all that it sees. Views with no axis need a size and a voxel. Small shifts
-/// and tilts of the axis do not change the grid, so the scans of one instrument share one.
+/// Returns a grid whose slices are perpendicular to the rotation axis. Whatever the options leave
+/// open follows from the geometry. The field of view of a helix is all that the scan sees. A
+/// geometry with no rotation axis needs both a size and a voxel. Small shifts and tilts of the axis
+/// do not change the grid, so scans from one instrument get the same grid.
 Grid choose_grid(const Geometry& geometry, const GridOptions& options = {});
 
 }  // namespace conebeam

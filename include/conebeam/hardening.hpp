@@ -10,19 +10,20 @@
 namespace conebeam {
 
 struct FoundHardening {
-  /// For Corrections::beam_hardening. It is {0, 1}, which changes nothing, if none is needed or
-  /// none can be found.
+  /// The coefficients for Corrections::beam_hardening. They are {0, 1}, which changes nothing, if
+  /// no correction is needed or none can be found.
   std::vector<double> polynomial{0, 1};
-  /// What it takes out: how far the material's rim lay above its core, as a fraction of its mean.
+  /// The cupping that the polynomial removes: how far the material's rim lay above its core, as a
+  /// fraction of the material's mean value.
   double cupping = 0;
   /// Why the data cannot support a fit, if they cannot.
   std::optional<std::string> obstacle;
 };
 
-/// Finds the polynomial that removes the cupping of an object of one material, from one coarse
+/// Finds the polynomial that removes the cupping from an object of one material, using one coarse
 /// slice of the scan itself. The material keeps its mean value. The options give the devices, the
-/// budgets and the corrections that come first. docs/corrections.md has the method and its limits.
-/// Throws InputError if the scan cannot be read, or a budget is too small.
+/// memory budgets and the corrections to apply first. docs/corrections.md has the method and its
+/// limits. Throws InputError if the scan cannot be read, or if a budget is too small.
 FoundHardening find_beam_hardening(const Scan& scan, const FdkOptions& options = {});
 
 }  // namespace conebeam

@@ -16,6 +16,8 @@
 #include "conebeam/types.hpp"
 #include "conebeam/volume.hpp"
 
+// Reads images and volumes, and writes volumes and previews. docs/formats.md describes the formats.
+
 namespace conebeam {
 
 enum class PixelType { uint8, int8, uint16, int16, uint32, int32, float32, float64 };
@@ -23,7 +25,8 @@ enum class PixelType { uint8, int8, uint16, int16, uint32, int32, float32, float
 /// The enumerator's name, such as "uint16".
 std::string to_string(PixelType type);
 
-/// The reverse, in any letter case. Throws InputError, listing the names.
+/// Returns the type with this name, in any letter case. For an unknown name, throws an InputError
+/// that lists the valid ones.
 PixelType parse_pixel_type(const std::string& name);
 
 /// What a volume's values are measured in.
@@ -50,22 +53,24 @@ struct ImageInfo {
   Size3 size{};        ///< Columns, rows and images.
   PixelType type = PixelType::float32;
   std::optional<Vec3> spacing;  ///< In mm, if the file states one.
-  std::optional<Vec3> origin;   ///< The centre of the first pixel in ITK's frame, likewise.
+  /// The centre of the first pixel in ITK's frame, if the file states it.
+  std::optional<Vec3> origin;
   std::array<Vec3, 3> axes{{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}};
   bool reads_bands = true;  ///< Reading some rows costs less than reading the whole image.
   Unit unit = Unit::none;   ///< Only DICOM states one, which is HU.
-  Index working_bytes = 0;  ///< The memory that one read takes for itself, to unpack an image.
-  /// The length of a fourth axis, if ImageOptions::phases allows one. Slice z of phase k is then
-  /// the image k · size[2] / phases + z.
+  Index working_bytes = 0;  ///< The temporary memory that one read needs to decode an image.
+  /// The length of the fourth axis, if ImageOptions::phases allows one. Slice z of phase k is then
+  /// image number k · size[2] / phases + z.
   Index phases = 1;
-  PatientFrame frame{};  ///< Only DICOM states this, and the tube's settings.
+  PatientFrame frame{};  ///< Only DICOM states the frame and the tube's settings.
   TubeSettings tube{};
 
-  /// That of one phase. Where the file is silent, voxels are 1 mm and the first is at the origin.
+  /// Returns the grid of one phase. If the file states no spacing or origin, voxels are 1 mm and
+  /// the first is at the origin.
   [[nodiscard]] Grid grid() const;
 };
 
-/// What a file with no header holds. The number of images follows from its length.
+/// The layout of a file that has no header. The number of images follows from the file's length.
 struct RawLayout {
   Index columns = 0;
   Index rows = 0;
@@ -78,15 +83,15 @@ struct ImageOptions {
   std::optional<RawLayout> raw;
   /// Files to leave out of a folder or pattern, such as flats that lie among the views.
   std::vector<std::filesystem::path> exclude;
-  /// Keep only the main numbered series, and treat a gap in it as a missing image. Otherwise every
-  /// image that matches is taken, as befits flats and darks.
+  /// Keeps only the main numbered series of files, and treats a gap in it as a missing image. If
+  /// this is false, every image that matches is taken, which suits flats and darks.
   bool series = true;
-  /// Also take a .npy, NIfTI, MetaImage or NRRD file with a fourth axis, as `--phases` writes them.
+  /// Also accepts a .npy, NIfTI, MetaImage or NRRD file with a fourth axis, as `--phases` writes.
   bool phases = false;
 };
 
-/// Equal-sized images from one file or many. Reading is thread-safe, and throws InputError naming
-/// a file that is damaged or unlike the first.
+/// Images of one size, from one file or many. Reading is thread-safe. If a file is damaged or
+/// unlike the first, reading throws an InputError that names it.
 class ImageStack {
  public:
   virtual ~ImageStack() = default;
@@ -96,21 +101,22 @@ class ImageStack {
   /// The images' files, in order.
   [[nodiscard]] virtual const std::vector<std::filesystem::path>& files() const = 0;
 
-  /// Those, and then the data files that their headers name: all that an output must not replace.
+  /// Returns files(), followed by the data files that their headers name. An output must not
+  /// replace any of these.
   [[nodiscard]] virtual std::vector<std::filesystem::path> all_files() const { return files(); }
 
   /// What a user should be told, such as which files were passed over.
   [[nodiscard]] virtual const std::vector<std::string>& notes() const = 0;
 
-  /// Reads some rows of one image into `out`, which holds exactly those.
+  /// Reads some rows of one image into `out`, which must have exactly their size.
   virtual void read(Index image, Range rows, std::span<float> out) const = 0;
 
-  /// The same, for stacks of uint8 or uint16 only.
+  /// Reads rows as 16-bit integers. The stack must hold uint8 or uint16.
   virtual void read(Index image, Range rows, std::span<std::uint16_t> out) const = 0;
 };
 
-/// Opens a file, a folder, or a pattern with * and ? in its last part. Names sort as numbers,
-/// and DICOM slices by their positions.
+/// Opens a file, a folder, or a pattern with * and ? in its last component. Files are sorted by the
+/// numbers in their names, and DICOM slices by their positions.
 std::shared_ptr<const ImageStack> open_images(const std::filesystem::path& path,
                                               const ImageOptions& options = {});
 
@@ -132,7 +138,7 @@ struct Interval {
   double high = 0;
 };
 
-/// What a DICOM output says of itself.
+/// The tags that describe a DICOM output series.
 struct SeriesOptions {
   /// Up to 45 bytes of UTF-8. The words "not for diagnosis" are always added to it.
   std::optional<std::string> description;
@@ -143,50 +149,57 @@ struct SeriesOptions {
 };
 
 struct VolumeOptions {
-  PixelType type = PixelType::float32;  ///< Or uint16.
+  PixelType type = PixelType::float32;  ///< float32 or uint16.
   /// The values that 0 and 65535 stand for. Default: the volume's least and greatest.
   std::optional<Interval> range;
   bool compress = false;  ///< For OME-Zarr.
-  Index memory = 0;       ///< The bytes that prepare() may take, if one thread fits. 0 is 256 MiB.
-  /// Asked often during prepare(), on any thread. If it returns true, that throws Cancelled.
+  /// The bytes that VolumeFile::prepare() may use, provided that they suffice for one thread. 0
+  /// means 256 MiB.
+  Index memory = 0;
+  /// VolumeFile::prepare() calls this often, on any thread, and throws Cancelled if it returns
+  /// true.
   std::function<bool()> cancelled;
-  /// Another process's VolumeFile::ticket(), to write into the volume that it started with the same
-  /// path, grid and options.
+  /// The VolumeFile::ticket() of another process. With it, this process writes into the volume that
+  /// the other one started. Both must give the same path, grid and options.
   std::string ticket;
-  Unit unit = Unit::per_mm;  ///< Of the slices that will be given. DICOM takes only Hounsfield's.
+  /// The unit of the slices that will be written. DICOM accepts only Hounsfield units.
+  Unit unit = Unit::per_mm;
   /// For DICOM: a file to copy the patient and study from. Otherwise those fields are empty.
   std::optional<std::filesystem::path> patient_from;
-  /// Values are only rounded and clipped, with no range, to a `type` of 8 or 16 bits.
+  /// Rounds and clips the values to a `type` of 8 or 16 bits, without scaling them to a range.
   bool whole_numbers = false;
   SeriesOptions series{};
 };
 
 /// How a uint16 volume stands for its values: value = slope × stored + intercept.
 struct Quantisation {
-  Interval range;     ///< What 0 and 65535 stand for.
-  Interval extremes;  ///< Of the finite values that were given. Those outside `range` were clipped.
+  Interval range;  ///< What 0 and 65535 stand for.
+  /// The least and greatest finite values that were written. Any outside `range` were clipped.
+  Interval extremes;
   double slope = 1;
   double intercept = 0;
 };
 
-/// A volume on its way to disk. Nothing appears under its name until commit(), and destroying it
-/// before that removes what was written.
+/// A volume that is being written to disk. Nothing appears under its name until commit(), and
+/// destroying the object before then removes what was written.
 ///
-/// Processes that share a file system can write one volume. One starts it and sends its ticket() to
-/// the others. They write their slices and send back what hand_over() gives, which it accept()s.
+/// Processes that share a file system can write one volume together. The first process starts the
+/// volume and sends its ticket() to the others. Each of them writes its slices and sends back the
+/// result of hand_over(), which the first process passes to accept().
 class VolumeFile : public VolumeSink {
  public:
-  /// Does what is left, such as compressing, short of replacing an earlier output. Throws unless
-  /// every slice was written.
+  /// Does all remaining work, such as compression, but does not yet replace an earlier output.
+  /// Throws unless every slice was written.
   virtual void prepare() = 0;
 
-  /// Prepares it, if that has not been done, and replaces any earlier output of the same name.
+  /// Calls prepare(), if that has not been done, and replaces any earlier output of the same name.
   virtual void commit() = 0;
 
-  /// Removes what was written at once, even while other threads write. They then fail.
+  /// Removes what was written at once, even while other threads are writing. Their writes then
+  /// fail.
   virtual void discard() = 0;
 
-  /// Of a uint16 volume that has been prepared.
+  /// Returns the scaling of a uint16 volume, once it has been prepared.
   [[nodiscard]] virtual std::optional<Quantisation> quantisation() const = 0;
 
   [[nodiscard]] virtual std::string ticket() const = 0;
@@ -194,8 +207,8 @@ class VolumeFile : public VolumeSink {
   virtual void accept(std::string_view receipt) = 0;
 };
 
-/// Starts a volume, and throws if its disk has no room for it. The extension picks the format, and
-/// any other name that ends in / is a folder of TIFF slices.
+/// Starts a volume, and throws if the disk has no room for it. The extension chooses the format. A
+/// name with no known extension that ends in / gives a folder of TIFF slices.
 std::unique_ptr<VolumeFile> create_volume(const std::filesystem::path& path, const Grid& grid,
                                           const VolumeOptions& options = {});
 
@@ -208,28 +221,29 @@ void write_volume(const std::filesystem::path& path, std::span<const float> voxe
 /// Reads a whole volume, onto ImageInfo::grid().
 Volume read_volume(const std::filesystem::path& path);
 
-/// Starts a volume of vectors, for .mha, .nrrd, .nii or .nii.gz. Its slices are written by
-/// write_field(), from [component][z][y][x].
+/// Starts a volume of vectors, in a .mha, .nrrd, .nii or .nii.gz file. write_field() then fills it
+/// from a [component][z][y][x] array.
 std::unique_ptr<VolumeFile> create_field(const std::filesystem::path& path, const Grid& grid);
 void write_field(VolumeFile& file, const Grid& grid, std::span<const float> field);
 
-/// Starts a PNG of a volume's greatest values along each of its three axes.
+/// Starts a PNG of a volume's maximum intensity projections along its three axes.
 std::unique_ptr<VolumeFile> create_projection_preview(const std::filesystem::path& path,
                                                       const Grid& grid);
 
-/// The bytes of a PNG of the middle planes of three volumes on one grid. The first is magenta,
-/// under the second in green in one row, and under the third in another.
+/// Returns a PNG that compares the middle planes of three volumes on one grid. `fixed` is drawn in
+/// magenta. One row overlays it with `before` in green, and another row with `after`.
 std::vector<std::byte> overlay_png(const Volume& fixed, const Volume& before, const Volume& after);
 
-/// Starts a PNG of the three labelled middle planes of a volume that streams through it. A volume
-/// that is one voxel thick gives one plane. `window` has the values that are shown as black and as
-/// white, and is chosen from the planes by default.
+/// Starts a PNG of a volume's three middle planes, with labels. Write the volume's slices to the
+/// result as to any VolumeFile. A volume that is one voxel thick gives one plane. `window` has the
+/// values that are shown as black and as white, and by default is chosen from the planes.
 std::unique_ptr<VolumeFile> create_preview(const std::filesystem::path& path, const Grid& grid,
                                            const std::string& ticket = {}, Unit unit = Unit::per_mm,
                                            std::optional<Interval> window = {});
 
 /// Writes a PNG that shows slices of one grid side by side, in one grey scale and each under its
-/// label. `slice` is asked for them in turn, as volumes of one slice.
+/// label. `slice` is called with the index of each label in turn, and returns a volume of one
+/// slice.
 void write_slice_sheet(const std::filesystem::path& path, std::span<const std::string> labels,
                        const std::function<Volume(Index)>& slice,
                        std::optional<Interval> window = {});

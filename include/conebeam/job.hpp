@@ -24,31 +24,32 @@
 
 namespace conebeam {
 
-/// How a job talks to its caller, since the library never prints. Any of these may be empty, and an
-/// exception from one ends the job. All but `cancelled` are called on the thread that started it.
+/// The callbacks through which a job reports to its caller, since the library never prints. Any of
+/// them may be empty, and an exception from one ends the job. All but `cancelled` are called on the
+/// thread that started the job.
 struct JobHooks {
   Progress progress;
-  /// Says whether to stop, for instance after a signal. It is asked often, on any thread.
+  /// Returns whether to stop, for instance after a signal. It is called often, on any thread.
   std::function<bool()> cancelled;
-  /// Takes the options in force, once those that are stored with the scan are known.
+  /// Receives the options in force, once those that are stored with the scan have been read.
   std::function<void(const ScanOptions&)> on_options;
-  /// Takes each choice that was made on the user's behalf, and each value that was found.
+  /// Receives each choice that was made on the user's behalf, and each value that was found.
   std::function<void(const std::string&)> on_note;
-  /// Takes each diagnostic once, before any output replaces an earlier file.
+  /// Receives each diagnostic once, before any output replaces an earlier file.
   std::function<void(const Diagnostic&)> on_diagnostic;
-  /// Takes what FDK is about to do.
+  /// Receives FDK's plan, before the reconstruction starts.
   std::function<void(const Geometry&, const Grid&, const FdkPlan&)> on_plan;
-  /// Takes each iteration's number, from 1, and its residual.
+  /// Receives each iteration's number, from 1, and its residual.
   std::function<void(Index iteration, double residual)> on_iteration;
-  /// Is called before the first partial file is made. From then on, a program should answer a
-  /// signal through `cancelled`, so that the job can remove those files.
+  /// Called before the first partial file is created. From then on, a program should pass a signal
+  /// on through `cancelled` instead of exiting, so that the job can remove its partial files.
   std::function<void()> before_writing;
 };
 
 /// A path as open() takes it, a scan that was opened already, or one in memory.
 using ScanInput = std::variant<std::filesystem::path, OpenedScan, Scan>;
 
-/// All that `conebeam fdk` or `conebeam iterate` is told.
+/// The arguments of `conebeam fdk` or `conebeam iterate`.
 struct Job {
   ScanInput scan;
   /// These override the options that are stored with the scan. Without an `output`, the volume is
@@ -56,11 +57,13 @@ struct Job {
   ScanOptions options{};
   /// Default: a solver if `options.method` names one, and otherwise FDK.
   std::optional<Algorithm> algorithm{};
-  /// The volume must go to a file, which the scan's stored options may name if these do not.
+  /// Requires the volume to be written to a file. If `options` names no output, the scan's stored
+  /// options must name one.
   bool needs_output = false;
-  /// The processes that share an FDK job, each of which runs it. Default: this process alone.
+  /// The processes that share the job. Each of them must call run(). Default: this process alone.
   Cluster* cluster = nullptr;
-  /// A protocol: a TOML file of options, which rank below `options` and above the scan's own.
+  /// A protocol, which is a TOML file of options. They override the scan's stored options, and
+  /// `options` overrides them.
   std::optional<std::filesystem::path> settings{};
 };
 
@@ -68,35 +71,37 @@ struct Job {
 struct RankReport {
   std::string host;
   Range slices;
-  std::vector<std::string> lanes;  ///< The devices that Activity::lane counts.
+  std::vector<std::string> lanes;  ///< The device names, indexed by Activity::lane.
   std::vector<TimePart> steps;     ///< The job's steps, in order and with no gaps.
-  Report report;                   ///< Of its own part of FDK.
+  Report report;                   ///< The report on this process's part of FDK.
 };
 
 /// What a job did. It has `plan` and `fdk`, or else `solver`.
 struct JobReport {
   ScanInfo scan;
-  ScanOptions options;  ///< Those in force, with the corrections that were chosen.
-  Settings settings;    ///< What repeats the job, with found values in place of "auto".
+  ScanOptions options;  ///< The options in force, with the corrections that were chosen.
+  Settings settings;    ///< The settings that repeat the job, with found values in place of "auto".
   Grid grid;
   double wall_s = 0;
   std::optional<FdkPlan> plan;
-  std::optional<Report> fdk;  ///< Of all ranks together, with the job's own steps among its parts.
+  /// FDK's report for all ranks together. Its `parts` include the job's other steps.
+  std::optional<Report> fdk;
   std::optional<SolverReport> solver;
   std::vector<RankReport> ranks;
-  std::optional<Quantisation> quantisation;  ///< Of an output in 16 bits.
+  std::optional<Quantisation> quantisation;  ///< The scaling of a 16-bit output.
   std::vector<std::string> notes;
   std::vector<Diagnostic> diagnostics;
 };
 
 struct Outcome {
-  /// Absent if it was written to a file. It is in Hounsfield units if the option `hu` is in force.
+  /// The volume, which is absent if it was written to a file. It is in Hounsfield units if the
+  /// option `hu` is in force.
   std::optional<Volume> volume;
   JobReport report;  ///< Empty on every rank but the root.
   /// With the option `phases`, these take the place of `volume`.
   std::optional<PhaseVolumes> phases{};
 
-  /// An outcome unpacks into two, as in auto [volume, report] = run(scan).
+  /// Supports structured bindings, as in auto [volume, report] = run(scan).
   template <std::size_t k>
   [[nodiscard]] auto& get() {
     return std::get<k>(std::tie(volume, report));
@@ -107,11 +112,12 @@ struct Outcome {
   }
 };
 
-/// Runs a job. Its outputs replace earlier files only when all are whole, and a job that fails or
-/// is cancelled leaves nothing behind. Throws InputError for a bad file or option, and Cancelled.
+/// Runs a job. Its outputs replace earlier files only when all are complete, and a job that fails
+/// or is cancelled leaves nothing behind. Throws InputError for a bad file or option, and Cancelled
+/// if the job is cancelled.
 Outcome run(const Job& job, const JobHooks& hooks = {});
 
-/// The same, as in run("scan/", {.output = "volume.nii", .hu = 0.02}).
+/// A shorter form, as in run("scan/", {.output = "volume.nii", .hu = 0.02}).
 Outcome run(const ScanInput& scan, const ScanOptions& options = {}, const JobHooks& hooks = {});
 
 /// What can be learnt of a scan without reconstructing it.
@@ -122,8 +128,8 @@ struct ScanSummary {
   std::optional<FdkPlan> plan;  ///< Absent if FDK would refuse the scan, or if it has no images.
 };
 
-/// Goes as far towards FDK as the files allow, as `conebeam info` does. What would stop FDK becomes
-/// a diagnostic.
+/// Prepares FDK as far as the scan's files allow, but does not run it, as `conebeam info` does.
+/// Anything that would stop FDK is returned as a diagnostic.
 ScanSummary info(const ScanInput& scan, const ScanOptions& options = {});
 
 /// What `conebeam info` says of a volume.
@@ -134,8 +140,8 @@ struct VolumeSummary {
   std::vector<std::string> notes;
 };
 
-/// Whether `conebeam info` takes a path for a volume. A scan has a geometry, which comes from the
-/// options, a scanner's files or a scan.toml.
+/// Whether `conebeam info` treats a path as a volume instead of a scan. A path is a scan if it has
+/// a geometry, from the options, a scanner's files or a scan.toml.
 bool names_volume(const std::filesystem::path& path, const ScanOptions& options = {});
 
 VolumeSummary volume_info(const std::filesystem::path& path, const ScanOptions& options = {});

@@ -9,13 +9,17 @@
 
 namespace conebeam {
 
-/// FDK during an acquisition. Views are filtered and summed in the background as they come, so if
-/// the volume fits the device's budget, only the last batch is left when the last view is in.
-/// It keeps a copy of every view until it is finished. Destroying it earlier abandons the work.
-/// Any thread may call it. In a forked child, which lacks its threads, push() and finish() throw.
+/// FDK during an acquisition. Views are filtered and back-projected in the background as they
+/// arrive. If the volume fits the device's budget, only the last batch remains to be done when the
+/// last view arrives.
+///
+/// The object keeps a copy of every view until finish() succeeds, and destroying it earlier
+/// abandons the work. Any thread may call it. In a forked child, which lacks the background
+/// threads, push() and finish() throw.
 class LiveFdk {
  public:
-  /// With no exposure, views are line integrals. `options.progress` is called on another thread.
+  /// Without an `exposure`, the views must be line integrals. `options.progress` is called on a
+  /// background thread.
   LiveFdk(const Geometry& geometry, const Grid& grid, const FdkOptions& options = {},
           std::optional<Exposure> exposure = {});
   LiveFdk(LiveFdk&&) noexcept;
@@ -27,13 +31,13 @@ class LiveFdk {
   void push(std::span<const float> view);
   void push(std::span<const std::uint16_t> view);
 
-  /// Waits for the volume, which only one call gets. Throws InputError if views are missing; they
-  /// can still be pushed. If a CancelScope ends the wait, the work goes on for the next call.
-  /// If the views turn out to leave a doubt, it throws too, and a call with `force` gets the
-  /// volume.
+  /// Waits for the volume and returns it. Only one call gets the volume. Throws InputError if views
+  /// are missing, and they can then still be pushed. It also throws if the views leave the result
+  /// in doubt, and a second call with `force` then returns the volume. If a CancelScope ends the
+  /// wait, the work goes on, and a later call can collect it.
   [[nodiscard]] Volume finish(bool force = false);
 
-  /// Empty until it is finished.
+  /// The report is empty until finish() has returned.
   [[nodiscard]] const Report& report() const;
 
  private:

@@ -10,7 +10,8 @@
 
 #include "conebeam/processor.hpp"
 
-// The shape of one material in a volume: its surface, its pores and the thickness of its walls.
+// Measures the shape of one material in a volume: its surface, its pores and the thickness of its
+// walls.
 
 namespace conebeam {
 
@@ -24,14 +25,16 @@ struct Pore {
   /// The diameter of the sphere that has the same volume, in mm.
   [[nodiscard]] double diameter() const { return std::cbrt(6 * volume / std::numbers::pi); }
 
-  /// That sphere's area over the pore's own (Wadell, J. Geol. 43, 250, 1935). It is 1 for a sphere.
+  /// The surface area of that sphere divided by the pore's own (Wadell, J. Geol. 43, 250, 1935). It
+  /// is 1 for a spherical pore.
   [[nodiscard]] double sphericity() const {
     return std::numbers::pi * diameter() * diameter() / surface;
   }
 };
 
-/// The next piece of a closed mesh. Vertices are numbered through all pieces, and a triangle uses
-/// only those of its own piece and of the one before. Seen from outside, it runs counter-clockwise.
+/// One piece of a closed mesh that is delivered in order. Vertex numbers run on through all pieces,
+/// and a triangle uses only vertices of its own piece and of the piece before. Seen from outside,
+/// each triangle runs counter-clockwise.
 struct MeshPiece {
   std::vector<std::array<float, 3>> vertices;  ///< In world mm.
   std::vector<std::array<std::uint32_t, 3>> triangles;
@@ -42,8 +45,9 @@ struct MorphometryOptions {
   std::optional<double> threshold;
   /// Pores and specks of material that have fewer voxels than this are taken for noise.
   Index smallest = 8;
-  /// Takes the local thickness in mm, which is 0 outside the material.
+  /// Receives the local thickness in mm, which is 0 outside the material.
   std::optional<VolumeTarget> thickness;
+  /// Receives the surface mesh, piece by piece.
   std::function<void(const MeshPiece&)> mesh;
   /// Where temporary files go. Default: the system's temporary folder.
   std::optional<std::filesystem::path> scratch;
@@ -54,8 +58,8 @@ struct Morphometry {
   double threshold = 0;
   /// The histogram's peaks for the background and the material, if they gave the threshold.
   std::optional<Interval> peaks;
-  double volume = 0;        ///< Of the material alone.
-  double surface = 0;       ///< The whole area of the closed mesh, with that of the pores.
+  double volume = 0;        ///< The volume of the material, without its pores.
+  double surface = 0;       ///< The area of the whole closed mesh, pores included.
   double cut = 0;           ///< The part of that area where the volume's faces cut the material.
   std::vector<Pore> pores;  ///< The largest comes first.
   double porosity = 0;      ///< The pores' volume over that of material and pores together.
@@ -64,15 +68,16 @@ struct Morphometry {
   double thickness = 0;
   double thickness_deviation = 0;
   double greatest_thickness = 0;
-  /// The diameter of the circle that has the area within the largest outline of a slice. It is the
-  /// median over the slices that hold material.
+  /// For each slice, take the circle with the same area as the slice's largest outline encloses.
+  /// This is the median diameter of those circles, over the slices that hold material.
   double outer_diameter = 0;
   WorldBox bounds;  ///< The smallest box that holds the surface.
   std::vector<std::string> notes;
 };
 
-/// Measures a volume on the host. What does not fit the processor's budget goes to temporary files.
-/// Without a threshold, a histogram that shows no two materials is a doubt.
+/// Measures a volume, on the host. Data that do not fit the processor's budget go to temporary
+/// files. If no threshold is given and the histogram does not show two materials, the result is in
+/// doubt.
 Morphometry measure(const VolumeSource& volume, const MorphometryOptions& options = {},
                     const Processor& processor = Processor());
 

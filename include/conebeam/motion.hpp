@@ -6,18 +6,18 @@
 #include "conebeam/alignment.hpp"
 #include "conebeam/pose.hpp"
 
-// Objects that move during a scan. docs/motion.md has the method and its limits.
+// Finds the motion of a rigid object during a scan. docs/motion.md has the method and its limits.
 
 namespace conebeam {
 
 struct FoundMotion {
-  /// One for each view, for with_poses(). The first is at rest. It is empty if the object shows no
-  /// movement, or if there is an obstacle.
+  /// The object's pose in each view, for with_poses(). The first pose is the rest position. The
+  /// list is empty if the object shows no movement, or if `obstacle` is set.
   std::vector<Pose> poses;
   /// The squared difference between the edges of the views and of their reprojection, as a fraction
   /// of what it is for an object at rest.
   double misfit = 1;
-  std::string obstacle;  ///< Why nothing could be measured. It is empty if something was.
+  std::string obstacle;  ///< Why the motion could not be measured, or empty if it was.
 };
 
 /// Finds the poses of a rigid object with which the views best match the projections of their own

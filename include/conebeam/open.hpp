@@ -16,7 +16,7 @@
 
 namespace conebeam {
 
-/// Options that make the same scan again, with what was found in place of "auto".
+/// The options that reproduce a scan, with the values that were found in place of "auto".
 struct Settings {
   /// The folder, pattern or file that the scan is read from. Absent for a scan in memory.
   std::optional<std::filesystem::path> scan;
@@ -34,49 +34,56 @@ struct Settings {
 
 /// What a scan's files and options say. Without images, some of it may be unknown.
 struct ScanInfo {
-  std::string format;                   ///< Of the images or, without them, the parameter file.
-  std::optional<PixelType> pixel_type;  ///< Absent if the images are.
+  std::string format;  ///< The format of the images or, without images, of the parameter file.
+  std::optional<PixelType> pixel_type;  ///< Absent if there are no images.
   std::optional<Index> views;
-  std::optional<Detector> detector;  ///< After any turn.
+  std::optional<Detector> detector;  ///< The size of a view, after any `rotate`.
   std::optional<std::array<double, 2>> pixel;
   std::optional<double> source_axis;  ///< As in Orbit. Absent for a parallel beam.
   std::optional<double> source_detector;
   std::optional<double> arc;
-  std::optional<Geometry> geometry;         ///< From open(), after any quick look.
-  std::optional<AxisPosition> stored_axis;  ///< Before the quick look, if there is one.
-  std::optional<bool> reversed;  ///< Whether the angles were negated, if a direction was settled.
+  /// From open(), this is the geometry after any `crop`, `bin` or `every`.
+  std::optional<Geometry> geometry;
+  /// The axis in stored pixels, if `crop`, `bin` or `every` was applied.
+  std::optional<AxisPosition> stored_axis;
+  /// Whether the angles were negated. It is absent unless a direction was given or sought.
+  std::optional<bool> reversed;
 
-  ScanOptions options;  ///< Those given, over those of the scan.toml.
-  Settings settings;    ///< What opens it again with no search. Only open() completes them.
+  ScanOptions options;  ///< The given options, merged over those of the scan.toml.
+  /// The settings that open the scan again with no search. Only open() completes them.
+  Settings settings;
   std::vector<std::filesystem::path> files;  ///< Every input: images, flats, darks and parameters.
   std::vector<std::string> notes;
   std::vector<Diagnostic> warnings;
 
-  std::string scanner;                 ///< The scanner's own format, if the scan is in one.
-  std::vector<std::string> doubts;     ///< What is unproven about the reader of that format.
-  bool axis_unstated = false;          ///< Neither that format nor an option places the axis.
-  std::optional<std::string> refusal;  ///< Why open() throws for a scan that describe() takes.
+  std::string scanner;              ///< The scanner's own format, if the scan is in one.
+  std::vector<std::string> doubts;  ///< What has not been verified about the reader of that format.
+  /// Neither the scanner's files nor an option gives the position of the axis.
+  bool axis_unstated = false;
+  /// Why open() would throw for this scan, although describe() accepts it.
+  std::optional<std::string> refusal;
 };
 
 struct OpenedScan : Scan {
   ScanInfo info;
 };
 
-/// Opens a folder, a pattern, a stack, a scan.toml or a scanner's own files. The options override
-/// those of a scan.toml beside the images, and those the scanner's. Flats and darks are read now,
-/// and views when they are needed.
+/// Opens a folder, a pattern, a stack, a scan.toml or a scanner's own files. `options` override a
+/// scan.toml beside the images, which in turn overrides the scanner's files. Flats and darks are
+/// read now, and views when they are needed.
 OpenedScan open(const std::filesystem::path& path, const ScanOptions& options = {});
 
-/// What open() would find, short of flats and darks. It also takes a scan.toml or a geometry file
-/// whose images are absent, and gives a warning.
+/// Returns what open() would find, but does not read the flats and darks. It also accepts a
+/// scan.toml or a geometry file whose images are absent, and then adds a warning.
 ScanInfo describe(const std::filesystem::path& path, const ScanOptions& options = {});
 
-/// As open_images(), but a scanner's own file, such as a .txrm or .h5, gives its views as stored.
+/// Works like open_images(), but also accepts a scanner's own file, such as a .txrm or .h5, and
+/// returns its views as they are stored.
 std::shared_ptr<const ImageStack> open_stored_images(const std::filesystem::path& path,
                                                      const ImageOptions& options = {});
 
-/// The geometry of a scan that has no images yet, so the options must give its `detector` and,
-/// unless a file lists them, its `views`.
+/// Returns the geometry of a scan that has no images yet. The options must therefore give
+/// `detector` and, unless a file lists the views, `views`.
 Geometry make_geometry(const ScanOptions& options);
 
 /// Reconstructs into memory, with the grid, corrections and filter of the scan's options. The

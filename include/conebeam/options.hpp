@@ -22,7 +22,7 @@ namespace conebeam {
 enum class GeometryFormat {
   rtk,       ///< RTK's XML.
   matrices,  ///< 3 × 4 matrices from mm to pixels.
-  astra,     ///< Whichever of the next two the numbers show.
+  astra,     ///< astra_cone or astra_parallel, whichever the numbers suggest.
   astra_cone,
   astra_parallel,
 };
@@ -33,7 +33,7 @@ enum class PixelMeaning { intensities, line_integrals };
 /// Head or feet first, and supine or prone.
 enum class PatientPosition { hfs, hfp, ffs, ffp };
 
-/// Whether a scan turns as its angles say, the other way, or whichever way its views show.
+/// The direction of rotation: as the angles say, the opposite, or as found from the views.
 enum class RotationSense { given, reversed, automatic };
 
 /// How the object moved during a scan.
@@ -50,7 +50,7 @@ std::string to_string(Method method);
 std::string to_string(Start start);
 std::string to_string(PatientPosition position);
 
-/// An amount of memory, which text gives as in "512M" or "1.5GiB".
+/// An amount of memory. As text, it is written as in "512M" or "1.5GiB".
 struct Bytes {
   Index count = 0;
 };
@@ -83,13 +83,14 @@ bool is_auto(const std::optional<Choice>& option) {
   return option && !option->value;
 }
 
-/// The number of an option that is neither absent nor "auto".
+/// Returns an option's number, or nothing if the option is absent or "auto".
 inline std::optional<double> number_of(const std::optional<NumberChoice>& option) {
   return option ? option->value : std::nullopt;
 }
 
-/// All that the command line or a scan.toml can say about a scan and its reconstruction. Each field
-/// is the option of the same name in `conebeam iterate --help`.
+/// Everything that the command line or a scan.toml can say about a scan and its reconstruction.
+/// Each field is the option of the same name in `conebeam iterate --help`, with _ in place of -. An
+/// empty field means that the option was not given.
 struct ScanOptions {
   std::optional<bool> automatic;  ///< The option `auto`.
 
@@ -167,7 +168,8 @@ struct ScanOptions {
   std::optional<double> strength;
   std::optional<double> photons;
 
-  // Only run() acts on these. It leaves `quiet` and `verbose` to its caller, which prints.
+  // Only run() acts on the options for the output. It leaves `quiet` and `verbose` to its caller,
+  // since the library does not print.
   std::optional<std::filesystem::path> output;
   std::optional<PixelType> dtype;
   std::optional<RangeChoice> range;
@@ -206,14 +208,17 @@ struct ScanOptions {
   std::optional<double> tube_current;
   std::optional<double> exposure_time;
 
-  /// This is no option. choose_corrections() leaves its findings here, for fdk_options().
+  /// This field is not an option. choose_corrections() stores its estimates here, and fdk_options()
+  /// passes them on.
   Estimates estimates{};
 
-  /// Sets an option from its text, as in set("center", "-3,0,2"). Throws InputError, naming it.
+  /// Sets an option from its text, as in set("center", "-3,0,2"). For a bad name or value, throws
+  /// an InputError that names the option.
   void set(std::string_view name, std::string_view text);
 
   [[nodiscard]] std::optional<RawLayout> raw_layout() const;
-  /// Reads the header of the volume that `like` names.
+  /// This and the next functions extract the options for one part of the library. grid_options()
+  /// reads the header of the volume that `like` names.
   [[nodiscard]] GridOptions grid_options() const;
   [[nodiscard]] FdkOptions fdk_options() const;
   [[nodiscard]] SolverOptions solver_options() const;
@@ -238,18 +243,19 @@ std::vector<OptionInfo> list_options();
 /// The two kinds of reconstruction, which the commands `fdk` and `iterate` run.
 enum class Algorithm { fdk, iterative };
 
-/// The options of a job: those that are `given` for it, over those that are `stored` with its scan.
-/// A stored option that cannot apply is left out, so that one scan.toml serves every job. A given
-/// one stays, for the job to refuse.
+/// Returns the options of a job: those `given` for it, merged over those `stored` with its scan. A
+/// stored option that does not apply is left out, so that one scan.toml serves every job. A given
+/// option that does not apply is kept, so that the job can refuse it.
 ScanOptions merge_options(ScanOptions stored, const ScanOptions& given, Algorithm algorithm);
 
-/// Stored options that set up a solver, but name neither a method nor one of MBIR's own options,
-/// stand for SIRT. If merge_options() chooses SIRT for that reason, this is the note that says so.
+/// Stored options imply SIRT if they set up a solver but name neither a method nor one of MBIR's
+/// own options. If merge_options() chooses SIRT for that reason, this function returns a note that
+/// tells the user so.
 std::optional<std::string> note_on_implied_sirt(const ScanOptions& stored,
                                                 const ScanOptions& given);
 
-/// The text of a scan.toml that holds these options. Paths are written as they are, and one that
-/// is not UTF-8 throws InputError.
+/// Returns the text of a scan.toml that holds these options. Paths are written unchanged. Throws
+/// InputError if a path is not UTF-8.
 std::string to_toml(const ScanOptions& options);
 
 }  // namespace conebeam

@@ -8,19 +8,22 @@
 
 namespace conebeam {
 
-/// A file, such as a report, that appears under its name only when it is whole, as volumes do.
+/// A file, such as a report, that appears under its name only when it is complete, as a volume
+/// does.
 class OutputFile {
  public:
-  /// Throws InputError if the file could not be written, so that this is known before the work.
+  /// Throws InputError if the file cannot be written, so that a job learns of that before it
+  /// starts.
   explicit OutputFile(const std::filesystem::path& path);
   ~OutputFile();
 
-  /// Adds bytes as they are, ahead of the text that commit() adds.
+  /// Appends raw bytes. They come before the text that commit() adds.
   void append(std::span<const std::byte> bytes);
 
-  /// Writes text that commit() replaces, so that a full disk shows early.
+  /// Writes provisional text, which commit() replaces, so that a full disk is noticed early.
   void draft(const std::string& text);
 
+  /// Appends `text`, and puts the file in place under its name.
   void commit(const std::string& text = {});
 
  private:

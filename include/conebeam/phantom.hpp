@@ -14,7 +14,7 @@ struct Ellipsoid {
   Vec3 center;
   Vec3 radii;
   double attenuation = 0;  ///< In 1/mm, added to that of any ellipsoid it overlaps.
-  double angle = 0;        ///< A turn about z, in degrees, from +x towards +y.
+  double angle = 0;        ///< The rotation about z, in degrees, from +x towards +y.
 };
 
 constexpr Ellipsoid ball(Vec3 center, double radius, double attenuation) {
@@ -28,7 +28,7 @@ struct Phantom {
   /// The 3D Shepp-Logan head, within `radius` mm of the origin. Its brain is about 0.02 /mm.
   static Phantom shepp_logan(double radius);
 
-  /// A body of 0.02 /mm with marks that no mirror or turn maps onto each other.
+  /// A body of 0.02 /mm with marks that have no symmetry, so any mirroring or rotation shows.
   static Phantom asymmetric(double radius);
 
   [[nodiscard]] double attenuation_at(Vec3 point) const;
@@ -39,11 +39,12 @@ struct Phantom {
 
 /// Photon noise. A pixel's noise depends only on the seed and on its view, row and column.
 struct Noise {
-  double photons = 0;  ///< Per pixel, in the open beam. 0 gives no noise.
+  double photons = 0;  ///< The photons per pixel in the open beam. 0 gives no noise.
   std::uint64_t seed = 0;
 };
 
-/// A scan of float32 line integrals through pixel centres, computed as they are read.
+/// Returns a scan of float32 line integrals through the pixel centres. They are computed as they
+/// are read.
 Scan simulate(const Phantom& phantom, const Geometry& geometry, Noise noise = {});
 
 }  // namespace conebeam

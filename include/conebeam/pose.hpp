@@ -6,15 +6,15 @@
 
 namespace conebeam {
 
-/// Where a rigid object stands in one view. Its point p is then at R p + shift, where R turns about
-/// the world's x, then y and then z axis, each by the right-hand rule.
+/// The pose of a rigid object in one view. The object's point p is then at R p + shift, where R
+/// rotates about the world's x, then y and then z axis, each by the right-hand rule.
 struct Pose {
   Vec3 shift;  ///< In mm.
-  Vec3 turn;   ///< In degrees.
+  Vec3 turn;   ///< The angles of R about x, y and z, in degrees.
 };
 
-/// The geometry of a scan as an object in those poses sees it, so that its volume shows the object
-/// at rest. Throws InputError unless there is a pose for each view.
+/// Returns the geometry as an object in these poses sees it, so that a reconstruction shows the
+/// object at rest. Throws InputError unless there is a pose for each view.
 Geometry with_poses(const Geometry& geometry, std::span<const Pose> poses);
 
 }  // namespace conebeam

@@ -14,14 +14,16 @@
 #include "conebeam/images.hpp"
 #include "conebeam/volume.hpp"
 
-// What smoothing, statistics, vesselness and registration read, write and run on.
+// The inputs, the outputs and the devices of the operations on volumes, such as smoothing,
+// statistics, vesselness and registration.
 
 namespace conebeam {
 
 template <class T>
 concept WholeVoxel = std::integral<T> && sizeof(T) <= 2;
 
-/// A [z][y][x] volume to be read. It refers to arrays, which must outlive it.
+/// A [z][y][x] volume that an operation reads. It does not copy an array, so the array must outlive
+/// it.
 class VolumeSource {
  public:
   VolumeSource(const ArrayRef<const float>& voxels, const Grid& grid);
@@ -38,16 +40,16 @@ class VolumeSource {
 
   [[nodiscard]] const Grid& grid() const { return grid_; }
 
-  /// Its voxels, if they are floats in memory.
+  /// The voxels, if they are an array of floats.
   [[nodiscard]] const std::optional<ArrayRef<const float>>& array() const { return array_; }
 
-  /// Not for an array on a card. Thread-safe.
+  /// Reads slice z. This is thread-safe, but cannot be used for an array on a GPU.
   void read(Index z, std::span<float> slice) const { read_(z, slice); }
 
-  /// What messages call it.
+  /// The name of the volume in messages.
   std::string name = "the volume";
 
-  /// The memory that one call of read() takes for itself.
+  /// The temporary memory that one call of read() needs, in bytes.
   Index working_bytes = 0;
 
  private:
@@ -59,14 +61,14 @@ class VolumeSource {
   Reader read_;
 };
 
-/// The nearest value of an integer type, with halves to even.
+/// Rounds to the nearest value that an integer type can hold, with halves to even.
 template <std::integral T>
 T rounded_to(float value) {
   using Limits = std::numeric_limits<T>;
   return T(std::fmin(std::fmax(std::rint(value), float(Limits::min())), float(Limits::max())));
 }
 
-/// Where a volume goes: an array or a sink, which must outlive it.
+/// The array or sink that an operation writes to, which must outlive this object.
 class VolumeTarget {
  public:
   VolumeTarget(const ArrayRef<float>& voxels);
@@ -74,7 +76,7 @@ class VolumeTarget {
   VolumeTarget(VolumeSink& sink)
       : write_([&sink](Index z, std::span<const float> slice) { sink.write(z, slice); }) {}
 
-  /// Values are rounded, once.
+  /// Each result is rounded to the integer type as it is stored, and not before.
   template <WholeVoxel T>
   VolumeTarget(std::span<T> voxels)
       : size_(voxels.size()), write_([voxels](Index z, std::span<const float> slice) {
@@ -85,10 +87,10 @@ class VolumeTarget {
 
   [[nodiscard]] const std::optional<ArrayRef<float>>& array() const { return array_; }
 
-  /// Absent for a sink.
+  /// The number of voxels in the array. It is absent for a sink.
   [[nodiscard]] std::optional<std::size_t> size() const { return size_; }
 
-  /// Not for an array on a card.
+  /// Writes slice z. This cannot be used for an array on a GPU.
   void write(Index z, std::span<const float> slice) const { write_(z, slice); }
 
  private:
@@ -98,22 +100,26 @@ class VolumeTarget {
 };
 
 struct ProcessorOptions {
-  /// "auto" takes the card that an array is on. For other volumes it takes the best device or,
-  /// where copying to a card would take longer than the work (means, Gaussians, statistics), the
-  /// CPU.
+  /// For an array on a GPU, "auto" uses that GPU. For other volumes it uses the best device, except
+  /// that means, Gaussians and statistics run on the CPU, since copying to a GPU would take longer
+  /// than the work.
   std::string device = "auto";
   int threads = 0;   ///< 0 uses every core.
   Index memory = 0;  ///< Budgets in bytes, as in FdkOptions.
   Index device_memory = 0;
   Progress progress;
-  std::function<void(const Diagnostic&)> warn;  ///< Takes each one, such as of a change of device.
+  /// Receives each warning, such as one about a change of device.
+  std::function<void(const Diagnostic&)> warn;
   bool force = false;  ///< Goes ahead in spite of doubts, such as a warp that misses its volume.
-  /// The host bytes that the caller's other steps need, so that a refusal asks for enough for all.
+  /// The bytes of host memory that the caller's other steps need. If the budget is too small, the
+  /// error then asks for enough for every step.
   Index least_memory = 0;
 };
 
-/// Keeps its devices open, and their scratch memory, so that a call on a card takes no more than
-/// its kernels do. Every operation is complete when it returns. Copies and threads may share one.
+/// Runs operations on volumes. A processor keeps its devices and their scratch memory open between
+/// calls, so that a call on a GPU takes no longer than its kernels. Every operation is complete
+/// when it returns. Copies of a processor share its devices, and several threads may use it at
+/// once.
 class Processor {
  public:
   explicit Processor(ProcessorOptions options = {});

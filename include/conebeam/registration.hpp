@@ -13,21 +13,22 @@
 
 namespace conebeam {
 
-/// p ↦ (rows[0](p), rows[1](p), rows[2](p))
+/// The affine map p ↦ (rows[0](p), rows[1](p), rows[2](p)).
 struct Affine {
   std::array<LinearForm, 3> rows{{{{1, 0, 0}}, {{0, 1, 0}}, {{0, 0, 1}}}};
 
   constexpr Vec3 operator()(Vec3 p) const { return {rows[0](p), rows[1](p), rows[2](p)}; }
 };
 
-/// Takes a point p of the fixed volume to affine(p + u(p)) in the moving one, as in ITK.
+/// Maps a point p of the fixed volume to affine(p + u(p)) in the moving volume, as in ITK.
 struct Transform {
   Affine affine;
-  /// The control points of u, a cubic B-spline. It is 0 where it lacks any of the 4³ that it needs.
+  /// The grid of the control points of u, which is a cubic B-spline. u is 0 wherever any of the 4³
+  /// control points that it needs lies outside this grid.
   Grid lattice;
   std::vector<float> coefficients;  ///< [component][z][y][x], in mm. Empty if there is no u.
-  std::optional<Grid> fixed;        ///< The grid that it was found on.
-  std::optional<Grid> moving;       ///< The grid of the other volume.
+  std::optional<Grid> fixed;        ///< The grid of the fixed volume.
+  std::optional<Grid> moving;       ///< The grid of the moving volume.
   /// The frames of reference of the two volumes, if they were DICOM series.
   PatientFrame fixed_frame{};
   PatientFrame moving_frame{};
@@ -45,66 +46,74 @@ struct RigidMotion {
 /// Returns nothing if the transform stretches, mirrors or bends.
 std::optional<RigidMotion> rigid_motion(const Transform& transform);
 
-/// Each starts from the one before.
+/// The models of the transform. The search for each starts from the result of the one before.
 enum class Model { rigid, affine, bspline };
 
 struct RegistrationOptions {
-  Model model = Model::bspline;  ///< The last.
-  /// Of the finest control points, in mm. Default: a 48th of the fixed volume's longest side, or
-  /// three voxels if that is more.
+  Model model = Model::bspline;  ///< The last model to be fitted.
+  /// The spacing of the finest control points, in mm. Default: a 48th of the fixed volume's longest
+  /// side, or three voxels if that is more.
   std::optional<double> spacing;
-  double bending = 1;  ///< A factor on the penalties, which suit any size of volume.
-  /// Start with the volumes' middles together, and so take volumes that lie apart.
+  /// A factor on the penalties for deformation. The default suits volumes of any size.
+  double bending = 1;
+  /// Starts with the centres of the volumes together, which lets volumes that lie far apart be
+  /// registered.
   bool align_centers = false;
-  /// Only points where these are not 0 count. They may be on any grids.
+  /// Only points where the masks are not 0 are compared. The masks may be on any grids.
   std::optional<VolumeSource> fixed_mask;
   std::optional<VolumeSource> moving_mask;
-  /// Where the search starts. If it has a B-spline, its affine map is kept and that is refined.
+  /// The transform that the search starts from. If it has a B-spline, its affine map is kept and
+  /// the B-spline is refined.
   std::optional<Transform> start;
 };
 
 /// How the likeness of two volumes is measured.
 enum class Similarity { mutual_information, local_correlation };
 
-/// One step from coarse to fine.
+/// One level of the search, which runs from coarse to fine.
 struct Level {
   Model model = Model::rigid;
   Index samples = 0;
   Index evaluations = 0;
-  double information = 0;  ///< The mutual information that it ended with, in nats.
-  Similarity similarity = Similarity::mutual_information;  ///< What it maximised.
+  double information = 0;  ///< The mutual information at the end of the level, in nats.
+  Similarity similarity = Similarity::mutual_information;  ///< The measure that was maximised.
 };
 
 struct Registration {
   Transform transform;
-  double least_jacobian = 0;  ///< Over the fixed grid. At 0 or below, the transform folds.
+  /// The least Jacobian determinant over the fixed grid. At 0 or below, the transform folds.
+  double least_jacobian = 0;
   std::string device;
   std::vector<Level> levels;
   std::vector<Diagnostic> warnings;
   std::vector<std::string> notes;  ///< Which scanned fields were found, and which measure was used.
 };
 
-/// Maximises the local correlation of volumes whose contrasts are alike, and otherwise their mutual
-/// information, with both in the device's memory. The fill around a scanned field is left out.
-/// Throws InputError if they do not overlap, or one is constant or is not finite within its field.
+/// Finds the transform from the fixed volume to the moving one. It maximises their local
+/// correlation if their contrasts are alike, and otherwise their mutual information. Both volumes
+/// are held in the device's memory. The fill value around a scanner's field of view is ignored.
+/// Throws InputError if the volumes do not overlap, or if one is constant or is not finite within
+/// its field of view.
 Registration register_volumes(const VolumeSource& fixed, const VolumeSource& moving,
                               const RegistrationOptions& options = {},
                               const Processor& processor = Processor());
 
 struct WarpOptions {
-  bool labels = false;  ///< Take the nearest voxel, in place of interpolating linearly.
-  float outside = 0;    ///< For points beyond the input, and for a fill of NaN around its field.
-  /// Take a volume that lies as the fixed one did to the moving one. A transform that folds is a
-  /// doubt, since it has no inverse.
+  bool labels = false;  ///< Takes the nearest voxel, instead of interpolating linearly.
+  /// The value for points beyond the input, and for any NaN that fills the input around its field
+  /// of view.
+  float outside = 0;
+  /// Applies the inverse transform, to map a volume from the fixed space into the moving one. A
+  /// transform that folds has no inverse, so the result is then in doubt.
   bool inverse = false;
 };
 
-/// Gives each voxel of a grid the moving volume's value at its transformed place.
+/// Gives each voxel of `grid` the moving volume's value at the voxel's transformed position.
 void warp(const VolumeSource& moving, const Transform& transform, const Grid& grid,
           const VolumeTarget& out, const WarpOptions& options = {},
           const Processor& processor = Processor());
 
-/// [component][z][y][x]: the vector in mm from each voxel to its transformed place.
+/// Returns the vector in mm from each voxel to its transformed position, as [component][z][y][x].
 std::vector<float> displacement_field(const Transform& transform, const Grid& grid,
                                       const Processor& processor = Processor());
 
@@ -113,8 +122,8 @@ std::vector<float> displacement_field(const Transform& transform, const Grid& gr
 void jacobian_determinant(const Transform& transform, const Grid& grid, const VolumeTarget& out,
                           const Processor& processor = Processor());
 
-/// Takes points of the moving volume to the fixed one. A transform that folds is a doubt. Throws
-/// InputError if there is a point to which the transform takes none.
+/// Maps points of the moving volume to the fixed one. If the transform folds, the result is in
+/// doubt. Throws InputError if no point of the fixed volume maps to one of the points.
 std::vector<Vec3> inverse_points(const Transform& transform, std::span<const Vec3> points,
                                  const Processor& processor = Processor());
 

@@ -12,11 +12,12 @@ namespace conebeam {
 struct StageReport {
   std::string name;   ///< "read", "upload", "filter", "backproject", "download" or "write".
   double busy_s = 0;  ///< The time during which it was at work.
-  Index bytes = 0;    ///< What it moved.
+  Index bytes = 0;    ///< The bytes that the stage moved.
 };
 
-/// A piece of the wall clock: what a stage added that others did not hide, or "buffers" for the
-/// time spent making and freeing them, when no stage was at work.
+/// A share of the wall clock. For a stage, it is the time that the stage added because no other
+/// stage overlapped it. The part "buffers" is the time spent allocating and freeing buffers while
+/// no stage was at work.
 struct TimePart {
   std::string name;
   double seconds = 0;
@@ -31,7 +32,7 @@ struct Activity {
   Index bytes = 0;
 };
 
-/// The share of one device.
+/// The work that one device did.
 struct DeviceReport {
   std::string name;
   std::string kernel;  ///< The back-projectors that it used, joined by "+".
@@ -44,12 +45,13 @@ struct Report {
   double backproject_s = 0;  ///< The time during which a back-projection kernel ran.
   double gups = 0;           ///< Voxels × views / backproject_s / 10⁹.
   Index bad_pixels = 0;      ///< Dead, zero or non-finite samples, filled in from their row.
-  std::vector<DeviceReport> devices;  ///< Those that did work.
+  std::vector<DeviceReport> devices;  ///< The devices that did some of the work.
   std::vector<StageReport> stages;
   std::vector<TimePart> parts;       ///< They sum to wall_s.
-  std::string bottleneck;            ///< A sentence.
+  std::string bottleneck;            ///< A sentence that names the bottleneck.
   std::vector<Activity> activities;  ///< In order of their beginnings.
-  std::vector<Diagnostic> warnings;  ///< The plan's, and then those that the pixels gave.
+  /// The plan's warnings, followed by those that were found in the pixels.
+  std::vector<Diagnostic> warnings;
 };
 
 }  // namespace conebeam

@@ -9,10 +9,10 @@ struct ResampleOptions {
   float outside = 0;    ///< The value of voxels that lie beyond the input.
 };
 
-/// Puts a volume onto another grid of the same world, slab by slab and on the host. Finer voxels
-/// are interpolated linearly, and coarser ones are the mean of the voxels that they cover. A voxel
-/// that coincides with one of the input keeps its value exactly. Grids that do not overlap are a
-/// doubt.
+/// Resamples a volume onto another grid in the same world coordinates, slab by slab and on the
+/// host. Finer voxels are interpolated linearly, and coarser ones are the mean of the voxels that
+/// they cover. A voxel that coincides with one of the input keeps its value exactly. If the grids
+/// do not overlap, the result is in doubt.
 void resample(const VolumeSource& volume, const Grid& grid, const VolumeTarget& out,
               const ResampleOptions& options = {}, const Processor& processor = Processor());
 

@@ -23,10 +23,11 @@ struct SourceLayout {
   Index views = 0;
   SampleType sample = SampleType::float32;
   bool reads_bands = true;  ///< Reading some rows costs less than reading the whole view.
-  Index working_bytes = 0;  ///< The memory that one call of read() takes for itself.
+  Index working_bytes = 0;  ///< The temporary memory that one call of read() needs.
   bool live = false;        ///< Views arrive in order over time, and read() waits for them.
-  Index held_bytes = 0;     ///< The memory that it keeps between reads, such as for flats.
-  Index opening_bytes = 0;  ///< What opening the scan took, if that was under a job's budget.
+  Index held_bytes = 0;     ///< The memory that the source keeps between reads, as for flats.
+  /// The memory that opening the scan needed, if a job's budget applied to it.
+  Index opening_bytes = 0;
 };
 
 /// Where views come from: files, an array, a simulation.
@@ -36,9 +37,9 @@ class ProjectionSource {
 
   [[nodiscard]] virtual SourceLayout layout() const = 0;
 
-  /// Writes some rows of one view to `out`, which holds exactly those and is aligned for the
-  /// sample type. It is called from many threads at once, in any order, and may be called again
-  /// for the same view.
+  /// Writes some rows of one view to `out`, which has exactly their size and is aligned for the
+  /// sample type. This function is called from many threads at once, in any order, and may be
+  /// called more than once for the same view.
   virtual void read(Index view, Range rows, std::span<std::byte> out) const = 0;
 };
 
@@ -48,8 +49,8 @@ std::shared_ptr<const ProjectionSource> array_source(std::span<const float> pixe
 std::shared_ptr<const ProjectionSource> array_source(std::span<const std::uint16_t> pixels,
                                                      Detector detector);
 
-/// The same, for an array that may be on a card. It then waits for the array's stream, and FDK on
-/// that card, which "auto" picks, uses the array in place.
+/// Like array_source(), but the array may be on a GPU. In that case the function waits for the
+/// array's stream. The device "auto" then chooses that GPU, where FDK uses the array in place.
 std::shared_ptr<const ProjectionSource> source_over(const ArrayRef<const float>& pixels,
                                                     Detector detector);
 
@@ -57,7 +58,8 @@ std::shared_ptr<const ProjectionSource> source_over(const ArrayRef<const float>&
 std::shared_ptr<const ProjectionSource> turned_source(
     std::shared_ptr<const ProjectionSource> source, int quarter_turns);
 
-/// One image turned in the same way. A single value, as Exposure allows, stays as it is.
+/// Returns one image, turned as by turned_source(). A single value, which Exposure allows in place
+/// of an image, is returned unchanged.
 std::vector<float> turned_image(std::span<const float> image, Detector size, int quarter_turns);
 
 /// Turns an intensity I into the line integral −ln((I − dark) / (flat − dark)).
@@ -70,7 +72,7 @@ struct Exposure {
   std::vector<float> view_scale{};
 };
 
-/// The lengths of a geometry that nothing stated, and that were made up so that its rays can be
+/// Which lengths of a geometry were not stated anywhere, and were assumed so that its rays can be
 /// traced. Reconstruction does not need their true values, but phase retrieval does.
 enum class AssumedLengths {
   none,
@@ -79,7 +81,7 @@ enum class AssumedLengths {
   all,                ///< The scanner's file has placeholders for both of its distances.
 };
 
-/// Everything that was measured.
+/// A scan: its geometry, its views, and what turns their values into line integrals.
 struct Scan {
   Geometry geometry;
   std::shared_ptr<const ProjectionSource> projections;

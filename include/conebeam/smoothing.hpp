@@ -7,33 +7,34 @@
 
 namespace conebeam {
 
-/// Exactly one of these is given. Beyond its edges a volume is its own mirror image, as in SciPy's
-/// mode "reflect".
+/// A smoothing filter. Exactly one of the fields must be set. Beyond its edges, the volume is
+/// mirrored, as in SciPy's mode "reflect".
 struct Smoothing {
-  std::optional<Size3> mean;     ///< The window, in odd numbers of voxels.
+  std::optional<Size3> mean;     ///< The size of the window in voxels, which must be odd.
   std::optional<Index> median;   ///< The window's side: 3 or 5 voxels.
   std::optional<Vec3> gaussian;  ///< σ in mm along the grid's axes. It is cut at 4σ.
 };
 
-/// Works slab by slab. Throws InputError if a voxel is not finite. The two must not overlap.
+/// Smooths a volume, slab by slab. `in` and `out` must not overlap. Throws InputError if a voxel is
+/// not finite.
 void smooth(const VolumeSource& in, const VolumeTarget& out, const Smoothing& how,
             const Processor& processor = Processor());
 
 Volume smooth(const Volume& volume, const Smoothing& how, const Processor& processor = Processor());
 
-/// Smooths slices on the CPU, on their way to another sink. It keeps each until its neighbours have
-/// come, which for slices that come roughly in order takes little memory.
+/// Smooths slices on the CPU, on their way to another sink. It keeps each slice until its
+/// neighbours have arrived, which takes little memory if the slices come roughly in order.
 class SmoothingSink final : public VolumeSink {
  public:
-  /// `next` gets the `wanted` slices, or else all.
+  /// `next` receives the `wanted` slices, or all slices by default.
   SmoothingSink(VolumeSink& next, const Grid& grid, const Smoothing& how,
                 std::optional<Range> wanted = {});
   ~SmoothingSink() override;
 
-  /// The slices that it must be given.
+  /// Returns the slices that the sink must be given in order to produce the `wanted` ones.
   [[nodiscard]] static Range needs(const Grid& grid, const Smoothing& how, Range wanted);
 
-  /// About the most that it holds, for slices in order.
+  /// Returns roughly the most memory that the sink holds, if the slices come in order.
   [[nodiscard]] static Index bytes(const Grid& grid, const Smoothing& how);
 
   void write(Index z, std::span<const float> slice) override;

@@ -8,28 +8,31 @@
 #include "conebeam/processor.hpp"
 #include "conebeam/tools.hpp"
 
-// Joining the volumes of scans that overlap along z. docs/volumes.md describes the method.
+// Joins the volumes of scans that overlap along z. docs/volumes.md describes the method.
 
 namespace conebeam {
 
 /// What was done to one volume to make it fit the first.
 struct Placement {
-  Vec3 shift;       ///< Of its middle, in mm from where its grid puts it.
-  double turn = 0;  ///< About its middle, in degrees from the first volume's x towards its y.
+  Vec3 shift;  ///< The shift of the volume's centre from where its grid puts it, in mm.
+  /// The rotation about the volume's centre, in degrees from the first volume's x towards its y.
+  double turn = 0;
   /// Each of its values v has become gain × v + offset.
   double gain = 1;
   double offset = 0;
-  /// False if the overlap does not show its position along z, so that its grid's was kept.
+  /// False if the overlap does not reveal the volume's position along z. The position from its grid
+  /// is then kept.
   bool z_measured = true;
 };
 
-/// Volumes that have been fitted to one another. It refers to their arrays, which must be on the
-/// host and outlive it. The work is done on the CPU, a few slices at a time.
+/// Fits volumes to one another, and joins them. The volumes' arrays are not copied, so they must
+/// outlive the stitcher, and they must be on the host. The work is done on the CPU, a few slices at
+/// a time.
 class Stitcher {
  public:
-  /// Finds the positions and gains of two or more volumes, in any order. Their grids give the first
-  /// guesses. Throws InputError if they do not overlap or, unless the processor is forced, if an
-  /// overlap does not show how they fit.
+  /// Finds the positions and gains of two or more volumes, given in any order. Their grids are the
+  /// first guesses. Throws InputError if the volumes do not overlap. Unless ProcessorOptions::force
+  /// is set, it also throws if an overlap does not reveal how they fit.
   explicit Stitcher(std::vector<VolumeSource> volumes, const Processor& processor = Processor());
 
   /// The first volume's grid, extended along z to hold them all.
@@ -44,7 +47,7 @@ class Stitcher {
   /// Bounds on the values of the joined volume.
   [[nodiscard]] Interval range() const;
 
-  /// Writes the joined volume. Voxels that lie in no volume's field are air.
+  /// Writes the joined volume. Voxels outside the field of view of every volume are set to air.
   void write(const VolumeTarget& out) const;
 
  private:
@@ -55,7 +58,7 @@ class Stitcher {
 /// Joins volumes into one in memory.
 Volume stitch(std::vector<VolumeSource> volumes, const Processor& processor = Processor());
 
-/// All that `conebeam stitch` is told, as in tools.hpp.
+/// The arguments of `conebeam stitch`, in the style of the jobs in tools.hpp.
 struct StitchJob {
   std::vector<std::string> inputs;
   std::string output;

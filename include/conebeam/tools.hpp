@@ -14,9 +14,10 @@
 #include "conebeam/statistics.hpp"
 #include "conebeam/vessels.hpp"
 
-// The jobs of the other commands, from files to files. Each field is the argument of the same name,
-// and `options` holds those that the command shares with `fdk`, such as the device and the budgets.
-// Outputs are guarded and committed as those of a reconstruction are.
+// The jobs of the commands other than `fdk` and `iterate`, which read and write files. Each field
+// is the command's argument of the same name. `options` holds the options that the command shares
+// with `fdk`, such as the device and the memory budgets. As in a reconstruction, an output never
+// replaces an input, and appears only when it is complete.
 
 namespace conebeam {
 
@@ -37,7 +38,8 @@ struct StatsJob {
   ScanOptions options;
   std::optional<std::string> roi{};  ///< The structure to use, if `mask` is a DICOM RTSTRUCT.
 };
-/// Throws InputError if the job has several rows.
+/// Returns the statistics of one volume. Throws InputError if the job would give several rows, for
+/// which there is run_rows().
 Statistics run(const StatsJob& job, const JobHooks& hooks = {});
 
 struct StatsRow {
@@ -45,15 +47,15 @@ struct StatsRow {
   std::optional<std::string> roi;
   Statistics statistics;
 };
-/// Gives a row for each volume that a folder or a pattern holds and, unless the job names one, for
-/// each structure of an RTSTRUCT.
+/// Returns a row for each volume in a folder or pattern. If `mask` is an RTSTRUCT and the job names
+/// no `roi`, there is a row for each structure too.
 std::vector<StatsRow> run_rows(const StatsJob& job, const JobHooks& hooks = {});
 
 /// A volume's file, folder or pattern, or a volume in the host's memory.
 using VolumeInput = std::variant<std::string, VolumeSource>;
 
-/// The options choose the grid, the type and the series' tags. If the input states no voxel size,
-/// `options.voxel` states it.
+/// The arguments of `conebeam convert`. The options choose the grid, the pixel type and the tags of
+/// a DICOM series. If the input states no voxel size, `options.voxel` supplies it.
 struct ConvertJob {
   VolumeInput input;
   std::string output;  ///< A volume, or a PNG figure.
@@ -69,7 +71,8 @@ struct ConvertOutcome {
 };
 ConvertOutcome run(const ConvertJob& job, const JobHooks& hooks = {});
 
-/// `options.box` limits it to a region, and `options.voxel` replaces the volume's voxel size.
+/// The arguments of `conebeam measure`. `options.box` limits the measurement to a region, and
+/// `options.voxel` replaces the volume's voxel size.
 struct MeasureJob {
   VolumeInput input;
   std::optional<double> threshold{};
@@ -162,7 +165,8 @@ struct SimulateJob {
 };
 Geometry run(const SimulateJob& job, const JobHooks& hooks = {});
 
-/// The line integrals of a job's phantom, fitted to the field of view of some geometry.
+/// Returns the line integrals of a job's phantom, which is scaled to the field of view of
+/// `geometry`.
 Scan simulated_scan(const SimulateJob& job, const Geometry& geometry);
 
 /// FDK as `rtkfdk` does it, once RTK's flags have been turned into a scan, a grid and a method. The
@@ -172,7 +176,7 @@ struct RtkFdkJob {
   Grid grid;
   FdkOptions method;
   std::filesystem::path output;         ///< See check_output().
-  std::vector<Diagnostic> diagnostics;  ///< Those that the flags gave.
+  std::vector<Diagnostic> diagnostics;  ///< The diagnostics that arose from the flags.
   bool no_logarithm = false;  ///< The user wants the values as they are, even if they are counts.
 };
 FdkPlan run(const RtkFdkJob& job, const JobHooks& hooks = {});

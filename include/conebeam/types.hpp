@@ -7,7 +7,7 @@
 
 namespace conebeam {
 
-/// Counts and positions in stacks and volumes, which outgrow 32 bits.
+/// The type of counts and positions in stacks and volumes, which can exceed 32 bits.
 using Index = std::int64_t;
 
 /// Sizes are x first: {x, y, z} or {columns, rows, views}.
@@ -17,7 +17,9 @@ using Size3 = std::array<Index, 3>;
 inline constexpr Index max_image_side = Index{1} << 16;    ///< Pixels or voxels along one axis.
 inline constexpr Index max_image_pixels = Index{1} << 30;  ///< In one view or slice.
 inline constexpr Index max_views = Index{1} << 20;
-inline constexpr double min_length = 1e-9;  ///< In mm. These two keep products within a float.
+/// The least and the greatest length, in mm. These limits keep products of lengths within the range
+/// of a float.
+inline constexpr double min_length = 1e-9;
 inline constexpr double max_length = 1e12;
 
 /// The indices from `begin` up to, but not including, `end`.

@@ -11,15 +11,15 @@
 
 namespace conebeam {
 
-/// All that `conebeam view` is told.
+/// The arguments of `conebeam view`.
 struct ViewJob {
   std::vector<std::filesystem::path> files;  ///< One scan, or one or two volumes.
-  ScanOptions options{};                     ///< Those of `conebeam fdk` that suit the viewer.
-  int port = 0;                              ///< 0 takes any that is free.
+  ScanOptions options{};  ///< The options of `conebeam fdk` for which suits_viewer() is true.
+  int port = 0;           ///< 0 chooses any free port.
 };
 
-/// Whether the viewer takes an option. It takes those that shape an FDK volume, but none that names
-/// an output.
+/// Whether the viewer accepts an option. It accepts the options that affect an FDK volume, but none
+/// that names an output.
 bool suits_viewer(const OptionInfo& option);
 
 /// Serves the page on this computer's loopback address, from threads of its own, until it is closed
@@ -32,7 +32,7 @@ class Viewer {
   Viewer& operator=(const Viewer&) = delete;
   ~Viewer();
 
-  /// It holds a random token, without which nothing is served.
+  /// The page's URL. It contains a random token, without which nothing is served.
   [[nodiscard]] const std::string& address() const { return address_; }
 
   /// Asks the desktop to show the page. Returns false if there is no `xdg-open` to ask.

@@ -13,8 +13,8 @@ class VolumeSink {
  public:
   virtual ~VolumeSink() = default;
 
-  /// Takes slice z, as [y][x]. It is called once for each slice, from many threads at once and in
-  /// any order.
+  /// Receives slice z, as [y][x]. This function is called once for each slice, from many threads at
+  /// once and in any order.
   virtual void write(Index z, std::span<const float> slice) = 0;
 };
 
