@@ -16,7 +16,8 @@
 namespace conebeam {
 namespace {
 
-/// `asked` says that the user wants the correction, which then stays on whatever is found.
+/// Turns on the removal of spots if the scan has any that matter. `asked` says that the user
+/// requested the correction, which then stays on whatever is found.
 void choose_spots(const Scan& scan, bool asked, ChosenCorrections& chosen) {
   const SpotCount found = count_spots(scan, chosen.options.fdk_options());
   if (!found.matters()) {
@@ -36,7 +37,8 @@ void choose_rings(const Scan& scan, bool asked, ChosenCorrections& chosen) try {
         "do");
     return;
   }
-  // A few rows show most stripes. All are looked at only before the correction is left out.
+  // A few rows reveal most stripes. All rows are examined only before deciding against the
+  // correction.
   const FdkOptions options = chosen.options.fdk_options();
   const Index all = scan.geometry.detector().rows;
   Index count = std::min<Index>(all, 16);
@@ -57,11 +59,12 @@ void choose_rings(const Scan& scan, bool asked, ChosenCorrections& chosen) try {
       "in {} of {} rows, faulty pixels: {}",
       found.rms, where, found.noise, found.rows_with_bands, count, found.faulty_pixels));
 } catch (const InputError&) {
-  // Only a note is at stake. The job meets the same fault, and names a budget for all its steps.
+  // If the user asked for the correction, this measurement only feeds a note. The job will meet the
+  // same error later, and can then name a budget that is enough for all its steps.
   if (!asked) throw;
 }
 
-/// Finds the polynomial. `asked` says that the user wants one, as opposed to `--auto`.
+/// Finds the polynomial. `asked` is true for `--beam-hardening auto`, and false for `--auto`.
 void choose_beam_hardening(const Scan& scan, bool asked, ChosenCorrections& chosen) {
   FoundHardening found;
   try {
@@ -112,7 +115,7 @@ ChosenCorrections choose_corrections(const Scan& scan, const ScanOptions& option
     choose_rings(scan, given.rings, chosen);
   }
   if (asks_scatter) job::choose_scatter(scan, chosen);
-  // The estimate of scatter knows the spectrum, and has undone its hardening already.
+  // --scatter auto models the spectrum, and so has corrected the beam hardening already.
   if (asks_polynomial || (automatic && !options.beam_hardening && !asks_scatter)) {
     choose_beam_hardening(scan, asks_polynomial, chosen);
   }

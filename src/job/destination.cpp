@@ -27,7 +27,8 @@ struct SharedFiles {
   }
 };
 
-/// Ranks may differ in where they find the scan, in their hardware and in what only the root does.
+/// Whether all ranks must give an option the same value. They may differ in where they find the
+/// scan, in their hardware, and in the outputs that only the root writes.
 bool must_agree(const OptionInfo& option) {
   constexpr std::array own_groups{"Images", "Geometry", "Exposure"};
   constexpr std::array own_names{"device",        "precision", "kernel", "threads",       "memory",
@@ -37,7 +38,8 @@ bool must_agree(const OptionInfo& option) {
          std::ranges::find(own_names, option.name) == own_names.end();
 }
 
-/// All that ranks must agree on for their slices to make one volume.
+/// Returns a text that holds everything that ranks must agree on for their slices to form one
+/// volume.
 std::string fingerprint(const ScanOptions& options, const Grid& grid) {
   const auto absolute = [](const std::filesystem::path& p) { return std::filesystem::absolute(p); };
   // Hosts may differ in the last digits of a grid that they choose.

@@ -17,7 +17,8 @@ class Finishing final : public VolumeSink {
 
   void write(Index z, std::span<const float> slice) override { first_->write(z, slice); }
 
-  /// Asks FDK for the slices that smoothing needs, and leaves room for this sink in its budget.
+  /// Makes `method` reconstruct the extra slices that smoothing needs, and leave room for this sink
+  /// in its memory budget.
   static void prepare(FdkOptions& method, const ScanOptions& options, const Grid& grid,
                       Range slices);
 

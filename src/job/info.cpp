@@ -18,7 +18,7 @@ Diagnostic refusal_of(const std::string& reason) {
   return {"fdk will refuse this scan: " + reason, "mend that first", Severity::doubt};
 }
 
-/// The scan, if it has images that can be opened. What is known of it goes into `info` either way.
+/// Opens the scan, if it has images that can be opened. `info` is filled in either way.
 std::optional<OpenedScan> try_to_open(const ScanInput& input, const ScanOptions& options,
                                       ScanInfo& info) {
   if (const auto* path = std::get_if<std::filesystem::path>(&input)) {

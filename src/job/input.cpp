@@ -13,7 +13,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Whether a file is one of those that the scan in its folder is made of.
+/// Whether a file belongs to the scan that the scan.toml in its folder describes.
 bool belongs_to_scan(const fs::path& file, const ScanOptions& options) try {
   const fs::path folder = file.parent_path();
   if (!locate(folder, options).toml) return false;

@@ -1,3 +1,6 @@
+// Runs a reconstruction job: it opens the scan, chooses the corrections and the grid, runs FDK or a
+// solver, and commits the outputs.
+
 #include "conebeam/job.hpp"
 
 #include <fmt/format.h>
@@ -86,7 +89,7 @@ class Reconstruction {
     check_options(job_.options);
     const CancelScope scope([this] { return monitor_.cancelled(); });
     const auto open_cards = [this](const ScanOptions& stored) {
-      // Ranks that share a host first have to agree on their cards.
+      // Ranks that share a host cannot open their GPUs until they have divided them up.
       if (cluster_.size() > 1) return;
       opening_cards_ =
           open_cards_ahead(job_.options.device.value_or(stored.device.value_or("auto")));
@@ -100,7 +103,7 @@ class Reconstruction {
       throw InputError("-o is missing: name the volume, such as -o volume.mha");
     }
     monitor_.on_options(options_);
-    // These come before planning, because they may explain why it fails.
+    // These messages come before planning, because they may explain why planning fails.
     monitor_.add(info.doubts, {});
     monitor_.add(info.notes, opening_diagnostics());
     if (const auto note = note_on_implied_sirt(info.options, job_.options);
@@ -113,7 +116,8 @@ class Reconstruction {
 
   void choose_corrections() {
     ScanOptions options = options_;
-    // Each rank chooses for itself, and their cards might not agree in the last digit.
+    // Each rank chooses the corrections for itself. They all use the CPU, because different GPUs
+    // might not agree in the last digit.
     if (cluster_.size() > 1) options.device = "cpu";
     ChosenCorrections chosen = conebeam::choose_corrections(*scan_, options);
     chosen.options.device = options_.device;
@@ -121,7 +125,8 @@ class Reconstruction {
     monitor_.add(chosen.notes, chosen.warnings);
   }
 
-  /// A refusal names the orbit's faults too, so that one attempt shows all that is wrong.
+  /// Returns the diagnostics from opening the scan. If one of them is a doubt, the doubts about the
+  /// orbit are added, so that a single refusal lists everything that is wrong.
   [[nodiscard]] std::vector<Diagnostic> opening_diagnostics() const {
     std::vector<Diagnostic> found = report_.scan.warnings;
     std::ranges::copy(scan_->doubts, std::back_inserter(found));
@@ -213,7 +218,8 @@ class Reconstruction {
     end_reconstruction();
   }
 
-  /// The plan depends on the motion, which takes long to find, so the outputs have been started.
+  /// Reconstructs the breathing phases. Their plan depends on the motion, which takes long to find,
+  /// so it is made here, after the outputs have proved to be writable.
   void run_phases() {
     if (own_.slices.empty()) return end_reconstruction();
     reading_ahead_ = read_ahead(report_.scan.files);
@@ -252,8 +258,8 @@ class Reconstruction {
     ScratchHooks hooks{.on_note = [this](const std::string& note) { monitor_.note(note); }};
     if (options_.output) {
       hooks.nearby = std::filesystem::absolute(*options_.output / "..").lexically_normal();
-      // The outputs have shown that they can be written. They start afresh when there is a volume,
-      // so that a solver that is killed leaves nothing behind.
+      // The outputs have proved to be writable. They are removed now and created again once there
+      // is a volume, so that a solver that is killed leaves no files behind.
       finishing_.reset();
       destination_.reset();
       outputs_.reset();
@@ -312,6 +318,7 @@ class Reconstruction {
 
   [[nodiscard]] bool writes() const { return cluster_.is_root() || writers_.size() > 1; }
 
+  /// Whether this rank's slices need most of every view, so that reading whole files ahead pays.
   [[nodiscard]] bool needs_most_pixels() const {
     const double height = double(own_.slices.size()) * grid_.voxel.z;
     if (options_.every.value_or(1) != 1) return false;
@@ -322,13 +329,13 @@ class Reconstruction {
   FdkOptions method() {
     FdkOptions method = options_.fdk_options();
     if (cluster_.size() > 1) {
-      // A second card would make a solver move its arrays to the host.
+      // A solver gets one GPU for each rank, since a second would move its arrays to the host.
       const auto cards = algorithm_ == Algorithm::fdk ? cluster::Cards::all : cluster::Cards::one;
       cluster::share_host(method, cluster_.local_rank(), list_devices, cards);
     }
     method.progress = [this](double fraction) {
       if (monitor_.progress(fraction) && !cluster_.must_stop()) return true;
-      // The files go now, and not when the devices have come to rest, because mpirun follows a
+      // Remove the files now, without waiting for the devices to stop, because mpirun follows a
       // signal with SIGKILL within a second.
       if (outputs_) outputs_->discard();
       return false;
@@ -340,7 +347,8 @@ class Reconstruction {
   Algorithm algorithm_;
   Cluster& cluster_;
   Cluster alone_;
-  /// The ranks that write the outputs together. A solver leaves the root the whole volume.
+  /// The ranks that write the outputs together. After a solver, the root has the whole volume and
+  /// writes it alone.
   Cluster& writers_;
   Monitor monitor_;
   Stopwatch watch_;

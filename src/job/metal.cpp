@@ -9,7 +9,8 @@
 namespace conebeam::job {
 namespace {
 
-/// Beyond these shares, too little of the object is measured for the rest to be inferred from it.
+/// If metal exceeds these fractions of the object or of its rays, too little is measured to infer
+/// the rest.
 constexpr double most_metal_in_object = 0.2;
 constexpr double most_metal_in_rays = 0.75;
 

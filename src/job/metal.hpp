@@ -4,11 +4,13 @@
 
 namespace conebeam::job {
 
-/// A threshold implies `--metal`, unless that is turned off.
+/// Whether the options ask for the metal correction. --metal-threshold implies --metal, unless that
+/// is explicitly turned off.
 bool asks_for_metal(const ScanOptions& options);
 
-/// Does the measuring for `--metal`, with the corrections that are chosen so far. It turns the
-/// option on again if the correction is to be made, and says what it found.
+/// Searches for metal, with the corrections that have been chosen so far. If the correction is to
+/// be made, it sets `metal` and its estimate in `chosen.options`. It reports what it found in
+/// `chosen`.
 void choose_metal(const Scan& scan, ChosenCorrections& chosen);
 
 }  // namespace conebeam::job

@@ -36,7 +36,8 @@ bool Monitor::progress(double fraction) {
 }
 
 bool Monitor::cancelled() {
-  // A caller that cancels through `progress` is asked again while a step reports no progress.
+  // A caller may cancel through `progress`, so that hook is called even during steps that report no
+  // progress.
   constexpr std::chrono::milliseconds interval(100);
   if (on_own_thread() && Clock::now() - reported_ > interval) return !progress(fraction_);
   return cancelled_ || (hooks_.cancelled && hooks_.cancelled());

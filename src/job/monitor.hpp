@@ -10,14 +10,14 @@
 
 namespace conebeam::job {
 
-/// A job's side of its hooks. It passes on notes, diagnostics and progress, keeps the first two for
-/// the report, and knows whether the job has been cancelled.
+/// Calls a job's hooks. It passes on notes, diagnostics and progress, keeps the notes and
+/// diagnostics for the report, and knows whether the job has been cancelled.
 class Monitor {
  public:
-  /// The hooks must outlive it. It belongs to the thread that makes it.
+  /// The hooks must outlive the monitor, which belongs to the thread that constructs it.
   explicit Monitor(const JobHooks& hooks, bool force = false) : hooks_(hooks), force_(force) {}
 
-  /// Takes the options in force, which may also force the job.
+  /// Passes on the options in force. If they set `force`, doubts no longer stop the job.
   void on_options(const ScanOptions& options) {
     force_ = force_ || options.force.value_or(false);
     if (hooks_.on_options) hooks_.on_options(options);
@@ -41,14 +41,14 @@ class Monitor {
   /// InputError, unless the job is forced.
   void diagnose(const Diagnostic& diagnostic);
 
-  /// Passes on what one step has said.
+  /// Passes on the notes and diagnostics of one step.
   void add(const std::vector<std::string>& notes, const std::vector<Diagnostic>& diagnostics);
 
   [[nodiscard]] const std::vector<std::string>& notes() const { return notes_; }
   [[nodiscard]] const std::vector<Diagnostic>& diagnostics() const { return diagnostics_; }
 
-  /// Reports the fraction done, and returns whether to go on. Any thread may call it, but only the
-  /// calls of its own thread reach the caller.
+  /// Reports the fraction done, and returns whether to go on. Any thread may call it, but only
+  /// calls from the monitor's own thread reach the `progress` hook.
   bool progress(double fraction);
 
   /// Whether to stop. Any thread may ask.

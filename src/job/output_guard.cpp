@@ -16,7 +16,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// With links followed, and no / at the end.
+/// Returns the absolute path, with links followed and no / at the end.
 fs::path resolved(const fs::path& path) {
   std::error_code error;
   fs::path full = fs::weakly_canonical(fs::absolute(path), error);

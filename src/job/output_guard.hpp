@@ -35,7 +35,7 @@ class OutputGuard {
 
   std::vector<std::filesystem::path> inputs_;
   std::vector<std::filesystem::path> claimed_;
-  std::vector<Output> outputs_;  ///< Those, and the data files beside them.
+  std::vector<Output> outputs_;  ///< The claimed outputs, and the data files beside them.
 };
 
 }  // namespace conebeam::job

@@ -18,24 +18,24 @@ class Outputs {
  public:
   using VolumeFactory = std::function<std::unique_ptr<VolumeFile>()>;
 
-  /// `threads` limits those that finish the volumes. 0 uses every core.
+  /// `threads` limits the threads that finish the volumes. 0 uses every core.
   explicit Outputs(Monitor& monitor, int threads = 0) : monitor_(monitor), threads_(threads) {}
 
-  /// Starts a volume, or one for each of some phases, which is watched for clipping.
+  /// Starts a volume or, with `phases`, a volume for each phase. prepare() reports any clipping.
   VolumeFile& add_volume(const std::filesystem::path& path, const Grid& grid,
                          VolumeOptions options = {}, std::optional<Index> phases = {});
 
   /// Starts something else that is written slice by slice, such as a preview.
   VolumeFile& add(const VolumeFactory& create);
 
-  /// Starts a file whose text is asked for last, so that it can tell of the whole job. It is also
-  /// asked for before anything is replaced, to see that the disk has room for it.
+  /// Starts a text file. `text` is called last of all, so that the file can describe the whole job.
+  /// It is also called once before any file is replaced, to check that the disk has room.
   void add_text(const std::filesystem::path& path, std::function<std::string()> text);
 
   /// Starts a file that the caller fills.
   OutputFile& add_file(const std::filesystem::path& path);
 
-  /// Makes the volumes whole, which can take a second pass, and reports values that were clipped.
+  /// Completes the volumes, which can take a second pass, and reports values that were clipped.
   void prepare();
 
   /// Prepares the volumes, if that has not been done, and puts all files in place. `before_texts`

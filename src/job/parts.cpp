@@ -20,7 +20,8 @@
 namespace conebeam::job {
 namespace {
 
-/// Whether an option has its effect on each part's volume, and not on the joined one's files.
+/// Whether an option applies to the reconstruction of each part, as opposed to the files of the
+/// joined volume.
 bool shapes_each_part(const OptionInfo& option) {
   return !names_output(option) && !shapes_file(option);
 }
@@ -33,8 +34,9 @@ std::shared_ptr<const ImageStack> raised_stack(const std::filesystem::path& file
   return images::with_info(stack, info);
 }
 
-/// No document says which way a scanner's positions count. A part whose overlap does not show its
-/// height keeps the stated one, so some other overlap has to bear those heights out.
+/// Checks the order of the parts, since no document says whether the scanner's positions count
+/// upwards or downwards. A part whose overlap does not reveal its height keeps the stated height,
+/// so some other overlap must confirm the stated heights.
 std::vector<Diagnostic> doubts_about_order(const std::vector<scanners::ScanPart>& parts,
                                            const std::vector<Placement>& placements) {
   const auto others = std::span(placements).subspan(1);
@@ -49,8 +51,8 @@ std::vector<Diagnostic> doubts_about_order(const std::vector<scanners::ScanPart>
        "reconstruct each part by naming its log, and check their order", Severity::doubt}};
 }
 
-/// One job for all parts. Their volumes wait in a hidden folder beside the output or, if there is
-/// no output, in memory.
+/// Reconstructs all parts, and joins them. Until then, their volumes are kept in a hidden folder
+/// beside the output or, if there is no output, in memory.
 class JoinedReconstruction {
  public:
   JoinedReconstruction(const Job& job, const JobHooks& hooks)
@@ -66,7 +68,8 @@ class JoinedReconstruction {
   }
 
  private:
-  static constexpr double reconstructing = 0.8;  ///< Its share of the progress.
+  /// The fraction of the progress that reconstruction takes. Stitching takes the rest.
+  static constexpr double reconstructing = 0.8;
 
   [[noreturn]] static void refuse(const std::string& what) {
     throw InputError(what +
@@ -87,7 +90,7 @@ class JoinedReconstruction {
     }
   }
 
-  /// Settles the options with the first part, and refuses now what would fail at the end.
+  /// Decides the job's options from the first part, and refuses now whatever would fail at the end.
   void start(const OpenedScan& first) {
     const Algorithm algorithm =
         job_.algorithm.value_or(job_.options.method ? Algorithm::iterative : Algorithm::fdk);
@@ -111,7 +114,7 @@ class JoinedReconstruction {
     std::filesystem::create_directory(folder_->path());
   }
 
-  /// A part's messages reach the caller under its name.
+  /// Returns hooks that put a part's name in front of its messages.
   JobHooks hooks_for(const std::string& name) {
     JobHooks hooks = hooks_;
     hooks.on_options = nullptr;
@@ -130,7 +133,7 @@ class JoinedReconstruction {
     const CancelScope scope([this] { return monitor_.cancelled(); });
     OpenedScan scan = open_input(part.file, job_.options);
     volumes_.empty() ? start(scan) : check_outputs(scan.info);
-    // The reader's advice to join the parts is being followed.
+    // Drop the reader's advice to join the parts, since this job is doing so.
     std::erase_if(scan.info.notes,
                   [](const std::string& note) { return note.ends_with(scanners::one_part_note); });
     scan.info.options = select_options(scan.info.options, shapes_each_part);
@@ -195,7 +198,7 @@ class JoinedReconstruction {
   Monitor monitor_;
   Cluster alone_;
   Clock::time_point started_ = Clock::now();
-  double share_ = 0;  ///< Of the progress, for each part.
+  double share_ = 0;  ///< The fraction of the progress that each part takes.
   ScanOptions options_;
   JobReport report_;
   std::optional<images::Temporary> folder_;

@@ -9,7 +9,7 @@
 
 namespace conebeam::job {
 
-/// The parts of such a scan, or none for any other.
+/// Returns the parts of a scan, or an empty list if it was taken in one piece.
 std::vector<scanners::ScanPart> parts_of(const ScanInput& scan);
 
 /// Reconstructs each part with the job's options, and stitches the volumes.

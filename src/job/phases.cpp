@@ -9,7 +9,8 @@
 namespace conebeam::job {
 namespace {
 
-/// A table has a line for each stored view or, as --save-settings writes it, for each that is used.
+/// Reads each view's phase. The table has a line for each stored view or, as --save-settings writes
+/// it, for each view that is used.
 std::vector<double> read_signal(const std::filesystem::path& file, const ScanInfo& scan,
                                 Index views) {
   std::vector<double> phases = scanners::parse_signal(read_text(file), scan.files);
@@ -47,7 +48,7 @@ BreathingOptions breathing_options(const ScanOptions& options, const ScanInfo& s
 PhaseFinishing::PhaseFinishing(VolumeSink& stack, const ScanOptions& options,
                                const Geometry& geometry, const Grid& grid, Range slices) {
   for (Index k = 0; k < options.phases.value_or(1); ++k) {
-    Raised& place = raised_.emplace_back(stack, k * grid.size[2]);
+    OffsetSink& place = offset_sinks_.emplace_back(stack, k * grid.size[2]);
     sinks_.push_back(&finishing_.emplace_back(place, options, geometry, grid, slices));
   }
 }

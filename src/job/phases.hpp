@@ -14,11 +14,11 @@ namespace conebeam::job {
 /// The file that --signal names, unless the signal is left to be found.
 std::optional<std::filesystem::path> signal_file(const ScanOptions& options);
 
-/// For a scan that has so many views after any --every. Throws InputError, naming the file, if the
-/// signal does not have a phase for each view.
+/// Returns the breathing options for a scan that has `views` views after any --every. Throws
+/// InputError, naming the file, if the signal does not have a phase for each view.
 BreathingOptions breathing_options(const ScanOptions& options, const ScanInfo& scan, Index views);
 
-/// Finishes the slices of each phase, and stacks the phases on top of one another in one sink.
+/// Applies Finishing to the slices of each phase, and stacks the phases along z in one sink.
 class PhaseFinishing {
  public:
   PhaseFinishing(VolumeSink& stack, const ScanOptions& options, const Geometry& geometry,
@@ -27,9 +27,9 @@ class PhaseFinishing {
   [[nodiscard]] std::span<VolumeSink* const> sinks() const { return sinks_; }
 
  private:
-  class Raised final : public VolumeSink {
+  class OffsetSink final : public VolumeSink {
    public:
-    Raised(VolumeSink& stack, Index first) : stack_(stack), first_(first) {}
+    OffsetSink(VolumeSink& stack, Index first) : stack_(stack), first_(first) {}
 
     void write(Index z, std::span<const float> slice) override { stack_.write(first_ + z, slice); }
 
@@ -38,7 +38,7 @@ class PhaseFinishing {
     Index first_;
   };
 
-  std::deque<Raised> raised_;
+  std::deque<OffsetSink> offset_sinks_;
   std::deque<Finishing> finishing_;
   std::vector<VolumeSink*> sinks_;
 };

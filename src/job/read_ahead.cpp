@@ -8,10 +8,10 @@
 namespace conebeam::job {
 namespace {
 
-/// Linux acts on no more of one request than a disk's read-ahead window, which is at least this.
+/// Linux limits each request to the disk's read-ahead window, which is at least this large.
 constexpr std::uintmax_t request_bytes = 128 << 10;
 
-/// A file that is missing counts as empty. Whoever reads it will say so.
+/// Returns a file's length, or 0 if it is missing. The code that reads the file reports that error.
 std::uintmax_t length_of(const std::filesystem::path& file) {
   std::error_code error;
   const std::uintmax_t length = std::filesystem::file_size(file, error);

@@ -6,9 +6,9 @@
 
 namespace conebeam::job {
 
-/// Asks the system, in the background, to bring whole files into its cache if they fit there. That
-/// keeps a disk busy while a GPU starts, and with long reads in place of one band for each slab.
-/// It stops when the thread is destroyed.
+/// Starts a thread that asks the system to load whole files into its cache, if they fit there. This
+/// keeps the disk busy while a GPU starts, and replaces many reads of a band of rows with a few
+/// long reads. Destroying the thread stops it.
 [[nodiscard]] std::jthread read_ahead(std::vector<std::filesystem::path> files);
 
 }  // namespace conebeam::job

@@ -23,7 +23,7 @@ Json or_null(const std::optional<T>& value) {
   return value ? Json(*value) : Json();
 }
 
-/// Without the rounding errors of trigonometry, so that 500 mm does not come back as 499.9999999.
+/// Rounds away the errors of trigonometry, so that 500 mm is not reported as 499.9999999.
 double tidy(double value) { return std::round(value * 1e9) / 1e9 + 0.0; }
 Json tidy(std::optional<double> value) { return value ? Json(tidy(*value)) : Json(); }
 
@@ -154,7 +154,7 @@ void add_messages(Json& json, const std::vector<std::string>& notes,
 
 Json option_json(const auto& value) { return value; }
 
-/// Whole numbers have no decimal point, and a single number is no list.
+/// Writes whole numbers without a decimal point, and a single number without a list around it.
 Json option_json(const std::vector<double>& numbers) {
   Json list;
   for (const double x : numbers)

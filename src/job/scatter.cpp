@@ -22,7 +22,7 @@ physics::BeamSettings beam_of(const ScanOptions& options) {
     throw InputError(fmt::format("knows the spectrum for a --kvp from {} to {} kV, not {}",
                                  physics::least_kvp, physics::greatest_kvp, *options.kvp));
   }
-  // With less, tungsten's L lines would be part of the beam.
+  // With less filtration, tungsten's L lines would be part of the beam.
   constexpr double least_filtration = 0.5;
   constexpr double greatest_filtration = 100;
   if (!(*options.filtration >= least_filtration && *options.filtration <= greatest_filtration)) {
@@ -33,8 +33,9 @@ physics::BeamSettings beam_of(const ScanOptions& options) {
   return {*options.kvp, *options.filtration, value_named(options.by_name, "scintillator")};
 }
 
-/// What speaks against an estimate, if anything does. A user who states the grid's transmission
-/// has answered for the level of the scatter, as long as that is possible at all.
+/// Returns a doubt if the estimate of the scatter is implausible. If the user has stated the
+/// transmission of the anti-scatter grid, the level of the scatter is accepted, unless it exceeds
+/// the measured signal.
 std::optional<Diagnostic> doubt_about(const physics::ScatterEvidence& evidence, bool grid_stated) {
   if (evidence.metal_share > 0.3) {
     return Diagnostic{

@@ -4,8 +4,9 @@
 
 namespace conebeam::job {
 
-/// Does the measuring for `--scatter auto`, with the corrections that are chosen so far. It turns
-/// the option on again if the correction is to be made, and says what it found.
+/// Estimates the scatter for `--scatter auto`, with the corrections that have been chosen so far.
+/// If the correction is to be made, it sets `scatter` and its estimate in `chosen.options`. It
+/// reports what it found in `chosen`.
 void choose_scatter(const Scan& scan, ChosenCorrections& chosen);
 
 }  // namespace conebeam::job

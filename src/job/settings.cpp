@@ -16,9 +16,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// A name that leads to the same place from any folder. Its last part stays as it is, because that
-/// may be a pattern, or a link whose neighbours belong to the scan.
-fs::path anchored(const fs::path& path) {
+/// Returns an absolute path with the links in its folders followed. The last component stays as it
+/// is, because it may be a pattern, or a link whose neighbours belong to the scan.
+fs::path absolute_name(const fs::path& path) {
   fs::path full = fs::absolute(path);
   const fs::path name = full.filename();
   const bool is_folder = name.empty() || name == "." || name == "..";
@@ -32,7 +32,7 @@ constexpr const char* poses_ending = ".poses.csv";
 
 /// A table with a line for each view, which goes beside the settings file.
 struct Table {
-  std::optional<fs::path> ScanOptions::* option;  ///< The one that names it.
+  std::optional<fs::path> ScanOptions::* option;  ///< The option that names the table.
   fs::path file;
   std::string (*text)(const Settings&);
 };
@@ -61,20 +61,21 @@ std::vector<Table> tables_of(const JobReport& report) {
   return tables;
 }
 
-/// Poses that were found are saved beside the volume, unless the settings' table has that name.
+/// Returns the file beside the volume in which the poses of --motion are saved. There is none if
+/// the table of --save-settings has the same name.
 std::optional<fs::path> own_poses_file(const JobReport& report) {
   const ScanOptions& options = report.options;
   if (options.motion != Motion::rigid || !options.output) return {};
   fs::path file = fs::absolute(*options.output).lexically_normal();
-  file = anchored(file.has_filename() ? file : file.parent_path());
+  file = absolute_name(file.has_filename() ? file : file.parent_path());
   if (lower(file.extension().string()) == ".gz") file.replace_extension();
   file.replace_extension(poses_ending);
-  const auto is_same = [&](const Table& table) { return anchored(table.file) == file; };
+  const auto is_same = [&](const Table& table) { return absolute_name(table.file) == file; };
   return std::ranges::any_of(tables_of(report), is_same) ? std::nullopt : std::optional(file);
 }
 
-/// States what the solver chose for itself. The measured noise is more than a count of photons can
-/// say, and is simply measured again.
+/// Records in the options what the solver chose for itself. A count of photons cannot describe all
+/// of the measured noise, so the noise is not recorded, and is measured again.
 void state_solver(ScanOptions& options, const SolverReport& solver) {
   options.iterations = std::ssize(solver.residuals);
   options.nonnegative = solver.nonnegative;
@@ -83,7 +84,7 @@ void state_solver(ScanOptions& options, const SolverReport& solver) {
   if (solver.method == Method::mbir) options.strength = options.strength.value_or(1);
 }
 
-/// States the method's defaults, so that the settings do not depend on them.
+/// Records the method's defaults in the options, so that the settings do not depend on them.
 void state_method(ScanOptions& options, const JobReport& report, Algorithm algorithm) {
   const FdkOptions method = options.fdk_options();
   if (method.device == "auto") options.device.reset();
@@ -118,7 +119,8 @@ Settings settings_of(const JobReport& report, Algorithm algorithm) {
   ScanOptions& options = settings.options;
   options = override_options(select_options(report.options, shapes_volume),
                              select_options(options, acts_on_opening));
-  // All that --auto found is stated, and a scan.toml of the scan's own must not seek it again.
+  // The settings state everything that --auto found, so `auto` in the scan's own scan.toml must not
+  // start the searches again.
   if (options.automatic) options.automatic = false;
   // Only another volume can state a grid's axes, so --like stays as it is.
   if (!options.like) {
@@ -134,8 +136,8 @@ Settings settings_of(const JobReport& report, Algorithm algorithm) {
   }
   for (const Table& table : tables_of(report)) options.*table.option = table.file;
 
-  options = map_paths(std::move(options), anchored);
-  if (settings.scan) settings.scan = anchored(*settings.scan);
+  options = map_paths(std::move(options), absolute_name);
+  if (settings.scan) settings.scan = absolute_name(*settings.scan);
   return settings;
 }
 

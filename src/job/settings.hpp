@@ -18,7 +18,8 @@ Settings settings_of(const JobReport& report, Algorithm algorithm);
 /// Claims the settings file and any table beside it. Throws InputError if they cannot be saved.
 void claim_settings_files(OutputGuard& guard, const JobReport& report);
 
-/// Starts those files. They get the settings that the report has when they are committed.
+/// Starts the settings file and its tables. They get the settings that the report holds when they
+/// are committed.
 void add_settings_files(Outputs& outputs, const JobReport& report);
 
 }  // namespace conebeam::job

@@ -20,7 +20,8 @@ void add_rank(Report& all, const Report& one) {
   }
 }
 
-/// Each rank counts the bad pixels of its own rows, some of which are its neighbour's too.
+/// Collects the warnings of all ranks. Each rank counts the bad pixels of its own rows, and
+/// neighbouring ranks share rows, so the total is only an upper bound.
 std::vector<Diagnostic> warnings_of(const std::vector<RankReport>& ranks, Index bad_pixels) {
   std::vector<Diagnostic> warnings;
   for (const RankReport& rank : ranks) {
@@ -35,7 +36,8 @@ std::vector<Diagnostic> warnings_of(const std::vector<RankReport>& ranks, Index 
   return warnings;
 }
 
-/// The slowest rank's, unless something around the reconstruction took longer than any stage of it.
+/// Returns the bottleneck of the slowest rank, unless a step before or after the reconstruction
+/// took longer than any stage of it.
 std::string bottleneck_of(const std::vector<RankReport>& ranks, const Report& all) {
   const std::map<std::string, const char*> around{{"launching", "starting MPI"},
                                                   {"opening", "opening the scan"},

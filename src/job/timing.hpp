@@ -18,10 +18,10 @@ class Stopwatch {
 
   explicit Stopwatch(Clock::time_point start) : start_(start) {}
 
-  /// Ends a part: now or, if its length is given, that long after the part before it.
+  /// Ends a part now or, if `seconds` is given, that long after the end of the part before.
   void lap(std::string name, std::optional<double> seconds = {});
 
-  /// From the start to the end of the last part.
+  /// The time from the start to the end of the last part.
   [[nodiscard]] double seconds() const { return counted_; }
 
   [[nodiscard]] const std::vector<TimePart>& laps() const { return laps_; }
@@ -32,11 +32,11 @@ class Stopwatch {
   std::vector<TimePart> laps_;
 };
 
-/// The lap that the parts of FDK's own report fill.
+/// The name of the lap in which FDK runs. combine() replaces it with the parts of FDK's own report.
 inline constexpr const char* reconstruction_lap = "reconstructing";
 
-/// What all ranks did together. The clock and its parts are rank 0's. Each stage has the bytes of
-/// all ranks, and the longest time that any of them took.
+/// Combines the reports of all ranks. The wall clock and its parts are those of rank 0. Each stage
+/// gets the bytes of all ranks, and the longest time that any rank took.
 Report combine(const std::vector<RankReport>& ranks);
 
 }  // namespace conebeam::job

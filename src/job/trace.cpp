@@ -20,8 +20,8 @@ class Events {
     add_name("process_name", 0, name);
   }
 
-  /// Events on one track must not overlap, so each of a group, given in order of their beginnings,
-  /// goes on the first of its tracks that is free.
+  /// Adds an event to the first free track of its group, since events on one track must not
+  /// overlap. The events of a group must be added in order of their beginnings.
   void add(const std::string& group, const Activity& activity, double offset_s) {
     const auto microseconds = [&](double s) { return std::llround(1e6 * (offset_s + s)); };
     const auto begin = microseconds(activity.begin_s);
@@ -59,7 +59,8 @@ class Events {
 }  // namespace
 
 std::string trace_json(const std::vector<RankReport>& ranks) {
-  // Hosts have their own clocks, but several ranks all end their first lap, the launch, together.
+  // Each host has its own clock. All ranks end their first lap, the launch, together, so the
+  // timelines are aligned there.
   const auto launch = [](const RankReport& rank) { return rank.steps.front().seconds; };
   const double longest_launch = launch(*std::ranges::max_element(ranks, {}, launch));
   std::vector<std::string> lines;

@@ -9,15 +9,16 @@
 namespace conebeam::viewer {
 namespace {
 
-/// Another site can make its own name lead to this computer, but its requests still bear that name.
-/// Any port will do, because a tunnel may change it.
+/// Whether a Host header names this computer. The check defeats DNS rebinding: another site can
+/// make its name resolve to this computer, but its requests still carry that name. Any port is
+/// accepted, because a tunnel may change it.
 bool is_loopback(std::string_view host) {
   const std::size_t colon = host.find_last_not_of("0123456789");
   if (colon != host.npos && host[colon] == ':') host = host.substr(0, colon);
   return host == "127.0.0.1" || host == "[::1]" || lower(host) == "localhost";
 }
 
-/// The time that it takes does not tell how much of a guess was right.
+/// Compares in constant time, so that timing does not reveal how much of a guess was right.
 bool starts_with_secret(std::string_view text, std::string_view secret) {
   if (text.size() < secret.size()) return false;
   int difference = 0;

@@ -47,7 +47,8 @@ void BackgroundTask::start(std::function<Result(const JobHooks&)> work) {
     } catch (const std::exception& fault) {
       error = fault.what();
     }
-    work = nullptr;  // Its partial files must be gone before the page hears of its end.
+    // This removes the work's partial files before the page learns that it has ended.
+    work = nullptr;
     update([&](Status& status) {
       status.running = false;
       status.cancelled = cancelled_ && !error.empty();

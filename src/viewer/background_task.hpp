@@ -11,10 +11,10 @@
 
 namespace conebeam::viewer {
 
-/// Long work, which the page starts, watches and may cancel. There is one piece of it at a time.
+/// A long task that the page starts, watches and may cancel. Only one runs at a time.
 class BackgroundTask {
  public:
-  /// What it leaves for the page.
+  /// What a finished task returns to the page.
   struct Result {
     std::vector<std::filesystem::path> written;
     ScanOptions found{};
@@ -32,7 +32,8 @@ class BackgroundTask {
 
   ~BackgroundTask() { cancel(); }
 
-  /// The hooks that the work gets may be called on any thread. Throws InputError if it is busy.
+  /// Starts `work` on another thread. The hooks that it receives may be called on any thread.
+  /// Throws InputError if a task is running already.
   void start(std::function<Result(const JobHooks&)> work);
 
   void cancel() { cancelled_ = true; }

@@ -26,7 +26,7 @@ struct Response {
   Fields headers{};
 };
 
-/// It is called on several threads at once, and must not throw.
+/// A handler is called on several threads at once, and must not throw.
 using Handler = std::function<Response(const Request&)>;
 
 /// Listens on 127.0.0.1 until it is destroyed, which waits for the handlers that are at work.

@@ -1,6 +1,6 @@
 #pragma once
 
-// What the files on the viewer's command line are.
+// Opens the volumes that the viewer's command line names.
 
 #include <filesystem>
 #include <string>
@@ -19,7 +19,8 @@ struct OpenedVolume {
   Images images;
 };
 
-/// Slices that must be unpacked whole are kept in up to `memory` bytes.
+/// Opens a volume. If its slices can only be decoded whole, up to `memory` bytes of them are
+/// cached.
 OpenedVolume open_volume(const std::filesystem::path& path, const ScanOptions& options,
                          Index memory);
 

@@ -34,7 +34,8 @@ bool shapes_searches(const OptionInfo& o) {
   return job::acts_on_opening(o) || o.group == "Corrections" || o.name == "hu";
 }
 
-/// Otherwise choose_corrections() would only measure the scan for its notes.
+/// Whether the options leave any correction for choose_corrections() to decide. If they do not,
+/// calling it would only measure the scan for its notes.
 bool leaves_choices(const ScanOptions& options) {
   const bool all_stated = options.spots && options.rings && options.beam_hardening;
   return (options.automatic.value_or(false) && !all_stated) || is_auto(options.scatter) ||
@@ -79,11 +80,11 @@ LiveScan::LiveScan(std::filesystem::path path, ScanOptions given, Index memory)
   states_poses_ = location.options.geometry || (location.vendor && location.vendor->scan.geometry);
 }
 
-std::unique_lock<std::timed_mutex> LiveScan::take_over() {
+std::unique_lock<std::timed_mutex> LiveScan::lock_and_refresh() {
   using namespace std::chrono_literals;
   std::unique_lock lock(mutex_, std::defer_lock);
   while (!lock.try_lock_for(20ms)) check_cancelled();
-  // To look at thousands of files would slow a slider down, so that is done only after a pause.
+  // Checking thousands of files would slow a slider down, so they are checked only after a pause.
   const auto now = std::chrono::steady_clock::now();
   const auto has_changed = [](const auto& file) { return time_of(file.first) != file.second; };
   if (now - std::exchange(checked_, now) > 1s && std::ranges::any_of(changed_, has_changed))
@@ -93,7 +94,7 @@ std::unique_lock<std::timed_mutex> LiveScan::take_over() {
 
 void LiveScan::forget() {
   changed_.clear();
-  memos_.clear();
+  pixel_caches_.clear();
   scans_.clear();
   searches_.clear();
   slices_.clear();
@@ -106,10 +107,10 @@ ScanOptions LiveScan::options_with(const ScanOptions& edits) const {
 
 std::shared_ptr<const OpenedScan> LiveScan::open(const ScanOptions& options) {
   return scans_.get(key_of(options, job::acts_on_opening), [&] {
-    const auto memo =
-        memos_.get(key_of(options, shapes_pixels), [&] { return job::PixelMemo{row_bytes_}; });
-    const bool is_new = !memo->beam;
-    OpenedScan scan = job::open_again(shown_, job::opening_options(options), *memo);
+    const auto cache = pixel_caches_.get(key_of(options, shapes_pixels),
+                                         [&] { return job::PixelCache{row_bytes_}; });
+    const bool is_new = !cache->beam;
+    OpenedScan scan = job::open_again(shown_, job::opening_options(options), *cache);
     if (is_new) {
       for (const auto& file : scan.info.files) changed_.emplace(file, time_of(file));
     }
@@ -118,7 +119,7 @@ std::shared_ptr<const OpenedScan> LiveScan::open(const ScanOptions& options) {
 }
 
 std::shared_ptr<const OpenedScan> LiveScan::opened(const ScanOptions& edits) {
-  const auto lock = take_over();
+  const auto lock = lock_and_refresh();
   return open(options_with(edits));
 }
 
@@ -180,7 +181,7 @@ LiveSlice LiveScan::reconstruct_slice(const Prepared& job, Index z, job::Stopwat
 
 std::shared_ptr<const LiveSlice> LiveScan::slice(const ScanOptions& edits, double height,
                                                  const std::function<bool()>& cancelled) {
-  const auto lock = take_over();
+  const auto lock = lock_and_refresh();
   if (cancelled()) throw Cancelled();
   const ScanOptions options = options_with(edits);
   return slices_.get(fmt::format("{} {}", height, fdk_command({}, options)), [&] {
@@ -192,7 +193,7 @@ std::shared_ptr<const LiveSlice> LiveScan::slice(const ScanOptions& edits, doubl
 }
 
 ScanSummary LiveScan::summary(const ScanOptions& edits) {
-  const auto lock = take_over();
+  const auto lock = lock_and_refresh();
   return info(path_, options_with(edits));
 }
 
@@ -215,7 +216,7 @@ ScanOptions LiveScan::find_settings(ScanOptions edits, const JobHooks& hooks) {
     hooks.on_note("the axis was stated, so it is not sought; to seek it, type auto for it");
   }
   edits.automatic = true;
-  const auto lock = take_over();
+  const auto lock = lock_and_refresh();
   const Prepared job = prepare(options_with(edits));
   const ScanInfo& info = job.scan->info;
   for (const auto* notes : {&info.notes, &job.chosen.notes}) {
@@ -250,7 +251,7 @@ ScanOptions LiveScan::find_settings(ScanOptions edits, const JobHooks& hooks) {
 void LiveScan::save_settings(const ScanOptions& edits, const NewFiles& files,
                              const std::string& name) {
   if (shown_ != path_) throw InputError("the settings of a scan in several parts cannot be saved");
-  const auto lock = take_over();
+  const auto lock = lock_and_refresh();
   const Prepared job = prepare(options_with(edits));
   JobReport report{.scan = job.scan->info, .options = job.chosen.options, .grid = job.grid};
   if (report.options.phases) throw InputError("save the settings of --phases with conebeam fdk");
@@ -268,7 +269,7 @@ void LiveScan::save_settings(const ScanOptions& edits, const NewFiles& files,
 
 void LiveScan::reconstruct(const ScanOptions& edits, const NewFiles& files, const std::string& name,
                            const JobHooks& hooks) {
-  const auto lock = take_over();
+  const auto lock = lock_and_refresh();
   ScanOptions options = options_with(edits);
   options.output = files.staged(name);
   // A scan.toml may name further outputs, which must not replace anything either.

@@ -21,7 +21,7 @@ namespace conebeam::viewer {
 struct LiveSlice {
   Grid whole;
   Images images;
-  ScanOptions options;  ///< Those in force, with what was found.
+  ScanOptions options;  ///< The options in force, with the values that were found.
   Detector detector;    ///< Before any crop or binning, as --axis-column counts it.
   bool has_spacing;     ///< Otherwise its lengths are in made-up units.
   std::string device;
@@ -30,9 +30,9 @@ struct LiveSlice {
   std::vector<Diagnostic> diagnostics;  ///< A doubt does not stop a slice.
 };
 
-/// A scan whose settings the page changes. It takes a job's steps one by one, and repeats only
-/// those that a change affects. Each function takes the page's `edits`, which override the options
-/// of the command line. They run one at a time, and a CancelScope stops them.
+/// A scan whose settings the page changes. It runs a job's steps one by one, and repeats only the
+/// steps that a change affects. Each function takes the page's `edits`, which override the options
+/// of the command line. The functions run one at a time, and a CancelScope stops them.
 class LiveScan {
  public:
   /// Throws InputError if the path and the options do not describe a scan.
@@ -43,7 +43,7 @@ class LiveScan {
 
   std::shared_ptr<const OpenedScan> opened(const ScanOptions& edits);
 
-  /// The slice that lies so many mm from the middle of the volume.
+  /// Reconstructs the slice that lies `height` mm from the middle of the volume.
   std::shared_ptr<const LiveSlice> slice(const ScanOptions& edits, double height,
                                          const std::function<bool()>& cancelled);
 
@@ -69,8 +69,9 @@ class LiveScan {
     Grid grid;
   };
 
-  /// Waits for the other calls to end, and forgets what was kept of files that have changed.
-  [[nodiscard]] std::unique_lock<std::timed_mutex> take_over();
+  /// Waits for the other calls to end, and clears the caches if one of the scan's files has
+  /// changed.
+  [[nodiscard]] std::unique_lock<std::timed_mutex> lock_and_refresh();
   void forget();
 
   [[nodiscard]] ScanOptions options_with(const ScanOptions& edits) const;
@@ -80,16 +81,17 @@ class LiveScan {
                                             const std::function<bool()>& cancelled) const;
 
   std::filesystem::path path_;
-  std::filesystem::path shown_;  ///< The same or, for a scan in several parts, the first of them.
+  /// The same as `path_` or, for a scan in several parts, the first part.
+  std::filesystem::path shown_;
   ScanOptions given_;
-  Index row_bytes_;     ///< For the rows that each memo keeps.
+  Index row_bytes_;     ///< The bytes of rows that each PixelCache may keep.
   ScanOptions stated_;  ///< What the user has given, on the command line or in a scan.toml.
   bool states_poses_ = false;
   std::timed_mutex mutex_;
-  /// The scan's files, and when each was last changed before anything was kept of it.
+  /// The scan's files, each with the time of its last change when it was first cached.
   std::map<std::filesystem::path, std::filesystem::file_time_type> changed_;
   std::chrono::steady_clock::time_point checked_;
-  Recent<job::PixelMemo> memos_;
+  Recent<job::PixelCache> pixel_caches_;
   Recent<OpenedScan> scans_;
   Recent<ChosenCorrections> searches_;
   Recent<LiveSlice> slices_;

@@ -14,7 +14,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Makes an empty file or folder, unless the name is taken. Renaming may then replace that.
+/// Claims a name by creating an empty file or folder, which a rename can then replace. Returns
+/// false if the name is taken.
 bool reserve_name(const fs::path& path, bool is_folder) {
   if (is_folder) return ::mkdir(path.c_str(), 0700) == 0;
   const int file = ::open(path.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0600);

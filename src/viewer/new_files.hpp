@@ -8,8 +8,8 @@
 
 namespace conebeam::viewer {
 
-/// Files that the page asks for. They are made in a hidden folder, and then moved beside it in a
-/// way that cannot replace anything, even a file that has appeared in the meantime.
+/// The files that the page asks for. They are written in a hidden folder, and then moved out of it
+/// in a way that cannot replace anything, not even a file that has appeared in the meantime.
 class NewFiles {
  public:
   /// Throws InputError unless `name` is a plain name, which may end in /, and is free in `folder`.
@@ -23,8 +23,8 @@ class NewFiles {
   /// A message about the files, without the hidden folder in their names.
   [[nodiscard]] std::string with_final_names(std::string message) const;
 
-  /// Moves all that was made, and returns where it is. If any of the names is taken, all go into a
-  /// new folder instead.
+  /// Moves the files into place, and returns their paths. If any of the names is taken, all the
+  /// files go into a new folder instead.
   [[nodiscard]] std::vector<std::filesystem::path> publish() const;
 
  private:

@@ -30,7 +30,7 @@ class SliceReader {
     return std::max<Index>(band_samples / layout_.detector.columns, 1);
   }
 
-  /// It is quicker to read through so many unwanted rows than to start another call.
+  /// The longest gap between wanted rows that is quicker to read through than to skip.
   [[nodiscard]] Index gap_rows() const {
     constexpr Index gap_samples = Index{1} << 13;
     return layout_.reads_bands ? 1 + gap_samples / layout_.detector.columns : band_rows();
@@ -61,7 +61,7 @@ struct Pick {
   int pixel;  ///< Its place in the plane.
 };
 
-/// The picks from each slice of `within`, in the order of their voxels.
+/// For each slice of `within`, returns the voxels that the plane needs, in their stored order.
 std::vector<std::vector<Pick>> picks_for(const Grid& within, const Grid& grid, const Plane& plane) {
   const VoxelFrame frame(within);
   const auto [u, v] = axes_within(plane.axis);
@@ -69,7 +69,7 @@ std::vector<std::vector<Pick>> picks_for(const Grid& within, const Grid& grid, c
   corner.at(plane.axis) = double(plane.index);
   corner.at(u) = double(plane.first[0]);
   corner.at(v) = double(plane.first[1]);
-  // From the outer corner of the first voxel, so that rounding down finds the nearest.
+  // Positions count from the outer corner of the first voxel, so rounding down finds the nearest.
   const auto [width, height, slices] = within.size;
   const Vec3 start = frame.point(grid.position({corner[0], corner[1], corner[2]})) +
                      0.5 * Vec3{double(width), double(height), double(slices)};
@@ -138,7 +138,8 @@ Plane choose_plane(const Grid& grid, const PlaneQuery& query) {
     const double per_pixel = (high - low) / grid.voxel[axis] / std::max(query.pixels.at(k), 1.0);
     const Index step = std::max(Index(std::min(per_pixel + 0.6, double(grid.size.at(axis)))),
                                 divide_up(last - first + 1, most_across));
-    // The same voxels are shown as the box moves, or the picture would shimmer.
+    // Start at a multiple of the step, so that the same voxels are shown as the box moves.
+    // Otherwise the picture would shimmer.
     plane.first.at(k) = first / step * step;
     plane.step.at(k) = step;
     plane.size.at(k) = last / step - first / step + 1;
@@ -183,7 +184,7 @@ std::array<Images, 3> project_maxima(const Images& images, const ReadingLimits& 
     maxima.at(a).assign(images.grid.voxels() / size.at(a) * images.phases, -INFINITY);
   }
   const SliceReader reader(images, limits);
-  std::mutex of_slices;  // They all raise the same values along z.
+  std::mutex z_maxima_mutex;  // All slices update the same maxima along z.
   std::atomic<Index> done = 0;
   reader.for_each(count, [&](Index image) {
     std::vector<float> samples;
@@ -196,7 +197,7 @@ std::array<Images, 3> project_maxima(const Images& images, const ReadingLimits& 
         raise_to(std::span(maxima[1]).subspan(image * width, width), row);
       }
       const Index first = (image / size[2] * size[1] + rows.begin) * width;
-      const std::scoped_lock lock(of_slices);
+      const std::scoped_lock lock(z_maxima_mutex);
       raise_to(std::span(maxima[2]).subspan(first, samples.size()), samples);
     });
     on_progress(double(++done) / double(count));

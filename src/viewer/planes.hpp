@@ -18,14 +18,14 @@ struct Images {
   Grid grid;
   std::shared_ptr<const ProjectionSource> source;
   Index phases = 1;
-  /// If there is one, the samples are intensities, and are shown as line integrals.
+  /// If there is an exposure, the samples are intensities, and are shown as line integrals.
   std::shared_ptr<const Exposure> exposure{};
 };
 
 /// Images that own their voxels.
 Images images_in_memory(const Grid& grid, std::vector<float> voxels);
 
-/// The two axes that lie in a plane, for the one across it.
+/// Returns the two axes that lie in the plane perpendicular to `axis`.
 constexpr std::array<int, 2> axes_within(int axis) {
   return {axis == 0 ? 1 : 0, axis == 2 ? 1 : 2};
 }
@@ -36,7 +36,7 @@ struct PlaneQuery {
   double at = 0;
   /// The least and the greatest place along each axis within the plane. Default: all of it.
   std::optional<std::array<double, 4>> box;
-  std::array<double, 2> pixels{};  ///< Those that the screen has for the box.
+  std::array<double, 2> pixels{};  ///< The width and height of the box on the screen.
 };
 
 /// Evenly spaced voxels of one plane of a grid.
@@ -48,22 +48,23 @@ struct Plane {
   std::array<Index, 2> size{};
 };
 
-/// About as many voxels as the screen has pixels, and at most 2048 along each side.
+/// Chooses the voxels to show: about as many as the screen has pixels, and at most 2048 along each
+/// side.
 Plane choose_plane(const Grid& grid, const PlaneQuery& query);
 
 /// What one reading may use.
 struct ReadingLimits {
   int threads = 0;
   Index memory = 0;                 ///< In bytes, for the rows that are being read.
-  std::function<bool()> cancelled;  ///< It is asked on any thread.
+  std::function<bool()> cancelled;  ///< It may be called on any thread.
 };
 
-/// The images' nearest value to each voxel of a plane of `grid`, or NaN beyond the images. Only the
-/// rows that hold those values are read.
+/// For each voxel of a plane of `grid`, returns the nearest value of the images, or NaN beyond
+/// them. Only the rows that hold those values are read.
 std::vector<float> read_plane(const Images& images, Index phase, const Grid& grid,
                               const Plane& plane, const ReadingLimits& limits);
 
-/// For each axis, the greatest values along it, as images that are one voxel thick.
+/// Returns the maximum intensity projection along each axis, as images that are one voxel thick.
 std::array<Images, 3> project_maxima(const Images& images, const ReadingLimits& limits,
                                      const std::function<void(double)>& on_progress);
 

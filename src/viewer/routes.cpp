@@ -37,7 +37,7 @@ class Query {
     return *value;
   }
 
-  /// From 0 to below `count`. The default is 0.
+  /// Returns an index from 0 to below `count`, or 0 if the parameter is absent.
   [[nodiscard]] Index index(const char* name, Index count) const {
     const double value = has(name) ? number(name) : 0;
     if (value < 0 || value >= double(count))
@@ -45,7 +45,7 @@ class Query {
     return Index(value);
   }
 
-  /// A name that the page has chosen for the part of it that asks.
+  /// The name that the page has given to the pane that makes the request.
   [[nodiscard]] std::string pane() const { return has("pane") ? text("pane") : ""; }
 
   [[nodiscard]] ScanOptions edits() const {
@@ -145,10 +145,10 @@ Shown shown_volume(Session& session, const Query& query, int axis) {
     throw InputError("this volume leans against the first, so their maxima cannot be compared");
   }
   const auto along = parallel - own.grid.axes.begin();
-  const std::scoped_lock lock(session.of_maxima);
+  const std::scoped_lock lock(session.maxima_mutex);
   if (session.maxima.empty()) throw InputError("the maxima have not been found yet");
   Images projection = session.maxima[which].at(along);
-  // It is made so thick that the plane lies within it, wherever that is.
+  // The projection is made thick enough to contain the plane, wherever the plane lies.
   Vec3& voxel = projection.grid.voxel;
   const double reach =
       2 * (norm(grid.center - own.grid.center) + double(grid.size.at(axis)) * grid.voxel[axis]);
@@ -197,7 +197,7 @@ Shown shown_slice(Session& session, const Query& query, const PlaneQuery& plane,
 Response get_plane(Session& session, const Query& query) {
   const PlaneQuery wanted = query.plane();
   ReadingLimits limits = session.reading;
-  limits.cancelled = session.take_turn(query.pane());
+  limits.cancelled = session.register_request(query.pane());
   const CancelScope scope(limits.cancelled);
   const std::string& source = query.text("source");
   Shown shown = source == "volume"  ? shown_volume(session, query, wanted.axis)
@@ -223,7 +223,7 @@ Response get_plane(Session& session, const Query& query) {
 }
 
 Response get_info(Session& session, const Query& query) {
-  const CancelScope scope(session.take_turn(query.pane()));
+  const CancelScope scope(session.register_request(query.pane()));
   return {200, to_json(scan_of(session).summary(query.edits())), "application/json"};
 }
 
@@ -293,7 +293,7 @@ Response post_maxima(Session& session, const Query& query) {
         hooks.progress((double(maxima.size()) + done) / double(session.volumes.size()));
       }));
     }
-    const std::scoped_lock lock(session.of_maxima);
+    const std::scoped_lock lock(session.maxima_mutex);
     session.maxima = std::move(maxima);
     return BackgroundTask::Result{};
   });

@@ -8,7 +8,7 @@
 namespace conebeam::viewer {
 namespace {
 
-/// A program may change its folder while the viewer runs.
+/// Makes a path absolute, because a program may change its current folder while the viewer runs.
 std::filesystem::path from_root(const std::filesystem::path& path) {
   return std::filesystem::absolute(path);
 }
@@ -31,7 +31,8 @@ Session::Session(const ViewJob& job) {
   job::refuse_any(job.options, std::not_fn(suits_viewer), "is no option of the viewer");
   const ScanOptions options = job::map_paths(job.options, from_root);
   const Index memory = options.memory ? options.memory->count : free_host_memory() / 2;
-  // Six panes may be reading at once, and half of the memory is for what is kept.
+  // Half of the memory is for caches, and the other half is shared by up to six panes that read at
+  // once.
   reading = {int(options.threads.value_or(0)), memory / 12};
   name = job.files.front().string();
   if (job.files.size() == 1 && job::is_scan(from_root(job.files.front()), options)) {
@@ -55,11 +56,11 @@ Session::Session(const ViewJob& job) {
   second.images.grid = first.images.grid;
 }
 
-std::function<bool()> Session::take_turn(const std::string& pane) {
-  const std::scoped_lock lock(of_turns);
-  auto latest = turns[pane].lock();
-  std::erase_if(turns, [](const auto& entry) { return entry.second.expired(); });
-  if (!latest) turns[pane] = latest = std::make_shared<std::atomic<Index>>();
+std::function<bool()> Session::register_request(const std::string& pane) {
+  const std::scoped_lock lock(requests_mutex);
+  auto latest = latest_requests[pane].lock();
+  std::erase_if(latest_requests, [](const auto& entry) { return entry.second.expired(); });
+  if (!latest) latest_requests[pane] = latest = std::make_shared<std::atomic<Index>>();
   return [this, latest, own = ++*latest] { return closing || *latest != own; };
 }
 

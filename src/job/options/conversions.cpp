@@ -1,4 +1,4 @@
-// The parts of ScanOptions that each algorithm takes.
+// Converts ScanOptions to the options that each algorithm takes.
 
 #include "conebeam/error.hpp"
 #include "conebeam/options.hpp"

@@ -6,7 +6,8 @@
 
 namespace conebeam::job {
 
-/// Every option, in the order of `--help`. Those that the stages declare come ahead of the grid's.
+/// Returns every option, in the order of `--help`. The options that the correction stages declare
+/// come before those of the group "Grid".
 const std::vector<Option>& all_options();
 
 }  // namespace conebeam::job

@@ -20,18 +20,19 @@ bool meant_for_mbir(const ScanOptions& options) {
   return options.method ? options.method == Method::mbir : options.strength || options.photons;
 }
 
-/// Releases before MBIR ran SIRT for such stored options, and stored files keep their meaning.
+/// Whether the stored options imply SIRT. They do if they set up a solver without naming one,
+/// because files from releases before MBIR must keep their meaning.
 bool implies_sirt(const ScanOptions& stored, const ScanOptions& given) {
   if (stored.method || given.method || meant_for_mbir(stored) || meant_for_mbir(given))
     return false;
   return stored.iterations || stored.relaxation || stored.nonnegative.has_value() || stored.start;
 }
 
-/// Settles the method, and drops the stored options that it would refuse.
+/// Decides which solver runs, and drops the stored options that this solver would refuse.
 void suit_to_solver(ScanOptions& stored, const ScanOptions& given) {
   if (implies_sirt(stored, given)) stored.method = Method::sirt;
   SolverOptions solver = override_options(stored, given).solver_options();
-  solver.relaxation = given.relaxation;  // A stored one has had its say above.
+  solver.relaxation = given.relaxation;  // implies_sirt() has dealt with a stored relaxation.
   const Method method = chosen_method(solver);
 
   if (solver.start != Start::fdk) {

@@ -16,9 +16,9 @@ bool shapes_file(const OptionInfo& option);
 /// Drops the stored options that were meant for another format or type of output.
 void suit_to_output(ScanOptions& stored, const ScanOptions& given);
 
-/// merge_options() for a whole job, whose volume goes `to_file` or else stays in memory. Stored
-/// options that do not suit the output are left out too. Throws InputError for a given option that
-/// suits neither the algorithm nor a volume in memory.
+/// Works like merge_options(), for a whole job whose volume goes `to_file` or else stays in memory.
+/// It also leaves out stored options that do not suit the output. Throws InputError if a given
+/// option does not suit the algorithm, or needs a file when the volume stays in memory.
 ScanOptions options_in_force(ScanOptions stored, const ScanOptions& given, Algorithm algorithm,
                              bool to_file);
 

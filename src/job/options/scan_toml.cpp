@@ -1,7 +1,8 @@
 #include "job/options/scan_toml.hpp"
 
 #include <fmt/format.h>
-// toml++ 3.3 asserts, or else assumes, what is untrue of some bad input that it goes on to refuse.
+// For some bad input, toml++ 3.3 fails an assertion before it reports the error, and with NDEBUG it
+// turns that assertion into a false assumption. Both are disabled here.
 #undef NDEBUG
 #define TOML_ASSERT(condition) static_cast<void>(0)
 #include <toml++/toml.h>
@@ -20,7 +21,7 @@ namespace {
 
 constexpr int newest_version = 1;
 
-/// What follows the string in `key = "string"`, or else the whole line.
+/// Returns what follows the string in `key = "string"`, or the whole line if it has another form.
 std::string_view after_string(std::string_view line) {
   const std::size_t equals =
       line.find_first_not_of(" \t-_0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ");
@@ -34,8 +35,8 @@ std::string_view after_string(std::string_view line) {
   return line;
 }
 
-/// toml++ 3.3 has undefined behaviour for other characters, such as the unit in "pixel = 200 µm",
-/// unless they are in a comment or a string of one line.
+/// Refuses characters that are not ASCII, such as the unit in "pixel = 200 µm", unless they are in
+/// a comment or a one-line string. toml++ 3.3 has undefined behaviour for them elsewhere.
 void require_ascii(std::string_view text) {
   const bool long_strings = text.find(R"(""")") != text.npos;
   for (const std::string_view line : split(text, "\n")) {
@@ -68,7 +69,7 @@ toml::table parse_toml(const std::string& text) {
   }
 }
 
-/// A value as it would be typed after its option, so that both go through one parser.
+/// Returns a value as it would be typed on the command line, so that one parser serves both.
 std::string option_text(const toml::node& node) {
   if (const auto* text = node.as_string()) return text->get();
   if (const auto* flag = node.as_boolean()) return flag->get() ? "true" : "false";
@@ -82,7 +83,8 @@ std::string option_text(const toml::node& node) {
   throw InputError("must be a number, a string, true, false or a list; there are no [sections]");
 }
 
-/// One key and its value. A whole toml::table would sort the keys, and print 0.1 with 17 digits.
+/// Formats one key and its value. Writing a whole toml::table would sort the keys, and print 0.1
+/// with 17 digits.
 std::string toml_line(std::string_view name, const OptionValue& value) {
   const auto* text = std::get_if<std::string>(&value);
   if (text == nullptr) {
@@ -115,7 +117,7 @@ void check_version(const toml::node& node) {
 ScanToml read_scan_toml(const std::filesystem::path& path) {
   return concerning(path.string(), [&] {
     const toml::table table = parse_toml(read_text(path, max_header_bytes));
-    // First, because it explains any key that this release does not know.
+    // The version is checked first, because a newer version explains any key that is unknown here.
     for (const auto& entry : table) {
       if (canonical_name(entry.first) != "version") continue;
       concerning("version", [&] { check_version(entry.second); });

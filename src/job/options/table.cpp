@@ -1,3 +1,5 @@
+// Parses, checks, merges and lists options, by walking the table in list.cpp.
+
 #include "job/options/table.hpp"
 
 #include <fmt/format.h>
@@ -64,7 +66,7 @@ void reset(ScanOptions& options, const Option& option) {
       option.field);
 }
 
-/// A switch that is off contradicts nothing.
+/// Whether an option has a value. A switch that is off does not count, so it contradicts nothing.
 bool in_force(const ScanOptions& options, const Option& option) {
   bool given = false;
   with_value(options, option, [&]<class T>(const T& value) {
@@ -164,7 +166,7 @@ void check_options(const ScanOptions& options) {
 }
 
 ScanOptions override_options(ScanOptions base, const ScanOptions& upper) {
-  // Only one of the values of --input has conflicts.
+  // The table cannot list the conflicts of --input, because only its value line-integrals has any.
   if (has_exposure(upper) && base.input == PixelMeaning::line_integrals) base.input.reset();
   if (upper.input == PixelMeaning::line_integrals) {
     base.flat = base.dark = base.i0_factors = std::nullopt;
@@ -177,7 +179,7 @@ ScanOptions override_options(ScanOptions base, const ScanOptions& upper) {
   // A box sets the size, unless it is given together with one.
   if (upper.box) base.size.reset();
   if (upper.size && upper.voxel) base.box.reset();
-  // A format describes one file, and goes when that file does.
+  // --geometry-format describes one geometry file, and is dropped along with that file.
   if (upper.geometry || !base.geometry) base.geometry_format.reset();
   // The factors are what --i0 auto finds, so each displaces the other.
   if (is_auto(upper.i0)) base.i0_factors.reset();

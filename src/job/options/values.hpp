@@ -21,7 +21,7 @@
 
 namespace conebeam::job {
 
-/// In the order of the enumerators.
+/// The names of an enumeration's values, in the order of its enumerators.
 template <class Enum>
 inline constexpr std::string_view choices{};
 template <>
@@ -43,7 +43,7 @@ inline constexpr std::string_view choices<Motion> = "none|rigid";
 template <>
 inline constexpr std::string_view choices<GeometryFormat> = scanners::geometry_format_names;
 
-/// N numbers, or one that stands for all.
+/// Parses N numbers, or one number that stands for all N.
 template <std::size_t N>
 std::array<double, N> parse_numbers(std::string_view text) {
   const auto words = split(text, ", \t");

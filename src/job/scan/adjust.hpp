@@ -11,20 +11,20 @@ namespace conebeam::job {
 struct ScanFiles {
   Location& location;
   const scanners::ImageFacts& images;
-  std::shared_ptr<const ProjectionSource>
-      flats;  ///< The frames of the mean flat, if there are any.
+  /// The frames that the mean flat was made from, if there are any.
+  std::shared_ptr<const ProjectionSource> flats;
 };
 
-/// Measures what the options leave to `auto` and what a scanner's files leave open of the geometry,
-/// in the images as they are stored. Their open beam must be settled. Then it crops, thins and bins
-/// the scan, as the options ask. What it finds and does goes into `info`.
+/// Finds the parts of the geometry that the options leave to `auto` or that a scanner's files leave
+/// open, from the images as they are stored. Call settle_open_beam() first. The scan is then
+/// cropped, thinned and binned, as the options ask. What is found and done is recorded in `info`.
 ///
-/// For a scan from `files`, an axis that is found gives exactly the geometry that the same values
-/// give as options.
+/// For a scan from `files`, an axis that is found gives exactly the same geometry as the same
+/// values would if they were given as options.
 Scan adjust(Scan scan, ScanInfo& info, const std::optional<ScanFiles>& files = {},
             Cluster* cluster = nullptr);
 
-/// What a search may use, of the threads and the memory that the options allow.
+/// Returns the threads and the memory that the options allow a search to use.
 CalibrationLimits limits_of(const ScanOptions& options);
 
 }  // namespace conebeam::job

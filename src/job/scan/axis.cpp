@@ -16,28 +16,29 @@ namespace {
 
 AxisSearch axis_search(const Scan& scan, const ScanInfo& info) {
   const ScanOptions& options = info.options;
-  // A tilt that was not asked for is sought only if there are enough rows, to spare a warning.
+  // A tilt that was not asked for is sought only if there are enough rows, to avoid a warning.
   const bool tall = scan.geometry.detector().rows >= fewest_rows_for_tilt;
   return {.column = is_auto(options.axis_column) || info.axis_unstated,
           .tilt = is_auto(options.axis_tilt) || (info.axis_unstated && !options.axis_tilt && tall),
           .limits = limits_of(options)};
 }
 
-/// Under --auto, whatever the user did not give is sought too.
-AxisMotives motives_of(const Scan& scan, const ScanInfo& info,
-                       const std::optional<ScanFiles>& files) {
+/// Decides why the column and the tilt are sought. Under --auto, whatever the user did not give is
+/// sought too.
+AxisSearchReasons search_reasons(const Scan& scan, const ScanInfo& info,
+                                 const std::optional<ScanFiles>& files) {
   const ScanOptions& options = info.options;
   const bool automatic = options.automatic.value_or(false);
   const bool from_scanner = files && files->location.vendor;
   const ScanOptions& user = from_scanner ? files->location.user : options;
-  const auto motive = [&](bool asked, bool given, bool stated) {
-    if (asked) return Motive::asked;
-    if (given || !automatic) return Motive::none;
-    return stated ? Motive::check : Motive::unstated;
+  const auto reason = [&](bool asked, bool given, bool stated) {
+    if (asked) return SearchReason::asked;
+    if (given || !automatic) return SearchReason::none;
+    return stated ? SearchReason::check : SearchReason::unstated;
   };
   const AxisSearch search = axis_search(scan, info);
-  return {motive(search.column, user.axis_column.has_value(), from_scanner),
-          motive(automatic ? is_auto(options.axis_tilt) : search.tilt, user.axis_tilt.has_value(),
+  return {reason(search.column, user.axis_column.has_value(), from_scanner),
+          reason(automatic ? is_auto(options.axis_tilt) : search.tilt, user.axis_tilt.has_value(),
                  from_scanner && options.axis_tilt)};
 }
 
@@ -60,9 +61,9 @@ class LazyEstimator {
   std::optional<calibration::AxisEstimator> estimator_;
 };
 
-/// Where the search is unsure but agrees with the scanner's own software, that software's upright
-/// axis is taken.
-void settle_by_hints(FoundAxis& found, const std::vector<double>& hints, ScanInfo& info) {
+/// Compares the column that was found with those from the scanner's own software. If the search is
+/// unsure but agrees with one of them, that column is used, with no tilt.
+void compare_with_scanner_axis(FoundAxis& found, const std::vector<double>& hints, ScanInfo& info) {
   if (!found.column) return;
   const auto miss = [&](double hint) { return std::abs(hint - *found.column); };
   const auto nearest = std::ranges::min_element(hints, {}, miss);
@@ -79,10 +80,10 @@ void settle_by_hints(FoundAxis& found, const std::vector<double>& hints, ScanInf
 void centre(Scan& scan, ScanInfo& info, const std::optional<ScanFiles>& files,
             LazyEstimator& estimator) {
   const ScanOptions& options = info.options;
-  const AxisMotives motives = motives_of(scan, info, files);
-  if (motives.column == Motive::none && motives.tilt == Motive::none) return;
-  const bool column_asked = motives.column == Motive::asked;
-  const bool tilt_asked = motives.tilt == Motive::asked;
+  const AxisSearchReasons reasons = search_reasons(scan, info, files);
+  if (reasons.column == SearchReason::none && reasons.tilt == SearchReason::none) return;
+  const bool column_asked = reasons.column == SearchReason::asked;
+  const bool tilt_asked = reasons.tilt == SearchReason::asked;
   if (!column_asked && !tilt_asked) {
     if (const auto why = why_geometry_stays(scan, info, files)) {
       info.notes.push_back("the axis stays as given: " + *why);
@@ -91,10 +92,10 @@ void centre(Scan& scan, ScanInfo& info, const std::optional<ScanFiles>& files,
   }
 
   FoundAxis found = options.automatic.value_or(false)
-                        ? find_supported_axis(estimator.get(), scan.geometry, motives, info)
+                        ? find_supported_axis(estimator.get(), scan.geometry, reasons, info)
                         : estimator.get().find_axis(column_asked, tilt_asked);
   if (files && info.axis_unstated) {
-    settle_by_hints(found, files->images.vendor->axis_hints, info);
+    compare_with_scanner_axis(found, files->images.vendor->axis_hints, info);
   }
   if (!found.column && info.axis_unstated && has_limited_angle(scan.geometry)) {
     found.warnings = {

@@ -10,8 +10,8 @@ namespace conebeam::job {
 /// the same volume.
 inline double rounded(double value) { return std::round(1000 * value) / 1000 + 0.0; }
 
-/// Finds the sense of rotation and the axis, as far as they are sought, and lets the views answer
-/// what a scanner's files leave open.
+/// Finds the direction of rotation and the axis, if they are sought, and resolves from the views
+/// whatever a scanner's files leave ambiguous.
 void settle_axis(Scan& scan, ScanInfo& info, const std::optional<ScanFiles>& files);
 
 }  // namespace conebeam::job

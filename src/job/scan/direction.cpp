@@ -18,7 +18,7 @@ std::optional<std::string> why_geometry_stays(const Scan& scan, const ScanInfo& 
   try {
     const Orbit orbit = analyse_orbit(scan.geometry);
     if (orbit.sideways) return "the rotation axis runs along the rows of the images";
-    // An axis that misses the detector is refused too, but a search can mend that.
+    // FDK also refuses an axis that misses the detector, but a search can correct that.
     if (orbit.refusal && std::min(orbit.reach[0], orbit.reach[1]) > 0) {
       return "FDK cannot serve the orbit";
     }

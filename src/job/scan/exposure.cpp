@@ -72,8 +72,9 @@ float estimate_i0(const ViewImages& views, const Exposure& exposure, ScanInfo& i
   return i0;
 }
 
-/// Floats are line integrals, unless something says otherwise. Under --auto, bright edges do. If
-/// those then prove not to be air, estimate_i0() leaves a doubt.
+/// Whether the views hold intensities. Floats are taken as line integrals unless the files or the
+/// options say otherwise. Under --auto, floats that are bright at the edges are intensities too,
+/// and estimate_i0() raises a doubt if those edges then prove not to be air.
 bool holds_intensities(const ViewImages& views, ScanInfo& info) {
   if (views.intensities || info.options.input == PixelMeaning::intensities) return true;
   if (views.type != PixelType::float32 && views.type != PixelType::float64) return true;
@@ -85,7 +86,8 @@ bool holds_intensities(const ViewImages& views, ScanInfo& info) {
   return true;
 }
 
-/// A few dead pixels are mended later. When most are dead, the files are the wrong ones.
+/// Whether the flat is brighter than the dark in most pixels. A few dead pixels are repaired later,
+/// but if most are dead, the files are the wrong ones.
 bool mostly_lit(const Exposure& exposure) {
   const auto& [flat, dark, view_scale] = exposure;
   const std::size_t pixels = std::max(flat.size(), dark.size());

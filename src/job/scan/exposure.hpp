@@ -16,11 +16,13 @@ struct ExposureImages {
   std::vector<scanners::FlatRecord> flat_records{};  ///< One for each flat, or none.
 };
 
-/// Opens them, and adds their files to `info`, so that they can be kept out of the views.
+/// Opens the flats and the darks, and adds their files to `info`, so that they are not taken for
+/// views.
 ExposureImages open_exposure_images(ScanInfo& info);
 
-/// How to turn the views into line integrals; nothing if they are already. If flats were taken at
-/// several times in the scan, the views are replaced with ones that suit the mean flat.
+/// Returns the exposure that turns the views into line integrals, or nothing if they are line
+/// integrals already. If flats were taken at several times in the scan, `views` is replaced with
+/// views that are rescaled to the mean flat.
 std::optional<Exposure> read_exposure(scanners::ViewImages& views, const ExposureImages& images,
                                       ScanInfo& info);
 

@@ -4,8 +4,8 @@
 
 namespace conebeam::job {
 
-/// For a scan that a scanner's files call helical, lets the views say which way it travels, and
-/// tests its feed against them. A feed that the user gave is never changed, but may be doubted.
+/// If a scanner's files describe a helical scan, finds the direction of travel from the views, and
+/// checks the feed against them. A feed that the user gave is never changed, but may raise a doubt.
 void settle_feed(Scan& scan, ScanInfo& info, const std::optional<ScanFiles>& files);
 
 }  // namespace conebeam::job

@@ -1,5 +1,6 @@
-// A view I that was taken a share s of the way from one set of flats F0 to the next, F1, has the
-// transmission (I − dark) / ((1 − s) F0 + s F1 − dark).
+// Interpolates between flats that were taken at several times in a scan. A view I that was taken a
+// fraction s of the way from one set of flats F0 to the next, F1, has the transmission (I − dark) /
+// ((1 − s) F0 + s F1 − dark).
 
 #include "job/scan/flats.hpp"
 
@@ -18,7 +19,8 @@
 namespace conebeam::job {
 namespace {
 
-/// The mean of the flats that were taken together, by the number of views that came before them.
+/// The mean of each set of flats that were taken together. The key is the number of views that came
+/// before the set.
 using FlatSets = std::map<Index, std::vector<float>>;
 
 /// Makes each view what it would have been in the beam of the mean flat.
@@ -80,8 +82,9 @@ struct Peak {
   }
 };
 
-/// A saturated pixel understates the beam. That does no harm where the views are saturated too,
-/// as they are in stuck pixels and in air that the object never crosses.
+/// Throws InputError if too many pixels of a flat are saturated, since they understate the beam.
+/// Pixels that are saturated in the views too do no harm, as with stuck pixels and with air that
+/// the object never crosses.
 void refuse_saturated(const scanners::ViewImages& flats, Index frame, Peak peak,
                       const ProjectionSource& views) {
   const Index pixels = views.layout().detector.pixels();

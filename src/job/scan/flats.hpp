@@ -9,16 +9,17 @@
 
 namespace conebeam::job {
 
-/// The mean of some flats, which have the size of the views. Throws InputError if one is saturated.
-/// If the records put them at several times in the scan, the views are replaced with ones that look
-/// as if the beam had been that mean throughout. `dark` has a value for each pixel, or one for all.
+/// Returns the mean of the flats, which must have the size of the views. Throws InputError if a
+/// flat is saturated. If `records` puts the flats at several times in the scan, `views` is replaced
+/// with views that look as if the beam had been that mean throughout. `dark` has a value for each
+/// pixel, or one for all.
 std::vector<float> read_flat(const scanners::ViewImages& flats,
                              std::span<const scanners::FlatRecord> records,
                              const std::vector<float>& dark, scanners::ViewImages& views,
                              ScanInfo& info);
 
-/// Whether a value is the highest that a converter of 8 bits or more gives. Some cameras shift
-/// their bits up, so that 12 bits end at 65520.
+/// Whether a value is the full scale of an analogue-to-digital converter of 8 bits or more. Some
+/// cameras shift their bits up, so that 12 bits end at 65520.
 bool is_full_scale(double value);
 
 }  // namespace conebeam::job

@@ -20,8 +20,8 @@ using scanners::find_file, scanners::gives_angles, scanners::Vendor, scanners::V
 /// The options that follow from a scan's path alone.
 struct Contents {
   ScanOptions named;  ///< What the user meant by naming the path. This overrides the scan.toml.
-  ScanOptions
-      defaults;  ///< What the path implies, or a scanner records. The scan.toml overrides it.
+  /// What the path implies, or a scanner records. The scan.toml overrides these options.
+  ScanOptions defaults;
 };
 
 struct ScanFormat {
@@ -46,8 +46,8 @@ fs::path folder_of(const fs::path& path) {
 
 bool is_toml(const fs::path& path) { return !is_folder(path) && has_extension(path, ".toml"); }
 
-/// The things that can be given as a scan; the first to recognise a path reads it. Scanners' own
-/// formats come before these, and have their table in vendor.cpp.
+/// The kinds of path that can be given as a scan. The first entry that recognises a path reads it.
+/// Scanners' own formats are tried before these, and have their table in vendor.cpp.
 constexpr auto scan_formats = std::to_array<ScanFormat>({
     {"", is_folder, [](const fs::path& path) { return Contents{.defaults = {.images = path}}; }},
 
@@ -65,7 +65,8 @@ std::optional<fs::path> toml_for(const fs::path& path) {
   return find_file(folder_of(path), "scan.toml");
 }
 
-/// A gantry's offsets are in mm, so they span other numbers of pixels if the user's pitch differs.
+/// Rescales a gantry's detector offsets if the user gives another pitch. The scanner states them in
+/// mm, so they then span a different number of pixels.
 void follow_pitch(const ScanOptions& user, VendorScan& scan, ScanOptions& options) {
   if (!user.pixel || !scan.on_gantry || user.geometry) return;
   const std::array factor{(*scan.options.pixel)[0] / (*user.pixel)[0],
@@ -84,8 +85,8 @@ void follow_pitch(const ScanOptions& user, VendorScan& scan, ScanOptions& option
   }
 }
 
-/// Distances that the user gives replace the scanner's distance from the object to the detector,
-/// and any pitch that was worked out from the scanner's.
+/// If the user gives distances, drops the scanner's propagation distance, and recomputes any pitch
+/// that was derived from the scanner's distances.
 void follow_distances(const ScanOptions& user, const VendorScan& scan, ScanOptions& options) {
   if (scan.pixel_at && !user.pixel && (user.source_axis || user.source_detector || user.parallel)) {
     const bool cone = options.source_axis && options.source_detector;
@@ -96,7 +97,8 @@ void follow_distances(const ScanOptions& user, const VendorScan& scan, ScanOptio
   }
 }
 
-/// The feed has no sign until the views are read. Those at the ends may see nothing but air.
+/// Prepares a scanner's record of a helical scan. The sign of the feed is unknown until the views
+/// are read, and the views at the ends of the helix may see nothing but air.
 void expect_helix(VendorScan& scan) {
   scan.options.feed = scan.travel->feed;
   scan.air = Interval{1, HUGE_VAL};
@@ -138,9 +140,9 @@ std::optional<fs::path> other_toml(const fs::path& images, const Location& locat
   return file;
 }
 
-/// Lays the options of the scan.toml beside the views of --images under the `stored` ones. A file
-/// that the user named outranks it. Between two that merely lie in folders, only the user can
-/// choose.
+/// Merges the options of the scan.toml beside the views of --images under the `stored` ones. If the
+/// two files disagree, that is a warning when the user named the first file. When both were merely
+/// found in folders it is a doubt, since only the user can choose.
 void adopt_images_toml(bool is_named, Location& location, ScanOptions& stored, ScanOptions& given) {
   const fs::path& file = *location.images_toml;
   ScanOptions own = read_scan_toml(file).options;
@@ -163,7 +165,7 @@ void adopt_images_toml(bool is_named, Location& location, ScanOptions& stored, S
 
 }  // namespace
 
-void yield_to(const ScanOptions& user, Vendor& vendor) {
+void apply_user_overrides(const ScanOptions& user, Vendor& vendor) {
   VendorScan& scan = vendor.scan;
   const auto refuse = [&](const std::string& why) {
     throw InputError(vendor.file.string() + " " + why);
@@ -225,7 +227,7 @@ void yield_to(const ScanOptions& user, Vendor& vendor) {
 }
 
 Location locate(const fs::path& path, ScanOptions given, const OptionsHook& on_options,
-                VendorMemo* memo) {
+                VendorCache* cache) {
   if (path.empty()) throw InputError("the scan's name is empty");
   check_options(given);
   Location location{.toml = toml_for(path)};
@@ -236,7 +238,7 @@ Location locate(const fs::path& path, ScanOptions given, const OptionsHook& on_o
     location.images_toml = other_toml(*given.images, location);
     if (location.images_toml) adopt_images_toml(is_toml(path), location, stored.options, given);
   } else if (stored.options.images && !stored.scan) {
-    // A stored file keeps its meaning, so it does not start to read another one.
+    // The second scan.toml is not read, because that would change the meaning of existing files.
     if (const auto unread = other_toml(*stored.options.images, location)) {
       location.notes.push_back(fmt::format("{} names the views, so {} beside them is not read",
                                            location.toml->string(), unread->string()));
@@ -245,15 +247,15 @@ Location locate(const fs::path& path, ScanOptions given, const OptionsHook& on_o
   if (on_options) on_options(stored.options);
 
   auto vendor =
-      memo != nullptr && memo->searched
-          ? memo->vendor
+      cache != nullptr && cache->searched
+          ? cache->vendor
           : scanners::read_vendor(place, given.entry ? given.entry : stored.options.entry);
-  if (memo != nullptr) *memo = {true, vendor};
+  if (cache != nullptr) *cache = {true, vendor};
   if (vendor && vendor->scan.travel) expect_helix(vendor->scan);
   Contents contents =
       vendor ? Contents{.defaults = vendor->scan.options} : format_of(place).read(place);
   if (vendor) concerning(vendor->file.string(), [&] { check_options(contents.defaults); });
-  // What only a scan.toml names yields to the options, as the rest of that file does.
+  // If a scan.toml gave the path, the options may override it, as they do the rest of that file.
   if (place != path) contents = {.defaults = override_options(contents.defaults, contents.named)};
   if ((contents.named.images && given.images) || (contents.named.geometry && given.geometry)) {
     throw InputError(path.string() + " and " + (contents.named.images ? "--images" : "--geometry") +
@@ -275,7 +277,7 @@ Location locate(const fs::path& path, ScanOptions given, const OptionsHook& on_o
   location.settings = {.scan = place, .options = options};
   if (vendor) {
     const ScanOptions& user = location.user = override_options(stored.options, given);
-    yield_to(user, *vendor);
+    apply_user_overrides(user, *vendor);
     if (user.geometry) options.patient_position = user.patient_position;
     follow_pitch(user, vendor->scan, options);
     follow_distances(user, vendor->scan, options);

@@ -10,7 +10,7 @@ void measure(const Geometry& geometry, ScanInfo& info) {
     const Orbit orbit = analyse_orbit(geometry);
     info.arc = orbit.arc;
     if (geometry.parallel()) return;
-    // As in --source-axis, laminography's is measured along the central ray.
+    // For laminography, the distance is measured along the central ray, as in --source-axis.
     const bool slants = orbit.path == OrbitPath::laminography;
     info.source_axis =
         std::hypot(orbit.source_axis, slants ? norm(orbit.field_center - orbit.center) : 0);

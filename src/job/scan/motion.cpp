@@ -61,7 +61,8 @@ void settle_motion(Scan& scan, ScanInfo& info, Cluster* cluster) {
   } else if (info.options.motion == Motion::rigid) {
     poses = search_for_poses(scan, info, cluster);
     if (!poses.empty()) scan.geometry = with_poses(scan.geometry, poses);
-    // The poses of a still object are saved too, and the settings state them in place of a search.
+    // An object that did not move gets poses of zero, so that saved settings never repeat the
+    // search.
     poses.resize(scan.geometry.view_count());
     info.settings.options.motion.reset();
   }

@@ -4,8 +4,8 @@
 
 namespace conebeam::job {
 
-/// Gives a scan the poses of `--poses`, or those that `--motion rigid` finds. They are in the frame
-/// of its present geometry, and for its present views.
+/// Applies the poses of `--poses`, or those that `--motion rigid` finds, to a scan. The poses refer
+/// to the frame and the views that the scan has now, after any other adjustment.
 void settle_motion(Scan& scan, ScanInfo& info, Cluster* cluster);
 
 }  // namespace conebeam::job

@@ -14,8 +14,8 @@ inline ShiftSearch search_of(const ScanOptions& options) {
   return {given.device, given.threads, given.memory, given.device_memory};
 }
 
-/// Gives every rank the result of a search that only the root makes. Devices differ in their last
-/// digits, and ranks must not differ in their geometry.
+/// Runs a search on the root alone, and returns its result on every rank. Devices differ in their
+/// last digits, but all ranks must have exactly the same geometry.
 auto on_root(Cluster* cluster, const auto& search) {
   if (cluster == nullptr || cluster->size() == 1) return search();
   const std::string own = cluster->is_root() ? cluster::pack(search()) : "";

@@ -33,7 +33,7 @@ void append(std::vector<T>& list, const std::vector<T>& more) {
   list.insert(list.end(), more.begin(), more.end());
 }
 
-/// What has been appended to a list.
+/// Returns the items that were appended to `before` to give `after`.
 template <class T>
 std::vector<T> added_to(const std::vector<T>& before, const std::vector<T>& after) {
   return {after.begin() + std::ssize(before), after.end()};
@@ -54,11 +54,11 @@ void check_listed_views(const Geometry& geometry, const ScanOptions& options, In
 class Opener {
  public:
   Opener(fs::path path, const ScanOptions& given, const OptionsHook& on_options = {},
-         PixelMemo* memo = nullptr)
+         PixelCache* cache = nullptr)
       : path_(std::move(path)),
         given_(given),
-        memo_(memo),
-        location_(locate(path_, given, on_options, memo != nullptr ? &memo->scanner : nullptr)) {
+        cache_(cache),
+        location_(locate(path_, given, on_options, cache != nullptr ? &cache->scanner : nullptr)) {
     info_.options = location_.options;
     info_.settings = location_.settings;
     if (options().direction == RotationSense::reversed) info_.reversed = true;
@@ -78,8 +78,8 @@ class Opener {
     open_files();
     const auto flats = exposure_images_.flats ? exposure_images_.flats->source : nullptr;
     const ScanFiles files{location_, facts_, flats};
-    Scan scan =
-        adjust(memo_ != nullptr ? recall_beam(files) : expose(files), info_, files, cluster);
+    Scan scan = adjust(cache_ != nullptr ? read_open_beam_cached(files) : read_open_beam(files),
+                       info_, files, cluster);
     if (!options().force.value_or(false)) scan.doubts = doubts_among(info_.warnings);
     return {std::move(scan), std::move(info_)};
   }
@@ -111,8 +111,8 @@ class Opener {
         "an RTK geometry file");
   }
 
-  /// The scan as it is stored, with its open beam.
-  Scan expose(const ScanFiles& files) {
+  /// Returns the scan as it is stored, with its flat, its dark and the strength of its open beam.
+  Scan read_open_beam(const ScanFiles& files) {
     if (views_.stack) images::prepare_to_read(*views_.stack);
     if (vendor_ && !given_.images)
       views_.source = refusing_blank_views(views_.source, view_names(), vendor_->air);
@@ -134,17 +134,17 @@ class Opener {
     return scan;
   }
 
-  /// The same, by way of the memo.
-  Scan recall_beam(const ScanFiles& files) {
-    if (!memo_->beam) {
+  /// Returns what read_open_beam() does, from the cache if it is there.
+  Scan read_open_beam_cached(const ScanFiles& files) {
+    if (!cache_->beam) {
       const ScanInfo before = info_;
-      Scan scan = expose(files);
-      memo_->beam = {with_row_cache(scan.projections, memo_->row_bytes), std::move(scan.exposure),
-                     added_to(before.notes, info_.notes), added_to(before.warnings, info_.warnings),
-                     info_.settings};
+      Scan scan = read_open_beam(files);
+      cache_->beam = {with_row_cache(scan.projections, cache_->row_bytes), std::move(scan.exposure),
+                      added_to(before.notes, info_.notes),
+                      added_to(before.warnings, info_.warnings), info_.settings};
       info_ = before;
     }
-    const PixelMemo::Beam& found = *memo_->beam;
+    const PixelCache::Beam& found = *cache_->beam;
     append(info_.notes, found.notes);
     append(info_.warnings, found.warnings);
     const auto of_beam = [](const OptionInfo& option) { return option.group == "Exposure"; };
@@ -155,15 +155,16 @@ class Opener {
     return {*info_.geometry, found.projections, found.exposure, assumed_lengths_};
   }
 
-  /// The most memory that opening takes, beyond a sample of the views. A job asks for at least this
-  /// much, even if it then keeps only a part of the flat and the dark.
+  /// Returns the most memory that opening needs, beyond a sample of the views. A job asks for at
+  /// least this much, even if it then keeps only a part of the flat and the dark.
   [[nodiscard]] Index opening_bytes(const std::optional<Exposure>& exposure) const {
     const SourceLayout layout = views_.source->layout();
     Index reading = row_reading_bytes(layout);
     for (const auto* frames : {&exposure_images_.flats, &exposure_images_.darks}) {
       if (*frames) reading = std::max(reading, row_reading_bytes((*frames)->source->layout()));
     }
-    // A search works on a copy of the flat and the dark. That for I0 may make a flat as well.
+    // A search works on a copy of the flat and the dark. The search for I0 may also make a new
+    // flat.
     const bool seeks_axis = info_.axis_unstated || is_auto(options().axis_column) ||
                             is_auto(options().axis_tilt) ||
                             options().direction == RotationSense::automatic;
@@ -209,7 +210,7 @@ class Opener {
     if (!options().images && !(vendor_ && vendor_->views)) {
       throw NoImages(path_.string() + " holds only a geometry; name its images with --images");
     }
-    memo_ != nullptr ? recall_views() : open_views();
+    cache_ != nullptr ? open_views_cached() : open_views();
     const SourceLayout layout = views_.source->layout();
     check_stated_sizes(layout);
 
@@ -269,19 +270,19 @@ class Opener {
     }
   }
 
-  /// The same, by way of the memo.
-  void recall_views() {
-    if (!memo_->images) {
+  /// Does what open_views() does, from the cache if the result is there.
+  void open_views_cached() {
+    if (!cache_->images) {
       const ScanInfo before = info_;
       open_views();
-      memo_->images = {views_, exposure_images_, added_to(before.files, info_.files),
-                       added_to(before.notes, info_.notes)};
+      cache_->images = {views_, exposure_images_, added_to(before.files, info_.files),
+                        added_to(before.notes, info_.notes)};
       return;
     }
-    views_ = memo_->images->views;
-    exposure_images_ = memo_->images->exposure_images;
-    append(info_.files, memo_->images->files);
-    append(info_.notes, memo_->images->notes);
+    views_ = cache_->images->views;
+    exposure_images_ = cache_->images->exposure_images;
+    append(info_.files, cache_->images->files);
+    append(info_.notes, cache_->images->notes);
   }
 
   void check_stated_sizes(const SourceLayout& layout) const {
@@ -342,7 +343,7 @@ class Opener {
 
   fs::path path_;
   ScanOptions given_;
-  PixelMemo* memo_;
+  PixelCache* cache_;
   Location location_;
   const VendorScan* vendor_ = nullptr;  ///< Within `location_`.
   ScanInfo info_;
@@ -359,8 +360,8 @@ OpenedScan job::open_path(const fs::path& path, const ScanOptions& options,
   return Opener(path, options, on_options).open(cluster);
 }
 
-OpenedScan job::open_again(const fs::path& path, const ScanOptions& options, PixelMemo& memo) {
-  return Opener(path, options, {}, &memo).open(nullptr);
+OpenedScan job::open_again(const fs::path& path, const ScanOptions& options, PixelCache& cache) {
+  return Opener(path, options, {}, &cache).open(nullptr);
 }
 
 OpenedScan open(const fs::path& path, const ScanOptions& options) {

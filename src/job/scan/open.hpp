@@ -7,13 +7,13 @@
 
 namespace conebeam::job {
 
-/// The same as open(), with the hook of locate(). All ranks of a `cluster` must call it.
+/// Works like open(), and also calls the hook of locate(). All ranks of a `cluster` must call it.
 OpenedScan open_path(const std::filesystem::path& path, const ScanOptions& options,
                      const OptionsHook& on_options, Cluster* cluster = nullptr);
 
-/// What opening a scan finds of its files, its pixels and its open beam. That takes most of the
-/// time, and does not depend on the geometry.
-struct PixelMemo {
+/// Keeps what opening a scan finds out about its files, its pixels and its open beam. That work
+/// takes most of the time, and does not depend on the geometry.
+struct PixelCache {
   struct Images {
     scanners::ViewImages views;
     ExposureImages exposure_images;
@@ -29,15 +29,16 @@ struct PixelMemo {
     Settings settings;
   };
 
-  Index row_bytes = 0;  ///< The views' rows are kept in memory once they are read, up to this much.
-  VendorMemo scanner{};
+  /// Up to this many bytes of the views' rows are kept in memory once they have been read.
+  Index row_bytes = 0;
+  VendorCache scanner{};
   std::optional<Images> images{};
   std::optional<Beam> beam{};
 };
 
-/// The same as open(), but it fills the memo or, if that has been done, uses it. So all calls with
-/// one memo must agree in the options of the groups Images and Exposure.
+/// Works like open(), but fills the cache on the first call and uses it on later ones. All calls
+/// with one cache must therefore agree in the options of the groups Images and Exposure.
 OpenedScan open_again(const std::filesystem::path& path, const ScanOptions& options,
-                      PixelMemo& memo);
+                      PixelCache& cache);
 
 }  // namespace conebeam::job

@@ -17,7 +17,7 @@ FoundExposure measure_source(const Scan& scan, const ScanInfo& info) {
   return concerning("--i0 auto", [&] { return find_exposure(scan, limits_of(info.options)); });
 }
 
-void follow_source(Scan& scan, ScanInfo& info, FoundExposure found) {
+void apply_found_exposure(Scan& scan, ScanInfo& info, FoundExposure found) {
   auto& [exposure, saw_air] = found;
   const std::string i0 = exposure.flat.size() > 1 ? "the scanner's flat"
                                                   : fmt::format("{:.6g}", exposure.flat.front());
@@ -40,7 +40,8 @@ void follow_source(Scan& scan, ScanInfo& info, FoundExposure found) {
   settings.options.i0.reset();
   if (exposure.flat.size() == 1) settings.options.i0 = exposure.flat.front();
   settings.i0_factors = exposure.view_scale;
-  // A scanner's own factors have been set aside, and must stay so when the job is repeated.
+  // The scanner's own factors have been discarded. Saving factors of 1 keeps them from returning
+  // when the job is repeated.
   if (exposure.view_scale.empty() && !scan.exposure->view_scale.empty()) {
     settings.i0_factors.assign(scan.exposure->view_scale.size(), 1);
   }
@@ -50,14 +51,15 @@ void follow_source(Scan& scan, ScanInfo& info, FoundExposure found) {
 /// Checks an open beam that a scanner's files do not state against the air in the views.
 void check_open_beam(Scan& scan, ScanInfo& info, const scanners::Vendor& vendor) {
   constexpr double tolerance = 0.02;
-  // The search knows nothing of a chamber, so it finds the level for the chamber's mean reading.
+  // The search ignores the readings of the ionisation chamber, so it finds the level for their
+  // mean.
   FoundExposure found = concerning(vendor.file.string(),
                                    [&] { return find_exposure(scan, limits_of(info.options)); });
   const double usual = scan.exposure->flat.front();
   const double seen = found.exposure.flat.front();
   if (std::abs(seen / usual - 1) < tolerance) return;
   if (found.saw_air && vendor.scan.open_beam == scanners::OpenBeam::nominal) {
-    return follow_source(scan, info, std::move(found));
+    return apply_found_exposure(scan, info, std::move(found));
   }
   info.warnings.push_back(
       {fmt::format("{} comes with no air scan, and the views are as bright as {:.6g} where the "
@@ -82,7 +84,7 @@ void apply_factors(Scan& scan, ScanInfo& info, std::span<const std::filesystem::
   scan.exposure->view_scale = info.settings.i0_factors = factors;
 }
 
-void keep_drift(ScanInfo& info, const std::vector<float>& scales) {
+void record_drift(ScanInfo& info, const std::vector<float>& scales) {
   const auto [least, most] = std::ranges::minmax(scales);
   info.notes.push_back(fmt::format(
       "the source drifts, so the open beam is scaled by {:.1f}% to {:.1f}% view by view",
@@ -90,18 +92,19 @@ void keep_drift(ScanInfo& info, const std::vector<float>& scales) {
   info.settings.i0_factors = scales;
 }
 
-/// Gives each view its own flat, if that takes out at least a share of its unevenness.
+/// Gives each view its own flat, if that removes at least `least_gain` of the views' unevenness.
 void use_dynamic_flats(Scan& scan, ScanInfo& info,
                        const std::shared_ptr<const ProjectionSource>& flats, double least_gain) {
   DynamicFlats found = fit_dynamic_flats(scan, flats, {least_gain, limits_of(info.options)});
   info.notes.push_back(std::move(found.note));
   if (found.components > 0) info.settings.options.dynamic_flats = true;
   const std::vector<float>& scales = found.scan.exposure->view_scale;
-  if (scales != scan.exposure->view_scale) keep_drift(info, scales);
+  if (scales != scan.exposure->view_scale) record_drift(info, scales);
   scan = std::move(found.scan);
 }
 
-/// Under --auto. Returns whether the flats could be tried, which also follows any drift.
+/// Tries dynamic flats under --auto. Returns whether the fit could be made, in which case any drift
+/// of the source has been corrected too.
 bool try_dynamic_flats(Scan& scan, ScanInfo& info,
                        const std::shared_ptr<const ProjectionSource>& flats) try {
   constexpr double clear_gain = 0.05;
@@ -112,9 +115,10 @@ bool try_dynamic_flats(Scan& scan, ScanInfo& info,
   return false;
 }
 
-/// The factors on a number that was given for the open beam. If the air comes within a tenth of
-/// that number, they make it read 0. Otherwise it may be no air, and the number stays as the mean.
-std::vector<float> factors_on(const Exposure& given, Exposure found) {
+/// Returns each view's factor on an open beam that was given as one number. If the measured air
+/// comes within a tenth of that number, the factors make the air read 0. Otherwise the measured
+/// pixels may not be air, so the given number stays as the mean.
+std::vector<float> drift_factors(const Exposure& given, Exposure found) {
   const double dark = std::reduce(given.dark.begin(), given.dark.end(), 0.0) /
                       double(std::max<std::size_t>(given.dark.size(), 1));
   const auto level = float((found.flat.front() - dark) / (given.flat.front() - dark));
@@ -125,20 +129,20 @@ std::vector<float> factors_on(const Exposure& given, Exposure found) {
   return std::move(found.view_scale);
 }
 
-/// Under --auto. An open beam that was given is scaled in each view, and one that was only
-/// estimated from a few views gives way to the level of all.
-void follow_any_drift(Scan& scan, ScanInfo& info) {
+/// Corrects any drift of the source under --auto. An open beam that was given is scaled in each
+/// view. One that was only estimated from a few views is replaced by the level from all views.
+void correct_any_drift(Scan& scan, ScanInfo& info) {
   std::optional<Exposure> drifting =
       concerning("--auto", [&] { return find_drift(scan, limits_of(info.options)); });
   if (!drifting) {
     info.notes.emplace_back("no drift of the source is seen, so all views share one open beam");
   } else if (info.settings.options.i0 && !info.options.i0) {
-    follow_source(scan, info, {std::move(*drifting), true});
+    apply_found_exposure(scan, info, {std::move(*drifting), true});
   } else {
     Exposure& given = *scan.exposure;
-    given.view_scale = given.flat.size() == 1 ? factors_on(given, std::move(*drifting))
+    given.view_scale = given.flat.size() == 1 ? drift_factors(given, std::move(*drifting))
                                               : std::move(drifting->view_scale);
-    keep_drift(info, given.view_scale);
+    record_drift(info, given.view_scale);
   }
 }
 
@@ -158,14 +162,14 @@ void settle_open_beam(Scan& scan, ScanInfo& info, const std::optional<ScanFiles>
     followed = try_dynamic_flats(scan, info, flats);
   }
   if (is_auto(options.i0)) {
-    follow_source(scan, info, measure_source(scan, info));
+    apply_found_exposure(scan, info, measure_source(scan, info));
     followed = true;
   }
   if (files && files->location.vendor && scan.exposure) {
     const scanners::Vendor& vendor = *files->location.vendor;
     if (vendor.scan.open_beam != scanners::OpenBeam::stated) check_open_beam(scan, info, vendor);
   }
-  if (automatic && !followed && scan.exposure->view_scale.empty()) follow_any_drift(scan, info);
+  if (automatic && !followed && scan.exposure->view_scale.empty()) correct_any_drift(scan, info);
 }
 
 }  // namespace conebeam::job

@@ -1,3 +1,7 @@
+// Some scanners' files can be read in more than one way, for instance with either sign of an
+// offset. Each such ambiguity is a Question, and each way to read it is a Reading. This file
+// chooses the readings whose geometry fits the views best.
+
 #include "job/scan/questions.hpp"
 
 #include <fmt/format.h>
@@ -28,7 +32,7 @@ struct Answer {
   std::size_t reading = 0;
   std::optional<std::string> note;
   std::optional<Diagnostic> doubt;
-  bool stale = true;  ///< It has not been sought since another answer changed.
+  bool stale = true;  ///< The question must be asked again, because another answer has changed.
 };
 
 /// Copies those options that a reading may change, unless the user gave them.
@@ -39,8 +43,8 @@ void take_axis(const ScanOptions& from, const ScanOptions& user, ScanOptions& op
   if (!user.central_row && from.central_row) options.central_row = from.central_row;
 }
 
-/// The plausible reading that fits best. A later reading must fit clearly better than an earlier
-/// one, and a remote one is taken only if no other is plausible.
+/// Returns the plausible reading that fits best. A later reading must fit clearly better than an
+/// earlier one, and a `remote` (unlikely) reading is taken only if no other is plausible.
 std::size_t best_reading(const std::vector<Reading>& readings, const GeometryChoice& choice) {
   constexpr double clearly = 1.15;
   std::optional<std::size_t> best;
@@ -52,10 +56,10 @@ std::size_t best_reading(const std::vector<Reading>& readings, const GeometryCho
   return best.value_or(0);
 }
 
-class Inquiry {
+class AmbiguityResolver {
  public:
-  Inquiry(const Scan& scan, const ScanInfo& info, const Location& location,
-          const scanners::ImageFacts& images, const AxisSearch& search)
+  AmbiguityResolver(const Scan& scan, const ScanInfo& info, const Location& location,
+                    const scanners::ImageFacts& images, const AxisSearch& search)
       : location_(location),
         questions_(location.vendor->scan.questions),
         options_(info.options),
@@ -89,9 +93,10 @@ class Inquiry {
       const Reading& reading = questions_[k].readings[answers[k].reading];
       if (reading.apply) reading.apply(result.vendor.scan);
     }
-    yield_to(location_.user, result.vendor);
+    apply_user_overrides(location_.user, result.vendor);
     take_axis(result.vendor.scan.options, location_.user, result.options);
-    // The sense of a scanner's own angles is open, unless the user or a search has settled it.
+    // A reading may set the direction of the scanner's own angles, unless the user or a search has
+    // decided it.
     const auto direction = result.vendor.scan.options.direction;
     const bool settled = options_.direction && options_.direction != RotationSense::automatic;
     if (direction && !settled && !scanners::gives_angles(location_.user)) {
@@ -169,18 +174,18 @@ bool has_orbit(const Geometry& geometry) try {
 bool answer_questions(Scan& scan, ScanInfo& info, Location& location,
                       const scanners::ImageFacts& images, const AxisSearch& search) {
   if (location.vendor->scan.questions.empty() || !has_orbit(scan.geometry)) return false;
-  Inquiry inquiry(scan, info, location, images, search);
-  inquiry.run();
-  for (const Answer& answer : inquiry.answers()) {
+  AmbiguityResolver resolver(scan, info, location, images, search);
+  resolver.run();
+  for (const Answer& answer : resolver.answers()) {
     if (answer.note) info.notes.push_back(*answer.note);
     if (answer.doubt) info.warnings.push_back(*answer.doubt);
   }
-  Interpretation found = inquiry.interpret(inquiry.answers());
-  scan.geometry = inquiry.geometry_of(found);
+  Interpretation found = resolver.interpret(resolver.answers());
+  scan.geometry = resolver.geometry_of(found);
   info.options = std::move(found.options);
   take_axis(found.vendor.scan.options, location.user, info.settings.options);
   location.vendor->scan = std::move(found.vendor.scan);
-  return std::ranges::any_of(inquiry.answers(), [](const Answer& a) { return a.reading != 0; });
+  return std::ranges::any_of(resolver.answers(), [](const Answer& a) { return a.reading != 0; });
 }
 
 }  // namespace conebeam::job

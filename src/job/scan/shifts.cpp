@@ -22,7 +22,7 @@ namespace job {
 namespace {
 
 /// Shifts of less than this, as a root mean square in pixels, blur a volume too little to see.
-constexpr double invisible = 0.4;
+constexpr double least_visible_shift = 0.4;
 
 /// Under --auto, the shifts must leave no more than this share of the misfit.
 constexpr double most_misfit = 0.8;
@@ -30,7 +30,7 @@ constexpr double most_misfit = 0.8;
 constexpr std::array<const char*, 2> ways{"columns", "rows"};
 
 bool shows_movement(const FoundShifts& found) {
-  return std::hypot(found.evidence[0].clear, found.evidence[1].clear) >= invisible &&
+  return std::hypot(found.evidence[0].clear, found.evidence[1].clear) >= least_visible_shift &&
          found.misfit <= most_misfit;
 }
 
@@ -88,8 +88,8 @@ void note_shifts(const FoundShifts& found, ScanInfo& info) {
   info.notes.insert(info.notes.end(), limits.begin(), limits.end());
 }
 
-/// Says why no shifts are applied, if none are to be.
-bool declines(const FoundShifts& found, bool asked, ScanInfo& info) {
+/// Returns true if no shifts are to be applied, and then adds the reason to `info`.
+bool rejects_shifts(const FoundShifts& found, bool asked, ScanInfo& info) {
   if (!found.obstacle.empty() && asked) {
     info.warnings.push_back({"the views cannot be aligned: " + found.obstacle,
                              "leave out --align, or give known shifts with --shifts",
@@ -99,7 +99,7 @@ bool declines(const FoundShifts& found, bool asked, ScanInfo& info) {
   } else if (!asked && !shows_movement(found)) {
     info.notes.push_back(fmt::format(
         "the views are not aligned: they show no clear drift or jitter of {} pixels or more",
-        invisible));
+        least_visible_shift));
   } else {
     return false;
   }
@@ -123,13 +123,13 @@ bool differ(const Geometry& a, const Geometry& b) {
   const Orbit first = analyse_orbit(a);
   const Orbit second = analyse_orbit(b);
   const double lean = std::tan(radians(first.axis_tilt - second.axis_tilt));
-  return std::abs(first.axis_column - second.axis_column) > invisible ||
-         std::abs(lean) * a.detector().middle_row() > invisible ||
+  return std::abs(first.axis_column - second.axis_column) > least_visible_shift ||
+         std::abs(lean) * a.detector().middle_row() > least_visible_shift ||
          norm(a.views().back().source - b.views().back().source) > 0;
 }
 
 /// A scan's state before its axis is settled.
-struct Unsettled {
+struct StateBeforeAxisSearch {
   Geometry geometry;
   ScanInfo info;
   std::optional<scanners::Vendor> vendor;
@@ -137,7 +137,7 @@ struct Unsettled {
 
 /// Settles the axis from the start, for views with known shifts.
 void settle_axis_again(Scan& scan, ScanInfo& info, const std::optional<ScanFiles>& files,
-                       Unsettled before, const std::vector<Shift>& shifts) {
+                       StateBeforeAxisSearch before, const std::vector<Shift>& shifts) {
   scan.geometry = shifted(before.geometry, shifts);
   info = std::move(before.info);
   if (!files) return settle_axis(scan, info, files);
@@ -159,15 +159,16 @@ void settle_axis_and_shifts(Scan& scan, ScanInfo& info, const std::optional<Scan
     return settle_axis(scan, info, files);
   }
   info.settings.options.align.reset();
-  Unsettled before{scan.geometry, info, files ? files->location.vendor : std::nullopt};
+  StateBeforeAxisSearch before{scan.geometry, info, files ? files->location.vendor : std::nullopt};
   settle_axis(scan, info, files);
   FoundShifts found = search_on_root(scan, options, asked, cluster);
-  if (declines(found, asked, info)) return;
+  if (rejects_shifts(found, asked, info)) return;
   found.shifts = rounded_shifts(std::move(found.shifts));
   scan.geometry = shifted(scan.geometry, found.shifts);
 
   if (seeks_axis(before.info)) {
-    // A shift that all views share is the axis's column, so it is left to that search.
+    // A shift that all views share is the same as a change of the axis's column, so it is left to
+    // the search for the axis.
     const double shared = seeks_column(before.info) ? mean_of(found.shifts, 0, 1) : 0;
     for (Shift& shift : found.shifts) shift[0] -= shared;
     found.shifts = rounded_shifts(std::move(found.shifts));

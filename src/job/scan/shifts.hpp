@@ -4,9 +4,9 @@
 
 namespace conebeam::job {
 
-/// Settles the axis, and then finds and applies each view's shift, as --align or --auto asks. The
-/// two go together because shifts spoil the search for the axis, which is repeated once they are
-/// known. Among several ranks, the root finds the shifts for all.
+/// Finds the axis, and then finds and applies each view's shift, as --align or --auto asks. The two
+/// go together because shifts spoil the search for the axis, so that search is repeated once the
+/// shifts are known. With several ranks, the root finds the shifts for all.
 void settle_axis_and_shifts(Scan& scan, ScanInfo& info, const std::optional<ScanFiles>& files,
                             Cluster* cluster);
 

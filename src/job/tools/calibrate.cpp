@@ -30,7 +30,8 @@ std::optional<GeometryFormat> calibration_format(const CalibrateJob& job) {
                   output.string()));
 }
 
-/// A fitted circle as options. They must put the balls where the fit does.
+/// Returns the text of a scan.toml for a fitted circle. Throws InputError unless those options
+/// project the balls to the same pixels as the fit does.
 std::string orbit_settings(const BallCalibration& result, const ScanInfo& info) {
   const auto fitted = [&](std::string_view name) {
     return std::ranges::find(result.orbit, name, &OrbitParameter::name)->value;
@@ -65,7 +66,8 @@ std::string orbit_settings(const BallCalibration& result, const ScanInfo& info) 
   return to_toml(settings);
 }
 
-/// The axis is about to be fitted, so it is no matter if a search for it failed on opening.
+/// Returns the diagnostics from opening the scan, without those about a search for the axis. The
+/// axis is about to be fitted, so a failure of that search does not matter.
 std::vector<Diagnostic> opening_diagnostics(const ScanInfo& info) {
   std::vector<Diagnostic> diagnostics = info.warnings;
   if (info.axis_unstated || is_auto(info.options.axis_column) || is_auto(info.options.axis_tilt)) {
@@ -102,8 +104,8 @@ void restore_stored_pixels(BallCalibration& result, const ScanInfo& info) {
   }
 }
 
-/// RTK's XML leaves it to the images' header to place their pixels, and is written for centred
-/// ones.
+/// Throws InputError unless the images' header centres them. RTK places the pixels by that header,
+/// and the XML is written for centred images.
 void require_centred_header(const ScanInfo& info) {
   const ScanOptions& options = info.options;
   if (!options.images || !info.scanner.empty() || options.rotate.value_or(0) != 0 ||

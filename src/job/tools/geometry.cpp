@@ -11,7 +11,7 @@
 namespace conebeam {
 namespace {
 
-/// The scan as fdk would see it, so with any axis that it would find.
+/// Describes the scan as fdk would see it, including any axis that fdk would find.
 ScanInfo examine_geometry(const GeometryJob& job) {
   ScanInfo info = describe(job.scan, job.options);
   if (info.pixel_type) return open(job.scan, job.options).info;
@@ -32,7 +32,7 @@ ScanInfo examine_geometry(const GeometryJob& job) {
   return info;
 }
 
-/// It also notes what the XML cannot say.
+/// Returns RTK's XML, and adds notes with the facts that the XML cannot hold.
 std::string rtk_text(const Geometry& geometry, job::Monitor& monitor) {
   RtkGeometry rtk = to_rtk(geometry);
   monitor.note(fmt::format("RTK needs --newspacing {:.9g},1 --neworigin {:.9g},0",

@@ -15,7 +15,8 @@
 namespace conebeam {
 namespace {
 
-/// In 1/mm, and placed as the options say. A file that has no origin is centred.
+/// Reads the volume, converts it to 1/mm and places it as the options say. A file that states no
+/// origin is centred.
 Volume volume_to_project(const std::string& path, const ImageStack& stack,
                          const ScanOptions& options, job::Monitor& monitor) {
   const ImageInfo& header = stack.info();
@@ -46,7 +47,7 @@ Volume volume_to_project(const std::string& path, const ImageStack& stack,
   return volume;
 }
 
-/// Views as a stack of images, each centred, as RTK takes them.
+/// Returns the grid of a stack of views in which each image is centred, as RTK expects.
 Grid stack_of(const Geometry& geometry) {
   const auto [columns, rows] = geometry.detector();
   const View& view = geometry.views().front();

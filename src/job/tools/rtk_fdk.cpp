@@ -13,8 +13,9 @@
 namespace conebeam {
 namespace {
 
-/// Devices are fast when slices lie across the rotation axis, but RTK's slices lie along it. This
-/// sink takes the first kind and gives the second, for which it has to hold the whole volume.
+/// Devices are fast when slices are perpendicular to the rotation axis, but RTK's slices are
+/// parallel to it. This sink receives perpendicular slices and writes RTK's, so it has to hold the
+/// whole volume.
 class Reslicer final : public VolumeSink {
  public:
   Reslicer(const Grid& wanted, Vec3 rotation_axis);
@@ -30,8 +31,8 @@ class Reslicer final : public VolumeSink {
  private:
   Size3 size_;
   Grid working_;
-  Size3 strides_{};  ///< In `voxels_`, of each index of the working grid.
-  /// Not a vector, which would have one thread clear it before the work can start.
+  Size3 strides_{};  ///< The stride in `voxels_` of each index of the working grid.
+  /// This is not a std::vector, which one thread would have to clear before the work could start.
   std::unique_ptr<float[]> voxels_;  // NOLINT(*-avoid-c-arrays)
 };
 
@@ -67,7 +68,8 @@ void Reslicer::write_to(VolumeSink& sink) const {
                     [&](Index z) { sink.write(z, {&voxels_[z * area], std::size_t(area)}); });
 }
 
-/// Truncated rows are left as RTK leaves them, since its numbers are what was asked for.
+/// Reports problems with the views. Truncation gets a warning but no correction, since the user
+/// wants the same values as RTK gives.
 void check_scan(const RtkFdkJob& job, job::Monitor& monitor) {
   const PreparedScan prepared = prepare_for_filter(job.scan, {.truncation = true});
   monitor.add({}, prepared.warnings);

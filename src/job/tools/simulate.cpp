@@ -27,7 +27,7 @@ Phantom fitted_phantom(const std::string& name, const Geometry& geometry) {
 
   Phantom phantom =
       name == "asymmetric" ? Phantom::asymmetric(radius) : Phantom::shepp_logan(radius);
-  // For laminography it is pressed flat, along whichever of the world's axes the scan turns about.
+  // For laminography, the phantom is flattened along the world axis that the scan turns about.
   const double flatness =
       expects_plate(orbit) ? 0.5 * default_height(orbit) / orbit.field_radius : 1;
   const Vec3 axis = axes_around(orbit.axis)[2];
@@ -39,7 +39,8 @@ Phantom fitted_phantom(const std::string& name, const Geometry& geometry) {
   return phantom;
 }
 
-/// Counts are photons where 16 bits hold those and their noise, and are scaled otherwise.
+/// Returns the count of the open beam. It is the number of photons if 16 bits can hold that and its
+/// noise. Otherwise the counts are scaled down.
 double open_beam_count(double photons) {
   constexpr double most = 60000;
   return photons > 0 ? std::min(photons, most) : most;

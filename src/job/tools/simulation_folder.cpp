@@ -20,8 +20,8 @@ namespace fs = std::filesystem;
 constexpr std::string_view marker = "# Written by conebeam simulate.";
 constexpr std::string_view view_prefix = "view_";
 
-/// What follows the marker while files are being swapped. It is not TOML, so no job takes half a
-/// folder for a scan.
+/// The text that follows the marker in scan.toml while files are being replaced. It is not valid
+/// TOML, so no job can mistake a half-written folder for a scan.
 constexpr std::string_view unfinished = "This simulation was interrupted, so run it again.";
 
 std::string view_name(Index view, Index views) {
@@ -44,13 +44,14 @@ bool is_copy_named_in(std::string_view toml, const fs::path& file) {
          (is_quoted('"') || is_quoted('\''));
 }
 
-/// A list, because a folder must not change under its iterator.
+/// Lists a folder in advance, because a folder must not change while an iterator walks it.
 std::vector<fs::path> files_in(const fs::path& folder) {
   return {fs::directory_iterator(folder), fs::directory_iterator()};
 }
 
-/// The scan.toml of an earlier simulation, or nothing in an empty folder. Refuses any other folder,
-/// and one with a file that would be lost as a view though it is none.
+/// Returns the text of an earlier simulation's scan.toml, or an empty string for an empty folder.
+/// Throws InputError for any other folder, and for one with a foreign file that is named like a
+/// view and so would be deleted.
 std::string earlier_simulation(const fs::path& folder) {
   std::error_code error;
   const fs::path toml = folder / "scan.toml";

@@ -7,12 +7,13 @@
 
 namespace conebeam::job {
 
-/// Fills in a simulated scan's circle. A geometry file leaves only the detector to the user.
+/// Fills in the default circular orbit of a simulated scan. With a geometry file, the options are
+/// returned unchanged, and the user must give the detector.
 ScanOptions with_default_geometry(ScanOptions options);
 
-/// The folder of a simulated scan. New files wait in a hidden folder until all are whole. That then
-/// takes the place of an earlier simulation in one step. If the folder holds other files too, which
-/// must stay, or cannot be renamed, the files are moved into it one by one.
+/// The folder of a simulated scan. New files are written to a hidden folder, which replaces an
+/// earlier simulation in one step when all are complete. If the target also holds other files,
+/// which must stay, or if it cannot be renamed, the new files are moved into it one by one.
 class SimulationFolder {
  public:
   /// Throws InputError unless the folder is new, empty or an earlier simulation.
@@ -30,7 +31,8 @@ class SimulationFolder {
  private:
   std::filesystem::path path_;
   images::Temporary beside_;
-  std::filesystem::path staging_;  ///< That, or else a folder within `path_`.
+  /// Where new files are written: `beside_`, or else a folder in `path_`.
+  std::filesystem::path staging_;
   bool created_ = false;
 };
 

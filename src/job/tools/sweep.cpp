@@ -14,7 +14,7 @@ namespace {
 
 constexpr Index most_panels = 36;
 
-/// FROM,TO[,STEP]; by default, nine columns.
+/// Expands FROM,TO[,STEP] into a list of axis columns. By default there are nine, around `axis`.
 std::vector<double> columns_of(std::vector<double> range, double axis) {
   if (range.empty()) range = {axis - 4, axis + 4};
   if (range.size() == 2) range.push_back((range[1] - range[0]) / 8);
@@ -35,7 +35,7 @@ std::vector<double> run(const SweepJob& job, const JobHooks& hooks) {
   OpenedScan opened = open(job.scan, job.options);
   const ScanInfo& info = opened.info;
   const ScanOptions& options = info.options;
-  // A sweep is how a user looks into a doubt, so it is never refused for one.
+  // A user runs a sweep to investigate a doubt, so a doubt never stops it.
   job::Monitor monitor(hooks, true);
   monitor.on_options(options);
   check_output(job.output, info.files);

@@ -65,7 +65,8 @@ VolumeContext::VolumeContext(const ScanOptions& options, const JobHooks& hooks)
 }
 
 Statistics VolumeContext::survey(const VolumeSource& volume) const {
-  // It never refuses a budget, because the job's own work will name one that is enough for both.
+  // The budget is raised here if need be, so that any refusal comes from the job's own work, which
+  // can name a budget that is enough for both.
   const Index least = volume.grid().slice_voxels() * Index{sizeof(float)} + volume.working_bytes;
   const ProcessorOptions given = options_.processor_options();
   const Index memory = given.memory > 0 ? std::max(given.memory, least) : 0;

@@ -20,11 +20,11 @@ class VolumeContext;
 /// The least and the greatest value of an integer type of 8 or 16 bits.
 Interval limits_of(PixelType type);
 
-/// Whether such a type holds some values, once they are rounded.
+/// Whether an integer type of 8 or 16 bits can hold a range of values, once they are rounded.
 bool type_holds(PixelType type, Interval values);
 
-/// The value beyond a resampled volume: the one that is `given`, or else 0 for labels, or else the
-/// volume's least. Throws InputError if the output cannot hold a given one.
+/// Returns the value for voxels beyond a resampled volume. It is the `given` value, or else 0 for
+/// labels, or else the volume's minimum. Throws InputError if the output cannot hold a given value.
 float outside_value(const VolumeContext& context, const VolumeSource& volume, bool labels,
                     std::optional<float> given, const VolumeOptions& output = {});
 
@@ -32,8 +32,8 @@ float outside_value(const VolumeContext& context, const VolumeSource& volume, bo
 /// folder for them may be in memory.
 std::filesystem::path folder_beside(const std::filesystem::path& output);
 
-/// What the jobs that work on volumes share: a processor, inputs, and outputs that replace neither
-/// those nor each other. All inputs must be opened before the first output is added.
+/// The state that all jobs on volumes need: a processor, the inputs, and outputs that replace
+/// neither an input nor each other. All inputs must be opened before the first output is added.
 class VolumeContext {
  public:
   /// The options and the hooks must outlive it.
@@ -42,28 +42,29 @@ class VolumeContext {
   [[nodiscard]] Monitor& monitor() { return monitor_; }
   [[nodiscard]] const Processor& processor() const { return processor_; }
 
-  /// From now on the processor refuses a budget of less than this, which a later step will need.
+  /// Makes the processor refuse a budget below `host_bytes`, which a later step will need.
   void expect(Index host_bytes);
 
-  /// The plain statistics of an input, ahead of the job's own work.
+  /// Returns the basic statistics of an input, before the job's own work starts.
   [[nodiscard]] Statistics survey(const VolumeSource& volume) const;
 
   std::shared_ptr<const ImageStack> open(const std::string& path);
 
-  /// The same, for work in mm: it notes a file that states no spacing.
+  /// Opens a volume for work in mm, and adds a note if the file states no spacing.
   std::shared_ptr<const ImageStack> open_placed(const std::string& path);
 
-  /// The same, for a volume whose voxels are not needed.
+  /// Reads only a volume's header, with the same note as open_placed().
   ImageInfo info_of(const std::string& path);
 
   /// Opens a file, or wraps a volume in memory. If there is a `voxel`, it replaces the stated size.
   std::shared_ptr<const ImageStack> open(const VolumeInput& input, std::optional<Vec3> voxel);
 
-  /// Reads an RTSTRUCT, or one structure of it. A frame of reference other than `frame` is a doubt.
+  /// Reads an RTSTRUCT, or one structure of it. Raises a doubt if its frame of reference is not
+  /// `frame`.
   StructureSet open_structures(const std::string& path, const std::optional<std::string>& roi,
                                const PatientFrame& frame);
 
-  /// Names an input that is not a volume.
+  /// Protects an input that is not a volume from being replaced.
   void protect(const std::filesystem::path& input) { guard_.protect(input); }
 
   /// Options for an output with the type and unit of an input. It lies in the input's frame of
@@ -74,7 +75,8 @@ class VolumeContext {
   /// Starts the output, and the preview if the options ask for one.
   Tee add_with_preview(const std::string& output, const Grid& grid, const VolumeOptions& options);
 
-  /// As in Outputs, once the path has been checked. `option` names it in messages.
+  /// These work like the functions of Outputs, but first check that the path replaces no input or
+  /// other output. `option` names the path in messages.
   VolumeFile& add(const std::string& option, const std::string& path,
                   const Outputs::VolumeFactory& create);
   VolumeFile& add_volume(const std::string& option, const std::string& path, const Grid& grid,

@@ -42,12 +42,13 @@ class HttplibServer final : public HttpServer {
             : server_.bind_to_port(loopback, port) ? port
                                                    : -1;
     if (port_ < 0) return;
-    ::listen(socket_, SOMAXCONN);  // The library's queue is too short for a page's first requests.
+    // The library's backlog is too short for the burst of requests when a page loads.
+    ::listen(socket_, SOMAXCONN);
     thread_ = std::jthread([this] {
       server_.listen_after_bind();
       ended_ = true;
     });
-    // Until it runs, it cannot be stopped.
+    // Wait for the server to start, because stop() has no effect before then.
     while (!server_.is_running() && !ended_) std::this_thread::yield();
   }
 

@@ -30,7 +30,10 @@
  * @property {boolean} [uniform] A flat or a dark is one number, and no image.
  */
 
-/** The server drops a request when a later one names the same pane, so each page has its own. */
+/**
+ * The server drops a request when a later one names the same pane, so each open page puts this
+ * random prefix on the names of its panes.
+ */
 const PAGE = Math.random().toString(36).slice(2);
 
 /** @type {(name: string | number) => [string, string]} */

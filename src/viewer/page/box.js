@@ -21,7 +21,7 @@ function boxText(grid, spans) {
   return ends.map((mm) => short(Number(mm.toFixed(decimals)), 9)).join(",");
 }
 
-/** The box of a rectangle in a pane, through all slices. A mere click gives none. */
+/** Returns the --box of a rectangle in a pane, through all slices. A click gives no box. */
 export function boxOfMark(/** @type {NonNullable<Stage["mark"]>} */ { pane, from, to }) {
   const { grid } = pane;
   if (!grid || pane.axes.some((a, k) => Math.abs(to[k] - from[k]) < grid.voxel[a])) return "";

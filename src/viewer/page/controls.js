@@ -34,7 +34,7 @@ export class Controls {
    */
   constructor(options, onEdit) {
     this.onEdit = onEdit;
-    /** @type {Record<string, string>} What the page has changed. It outlasts a reload. */
+    /** @type {Record<string, string>} The options that the page changed, kept over a reload. */
     this.edits = JSON.parse(sessionStorage.getItem(location.pathname) || "{}");
     addEventListener("pagehide", () =>
       sessionStorage.setItem(location.pathname, JSON.stringify(this.edits)));
@@ -65,7 +65,9 @@ export class Controls {
     return Object.entries(edits).map(([name, value]) => ["set", `${name}=${value}`]);
   }
 
-  /** An empty text gives the option back to the scan's own files and the command line. */
+  /**
+   * Changes an option. An empty text restores its value from the scan's files and the command line.
+   */
   edit(/** @type {string} */ name, /** @type {string} */ text, recentre = true) {
     this.edits = { ...this.edits, [name]: text };
     if (!text) delete this.edits[name];

@@ -42,7 +42,7 @@ export function messageList(messages) {
   return make("ul", { className: "messages" }, ...messages.map(sentence));
 }
 
-/** A number with so many significant digits, and no more than it needs. */
+/** Formats a number with at most `digits` significant digits. */
 export function short(/** @type {number} */ value, digits = 5) {
   return Number.isFinite(value) ? String(Number(value.toPrecision(digits))) : "none";
 }

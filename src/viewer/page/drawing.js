@@ -45,7 +45,7 @@ function drawPictures(context, pane) {
       context.clip();
       context.clearRect(0, 0, width, height);
     }
-    // Once single voxels are large, they are shown as what they are.
+    // Once voxels are large on the screen, they are drawn as squares, with no interpolation.
     context.imageSmoothingEnabled = Math.min(across, Math.abs(down)) < 6;
     context.transform(across, 0, 0, down, x, y);
     context.drawImage(picture, 0, 0);
@@ -91,7 +91,7 @@ function drawMark(context, pane) {
   }
 }
 
-/** A bar of 1, 2 or 5 times a power of ten, and the ways in which the axes run. */
+/** Draws a scale bar of 1, 2 or 5 times a power of ten, and the directions of the axes. */
 function drawScale(/** @type {Context} */ context, /** @type {Pane} */ pane) {
   const [width, height] = pane.screen;
   const { names } = pane.stage;

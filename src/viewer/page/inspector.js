@@ -13,7 +13,7 @@ import { sampleAt, statistics, usefulRange } from "./planes.js";
 
 const COLOURS = ["#8a93a2", "#5fb4e5"];
 
-/** Counts are drawn by their logarithm, with the window's range lit. */
+/** Draws the counts on a logarithmic scale, and highlights the window's range. */
 function drawHistogram(
   /** @type {HTMLCanvasElement} */ canvas,
   /** @type {Float32Array} */ samples,
@@ -126,7 +126,7 @@ export class Inspector {
     }
   }
 
-  /** Brings it up to date before the next frame. */
+  /** Schedules an update of the side bar before the next frame. */
   update() {
     if (this.queued) return;
     this.queued = true;
@@ -141,7 +141,7 @@ export class Inspector {
         const { label } = shown.layer;
         this.heading.data = label === "value" ? "Window" : `Window: ${label}`;
         drawHistogram(this.histogram, shown.plane.samples, range);
-        // What is being typed stays, however often the picture changes.
+        // Do not overwrite a field while the user is typing in it.
         if (!this.typing) {
           this.level.value = short((range.low + range.high) / 2, 4);
           this.width.value = short(range.high - range.low, 4);
@@ -151,7 +151,7 @@ export class Inspector {
     });
   }
 
-  /** A mark is measured on the voxels themselves, however coarse its pane's picture is. */
+  /** Measures a line or region at the voxels' resolution, however coarse the picture is. */
   async measure(/** @type {Mark | undefined} */ mark) {
     this.measures.hidden = !mark;
     if (!mark) return;

@@ -1,4 +1,4 @@
-// One plane on the screen: what it asks for, and where things lie in it.
+// A pane shows one plane. It fetches the plane, and converts between screen pixels and mm.
 
 import { fromPane, getPlane, Superseded } from "./api.js";
 import { make } from "./dom.js";
@@ -13,7 +13,7 @@ import { difference, indexAt, paint, placeOf, usefulRange, within } from "./plan
  * @typedef {{layer: Layer, plane: Plane}} Shown
  */
 
-/** A request that is no longer wanted may still finish, unless it takes longer than this, in ms. */
+/** A request that is no longer wanted is aborted once it has taken this many milliseconds. */
 const PATIENCE = 1000;
 
 /** The pixels across and down that are left for a pane's labels. */
@@ -70,7 +70,7 @@ export class Pane {
     return [this.canvas.clientWidth, this.canvas.clientHeight];
   }
 
-  /** The pixels to a mm, across and down. */
+  /** The screen pixels per mm, across and down. */
   get scales() {
     const fits = this.screen.map((size, k) => Math.max(size - MARGINS[k], 1) / this.extent[k]);
     const isHairline = this.stage.names.indices && fits[1] > 50 * fits[0];
@@ -100,7 +100,7 @@ export class Pane {
 
   /**
    * A query for each layer, of the box between two places.
-   * @param {number[][]} corners None stand for the whole plane.
+   * @param {number[][]} corners An empty list means the whole plane.
    * @param {number[]} pixels
    * @returns {Query[]}
    */
@@ -132,7 +132,7 @@ export class Pane {
     return [{ layer, plane: difference(planes[0], planes[1]) }];
   }
 
-  /** The queries for what is on the screen, at a share of its resolution. */
+  /** Returns the queries for the visible area, at `share` times the screen's resolution. */
   wanted(share = 1) {
     const { screen } = this;
     const whole = !this.grid || (this.stage.zoom === 1 && !this.stage.middle.some(Boolean));
@@ -206,7 +206,7 @@ export class Pane {
     stage.dispatchEvent(new Event("change"));
   }
 
-  /** An old picture goes, so that it is not taken for the one that was asked for. */
+  /** Shows an error. The old picture is removed, so that nobody takes it for the new one. */
   fail(/** @type {string} */ message) {
     this.shown = [];
     this.message.textContent = message;
@@ -215,7 +215,7 @@ export class Pane {
     this.stage.dispatchEvent(new Event("change"));
   }
 
-  /** One for each side of a split, or else one for all layers. */
+  /** The pictures to draw: one for each side of a split, or else one for all layers. */
   get pictures() {
     const { shown } = this;
     const planes = shown.map(({ plane }) => plane);

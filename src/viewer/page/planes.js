@@ -4,10 +4,10 @@
  * @typedef {import("./api.js").Grid} Grid
  * @typedef {import("./api.js").Plane} Plane
  * @typedef {{low: number, high: number, blank?: boolean}} Range The values that are shown as black
- *   and as white. One that is `blank` came from a plane of one value, and gives way to the next.
+ *   and as white. A `blank` range came from a constant plane, and the next plane replaces it.
  */
 
-/** The two axes that lie in a plane, for the one across it. */
+/** Returns the two axes that lie in the plane perpendicular to `axis`. */
 export const within = (/** @type {number} */ axis) => [axis === 0 ? 1 : 0, axis === 2 ? 1 : 2];
 
 /** @type {(grid: Grid, axis: number, index: number) => number} */
@@ -54,7 +54,9 @@ export function sampleAt(plane, axis, place) {
 export const difference = (a, b) =>
   ({ ...a, samples: a.samples.map((value, k) => value - b.samples[k]) });
 
-/** A range that shows most of some values. The least is passed over, since it often fills in. */
+/**
+ * Returns a window for most of the samples. It ignores the minimum, which is often a fill value.
+ */
 export function usefulRange(/** @type {Float32Array} */ samples, symmetric = false) {
   const stride = 2 * Math.floor(samples.length / 1e5) + 1;
   const sorted = samples.filter((value, k) => k % stride === 0 && Number.isFinite(value)).sort();
@@ -89,7 +91,7 @@ export function paint(planes, ranges) {
   return canvas;
 }
 
-/** Of the finite values. The deviation is that of a sample, over n − 1. */
+/** Returns statistics of the finite values. The standard deviation divides by n − 1. */
 export function statistics(/** @type {Float32Array} */ samples) {
   const values = samples.filter(Number.isFinite);
   const mean = values.reduce((sum, value) => sum + value, 0) / values.length;

@@ -14,7 +14,7 @@ import { Pane } from "./pane.js";
  * @property {import("./api.js").Query} query
  *
  * @typedef {object} PaneSpec
- * @property {number} axis The one across the pane.
+ * @property {number} axis The axis that is perpendicular to the pane.
  * @property {() => Layer[]} layers One, or two with a `blend`.
  * @property {(plane: Plane) => string} title
  * @property {() => "overlay" | "difference" | "split" | undefined} [blend]
@@ -23,7 +23,7 @@ import { Pane } from "./pane.js";
  * @property {boolean} [slow] A coarse picture is fetched first.
  */
 
-/** It fires "change" when anything that it shows has changed, and "marked" after a drag. */
+/** A stage fires "change" when anything that it shows has changed, and "marked" after a drag. */
 export class Stage extends EventTarget {
   /** @param {{length: string, indices?: string[]}} names The unit, and any names of the axes. */
   constructor(names) {
@@ -63,7 +63,7 @@ export class Stage extends EventTarget {
     this.dispatchEvent(new Event("change"));
   }
 
-  /** Draws what is at hand, and fetches whatever else is now to be shown. */
+  /** Draws the planes that are loaded, and fetches any others that are now needed. */
   async refresh() {
     for (const pane of this.panes) pane.draw();
     this.dispatchEvent(new Event("change"));

@@ -25,7 +25,7 @@ function describe({ name, format, grid, spaced, phases, messages }) {
   ]), messageList(messages)];
 }
 
-/** Whether two volumes' middle slices have such like values that one window suits both. */
+/** Whether the middle slices of two volumes have values so alike that one window suits both. */
 async function haveLikeValues() {
   const ranges = await Promise.all([0, 1].map((volume) => {
     const query = { source: "volume", volume, axis: 2, at: 0, width: 64, height: 64 };
