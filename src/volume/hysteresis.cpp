@@ -20,7 +20,8 @@ using components::Run;
 using Word = std::uint64_t;
 constexpr Index voxels_per_word = 32;
 
-/// The runs of voxels that reach the low threshold. One that reaches the high one is marked.
+/// Returns the runs of voxels that reach the low threshold. A run is marked if one of its voxels
+/// reaches the high threshold.
 std::vector<Run> runs_of(const std::vector<Word>& words, Index width) {
   std::vector<Run> runs;
   for (Index k = 0; k < std::ssize(words); ++k) {

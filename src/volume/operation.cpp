@@ -19,12 +19,12 @@ Place place_of(const Queue& queue) {
   return {queue.traits().in_host_memory ? std::string() : queue.device()};
 }
 
-/// Takes a volume through a device, unchanged.
+/// Copies a volume from a source to a target, by way of a device.
 void copy_volume(const VolumeSource& from, const VolumeTarget& to, const Queues& queues,
                  const Budgets& budgets) {
   const std::array sources{&from};
   const std::array targets{&to};
-  // The whole volume has taken its share of the budget, so a slab is only a few slices.
+  // The whole volume has taken its share of the budget already, so slabs are kept to a few slices.
   const SlabNeeds needs{.most_slices = 8};
   const SlabWork copy = [](const Slab& slab) {
     slab.queue.copy(slab.inputs[0], slab.layers.wanted.size() * slab.layers.slice(),
@@ -42,7 +42,7 @@ void copy_volume(const VolumeSource& from, const VolumeTarget& to, const Queues&
 struct Processor::State {
   ProcessorOptions options;
   std::mutex mutex;
-  /// By the request and the name of the work.
+  /// The open devices, keyed by the device option and by the name of the work.
   std::map<std::pair<std::string, std::string_view>, std::shared_ptr<const DeviceGroup>> devices;
 };
 
@@ -112,7 +112,7 @@ void VolumeOperation::reserve(MemoryUse use, Index output_slice) {
     if (!source->array()) slice = std::max(slice, source->grid().slice_voxels());
     working = std::max(working, source->working_bytes);
   }
-  // The least that copy_volume() takes is a slice on its way in and one on its way out.
+  // copy_volume() needs at least one slice for its input and one for its output.
   const Index bytes = 2 * slice * Index{sizeof(float)};
   const MemoryUse passage = larger({.host = bytes + working}, queue().use_of(bytes));
   budgets_.require(queue(), larger(use + passage, budgets_.least));

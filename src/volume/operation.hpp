@@ -15,10 +15,10 @@ struct OperationSpec {
   WorkKind work;
   std::vector<const VolumeSource*> inputs;
   std::vector<const VolumeTarget*> outputs;
-  bool light = false;  ///< It is not worth a trip to a card.
+  bool light = false;  ///< The work takes less time than copying the volume to a GPU would.
 };
 
-/// One call on a Processor.
+/// One operation on volumes, which runs on the devices of a Processor.
 class VolumeOperation {
  public:
   VolumeOperation(const Processor& processor, OperationSpec spec);
@@ -32,8 +32,8 @@ class VolumeOperation {
     if (options_.warn) options_.warn(warning);
   }
 
-  /// Has the executor work through the volumes, which have one size, in slabs that fit the budgets.
-  /// If the work is divisible, several devices may each be working on a slab at once.
+  /// Runs `work` on the volumes, which must have one size, in slabs that fit the budgets. If the
+  /// work is divisible, several devices may each work on a slab at the same time.
   void stream(const SlabNeeds& needs, const SlabWork& work) const;
 
   /// Throws InputError now if stream() would refuse the budgets.
@@ -42,31 +42,32 @@ class VolumeOperation {
   /// Throws InputError if an input or an output is on a card, for work that the host does.
   void require_host() const;
 
-  /// For work that the host does, and that plans its own memory.
+  /// Returns the budgets, for work that runs on the host and plans its own memory.
   [[nodiscard]] const Budgets& budgets() const { return budgets_; }
 
   // The rest is for work that needs whole volumes at once, on the first device.
 
   [[nodiscard]] Queue& queue() const { return *queues_.front(); }
 
-  /// Sets so much aside, or throws InputError. Beside it there must be room for load() to bring in
-  /// the inputs, and for store() to take out slices of `output_slice` voxels.
+  /// Reserves `use` from the budgets, or throws InputError. There must also be room for load() to
+  /// bring in the inputs, and for store() to write slices of `output_slice` voxels.
   void reserve(MemoryUse use, Index output_slice = 0);
 
   /// Does some work on the allowed threads, and waits for the queue.
   void run(const std::function<void()>& work) const;
 
-  /// Throws Cancelled if the user wants that. Only the thread that made the operation tells the
-  /// user.
+  /// Reports the fraction done, and throws Cancelled if the callback asks to stop. Calls from any
+  /// thread but the one that made the operation are ignored.
   void report(double done) const;
 
-  /// A whole volume in the queue's memory. `owner` holds it, unless it was there already.
+  /// Returns a pointer to a whole volume in the queue's memory. Unless the volume was there
+  /// already, it is copied into `owner`.
   [[nodiscard]] const float* load(const VolumeSource& source, Memory& owner) const;
   void store(const float* voxels, const Grid& grid, const VolumeTarget& target) const;
 
  private:
   const ProcessorOptions& options_;
-  Budgets budgets_;  ///< What reserve() has left of them.
+  Budgets budgets_;  ///< What reserve() has left of the budgets.
   OperationSpec spec_;
   std::shared_ptr<const DeviceGroup> devices_;
   Queues queues_;

@@ -92,7 +92,7 @@ Needs SlabTask::needs(const Queue& queue) const {
   const Index margin = std::min(2 * needs_.halo, size_[2] - 1);
   const double slices_per_piece = traits.voxels_per_piece / needs_.effort / double(slice);
 
-  // Slabs are short enough to report between, but long beside their halos.
+  // A slab is thin enough for regular reports of progress, but much thicker than its halo.
   const Index slices = std::min({std::max({Index(slices_per_piece), 3 * margin, Index{1}}),
                                  needs_.most_slices, traits.most_floats / slice - margin});
   if (slices < 1) throw InputError(fmt::format("a slab's slices do not fit on {}", queue.device()));

@@ -8,21 +8,23 @@
 
 namespace conebeam {
 
+/// What an operation needs in order to work on one slab of slices.
 struct SlabNeeds {
   Index halo = 0;          ///< The slices that a slab needs on either side.
-  double effort = 1;       ///< Of one voxel, beside that of a mean's.
+  double effort = 1;       ///< The cost of one voxel, relative to that of a mean filter.
   bool convolves = false;  ///< The work calls Queue::convolve().
-  int scratch = 0;         ///< The arrays of a slab and its halo that it allocates besides.
-  Index most_slices = max_image_side - 1;  ///< In one slab.
-  std::optional<Range> slices;             ///< Those that are wanted, if not all.
+  /// How many temporary arrays the work allocates, each the size of a slab with its halo.
+  int scratch = 0;
+  Index most_slices = max_image_side - 1;  ///< The most slices in one slab.
+  std::optional<Range> slices;             ///< The slices to work on, if not all.
 };
 
 /// One slab of each volume, in the memory of the queue that is to work on it.
 struct Slab {
   Queue& queue;
   Layers layers;
-  std::vector<const float*> inputs;           ///< From `layers.held`.
-  std::vector<float*> outputs;                ///< From `layers.wanted`.
+  std::vector<const float*> inputs;           ///< Each holds the slices `layers.held`.
+  std::vector<float*> outputs;                ///< Each holds the slices `layers.wanted`.
   const std::function<void(double)>& report;  ///< As in WorkerContext.
 };
 

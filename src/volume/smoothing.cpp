@@ -106,8 +106,8 @@ struct SmoothingSink::State {
   smoothing::Window window;
   Range wanted;
   std::vector<std::vector<float>> slices;
-  std::vector<Index> missing;  ///< For each block, the slices that it still waits for.
-  std::vector<int> users;      ///< For each slice, the blocks that still need it.
+  std::vector<Index> missing;  ///< For each block, how many slices it still waits for.
+  std::vector<int> users;      ///< For each slice, how many blocks still need it.
   std::mutex mutex;
 
   [[nodiscard]] Layers layers_of(Index block) const {
@@ -167,7 +167,7 @@ void SmoothingSink::write(Index z, std::span<const float> slice) {
   if (z < 0 || z >= state.grid.size[2] || std::ssize(slice) != state.grid.slice_voxels()) {
     throw InputError("the slice does not fit the smoothing's grid");
   }
-  // One block at a time bounds the memory.
+  // Smoothing only one block at a time bounds the memory.
   const std::scoped_lock lock(state.mutex);
   if (state.users[z] == 0) return;
   state.slices[z].assign(slice.begin(), slice.end());
@@ -177,7 +177,8 @@ void SmoothingSink::write(Index z, std::span<const float> slice) {
     const Layers layers = state.layers_of(block);
     if (z < layers.held.begin) break;
     if (z >= layers.held.end || --state.missing[block] > 0) continue;
-    // In an arena of its own, this thread cannot take up another write while it holds the lock.
+    // A separate TBB arena keeps this thread from picking up another write() while it holds the
+    // lock, which would deadlock.
     tbb::task_arena(tbb::this_task_arena::max_concurrency()).execute([&] {
       state.release(layers);
     });

@@ -15,8 +15,8 @@ namespace conebeam {
 /// Keeps one record for each slice of a volume until it is wanted. Any thread may use it.
 class Spool {
  public:
-  /// Given a folder, it keeps all but the first few MiB in a file there, which has no name and so
-  /// never outlasts the process.
+  /// With a `folder`, all but the first few MiB are kept in a file there. The file has no name, and
+  /// so never outlasts the process.
   Spool(Index slices, std::optional<std::filesystem::path> folder);
 
   /// Throws Error if the disk is full.
@@ -25,7 +25,7 @@ class Spool {
     store(z, std::as_bytes(std::span(record)));
   }
 
-  /// It is empty if none was put.
+  /// Returns the record of slice z, which is empty if none was put.
   template <class T>
   [[nodiscard]] std::vector<T> get(Index z) const {
     std::vector<T> record(records_[z].bytes / sizeof(T));
@@ -36,7 +36,7 @@ class Spool {
  private:
   struct Record {
     Index bytes = 0;
-    std::optional<Index> offset;  ///< In the file.
+    std::optional<Index> offset;  ///< The position in the file, if the record is there.
     std::vector<std::byte> in_memory;
   };
 

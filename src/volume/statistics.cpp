@@ -34,20 +34,24 @@ void check(const StatisticsOptions& options, Size3 size) {
   }
 }
 
+/// Returns the float that a key stands for. A key is a float's bits, changed so that keys sort in
+/// the same order as the floats.
 float value_of(std::uint32_t key) {
   return std::bit_cast<float>((key >> 31) != 0 ? key & 0x7fff'ffffU : ~key);
 }
 
-/// The bin that holds the value of some rank, which becomes its rank within that bin.
+/// Returns the bin that holds the value of this rank in sorted order, and changes `rank` to the
+/// value's rank within that bin.
 std::uint32_t bin_of(const std::vector<Index>& counts, Index& rank) {
   std::uint32_t bin = 0;
   while (bin + 1 < counts.size() && rank >= counts[bin]) rank -= counts[bin++];
   return bin;
 }
 
-/// Finds the values of some ranks in two passes: by the upper halves of their keys, and then the
-/// lower.
-class Ranks {
+/// Finds exact order statistics by radix selection in two passes. The first pass counts the upper
+/// 16 bits of the values' keys. The second counts the lower 16 bits, within the bins that hold the
+/// wanted ranks.
+class OrderStatistics {
  public:
   void count_upper(Queue& queue, const Selection& values) {
     upper_.resize(HistogramBins::key_bins);
@@ -106,7 +110,7 @@ Statistics statistics(const VolumeSource& volume, const StatisticsOptions& optio
   Moments all;
   Moments errors;
   Moments truth;
-  Ranks ranks;
+  OrderStatistics ranks;
   for_each_slab([&](Selection values, const float* other) {
     all += queue.measure(values);
     if (!options.percentiles.empty()) ranks.count_upper(queue, values);

@@ -8,7 +8,8 @@ namespace conebeam {
 /// The furthest that a window may reach, in voxels.
 inline constexpr int widest_reach = 4096;
 
-/// For σ in mm along each axis, cut at 4σ. Throws InputError, naming `option`, if that is too far.
+/// Returns the taps of a Gaussian with σ in mm along each axis, cut off at 4σ. Throws InputError,
+/// naming `option`, if 4σ exceeds `widest_reach`.
 Convolution gaussian_taps(Vec3 sigma, const Grid& grid, const char* option);
 
 }  // namespace conebeam

@@ -7,7 +7,8 @@
 
 namespace conebeam::kernels {
 
-/// Raises each voxel to Frangi's measure at one scale, from the Hessian of a smoothed volume.
+/// Computes Frangi's vesselness at one scale from the Hessian of a smoothed volume, and keeps the
+/// maximum over the scales in each voxel. conebeam/vessels.hpp has the formula.
 struct Vesselness {
   static constexpr int halo = 2;
 
@@ -17,18 +18,21 @@ struct Vesselness {
   float* best_scale;  ///< May be null.
   bool first;         ///< The outputs hold nothing yet.
   float scale;
-  float units[3];   ///< σ over each spacing.
-  float factor;     ///< ±1 / (√2 γ), and negative for bright vessels, whose curvatures are.
+  float units[3];  ///< σ divided by the voxel spacing along each axis.
+  /// ±1 / (√2 γ). It is negative for bright vessels, so that a vessel's curvatures become positive.
+  float factor;
   float plateness;  ///< 1 / 2α²
   float blobness;   ///< 1 / 2β²
 
-  /// From the Hessian's diagonal, and its entries yz, xz and xy, all times `factor`.
+  /// Returns the vesselness, from the Hessian's diagonal `d` and its entries yz, xz and xy in `o`,
+  /// all multiplied by `factor`.
   template <class Real>
   CONEBEAM_HOST_DEVICE Real measure_of(const Real (&d)[3], const Real (&o)[3]) const {
     // A vessel's two strongest curvatures are positive here, and so outweigh the third.
     const Real mean = (d[0] + d[1] + d[2]) / 3;
     if (!(mean > Real(1e-9))) return 0;
-    // The roots of the characteristic cubic, in Smith's trigonometric form.
+    // The eigenvalues are the roots of the characteristic cubic, in the trigonometric form of O. K.
+    // Smith, Comm. ACM 4, 168 (1961).
     const Real a = d[0] - mean;
     const Real b = d[1] - mean;
     const Real c = d[2] - mean;
@@ -49,7 +53,8 @@ struct Vesselness {
            -std::expm1(-3 * (mean * mean + 2 * spread));
   }
 
-  /// Differences of the fourth order: those of the second would blur the finest scales.
+  /// Computes the Hessian by fourth-order central differences, since second-order ones would blur
+  /// the finest scales.
   template <class Real>
   CONEBEAM_HOST_DEVICE void take(Element e) const {
     Index offsets[3][2 * halo + 1];

@@ -71,8 +71,8 @@ void Cluster::receive() {
   }
 }
 
-// MPI's own waits spin, and would take cores from the ranks that are still at work. This one spins
-// only for as long as a message from a rank that is ready may take.
+// MPI's own waits spin, and would take cores from the ranks that are still at work. This wait spins
+// only as long as a message from a rank that is ready could take, and then sleeps between polls.
 void Cluster::wait_until(const std::function<bool()>& done) {
   const auto patience = std::chrono::steady_clock::now() + 2ms;
   for (receive(); !done(); receive()) {
@@ -144,8 +144,8 @@ int Cluster::finish(ExitStatus own, void (*report)(const std::string&)) {
   return own.code;
 }
 
-// A launcher kills the job when any rank exits badly, so none may do so before rank 0 has
-// removed the partial output and printed why.
+// A launcher kills the whole job when any rank exits with an error, so no rank may do that before
+// rank 0 has removed the partial output and printed the reason.
 int Cluster::finish_on_other_rank(const ExitStatus& own) {
   if (own.code != 0 && !last_order_) {
     const auto error = fmt::format("rank {} on {}: {}", rank(), host(rank()), own.error);

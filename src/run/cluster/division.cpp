@@ -24,7 +24,8 @@ void bind_to_gpus(FdkOptions& options, const LocalRank& local, std::vector<Devic
   for (int next = first + local.on_host; takes_more && next < count; next += local.on_host) {
     options.device += ',' + gpus[next].name;
   }
-  // Ranks on one card would each plan for all that is free. A fifth is left for their contexts.
+  // Ranks that share a GPU would each plan to use all of its free memory, so they get equal
+  // budgets. A fifth of the memory is left for their contexts.
   const int sharers = (local.on_host - first + count - 1) / count;
   if (sharers > 1 && options.device_memory == 0) {
     options.device_memory = gpus[first].memory / 5 * 4 / sharers;

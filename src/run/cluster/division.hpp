@@ -10,10 +10,11 @@
 
 namespace conebeam::cluster {
 
-/// An even share. Earlier ranks get what is left over, so rank 0 always has some.
+/// Returns a rank's even share of the slices. Earlier ranks get the remainder, so rank 0 always has
+/// some.
 Range slices_of(int rank, int ranks, Index slices);
 
-/// Whether "auto" deals out all of a host's cards, or one to each rank.
+/// Whether the device "auto" divides all of a host's GPUs among its ranks, or gives each rank one.
 enum class Cards { all, one };
 
 /// Narrows what the options leave open to one rank's share of the cores, memory and GPUs.

@@ -16,7 +16,8 @@ namespace {
 
 bool is_set(const char* variable) { return std::getenv(variable) != nullptr; }
 
-/// SLURM_NTASKS would not do: it is also set for a plain command in a batch script.
+/// Returns the number of ranks that a launcher started. SLURM_NTASKS cannot be used for this,
+/// because it is also set for a plain command in a batch script.
 int launched_ranks() {
   const char* choice = std::getenv("CONEBEAM_MPI");
   if (choice != nullptr && strcasecmp(choice, "off") == 0) return 1;
@@ -26,8 +27,8 @@ int launched_ranks() {
   return 1;
 }
 
-/// Open MPI ties each of two ranks to a single core unless it is told otherwise, and reading and
-/// writing need many. They get the launcher's cores back. A user's own binding stands.
+/// By default, Open MPI binds each of two ranks to a single core, but reading and writing need
+/// many. This function gives the rank all of the launcher's cores, unless the user chose a binding.
 void undo_default_binding(int ranks) {
   if (ranks > 2 || !is_set("OMPI_MCA_orte_bound_at_launch")) return;
   for (const char* choice : {"OMPI_MCA_hwloc_base_binding_policy", "OMPI_MCA_hwloc_base_cpu_list",
@@ -51,8 +52,8 @@ std::unique_ptr<Transport> join_launched_job() {
                     ranks, why));
   };
   undo_default_binding(ranks);
-  // It lies beside the library, not among the other modules, because packages must never bundle the
-  // host's MPI.
+  // The MPI module lies beside the library, not among the other modules, because packages must
+  // never bundle the host's MPI.
   const auto path = library_folder() / "libconebeam_mpi.so";
   // Open MPI's own plug-ins look for its symbols globally.
   void* module = dlopen(path.c_str(), RTLD_NOW | RTLD_GLOBAL);

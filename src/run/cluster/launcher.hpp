@@ -6,8 +6,8 @@
 
 namespace conebeam::cluster {
 
-/// Null unless mpirun or srun started this process as one of several. Throws InputError if they
-/// did, but the processes cannot reach one another.
+/// Connects to the other ranks, if mpirun or srun started this process as one of several, and
+/// otherwise returns null. Throws InputError if the processes cannot reach one another.
 std::unique_ptr<Transport> join_launched_job();
 
 }  // namespace conebeam::cluster

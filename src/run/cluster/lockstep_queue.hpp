@@ -6,8 +6,9 @@
 
 namespace conebeam::cluster {
 
-/// Passes all work on to another queue, but answers with the root's sums and values. Devices
-/// round those differently, and ranks that each branched on their own could part ways.
+/// Passes all work on to another queue, but returns the root's sums and values on every rank.
+/// Devices round those differently, so ranks that branched on their own results could take
+/// different steps.
 class LockstepQueue final : public Queue {
  public:
   LockstepQueue(Queue& own, const Ring& ring) : own_(own), ring_(ring) {}
@@ -16,8 +17,8 @@ class LockstepQueue final : public Queue {
     const double sum = own_.for_each(box, kernel);
     return kernel.sums ? ring_.from_root(sum) : sum;
   }
-  /// What arrives is the root's too, since the host may decide from it. It is meant for small
-  /// tables, and for the ring's thread alone.
+  /// Copies the root's values on every rank, since the host may branch on them. Use it only for
+  /// small tables, and only on the thread that uses the ring.
   void copy(const float* from, Index count, float* to) override {
     for_each_piece({0, count}, copied_at_once, [&](Range run) {
       std::vector<float> values(run.size());
@@ -42,7 +43,7 @@ class LockstepQueue final : public Queue {
     return ring_.from_root(own_.joint_histogram(samples));
   }
 
-  // The rest have no result that could steer a rank.
+  // The other functions return nothing that a rank could branch on.
 
   [[nodiscard]] std::string device() const override { return own_.device(); }
   [[nodiscard]] Traits traits() const override { return own_.traits(); }

@@ -24,7 +24,8 @@ Index Ring::largest_share(Index layers) const { return divide_up(layers, cluster
 // next rank has them all. So no link carries more than the array, however many ranks there are.
 void Ring::all_gather(float* array, Index layers, Index layer_floats, Queue* holder) const {
   const int ranks = cluster_.size();
-  // A rank that is late may find the pieces of all the others waiting, beside the two in its hands.
+  // A late rank may have a piece from every other rank waiting, besides the two that it is
+  // handling.
   const Index most = std::max<Index>(buffer_bytes / Index{sizeof(float)} / (ranks + 2), 1);
   const auto copy = [holder](const float* from, Index count, float* to) {
     if (count == 0) return;
@@ -64,7 +65,7 @@ std::string Ring::broadcast(std::string bytes) const {
   return bytes;
 }
 
-// The call's name goes last, so that the floats before it stay aligned.
+// The kind of call goes at the end of the message, so that the floats before it stay aligned.
 void Ring::send(Call call, std::string bytes) const {
   bytes.push_back(char(call));
   cluster_.send_to_next(std::move(bytes));

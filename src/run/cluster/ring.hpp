@@ -13,12 +13,13 @@ namespace conebeam::cluster {
 /// Cancelled if the job must stop.
 class Ring {
  public:
-  /// The most that a rank's messages take of the host's memory.
+  /// The most host memory that a rank's messages take.
   static constexpr Index buffer_bytes = Index{2} << 20;
 
   explicit Ring(Cluster& cluster) : cluster_(cluster) {}
 
-  /// This rank's part of so many layers. It is empty if there are too few to go round.
+  /// Returns this rank's share of `layers` layers. It may be empty if there are more ranks than
+  /// layers.
   [[nodiscard]] Range share(Index layers) const;
   [[nodiscard]] Index largest_share(Index layers) const;
 
@@ -28,12 +29,12 @@ class Ring {
     return unpack<T>(broadcast(pack(own)));
   }
 
-  /// Completes an array in which each rank has made its share() of the layers. The array is in the
-  /// memory of its `holder` or, if that is null, in the host's.
+  /// Completes an array on every rank, when each rank has computed its share() of the layers. The
+  /// array is in the memory of the queue `holder` or, if that is null, on the host.
   void all_gather(float* array, Index layers, Index layer_floats, Queue* holder) const;
 
-  /// The last call. On the root, which may then end the job, it returns once all ranks have made
-  /// it.
+  /// Every rank must call this last. On the root it returns only when all ranks have called it, so
+  /// the root may then end the job.
   void close() const;
 
  private:

@@ -29,14 +29,15 @@ class Transport {
   /// May wait for the receiver, unless the message is short.
   virtual void send(int to, int tag, std::string_view bytes) = 0;
 
-  /// Never waits. The message moves on while sending() is asked, and no other may start meanwhile.
+  /// Starts to send a message without waiting. The transfer advances whenever sending() is called,
+  /// and no other may start until it has finished.
   virtual void start_sending(int to, int tag, std::string bytes) = 0;
   virtual bool sending() = 0;
 
-  /// A message that has arrived, if there is one. It never waits.
+  /// Returns a message that has arrived, if there is one. It never waits.
   virtual std::optional<Message> poll() = 0;
 
-  /// Waits for all ranks to do the same.
+  /// Shuts MPI down, and waits for all ranks to do so.
   virtual void finalize() = 0;
 };
 

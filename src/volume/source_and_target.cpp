@@ -1,4 +1,4 @@
-// The ends of an operation: VolumeSource and VolumeTarget.
+// The constructors of VolumeSource and VolumeTarget, the input and the output of an operation.
 
 #include <algorithm>
 
