@@ -37,7 +37,8 @@ bool runs_on_cpu(const FdkOptions& variant) {
   });
 }
 
-/// Names are checked here, so that a slip in the last does not wait for the others to run.
+/// Returns the workloads to run. All names are checked first, so that a mistake in the last is
+/// reported before the others have run.
 std::vector<std::string> workloads_of(const BenchArguments& arguments,
                                       const std::vector<FdkOptions>& variants) {
   const auto known = workload_names();

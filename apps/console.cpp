@@ -11,7 +11,7 @@
 
 namespace conebeam::cli {
 
-// Not fmt::print, which throws: a closed standard error is no reason to stop.
+// This avoids fmt::print, which would throw if standard error is closed. That is no reason to stop.
 void print_line(const std::string& text) { std::fputs((text + '\n').c_str(), stderr); }
 
 void print_error(const std::string& message) { print_line("error: " + message); }
@@ -65,7 +65,7 @@ ProgressBar::ProgressBar(bool wanted) : enabled_(wanted && isatty(STDERR_FILENO)
 void ProgressBar::draw(double fraction) {
   if (!enabled_) return;
   const auto now = std::chrono::steady_clock::now();
-  // The clock runs on through the lines that are printed meanwhile, until new work begins.
+  // The clock restarts only when new work begins, and not when a printed line erases the bar.
   if (fraction < fraction_) start_ = now;
   fraction_ = fraction;
   drawn_ = true;

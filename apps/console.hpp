@@ -8,7 +8,7 @@
 #include "conebeam/grid.hpp"
 #include "conebeam/job.hpp"
 
-// What people read on standard error.
+// The messages, tables and progress bar that the command prints.
 
 namespace conebeam::cli {
 
@@ -44,7 +44,9 @@ class ProgressBar {
  private:
   bool enabled_;
   bool drawn_ = false;
-  double fraction_ = 2;  ///< The last that was drawn. Any first one is less.
+  /// The last fraction that was drawn. It starts above 1, so that the first draw() starts the
+  /// clock.
+  double fraction_ = 2;
   std::chrono::steady_clock::time_point start_;
 };
 
@@ -54,15 +56,15 @@ class Console {
   /// A console that is `silent` prints nothing at all, as befits every rank but the root.
   explicit Console(const ScanOptions& options, bool silent = false);
 
-  /// They refer to this console.
+  /// Returns hooks that print through this console, which must outlive them.
   [[nodiscard]] JobHooks hooks();
 
   [[nodiscard]] bool verbose() const { return verbose_; }
 
-  /// Prints a line, unless it is quiet.
+  /// Prints a line, unless --quiet is in force.
   void say(const std::string& line);
 
-  /// Prints a line, even if it is quiet.
+  /// Prints a line, even under --quiet.
   void print(const std::string& line);
 
  private:

@@ -15,7 +15,7 @@ void defer(int signal) { deferred_signal = signal; }
 
 void defer_interrupts() {
   for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
-    // What the caller ignores, as nohup does, stays ignored.
+    // A signal that the parent process ignores, as nohup does, stays ignored.
     if (std::signal(signal, defer) == SIG_IGN) std::signal(signal, SIG_IGN);
   }
   // A failed write must come back as an error, so that partial files are removed.

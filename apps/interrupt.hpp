@@ -2,8 +2,7 @@
 
 namespace conebeam::cli {
 
-/// From now on Ctrl-C and its like only set a flag, so that work can stop and clear up after
-/// itself.
+/// From now on, SIGINT, SIGTERM and SIGHUP only set a flag, so that the work can stop and clean up.
 void defer_interrupts();
 
 bool interrupted();

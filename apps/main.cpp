@@ -339,7 +339,7 @@ void add_rabbitct(CLI::App& app) {
 }
 
 int parse_and_run(int argc, char** argv, Cluster& cluster) {
-  // Before parsing, so that a bad option too is reported once for all ranks.
+  // The ranks join before parsing, so that even a bad option is reported only once.
   const std::string_view command = argc > 1 ? argv[1] : "";
   if (command == "fdk" || command == "iterate") cluster.join();
   CLI::App app("Cone-beam CT reconstruction", "conebeam");
@@ -369,7 +369,7 @@ int parse_and_run(int argc, char** argv, Cluster& cluster) {
   } catch (const CLI::Success& help_or_version) {
     return cluster.is_root() ? app.exit(help_or_version) : 0;
   } catch (const CLI::ExtrasError&) {
-    // A shell may have expanded a pattern into thousands of names, so one must do.
+    // A shell may have expanded a pattern into thousands of names, so only the first is quoted.
     const std::string extra = app.remaining(true).front();
     const bool is_file = CLI::ExistingFile(extra).empty();
     throw InputError("'" + extra + "' was not expected; " +
@@ -382,8 +382,9 @@ int parse_and_run(int argc, char** argv, Cluster& cluster) {
   return bad_input;
 }
 
-/// The next file or socket to be opened would take the place of a closed stream, and get its text.
-/// Messages are dropped instead, while results for a closed standard output remain an error.
+/// Opens /dev/null in place of each standard stream that is closed. Otherwise the next file or
+/// socket to be opened would take the stream's descriptor, and receive its text. Messages to
+/// standard error are then dropped, but writing results to standard output is still an error.
 void fill_closed_streams() {
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     if (::fcntl(stream, F_GETFD) >= 0) continue;
@@ -391,9 +392,9 @@ void fill_closed_streams() {
   }
 }
 
-/// By default, CUDA's driver makes eight hardware queues for a card, which take it a tenth of a
-/// second to make and to take down. One is enough for FDK, which runs one kernel at a time, but the
-/// projectors need more. The library leaves this choice to the program that it is part of.
+/// By default, CUDA's driver creates eight hardware queues for a GPU, and takes a tenth of a second
+/// to create and destroy them. One is enough for FDK, which runs one kernel at a time, but the
+/// projectors need more. The library leaves this choice to the program that uses it.
 void shorten_driver_start(std::string_view command) {
   if (!command.ends_with("fdk")) return;
   ::setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", 0);  // NOLINT(concurrency-mt-unsafe)
@@ -427,7 +428,7 @@ int main(int argc, char** argv) {
   if (words.size() > 1) shorten_driver_start(words[1]);
   conebeam::Cluster cluster(interrupted);
   conebeam::ExitStatus outcome = attempt(int(words.size()), words.data(), cluster);
-  // Whatever else failed after a signal did so because of it.
+  // Any failure after a signal is reported as a cancellation, since the signal caused it.
   if (outcome.code != 0 && interrupted()) outcome = {failure, "cancelled"};
   const int status = cluster.finish(outcome, print_error);
   if (status != 0) resume_interrupt();

@@ -1,6 +1,6 @@
 #pragma once
 
-// What the files that see CLI11 share.
+// Declarations for the files that include CLI11.
 
 #include <CLI/CLI.hpp>
 

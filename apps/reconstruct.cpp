@@ -84,7 +84,7 @@ void run_reconstruction(const ReconstructionArguments& arguments) {
   if (report.solver) console.say(outcome_of(*report.solver));
   console.say(fmt::format("wrote {}: {}, {} in {:.2f} s", report.options.output->string(),
                           summary(report.grid), workers_of(report), report.wall_s));
-  if (arguments.cluster->size() == 1) close_devices();  // MPI may still need the cards.
+  if (arguments.cluster->size() == 1) close_devices();  // MPI may still need the GPUs.
 }
 
 }  // namespace conebeam::cli

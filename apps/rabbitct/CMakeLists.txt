@@ -3,7 +3,7 @@ set_target_properties(rabbitct_tuned_algorithm PROPERTIES POSITION_INDEPENDENT_C
 target_link_libraries(rabbitct_tuned_algorithm PUBLIC conebeam fmt::fmt TBB::tbb)
 
 target_sources(conebeam_cli PRIVATE
-  data_file.cpp open_module.cpp results.cpp runner.cpp simulation.cpp trial.cpp)
+  benchmark_run.cpp data_file.cpp open_module.cpp results.cpp runner.cpp simulation.cpp)
 target_link_libraries(conebeam_cli PRIVATE rabbitct_tuned_algorithm)
 
 add_library(rabbitct_baseline MODULE baseline_module.cpp)

@@ -8,22 +8,22 @@
 
 namespace conebeam::rabbitct {
 
-/// A module's five functions, with exceptions in place of false.
+/// The five functions of a RabbitCT module. They throw where a module would return false.
 class Algorithm {
  public:
   virtual ~Algorithm() = default;
 
-  virtual void prepare(Shared&) {}
-  virtual void load(Shared& shared) = 0;
-  virtual void backproject(Shared& shared) = 0;
-  virtual void finish(Shared& shared) = 0;
-  virtual void unload(Shared& shared) = 0;
+  virtual void prepare(GlobalData&) {}
+  virtual void load(GlobalData& shared) = 0;
+  virtual void backproject(GlobalData& shared) = 0;
+  virtual void finish(GlobalData& shared) = 0;
+  virtual void unload(GlobalData& shared) = 0;
 };
 
-/// The library's back-projection, on devices named as in FdkOptions.
+/// Returns conebeam's own back-projection as an algorithm. `device` is as in FdkOptions.
 std::unique_ptr<Algorithm> make_tuned(std::string device);
 
-/// Anyone's module. Throws InputError if it cannot be loaded or lacks a function.
+/// Loads any RabbitCT module. Throws InputError if it cannot be loaded or lacks a function.
 std::unique_ptr<Algorithm> open_module(const std::filesystem::path& path);
 
 }  // namespace conebeam::rabbitct

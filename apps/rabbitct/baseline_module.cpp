@@ -1,14 +1,15 @@
-// The benchmark's definition as a module: one thread, and each term in double.
+// A module that computes the benchmark's definition directly, on one thread and with each term in
+// double.
 
 #include "definition.hpp"
 #include "interface.hpp"
 
 using namespace conebeam;
-using rabbitct::Shared;
+using rabbitct::GlobalData;
 
-bool RCTLoadAlgorithm(Shared*) { return true; }
+bool RCTLoadAlgorithm(GlobalData*) { return true; }
 
-bool RCTAlgorithmBackprojection(Shared* shared) {
+bool RCTAlgorithmBackprojection(GlobalData* shared) {
   const ProjectionMatrix matrix = rabbitct::unpacked(shared->matrix);
   const Detector detector{shared->columns, shared->rows};
   const auto at = [&](Index index) { return shared->origin + double(index) * shared->voxel; };
@@ -24,6 +25,6 @@ bool RCTAlgorithmBackprojection(Shared* shared) {
   return true;
 }
 
-bool RCTFinishAlgorithm(Shared*) { return true; }
+bool RCTFinishAlgorithm(GlobalData*) { return true; }
 
-bool RCTUnloadAlgorithm(Shared*) { return true; }
+bool RCTUnloadAlgorithm(GlobalData*) { return true; }

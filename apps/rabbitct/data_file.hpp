@@ -13,8 +13,9 @@ namespace conebeam::rabbitct {
 
 static_assert(std::endian::native == std::endian::little, "the files' values are used as they lie");
 
-/// How a data file starts, after the version word that version 1 lacks. Each view follows as its
-/// matrix and its image, and then references of 16-bit levels, the smallest first.
+/// The header of a data file. It follows the version word, which version 1 lacks. After it come the
+/// matrix and the image of each view, and then the reference volumes of 16-bit levels, smallest
+/// first.
 struct Header {
   std::uint32_t columns = 0;
   std::uint32_t rows = 0;
@@ -38,18 +39,19 @@ struct Reference {
 
 class DataFile {
  public:
-  /// Throws InputError if it is no data file, or is cut off anywhere.
+  /// Throws InputError if the file is not a RabbitCT data file, or is truncated.
   explicit DataFile(std::filesystem::path path);
 
   [[nodiscard]] std::uint32_t version() const { return version_; }
   [[nodiscard]] const Header& header() const { return header_; }
 
-  /// Throws InputError if one holds a number that is not finite.
+  /// Throws InputError if a matrix holds a number that is not finite.
   [[nodiscard]] std::vector<PackedMatrix> read_matrices() const;
 
   void read_image(Index view, float* pixels) const;
 
-  /// From the file itself or, for version 1, from Reference<size>.vol beside it.
+  /// Finds the reference volume in the file itself or, for version 1, in Reference<size>.vol beside
+  /// it.
   [[nodiscard]] std::optional<Reference> find_reference(Index size) const;
 
  private:

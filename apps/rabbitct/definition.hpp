@@ -32,7 +32,8 @@ inline PackedMatrix packed(const ProjectionMatrix& matrix) {
           u.gradient.z, v.gradient.z, w.gradient.z, u.offset,     v.offset,     w.offset};
 }
 
-/// What one view adds at a point. Pixels outside the image count as 0.
+/// Returns what one view adds at a point: bilinear(u, v) / w², where (u, v) is the point's
+/// projection and w is its depth. Pixels outside the image count as 0.
 inline double contribution(const ProjectionMatrix& matrix, const float* image, Detector detector,
                            Vec3 point) {
   const double w = matrix.depth(point);

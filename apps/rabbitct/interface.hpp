@@ -7,35 +7,38 @@
 
 namespace conebeam::rabbitct {
 
-/// RabbitCtGlobalData. docs/rabbitct.md gives the original names.
-struct Shared {
+/// The data that a runner and its module share, which RabbitCT calls RabbitCtGlobalData.
+/// docs/rabbitct.md gives the original names of the fields.
+struct GlobalData {
   std::uint32_t size = 0;  ///< Voxels along each edge of the cube.
   std::uint32_t columns = 0;
   std::uint32_t rows = 0;
-  double* matrix = nullptr;  ///< Of the current view: 3 × 4, column-major.
-  float* image = nullptr;    ///< Of the current view.
+  double* matrix = nullptr;  ///< The current view's matrix: 3 × 4, column-major.
+  float* image = nullptr;    ///< The current view's image.
   float voxel = 0;           ///< In mm.
   float origin = 0;          ///< Each coordinate of the first voxel's centre.
-  float* volume = nullptr;   ///< The runner's, unless the module supplies one on loading.
+  float* volume = nullptr;   ///< The runner supplies it, unless the module does on loading.
   std::uint32_t buffer_count = 0;
-  float** buffers = nullptr;  ///< Where a batch's images are read to. Likewise.
+  /// The buffers that a batch's images are read into. The runner supplies them, unless the module
+  /// does on loading.
+  float** buffers = nullptr;
   std::uint32_t views = 0;
   std::uint32_t view = 0;
-  double** matrices = nullptr;  ///< Of all the views.
+  double** matrices = nullptr;  ///< The matrices of all views.
   std::uint32_t batch_views = 0;
   std::uint32_t starts_batch = 0;
 };
 
-static_assert(sizeof(Shared) == 88 && offsetof(Shared, volume) == 40 &&
-              offsetof(Shared, matrices) == 72);
+static_assert(sizeof(GlobalData) == 88 && offsetof(GlobalData, volume) == 40 &&
+              offsetof(GlobalData, matrices) == 72);
 
 }  // namespace conebeam::rabbitct
 
 // What a module exports, in the order of the calls. False stops the run.
 extern "C" {
-bool RCTPrepareAlgorithm(conebeam::rabbitct::Shared* shared);  // Optional.
-bool RCTLoadAlgorithm(conebeam::rabbitct::Shared* shared);
-bool RCTAlgorithmBackprojection(conebeam::rabbitct::Shared* shared);  // Once a view, and timed.
-bool RCTFinishAlgorithm(conebeam::rabbitct::Shared* shared);
-bool RCTUnloadAlgorithm(conebeam::rabbitct::Shared* shared);
+bool RCTPrepareAlgorithm(conebeam::rabbitct::GlobalData* shared);  // Optional.
+bool RCTLoadAlgorithm(conebeam::rabbitct::GlobalData* shared);
+bool RCTAlgorithmBackprojection(conebeam::rabbitct::GlobalData* shared);  // Once a view, and timed.
+bool RCTFinishAlgorithm(conebeam::rabbitct::GlobalData* shared);
+bool RCTUnloadAlgorithm(conebeam::rabbitct::GlobalData* shared);
 }

@@ -23,18 +23,18 @@ class Module final : public Algorithm {
     unload_ = require("RCTUnloadAlgorithm");
   }
 
-  void prepare(Shared& shared) override {
+  void prepare(GlobalData& shared) override {
     if (prepare_.address != nullptr) call(prepare_, shared);
   }
 
-  void load(Shared& shared) override { call(load_, shared); }
+  void load(GlobalData& shared) override { call(load_, shared); }
 
-  void backproject(Shared& shared) override {
+  void backproject(GlobalData& shared) override {
     if (!backproject_.address(&shared)) fail(backproject_, fmt::format(" at view {}", shared.view));
   }
 
-  void finish(Shared& shared) override { call(finish_, shared); }
-  void unload(Shared& shared) override { call(unload_, shared); }
+  void finish(GlobalData& shared) override { call(finish_, shared); }
+  void unload(GlobalData& shared) override { call(unload_, shared); }
 
  private:
   struct Function {
@@ -53,7 +53,7 @@ class Module final : public Algorithm {
         fmt::format("the module {} lacks the function {}, which must have C linkage", name_, name));
   }
 
-  void call(const Function& function, Shared& shared) const {
+  void call(const Function& function, GlobalData& shared) const {
     if (!function.address(&shared)) fail(function, "");
   }
 

@@ -13,7 +13,7 @@ namespace {
 /// Slices that are held at once. It divides every size.
 constexpr Index slab_slices = 32;
 
-/// `share` is that of one voxel in the whole volume.
+/// Compares one slice. `share` is 1 divided by the number of voxels in the whole volume.
 Score compare(std::span<const float> levels, std::span<const std::uint16_t> expected,
               double share) {
   Score score;

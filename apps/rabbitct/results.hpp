@@ -5,9 +5,9 @@
 #include <span>
 #include <vector>
 
+#include "benchmark_run.hpp"
 #include "conebeam/output_file.hpp"
 #include "data_file.hpp"
-#include "trial.hpp"
 
 namespace conebeam::rabbitct {
 
@@ -21,8 +21,9 @@ struct Score {
 };
 
 struct Assessment {
-  std::optional<Score> score;  ///< Absent if the reference is.
-  Index non_finite = 0;        ///< Voxels, which the scale hides.
+  std::optional<Score> score;  ///< Absent if there is no reference.
+  /// The number of voxels that are not finite, which the conversion to levels would hide.
+  Index non_finite = 0;
   std::vector<float> middle_slice;
 };
 
@@ -30,7 +31,7 @@ struct Assessment {
 Assessment assess(std::span<const float> volume, Index size, Scale scale,
                   const std::optional<Reference>& reference, OutputFile& levels_file);
 
-/// In the layout of a version of the original runner.
+/// Writes the result file, in the layout of the given version of the original runner.
 void write_result(OutputFile& file, std::uint32_t version, Index size, const Times& times,
                   const Assessment& assessment);
 

@@ -15,7 +15,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Refuses now what would fail after the run. It leaves no file for a module's crash to strand.
+/// Refuses an output that would fail after the run. The check leaves no file, so nothing is left
+/// behind if a module crashes.
 void check_output(const fs::path& output, const std::vector<fs::path>& inputs) {
   for (const fs::path& input : inputs) {
     if (std::error_code absent; fs::equivalent(output, input, absent)) {
@@ -67,15 +68,15 @@ void run(const RunnerArguments& arguments) {
   check_output(levels_path, inputs);
 
   const auto algorithm = is_path ? open_module(arguments.module) : make_tuned(arguments.module);
-  Trial trial(*algorithm, data, size);
-  const Times times = trial.run(arguments.prefetch);
+  BenchmarkRun benchmark_run(*algorithm, data, size);
+  const Times times = benchmark_run.run(arguments.prefetch);
 
   cli::defer_interrupts();
   OutputFile levels_file(levels_path);
   OutputFile result_file(arguments.result);
   const Assessment assessment =
-      assess(trial.volume(), size, data.header().scale, reference, levels_file);
-  trial.unload();
+      assess(benchmark_run.volume(), size, data.header().scale, reference, levels_file);
+  benchmark_run.unload();
   write_result(result_file, data.version(), size, times, assessment);
   levels_file.commit();
   result_file.commit();

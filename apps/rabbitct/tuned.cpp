@@ -1,5 +1,5 @@
-// The library as a RabbitCT algorithm. It is fastest with all the views at once, so it has the
-// runner read them into one array, and does everything in the call for the last.
+// The library as a RabbitCT algorithm. It is fastest with all views at once, so it lets the runner
+// read them into one array, and does all the work in the call for the last view.
 
 #include <fmt/core.h>
 #include <tbb/parallel_for.h>
@@ -17,7 +17,7 @@
 namespace conebeam::rabbitct {
 namespace {
 
-/// Zeros whose pages exist, as do those of a runner's own volume.
+/// Allocates zeros and touches every page, as a runner does for its own volume.
 std::unique_ptr<float[]> make_zeros(Index pieces, Index piece_size) {
   auto array = std::make_unique_for_overwrite<float[]>(pieces * piece_size);
   tbb::parallel_for(Index{0}, pieces,
@@ -29,7 +29,7 @@ class Tuned final : public Algorithm {
  public:
   explicit Tuned(std::string device) : device_(std::move(device)) {}
 
-  void load(Shared& shared) override {
+  void load(GlobalData& shared) override {
     const Index size = shared.size;
     const double middle = shared.origin + 0.5 * double(size - 1) * shared.voxel;
     grid_ = {
@@ -58,7 +58,7 @@ class Tuned final : public Algorithm {
     run(shared, Range{size / 2, size / 2 + 1});
   }
 
-  void backproject(Shared& shared) override {
+  void backproject(GlobalData& shared) override {
     const Index view = received_++;
     if (shared.view != view || view >= views()) {
       throw InputError(fmt::format("the runner gave view {} out of turn", shared.view));
@@ -75,12 +75,12 @@ class Tuned final : public Algorithm {
     if (received_ == views()) run(shared, std::nullopt);
   }
 
-  void finish(Shared&) override {
+  void finish(GlobalData&) override {
     if (received_ == views()) return;
     throw InputError(fmt::format("the runner gave {} of {} views", received_, views()));
   }
 
-  void unload(Shared& shared) override {
+  void unload(GlobalData& shared) override {
     if (shared.volume == volume_.get()) shared.volume = nullptr;
     if (shared.buffers == buffers_.data()) shared.buffers = nullptr;
   }
@@ -89,13 +89,14 @@ class Tuned final : public Algorithm {
   [[nodiscard]] Index views() const { return std::ssize(matrices_); }
   [[nodiscard]] float* image(Index view) const { return images_.get() + view * detector_.pixels(); }
 
-  /// Makes the next batch land where its views belong. Spare buffers repeat the last.
+  /// Points the buffers at the places of the next batch's views in the array of all views. Spare
+  /// buffers point at the last view.
   void aim_buffers(Index first_view) {
     for (Index k = 0; k < views(); ++k) buffers_[k] = image(std::min(first_view + k, views() - 1));
   }
 
   /// Returns when the voxels are in host memory.
-  void run(const Shared& shared, std::optional<Range> slices) const {
+  void run(const GlobalData& shared, std::optional<Range> slices) const {
     const Scan scan{Geometry::from_matrices(detector_, matrices_),
                     array_source(std::span<const float>(image(0), image(views())), detector_)};
     ArraySink sink(std::span(shared.volume, grid_.voxels()));

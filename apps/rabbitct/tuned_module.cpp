@@ -7,14 +7,15 @@
 #include "algorithm.hpp"
 
 using conebeam::rabbitct::Algorithm;
-using conebeam::rabbitct::Shared;
+using conebeam::rabbitct::GlobalData;
 
 namespace {
 
-/// The interface has no place for a module's state.
+/// The module's state is global, because the interface has no place for it.
 std::unique_ptr<Algorithm> tuned;
 
-/// Nor has it one for the reason of a failure, which goes to standard error.
+/// Runs a step, and returns whether it succeeded. The interface cannot return the reason for a
+/// failure, so that goes to standard error.
 template <class Step>
 bool attempt(const Step& step) {
   try {
@@ -33,7 +34,7 @@ Algorithm& loaded() {
 
 }  // namespace
 
-bool RCTLoadAlgorithm(Shared* shared) {
+bool RCTLoadAlgorithm(GlobalData* shared) {
   const bool ready = attempt([&] {
     const char* device = std::getenv("CONEBEAM_DEVICE");
     tuned = conebeam::rabbitct::make_tuned(device != nullptr && *device != 0 ? device : "auto");
@@ -43,15 +44,15 @@ bool RCTLoadAlgorithm(Shared* shared) {
   return ready;
 }
 
-bool RCTAlgorithmBackprojection(Shared* shared) {
+bool RCTAlgorithmBackprojection(GlobalData* shared) {
   return attempt([&] { loaded().backproject(*shared); });
 }
 
-bool RCTFinishAlgorithm(Shared* shared) {
+bool RCTFinishAlgorithm(GlobalData* shared) {
   return attempt([&] { loaded().finish(*shared); });
 }
 
-bool RCTUnloadAlgorithm(Shared* shared) {
+bool RCTUnloadAlgorithm(GlobalData* shared) {
   if (tuned) tuned->unload(*shared);
   tuned.reset();
   return true;

@@ -65,7 +65,7 @@ std::vector<Flag> list_flags(Flags& flags);
 /// Throws InputError, naming a flag that cannot be honoured whatever the scan.
 void check(const Flags& flags);
 
-/// A value for each axis: those given, and then the rest of `defaults`.
+/// Returns a value for each axis. Values that are not given come from `defaults`.
 template <class T>
 std::array<T, 3> per_axis(const char* flag, const std::vector<T>& given,
                           std::array<T, 3> defaults) {
@@ -74,7 +74,7 @@ std::array<T, 3> per_axis(const char* flag, const std::vector<T>& given,
   return defaults;
 }
 
-/// The same where missing values repeat the first, of which there must be one.
+/// Returns a value for each axis. Missing values repeat the first, so `given` must not be empty.
 template <class T>
 std::array<T, 3> per_axis(const char* flag, const std::vector<T>& given) {
   return per_axis(flag, given, {given[0], given[0], given[0]});

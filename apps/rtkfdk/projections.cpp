@@ -27,7 +27,7 @@ std::span<float> as_floats(std::span<std::byte> bytes) {
   return {reinterpret_cast<float*>(bytes.data()), bytes.size() / sizeof(float)};
 }
 
-/// Floats whatever the files hold, since RTK's rules take values beyond 16 bits.
+/// Delivers floats whatever the files hold, since RTK's rules give values beyond 16 bits.
 class FloatSource final : public ProjectionSource {
  public:
   explicit FloatSource(std::shared_ptr<const ImageStack> stack) : stack_(std::move(stack)) {}
@@ -125,7 +125,8 @@ Scan crop_and_bin(const Flags& flags, Route route, Scan scan) {
   return scan;
 }
 
-/// Leaves the logarithm to the devices, and gives them values for which theirs is RTK's.
+/// Sets the scan's exposure. The devices take the logarithm, so the pixels are changed to values
+/// for which that gives the same line integrals as RTK.
 void expose(const Flags& flags, Route route, Scan& scan) {
   if (route == Route::line_integrals || flags.nolineint) {
     if (!flags.i0 && flags.idark == 0) return;

@@ -19,25 +19,27 @@ struct Times {
 };
 
 /// Takes an algorithm through the original runner's sequence of calls, and owns what they share.
-class Trial {
+class BenchmarkRun {
  public:
-  Trial(Algorithm& algorithm, const DataFile& data, Index size);
-  Trial(const Trial&) = delete;
-  Trial& operator=(const Trial&) = delete;
+  BenchmarkRun(Algorithm& algorithm, const DataFile& data, Index size);
+  BenchmarkRun(const BenchmarkRun&) = delete;
+  BenchmarkRun& operator=(const BenchmarkRun&) = delete;
 
-  /// Unloads the algorithm, if a failure kept that from being done.
-  ~Trial();
+  /// Unloads the algorithm, if a failure has prevented that.
+  ~BenchmarkRun();
 
-  /// Every call but the last. With `prefetch`, the runner's own buffers take all views at once.
+  /// Makes every call but unload(). With `prefetch`, the runner's own buffers hold all views at
+  /// once.
   Times run(bool prefetch);
 
-  /// From run() until unload().
+  /// Returns the volume, which is valid from run() until unload().
   [[nodiscard]] std::span<const float> volume() const;
 
   void unload();
 
  private:
-  /// Makes what the algorithm did not supply, and returns the views in a batch.
+  /// Allocates the arrays that the algorithm did not supply, and returns the number of views in a
+  /// batch.
   Index allocate(bool prefetch);
 
   Algorithm& algorithm_;
@@ -48,7 +50,7 @@ class Trial {
   std::vector<float> images_;
   std::vector<float*> image_table_;
   std::vector<float> volume_;
-  Shared shared_;
+  GlobalData shared_;
   bool started_ = false;
 };
 

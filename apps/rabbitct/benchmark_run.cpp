@@ -1,4 +1,4 @@
-#include "trial.hpp"
+#include "benchmark_run.hpp"
 
 #include <fmt/core.h>
 
@@ -12,7 +12,7 @@ Index usual_batch(const Header& header) { return std::max<Index>(header.views / 
 
 }  // namespace
 
-Trial::Trial(Algorithm& algorithm, const DataFile& data, Index size)
+BenchmarkRun::BenchmarkRun(Algorithm& algorithm, const DataFile& data, Index size)
     : algorithm_(algorithm), data_(data), grid_(grid_of(size)), matrices_(data.read_matrices()) {
   for (PackedMatrix& matrix : matrices_) matrix_table_.push_back(matrix.data());
   const Header& header = data.header();
@@ -26,7 +26,7 @@ Trial::Trial(Algorithm& algorithm, const DataFile& data, Index size)
              .matrices = matrix_table_.data()};
 }
 
-Trial::~Trial() {
+BenchmarkRun::~BenchmarkRun() {
   try {
     if (started_) unload();
   } catch (const std::exception& error) {
@@ -34,7 +34,7 @@ Trial::~Trial() {
   }
 }
 
-Index Trial::allocate(bool prefetch) {
+Index BenchmarkRun::allocate(bool prefetch) {
   if (shared_.volume == nullptr) {
     volume_.resize(grid_.voxels());
     shared_.volume = volume_.data();
@@ -51,8 +51,8 @@ Index Trial::allocate(bool prefetch) {
   return batch;
 }
 
-Times Trial::run(bool prefetch) {
-  const auto timed = [&](void (Algorithm::*call)(Shared&)) -> Seconds {
+Times BenchmarkRun::run(bool prefetch) {
+  const auto timed = [&](void (Algorithm::*call)(GlobalData&)) -> Seconds {
     const auto begin = std::chrono::steady_clock::now();
     (algorithm_.*call)(shared_);
     return std::chrono::steady_clock::now() - begin;
@@ -83,12 +83,12 @@ Times Trial::run(bool prefetch) {
   return times;
 }
 
-std::span<const float> Trial::volume() const {
+std::span<const float> BenchmarkRun::volume() const {
   if (shared_.volume == nullptr) throw InputError("the module finished with no volume in f_L");
   return {shared_.volume, std::size_t(grid_.voxels())};
 }
 
-void Trial::unload() {
+void BenchmarkRun::unload() {
   started_ = false;
   algorithm_.unload(shared_);
 }
