@@ -32,7 +32,8 @@ inline Grid grid_of(const itk::ImageBase<3>& image) {
   return grid;
 }
 
-/// An image's own voxels, to read or to write. With grid_of(), every operation takes them.
+/// Returns an image's own voxels, to read or to write. Together with grid_of(), they can be passed
+/// to any operation of the library.
 inline std::span<float> voxels_of(ItkImage& image) {
   return {image.GetBufferPointer(), image.GetBufferedRegion().GetNumberOfPixels()};
 }
@@ -95,19 +96,19 @@ class FdkImageFilter : public itk::ImageToImageFilter<ItkImage, ItkImage> {
     Modified();
   }
 
-  /// The default is choose_grid()'s.
+  /// Sets the output grid. By default, choose_grid() chooses it.
   void SetGrid(const Grid& grid) {
     grid_ = grid;
     Modified();
   }
 
-  /// Their `slices` and `progress` are the pipeline's.
+  /// Sets the options of FDK. The pipeline replaces their `slices` and `progress`.
   void SetOptions(FdkOptions options) {
     options_ = std::move(options);
     Modified();
   }
 
-  /// Those of the last update.
+  /// Returns the warnings of the last update.
   [[nodiscard]] const std::vector<std::string>& GetWarnings() const { return warnings_; }
 
  protected:
@@ -147,7 +148,7 @@ class FdkImageFilter : public itk::ImageToImageFilter<ItkImage, ItkImage> {
   }
 
  private:
-  /// Some of a grid's slices.
+  /// A sink over an array that holds only the slices from `first` on.
   class Slices final : public VolumeSink {
    public:
     Slices(std::span<float> voxels, Index first) : array_(voxels), first_(first) {}
@@ -163,7 +164,8 @@ class FdkImageFilter : public itk::ImageToImageFilter<ItkImage, ItkImage> {
     return grid_ ? *grid_ : choose_grid(*geometry_);
   }
 
-  /// A pipeline resets itself only for ITK's exceptions.
+  /// Runs `work`, and turns the library's exceptions into ITK's, because a pipeline resets itself
+  /// only after those.
   template <class Work>
   static void translating(const Work& work) {
     try {

@@ -1,4 +1,7 @@
-"""The libraries whose arrays are taken. Each makes its own results, from its own memory pool."""
+"""Adapters for the arrays of NumPy, PyTorch, CuPy and JAX.
+
+A result is allocated by the same library as its input, from that library's own memory pool.
+"""
 
 import sys
 from collections.abc import Callable
@@ -14,14 +17,17 @@ Result = TypeVar("Result")
 
 
 class Kind:
-    """A library and one of its devices. This one is NumPy, which also takes what it can convert."""
+    """An array library and one of its devices.
+
+    This base class serves NumPy, and anything that NumPy can convert to an array.
+    """
 
     device = ""
-    """As the library's `Place` has it."""
+    """The device's name as in the C++ `Place`: empty for the host, or such as "cuda:0"."""
     stream = 0
 
     def active(self) -> AbstractContextManager[object]:
-        """Return a context in which the card is current, and which then restores the caller's."""
+        """Return a context that makes the GPU current, and restores the caller's on exit."""
         return nullcontext()
 
     def dtype_name(self, array: Any) -> str:
@@ -53,7 +59,7 @@ class Kind:
         return array
 
     def borrow(self, array: Any) -> _core.Borrowed:
-        """Lend contiguous floats through DLPack, which calls CUDA's default stream 1."""
+        """Lend contiguous floats through DLPack, in which CUDA's default stream is number 1."""
         with self.active():  # PyTorch lends a tensor only while its card is the current one.
             lent = array.__dlpack__(stream=self.stream or 1) if self.device else array
         return _core.Borrowed(lent, self.device, self.stream)
@@ -125,7 +131,7 @@ class Cupy(Kind):
 
 
 class Jax(Kind):
-    """JAX shows no stream, so a result is complete before it is handed over."""
+    """JAX does not expose its stream, so a result must be complete before JAX receives it."""
 
     def __init__(self, array: Any) -> None:
         self.jax = sys.modules["jax"]
@@ -155,7 +161,7 @@ class Jax(Kind):
         return self.jax.device_put(array, self.own_device)
 
     def borrow(self, array: Any) -> _core.Borrowed:
-        """Wait for the values, since the default stream that DLPack names may be another card's."""
+        """Wait for the values first, since DLPack's default stream may be another GPU's."""
         return super().borrow(array.block_until_ready() if self.device else array)
 
 
@@ -213,7 +219,11 @@ def check_out(kind: Kind, out: Any, shape: Shape) -> None:
 def produce(
     kind: Kind, shape: Shape, out: Any, fill: Callable[[_core.Borrowed], Result], start: Any = None
 ) -> tuple[Any, Result]:
-    """Have `fill` write a result: into `out` if that is given, and over `start` likewise."""
+    """Call `fill` to write a result, and return the result with what `fill` returned.
+
+    The result goes into `out` if that is given. With `start`, the array that `fill` receives holds
+    a copy of it.
+    """
     if out is not None:
         check_out(kind, out, shape)
     with kind.active():

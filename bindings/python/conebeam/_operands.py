@@ -24,7 +24,7 @@ def _kept(options: tuple[tuple[str, Any], ...]) -> _core.Processor:
 
 
 def processor(options: dict[str, _options.Value]) -> _core.Processor:
-    """Return one that was kept if there is one, since opening a card takes longer than the work."""
+    """Return a processor, cached because opening a GPU takes longer than most operations."""
     key: Any = tuple(options.items())
     return _kept(key)
 
@@ -35,7 +35,7 @@ def _plain_grid(shape: tuple[int, ...]) -> Grid:
 
 
 class Operand:
-    """A volume on its grid: the one that is given, or else its own, or else one of 1 mm voxels."""
+    """A volume and its grid: the given grid, or else the volume's own, or else 1 mm voxels."""
 
     def __init__(self, volume: Any, grid: Grid | None, name: str) -> None:
         if len(np.shape(volume)) != 3:
@@ -48,7 +48,7 @@ class Operand:
         self.source = _core.Source(self.kind.borrow(floats), self.grid._to_core(), name)
 
     def result(self, floats: Any, grid: Grid | None, keep_type: bool = False) -> Any:
-        """Round new floats to this volume's type if it is to be kept, and give NumPy's a grid."""
+        """Return a result: in this volume's type if `keep_type`, and with a grid for NumPy."""
         if keep_type and self.dtype in _WHOLE:
             floats = self.kind.converted(floats.round(), self.dtype)
         return placed(floats, grid) if grid and isinstance(floats, np.ndarray) else floats

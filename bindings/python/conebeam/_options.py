@@ -19,7 +19,7 @@ _FILES = {name.replace("-", "_") for name in _core.file_options()}
 
 
 class ScanWarning(UserWarning):
-    """Something to know about a result. Unless `force=True` was given, its values are right."""
+    """A warning about a result. The values are still right, unless `force=True` was given."""
 
 
 def names_in(*groups: str) -> set[str]:

@@ -17,11 +17,11 @@ from .scan import Scan
 
 @dataclass(frozen=True)
 class Calibration:
-    """What `calibrate` found."""
+    """The result of `calibrate`: the fitted `geometry` and a `report` on the fit."""
 
     geometry: Geometry
     report: dict[str, Any]
-    """The keys of `conebeam calibrate --json`."""
+    """The same keys and values as `conebeam calibrate --json` prints."""
 
 
 def _balls(balls: ArrayLike) -> list[list[float]]:
@@ -45,10 +45,11 @@ def calibrate(
 ) -> Calibration:
     """Fit a geometry to a scan of a ball phantom, as `conebeam calibrate` does.
 
-    `scan` is a path or a `Scan`, whose own geometry is the first guess. Without `balls`, a circular
-    orbit is fitted. With them, each view gets its own pose: they are a file, or an array with x, y,
-    z and perhaps a diameter for each ball. The geometry is also written to `output`, if that is
-    given. The other arguments are the command's options.
+    `scan` is a path or a `Scan`, whose own geometry is the first guess. `balls` gives the known
+    positions of the balls, as a file or as an array with x, y, z and optionally a diameter for
+    each. With `balls`, each view gets its own pose. Without it, a circular orbit is fitted. The
+    geometry is also written to `output`, if that is given. The other arguments are the command's
+    options.
 
     >>> orbit = dict(views=36, detector=96, pixel=1, source_axis=200, source_detector=400)
     >>> z, y, x = np.mgrid[-20:20:81j, -20:20:81j, -20:20:81j]

@@ -28,8 +28,9 @@ def convert(
 ) -> Grid:
     """Write a volume in another format, type or grid, or as a figure, as `conebeam convert` does.
 
-    `volume` is a path, or an array on the host. `grid` is the array's, unless it is a `Volume`.
-    `options` are the command's, such as `box`, `like` and `dtype`. It returns the new grid.
+    `volume` is a path, or an array on the host. An array needs a `grid`, unless it is a `Volume`
+    that has one. `options` are the command's options, such as `box`, `like` and `dtype`. The
+    function returns the grid of the output.
 
     >>> ramp = np.arange(64.0).reshape(4, 4, 4)
     >>> cb.convert(ramp, "coarse.nii", cb.Grid(4, voxel=1), voxel=2).size
@@ -46,7 +47,8 @@ def convert(
 def read_contours(path: str | os.PathLike[str], grid: Grid, roi: str | None = None) -> Volume:
     """Fill the contours of a DICOM RTSTRUCT into a grid whose slices are parallel to them.
 
-    The structure that `roi` names has the label 1. Without one, the labels are the ROI numbers of
-    all structures, and the smaller ones cover the larger.
+    The result is a label map. If `roi` names a structure, that structure gets the label 1.
+    Otherwise every structure gets its ROI number, and a smaller structure overwrites a larger where
+    they overlap.
     """
     return placed(_core.read_contours(path, grid._to_core(), roi).astype(np.uint16), grid)

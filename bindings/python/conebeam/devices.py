@@ -1,4 +1,4 @@
-"""What can do the work."""
+"""The devices that can do the work."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,7 @@ from . import _core
 
 
 class Device(NamedTuple):
-    """`name` is what the option `device` takes, and `memory` is in bytes."""
+    """A CPU or GPU. `name` is the value for the option `device`, and `memory` is in bytes."""
 
     name: str
     description: str

@@ -1,8 +1,8 @@
 """Smoothing and vessels.
 
-A volume is an array of NumPy, PyTorch, CuPy or JAX, and the same kind comes back. Lengths follow
-`grid`, or else a `Volume`'s own, or else voxels of 1 mm. The `options` are `device`, `threads`,
-`memory` and `device_memory`.
+A volume is an array of NumPy, PyTorch, CuPy or JAX, and the result is of the same kind. The voxel
+size comes from `grid`, or else from a `Volume`'s own grid, and is otherwise 1 mm. The `options` are
+`device`, `threads`, `memory` and `device_memory`.
 """
 
 from collections.abc import Sequence
@@ -25,10 +25,18 @@ def smooth(
     out: Any = None,
     **options: _options.Value,
 ) -> Any:
-    """Take the mean over an odd window, the median of 3 or 5, or a Gaussian with sigma in mm.
+    """Smooth a volume with a mean, a median or a Gaussian, as `conebeam smooth` does.
 
-    Three numbers are x first. Edges reflect, as in SciPy. Integers of 8 or 16 bits keep their type,
-    and all else gives float32, as does `out`.
+    Give exactly one filter. `mean` is the size of the window in voxels, which must be odd. `median`
+    is the side of the window, 3 or 5. `gaussian` is sigma in mm. `mean` and `gaussian` also take
+    three numbers, for x, y and z. The volume is mirrored at its edges, as in SciPy's mode
+    "reflect".
+
+    `volume` is an array of NumPy, PyTorch, CuPy or JAX, and the result is of the same kind.
+    Integers of 8 or 16 bits keep their type, and other types give float32. If `out` is given, the
+    result is written into that array of floats. The voxel size comes from `grid`, or else from a
+    `Volume`'s own grid, and is otherwise 1 mm. The `options` are `device`, `threads`, `memory` and
+    `device_memory`.
 
     >>> speck = np.pad(np.full((1, 1, 1), 270, np.int16), 3)
     >>> cb.smooth(speck, mean=3)[3, 3]
@@ -56,9 +64,12 @@ def vesselness(
     out: Any = None,
     **options: _options.Value,
 ) -> Any:
-    """Return Frangi's measure from 0 to 1 or, with `best_scale`, that and the sigma that gave it.
+    """Return Frangi's vesselness, from 0 to 1, as `conebeam vessels` does.
 
-    `scales` are sigmas in mm, and `gamma` defaults to the volume's standard deviation.
+    `scales` are the sigmas of the Gaussians, in mm. Set `dark` for vessels that are darker than
+    their surroundings. `gamma` defaults to the volume's standard deviation. With `best_scale`, the
+    function returns a pair: the vesselness, and the sigma that gave it in each voxel. Arrays,
+    `grid` and `options` are as in `smooth`.
 
     >>> y, x = np.indices((41, 41)) - 20
     >>> tube = np.broadcast_to(np.exp(-(x**2 + y**2) / 18), (9, 41, 41))
@@ -85,7 +96,10 @@ def vesselness(
 def hysteresis(
     volume: ArrayLike, low: float = 0.1, high: float = 0.4, smallest: int = 1
 ) -> NDArray[np.uint8]:
-    """Mark the connected voxels of at least `low` that reach `high`, in a host array.
+    """Segment a host array by hysteresis thresholding, and return a mask of 0 and 1.
+
+    Voxels of at least `low` form connected components. A component is kept if one of its voxels
+    reaches `high`, and if it has at least `smallest` voxels.
 
     >>> cb.hysteresis([[[0.2, 0.0, 0.2, 0.9, 0.0]]]).tolist()
     [[[0, 0, 1, 1, 0]]]

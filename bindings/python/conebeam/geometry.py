@@ -15,7 +15,7 @@ Triple = tuple[float, float, float]
 
 
 def _numbers(value: ArrayLike, count: int, name: str) -> Any:
-    """Return so many floats, of which one stands for all."""
+    """Return `count` floats. A single number is repeated."""
     numbers = np.ravel(np.asarray(value, float))
     if numbers.size not in (1, count):
         raise _core.InputError(f"{name} takes 1 or {count} numbers, not {numbers.size}")
@@ -37,7 +37,9 @@ def _table(value: ArrayLike, shape: tuple[int, int], name: str) -> Any:
 
 
 class Geometry:
-    """A detector, and its pose and the source's in every view. Indexing picks views.
+    """The detector's size, and the poses of the source and the detector in every view.
+
+    Make one with `circular`, `from_vectors` or `from_matrices`. Indexing a geometry selects views.
 
     >>> geometry = cb.Geometry.circular(views=360, detector=(100, 80), pixel=1, parallel=True)
     >>> geometry.shape, len(geometry[::8])
@@ -68,11 +70,13 @@ class Geometry:
         detector_radius: float = 0,
         laminography: float = 0,
     ) -> Geometry:
-        """Return an orbit about z, from the command's options of the same names.
+        """Return a circular or helical orbit about z.
+
+        The arguments are the command's options of the same names.
 
         `detector` and `pixel` are (columns, rows), or one number for both. View k is at
-        `first_angle + k * arc / views` degrees, unless `angles` lists them. This is a helix of four
-        turns, with a cylindrical detector that is centred on the source:
+        `first_angle + k * arc / views` degrees, unless `angles` lists the angles. This example is a
+        helix of four turns, with a cylindrical detector that is centred on the source:
 
         >>> cb.Geometry.circular(
         ...     views=400, arc=4 * 360, feed=20, detector=(184, 16), pixel=(5, 2.5),
@@ -109,10 +113,10 @@ class Geometry:
     def from_vectors(
         cls, vectors: ArrayLike, detector: ArrayLike, parallel: bool = False
     ) -> Geometry:
-        """Return any poses, from four vectors for each view, as `vectors` gives them.
+        """Return any geometry, from four vectors for each view, in the form of `vectors`.
 
-        A thirteenth number for each view is the radius of a cylindrical detector.
-        This lifts a circle into a helix:
+        A thirteenth number for each view is the radius of a cylindrical detector. This example
+        turns a circle into a helix:
 
         >>> circle = cb.Geometry.circular(
         ...     views=90, arc=720, detector=32, pixel=1, source_axis=100, source_detector=200
@@ -133,9 +137,10 @@ class Geometry:
 
     @classmethod
     def from_matrices(cls, matrices: ArrayLike, detector: ArrayLike, pixel: float = 1) -> Geometry:
-        """Return any poses, from a 3 x 4 matrix from mm to pixels for each view.
+        """Return any geometry, from a 3 x 4 matrix for each view that maps mm to pixels.
 
-        `pixel` is the pitch of the columns. It places the detector, and changes no ray.
+        `pixel` is the pitch of the columns in mm. It decides how far away the detector is placed,
+        which a matrix does not say, and changes no ray.
         """
         table = _table(matrices, (3, 4), "matrices")
         return cls(_core.Geometry.from_matrices(table, _counts(detector, 2, "detector"), pixel))
@@ -158,7 +163,8 @@ class Geometry:
         """Return the geometry as a moving object sees it, as the option `poses` does.
 
         `poses` has six numbers for each view: the object's shift along x, y and z in mm, and its
-        turn about each in degrees. A job's report has those that `motion="rigid"` found.
+        rotation about each axis in degrees. After a job with `motion="rigid"`, the report holds the
+        poses that were found.
 
         >>> steady = cb.Geometry.circular(
         ...     views=90, detector=32, pixel=1, source_axis=100, source_detector=200
@@ -173,12 +179,12 @@ class Geometry:
 
     @property
     def shape(self) -> tuple[int, int, int]:
-        """That of the projections: (views, rows, columns)."""
+        """The shape of the projections: (views, rows, columns)."""
         return self._core.shape()
 
     @property
     def detector(self) -> tuple[int, int]:
-        """(columns, rows)."""
+        """The size of the detector in pixels: (columns, rows)."""
         return self.shape[2], self.shape[1]
 
     @property
@@ -188,23 +194,28 @@ class Geometry:
 
     @property
     def detector_radius(self) -> float:
-        """That of a cylindrical detector in the first view, or 0 if it is flat."""
+        """The radius in mm of a cylindrical detector in the first view, or 0 if it is flat."""
         return self._core.detector_radius()
 
     @property
     def vectors(self) -> NDArray[np.float64]:
-        """A new array of (views, 4, 3).
+        """The four vectors of each view, as a new array of shape (views, 4, 3).
 
-        They are the source (or the direction of parallel rays), the detector's middle, and the
-        steps to the next column and to the next row. A curved detector gives (views, 13), as
-        ASTRA's cyl_cone_vec: those twelve numbers, with the steps at the middle, and the radius.
+        The vectors are the source (or the direction of parallel rays), the centre of the detector,
+        the step to the next column and the step to the next row. For a curved detector the shape is
+        (views, 13), as in ASTRA's cyl_cone_vec: the same twelve numbers, with the steps taken at
+        the centre, and then the radius.
         """
         table = np.array(self._core.vectors())
         return table if self.detector_radius else table[:, :12].reshape(-1, 4, 3).copy()
 
     @property
     def matrices(self) -> NDArray[np.float64]:
-        """A new array of (views, 3, 4), from mm to (column, row, 1). A curved detector has none."""
+        """The projection matrices, as a new array of shape (views, 3, 4).
+
+        Each maps (x, y, z, 1) in mm to a multiple of (column, row, 1). A curved detector has no
+        matrices, and raises `InputError`.
+        """
         return np.array(self._core.matrices())
 
     def __len__(self) -> int:
@@ -227,7 +238,11 @@ class Geometry:
 
 @dataclass(frozen=True, init=False)
 class Grid:
-    """Where the voxels lie. One number stands for three, and `axes[i]` is the direction of index i.
+    """Where the voxels of a volume lie in the world.
+
+    `size` is the number of voxels, `voxel` is their spacing in mm, and `center` is the middle of
+    the volume in mm. Each is (x, y, z), or one number for all three. `axes[i]` is the direction in
+    which index i grows.
 
     >>> grid = cb.Grid(size=(512, 512, 384), voxel=0.5)
     >>> grid.shape, grid.origin
@@ -257,12 +272,12 @@ class Grid:
 
     @property
     def shape(self) -> tuple[int, int, int]:
-        """That of the volume: (z, y, x)."""
+        """The shape of the volume's array: (z, y, x)."""
         return self.size[::-1]
 
     @property
     def origin(self) -> Triple:
-        """The middle of the first voxel."""
+        """The centre of the first voxel, in mm."""
         reach = (np.array(self.size) - 1) / 2 * self.voxel
         x, y, z = (self.center - reach @ np.array(self.axes)).tolist()
         return x, y, z
@@ -278,9 +293,10 @@ def choose_grid(
     center: _options.Value = None,
     box: _options.Value = None,
 ) -> Grid:
-    """Return a grid across the axis. What is not given follows from the field of view.
+    """Return a grid whose slices are perpendicular to the rotation axis.
 
-    `box` is a region to cover, as (x0, x1, y0, y1, z0, z1) in mm.
+    `size`, `voxel` and `center` are as in `Grid`, and `box` is a region to cover, as (x0, x1, y0,
+    y1, z0, z1) in mm. Whatever is not given follows from the field of view.
 
     >>> geometry = cb.Geometry.circular(views=90, detector=(100, 80), pixel=1, parallel=True)
     >>> cb.choose_grid(geometry, voxel=2).size

@@ -16,12 +16,12 @@ from .volume import Volume, placed
 
 @dataclass(frozen=True)
 class Outcome:
-    """What `run` made."""
+    """The result of `run`: the volume and a report."""
 
     volume: Volume | None
-    """None if it was written to a file. With the option `phases`, it is [phase][z][y][x]."""
+    """The volume, or None if it went to a file. With `phases`, it is [phase][z][y][x]."""
     report: dict[str, Any]
-    """The keys of the command's `--report`."""
+    """The same keys and values as the command's `--report` writes."""
 
 
 def _input(scan: Scan | str | os.PathLike[str]) -> _core.Scan | str:
@@ -37,12 +37,14 @@ def run(
     on_iteration: OnIteration = None,
     **options: _options.Value,
 ) -> Outcome:
-    """Do all that `conebeam fdk` does or, if a `method` is given, all that `conebeam iterate` does.
+    """Run a whole job, as `conebeam fdk` does or, with a `method`, as `conebeam iterate` does.
 
-    `scan` is a path or a `Scan`. `options` are the command's, and override those of the TOML file
+    `scan` is a path or a `Scan`. The volume is written to `output` or, if there is none, returned
+    in the `Outcome`. `options` are the command's options. They override those of the TOML file
     `settings`, which override those of the scan's own files.
-    The volume is written to `output` or, without one, returned. `progress` takes the fraction done,
-    and cancels by returning False. `on_iteration` takes each iteration's number and residual.
+
+    `progress` is called with the fraction done, and cancels the job if it returns False.
+    `on_iteration` is called with each iteration's number and residual.
 
     >>> geometry = cb.Geometry.circular(views=60, arc=180, detector=32, pixel=2, parallel=True)
     >>> scan = cb.simulate(cb.Phantom.asymmetric(28), geometry)
@@ -66,7 +68,7 @@ def run(
 
 @dataclass(frozen=True)
 class BatchRow:
-    """What became of one scan of a batch."""
+    """The result for one scan of a batch."""
 
     name: str
     scan: Path
@@ -91,9 +93,10 @@ def batch(
 ) -> list[BatchRow]:
     """Apply one protocol to many scans, as `conebeam fdk A B C` does, and write a summary table.
 
-    Each scan's name takes the place of {name} in `output`. A scan that gives no volume does not
-    stop the others: it raises a `ScanWarning`, and its row says why. The other arguments are
-    as in `run`.
+    Each scan's name takes the place of {name} in `output`. A scan that fails does not stop the
+    others: it gives a `ScanWarning`, and its row says why. `summary` names the CSV table. Scans
+    that an earlier batch finished are skipped, unless `redo` is set. The other arguments are as in
+    `run`.
 
     >>> for name in "ab":
     ...     np.save(f"{name}.npy", np.zeros((90, 8, 16), np.float32))
@@ -121,9 +124,10 @@ def batch(
 
 
 def info(scan: Scan | str | os.PathLike[str], **options: _options.Value) -> dict[str, Any]:
-    """Say what was found, what FDK will do and what looks wrong, as `conebeam info --json` does.
+    """Describe a scan, FDK's plan for it and any problems, as `conebeam info --json` does.
 
-    A path with no geometry is described as a volume, and the key "kind" tells the two apart.
+    A path with no geometry is described as a volume. The key "kind" of the result is "scan" or
+    "volume".
 
     >>> np.save("views.npy", np.zeros((90, 8, 16), np.float32))
     >>> found = cb.info("views.npy", parallel=True, arc=360, pixel=0.1)

@@ -10,7 +10,9 @@ from .volume import Volume, placed
 
 
 class LiveFdk:
-    """Filters and sums views in the background as they come. Its arguments are those of `fdk`.
+    """FDK during an acquisition: views are reconstructed in the background as they arrive.
+
+    Call `push` with each view in order, and then `finish`. The arguments are as in `fdk`.
 
     >>> geometry = cb.Geometry.circular(views=60, arc=180, detector=32, pixel=2, parallel=True)
     >>> camera = cb.line_integrals(cb.simulate(cb.Phantom.shepp_logan(30), geometry))
@@ -45,8 +47,9 @@ class LiveFdk:
     def finish(self, *, force: bool = False) -> Volume:
         """Wait for the volume, once all views are in.
 
-        Ctrl-C ends only the wait: the work goes on, and another call gives the volume. If the
-        views leave a doubt, it raises `InputError`, and a call with `force=True` gives the volume.
+        Ctrl-C ends only the wait: the work goes on, and another call returns the volume. If the
+        views leave the result in doubt, this method raises `InputError`, and a second call with
+        `force=True` returns the volume.
         """
         voxels, messages = self._core.finish(force)
         _options.tell(*messages)

@@ -10,7 +10,11 @@ from . import _core, _operands, _options
 
 
 class Statistics(NamedTuple):
-    """Of the finite values. The errors are NaN unless there was a volume to compare with."""
+    """The statistics of a volume's finite values, of which there are `voxels`.
+
+    `rmse`, `max_error` and `psnr` are NaN unless there was a volume to compare with. `histogram`
+    has the count in each bin, and `edges` has the edges of the bins.
+    """
 
     voxels: int
     non_finite: int
@@ -39,9 +43,11 @@ def statistics(
     range: tuple[float, float] | None = None,
     **options: _options.Value,
 ) -> Statistics:
-    """Measure a volume of any library, in double, as `conebeam stats` does.
+    """Return the statistics of a volume, in double precision, as `conebeam stats` does.
 
-    `box` is an index such as `np.s_[10:20, :, 5:]`. Percentiles and the histogram are as in NumPy.
+    `volume` is an array of NumPy, PyTorch, CuPy or JAX. `box` limits the statistics to an index
+    such as `np.s_[10:20, :, 5:]`, and `mask` to the voxels where it is not 0. `against` is a true
+    volume to compare with. `percentiles`, and the histogram's `bins` and `range`, are as in NumPy.
 
     >>> ramp = np.arange(24).reshape(2, 3, 4)
     >>> found = cb.statistics(ramp, mask=ramp > 2, percentiles=[50], against=ramp + 2)

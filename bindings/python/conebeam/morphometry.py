@@ -27,7 +27,7 @@ _MEASURE_OPTIONS = {
 
 @dataclass(frozen=True)
 class Morphometry:
-    """What `measure` found. All fields but the last are the keys of `conebeam measure --json`."""
+    """The result of `measure`. All fields but the last are keys of `conebeam measure --json`."""
 
     threshold: float
     peaks: list[float] | None
@@ -61,8 +61,8 @@ def measure(
 ) -> Morphometry:
     """Measure a material's volume, surface, pores and walls, as `conebeam measure` does.
 
-    `volume` is a path, or an array on the host. `grid` is the array's, unless it is a `Volume`.
-    `pores`, `thickness` and `mesh` name files to write.
+    `volume` is a path, or an array on the host. An array needs a `grid`, unless it is a `Volume`
+    that has one. `pores`, `thickness` and `mesh` name files to write.
 
     >>> radius = np.linalg.norm(np.indices((40, 40, 40)) - 19.5, axis=0)
     >>> shell = np.clip(3.5 - abs(radius - 13), 0, 1)

@@ -23,8 +23,8 @@ def _turns(axis: int, angles: NDArray[np.float64]) -> NDArray[np.float64]:
 def from_astra(projection: Mapping[str, Any], volume: Mapping[str, Any]) -> tuple[Geometry, Grid]:
     """Convert ASTRA's 3D projection and volume geometries.
 
-    Volumes are the same arrays in both. ASTRA's projections are [row][view][column], so swap their
-    first two axes.
+    The function returns a `Geometry` and a `Grid`. Volume arrays have the same layout in both
+    libraries. ASTRA's projections are [row][view][column], so swap their first two axes.
 
     >>> cone = dict(
     ...     type="cone", DetectorSpacingX=1, DetectorSpacingY=1, DetectorRowCount=32,
@@ -63,7 +63,8 @@ def from_astra(projection: Mapping[str, Any], volume: Mapping[str, Any]) -> tupl
 def from_tigre(geo: Any, angles: ArrayLike) -> tuple[Geometry, Grid]:
     """Convert a geometry of TIGRE's Python package, with its angles or Euler angles in radians.
 
-    Projections and volumes are the same arrays in both. The volume's middle becomes the origin.
+    The function returns a `Geometry` and a `Grid`. Projections and volumes have the same layout in
+    both libraries. The centre of the volume becomes the origin.
 
     >>> from types import SimpleNamespace
     >>> geo = SimpleNamespace(

@@ -65,14 +65,16 @@ class _Operator(Generic[Core]):
 class Projector(_Operator[_core.Projector]):
     """Joseph's projector A: `A(x)` gives line integrals, and `A.T(y)` is its exact transpose.
 
-    Where the voxels are finer than the pixels, each pixel is the mean of rays one voxel apart.
+    Where the voxels are finer than the pixels, each pixel is the mean of several rays, one voxel
+    apart. Any leading dimensions of an array are a batch. For a 2D problem, which has one slice and
+    one detector row, a batch is several times faster than a loop over its members.
 
     Any leading dimensions are a batch. For a 2D problem, which has one slice and one detector row,
     a batch is several times faster than a loop over its members.
 
-    An array of NumPy, PyTorch, CuPy or JAX gives the same kind in float32, on the same device. One
-    on a GPU is used in place, in the caller's stream. The options are `device`, `threads`,
-    `memory`, `device_memory` and `precision`.
+    The input is an array of NumPy, PyTorch, CuPy or JAX. The result is a float32 array of the same
+    kind, on the same device. An array on a GPU is used in place, in the caller's stream. The
+    options are `device`, `threads`, `memory`, `device_memory` and `precision`.
 
     >>> geometry = cb.Geometry.circular(views=4, detector=(5, 3), pixel=1, parallel=True)
     >>> A = cb.Projector(geometry, cb.Grid(size=(8, 8, 4), voxel=2))
@@ -93,9 +95,10 @@ class Projector(_Operator[_core.Projector]):
         return self._apply(projections, "projections", out, transposed=True)
 
     def with_matrices(self, matrices: ArrayLike) -> "Projector":
-        """Return this projector in other poses: a 3 x 4 matrix from mm to pixels for each view.
+        """Return a projector with other poses, from a 3 x 4 matrix for each view.
 
-        It shares this one's devices, and so is quick to make.
+        Each matrix maps mm to pixels. The new projector shares this one's devices, and so is quick
+        to make.
         """
         posed = copy.copy(self)
         posed._nominal = self._nominal or self
@@ -104,10 +107,11 @@ class Projector(_Operator[_core.Projector]):
         return posed
 
     def matrix_gradient(self, volume: Any, weights: Any) -> NDArray[np.float64]:
-        """Return the derivative of `(weights * A(volume)).sum()` by `geometry.matrices`.
+        """Return the gradient of `(weights * A(volume)).sum()` with respect to the matrices.
 
-        A parallel beam stays one, so the three zeros of its last row have a gradient of 0. Voxels
-        that are finer than the pixels are refused.
+        The result has the shape of `geometry.matrices`. A parallel beam must stay parallel, so the
+        three zeros in the last row of its matrices get a gradient of 0. Voxels that are finer than
+        the pixels raise `InputError`.
         """
         kind = _arrays.kind_of(volume)
         _arrays.check_kind(kind, weights, "weights")
@@ -129,8 +133,9 @@ class Projector(_Operator[_core.Projector]):
 class FdkOperator(_Operator[_core.FdkOperator]):
     """FDK as a matrix F: `F(y)` reconstructs line integrals, and `F.T(x)` is its exact transpose.
 
-    Arrays and batches are as for `Projector`. The options are those of `fdk` for the method, such
-    as `filter`. Corrections are not linear, and are refused; truncated rows are not continued.
+    Arrays and batches are as for `Projector`. The options are those that `fdk` takes for the
+    method, such as `filter`. Corrections are not linear, so they are refused, and truncated rows
+    are not extrapolated.
 
     >>> geometry = cb.Geometry.circular(views=30, arc=180, detector=(12, 2), pixel=1, parallel=True)
     >>> F = cb.FdkOperator(geometry, cb.Grid(size=(8, 8, 2)), filter="hann", precision="exact")

@@ -83,10 +83,13 @@ def fdk(  # type: ignore[misc]  # After a Scan, the second argument is the grid.
 ) -> Any:
     """Reconstruct a `Scan`, or an array with its geometry, by filtered back-projection.
 
-    An array of NumPy, PyTorch, CuPy or JAX gives the same kind, on the same device. It holds line
-    integrals or, with `flat`, intensities. `options` are the command's for the grid, the
-    corrections and the method. `progress` takes the fraction done, and cancels by returning False.
-    The volume is always in 1/mm; `run` also applies a scan.toml's `hu`, `mask` and smoothing.
+    An array holds line integrals or, with `flat`, intensities. It may be of NumPy, PyTorch, CuPy or
+    JAX, and the result is of the same kind, on the same device. Without a `grid`, one is chosen to
+    cover the field of view. If `out` is given, the result is written into it.
+
+    `options` are the command's options for the grid, the corrections and the method. `progress` is
+    called with the fraction done, and cancels the work if it returns False. The volume is always in
+    1/mm. To apply a scan.toml's `hu`, `mask` and smoothing too, use `run`.
 
     >>> geometry = cb.Geometry.circular(views=90, arc=180, detector=(64, 2), pixel=1, parallel=True)
     >>> chords = 2 * np.sqrt(np.maximum(20**2 - (np.arange(64) - 31.5) ** 2, 0))
@@ -142,7 +145,7 @@ def iterate(
     on_iteration: OnIteration = None,
     **options: _options.Value,
 ) -> Array: ...
-def iterate(  # type: ignore[misc]  # Likewise.
+def iterate(  # type: ignore[misc]  # As for fdk.
     source: Any,
     /,
     geometry: Any = None,
@@ -156,10 +159,13 @@ def iterate(  # type: ignore[misc]  # Likewise.
 ) -> Any:
     """Reconstruct with a solver: `method` is "mbir" (the default), "sirt", "sart", "cgls" or "tv".
 
-    A `Scan` is treated as by `conebeam iterate`, whose options these are, and gives NumPy. An array
-    holds line integrals and gives its own kind. The voxels around the grid are then solved for only
-    if the object reaches them, and `start` can be an array too.
-    `on_iteration` takes each iteration's number and relative residual.
+    A `Scan` is treated as `conebeam iterate` treats it, and gives a NumPy array. An array of
+    projections must hold line integrals, and gives an array of its own kind. With an array, the
+    voxels around the grid are solved for only if the object reaches them, and `start` may be a
+    volume to start from.
+
+    `options` are those of `conebeam iterate`. `on_iteration` is called with each iteration's number
+    and relative residual.
 
     >>> geometry = cb.Geometry.circular(views=12, arc=180, detector=(32, 1), pixel=1, parallel=True)
     >>> grid = cb.Grid(size=(24, 24, 1))

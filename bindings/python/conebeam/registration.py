@@ -27,22 +27,23 @@ def _as_points(points: ArrayLike) -> NDArray[np.float64]:
 class RigidMotion(NamedTuple):
     """The point p of the fixed volume lies at R (p - center) + center + shift in the moving one.
 
-    R turns about x, then y and then z. In a patient's frame, those point left, back and
-    towards the head.
+    R rotates about x, then y and then z. In a patient's frame, those axes point to the left, to the
+    back and towards the head.
     """
 
     center: list[float]
     shift: list[float]
-    """In mm."""
+    """The shift along x, y and z, in mm."""
     rotation: list[float]
-    """In degrees."""
+    """The angles of R about x, y and z, in degrees."""
 
 
 class Transform:
-    """Takes points of the fixed volume to the moving one, as in ITK.
+    """A transform that maps points of the fixed volume to the moving one, as in ITK.
 
-    `grid` is the fixed volume's and `moving_grid` the other's, if they are known.
-    `least_jacobian` and `notes` say what `register` found.
+    `grid` and `moving_grid` are the grids of the fixed and the moving volume, if they are known.
+    `least_jacobian` and `notes` come from `register`. The transform folds if `least_jacobian`, its
+    smallest Jacobian determinant, is 0 or below.
     """
 
     def __init__(
@@ -62,7 +63,7 @@ class Transform:
         return cls(_core.Transform.read(path))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write that format, which ITK reads if the name ends in .tfm or .txt."""
+        """Write ITK's text format. ITK reads the file if its name ends in .tfm or .txt."""
         self._core.save(path)
 
     def save_dicom(
@@ -76,7 +77,7 @@ class Transform:
 
     @property
     def rigid(self) -> RigidMotion | None:
-        """Its shift and rotation about the fixed volume's middle, or None if it is not rigid."""
+        """The shift and rotation about the fixed volume's centre, or None if not rigid."""
         parts = self._core.rigid()
         return RigidMotion(*parts) if parts else None
 
@@ -86,14 +87,17 @@ class Transform:
         return np.reshape(self._core.points(given.reshape(-1, 3).tolist()), given.shape)
 
     def inverse(self, points: ArrayLike, **options: _options.Value) -> NDArray[np.float64]:
-        """Take points of the moving volume to the fixed one. A transform that folds is refused."""
+        """Map points of the moving volume to the fixed one. A transform that folds is refused."""
         given = _as_points(points)
         processor = _operands.processor(options)
         found = self._core.inverse_points(given.reshape(-1, 3).tolist(), processor)
         return np.reshape(found, given.shape)
 
     def jacobian(self, onto: Grid | None = None, **options: _options.Value) -> NDArray[np.float32]:
-        """Return each fixed voxel's Jacobian determinant: above 1 where the moving is larger."""
+        """Return the Jacobian determinant at each voxel of the fixed grid, or of `onto`.
+
+        It is above 1 where a region is larger in the moving volume than in the fixed one.
+        """
         grid = self._target(onto)
         processor = _operands.processor(options)
 
@@ -119,10 +123,11 @@ class Transform:
         inverse: bool = False,
         **options: _options.Value,
     ) -> Any:
-        """Resample a volume on `grid` onto the fixed grid: linearly or, for `labels`, the nearest.
+        """Resample a moving volume, which lies on `grid`, onto the fixed grid or onto `onto`.
 
-        Beyond it lies `outside`, which defaults to its least value, or to 0 for labels.
-        With `inverse`, a volume that lies as the fixed one did goes onto the moving grid.
+        Values are interpolated linearly or, with `labels`, taken from the nearest voxel. Points
+        beyond the volume get the value `outside`, which defaults to the volume's minimum, or to 0
+        for labels. With `inverse`, a volume in the fixed space is resampled onto the moving grid.
         """
         x = _operands.Operand(moving, grid, "the volume" if inverse else "the moving volume")
         target = self._target(onto, inverse)
@@ -165,8 +170,9 @@ def register(
 ) -> Transform:
     """Find the transform that aligns two volumes, as `conebeam register` does.
 
-    A mask lies on its own grid if it has one, and otherwise on its volume's.
-    `start` is a transform to start from, or its file.
+    Only points where the masks are not 0 are compared. A mask lies on its own grid if it has one,
+    and otherwise on the grid of its volume. `start` is a transform to start from, or its file.
+    Arrays, grids and `options` are as in `smooth`.
 
     >>> lumps = cb.smooth(np.random.default_rng(0).random((32, 32, 32)), gaussian=2)
     >>> shifted = cb.Grid(32, center=(2, -1, 0))

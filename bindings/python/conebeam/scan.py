@@ -41,11 +41,14 @@ def require_flat(dtype_name: str, exposure: _core.Exposure | None) -> None:
 
 
 class Scan:
-    """All that was measured. `open` and `simulate` make one too, and read views only when needed.
+    """A scan: its projections, its geometry, and any flat and dark.
 
-    `projections` is [view][row][column], and is not copied if it is contiguous float32 or, in
-    NumPy, uint16. It holds line integrals or, if there is a `flat`, intensities. With
-    `dynamic_flats`, `flat` is a stack of frames, and each view gets its own mix of them.
+    `projections` is [view][row][column], and holds line integrals or, if there is a `flat`,
+    intensities. It is not copied if it is contiguous float32 or, in NumPy, uint16. `flat` and
+    `dark` are each a number, an image, or a stack of images to average. With `dynamic_flats`,
+    `flat` must be a stack of frames, and each view gets its own mix of them.
+
+    `open` and `simulate` also return a `Scan`, whose views are read only when they are needed.
 
     >>> geometry = cb.Geometry.circular(views=4, detector=(3, 2), pixel=1, parallel=True)
     >>> scan = cb.Scan(np.full(geometry.shape, 600, np.uint16), geometry, flat=1100, dark=100)
@@ -91,7 +94,7 @@ class Scan:
 
     @property
     def geometry(self) -> Geometry:
-        """The poses of its views, after any axis was found."""
+        """The scan's geometry, including any axis that was found when it was opened."""
         return Geometry(self._core.geometry())
 
     def __repr__(self) -> str:
@@ -112,7 +115,10 @@ def open(path: str | os.PathLike[str], **options: _options.Value) -> Scan:
 
 
 def line_integrals(scan: Scan, **corrections: _options.Value) -> NDArray[np.float32]:
-    """Read a whole scan, with bad pixels mended and any corrections, such as `rings=True`."""
+    """Return a scan's views as line integrals, in a [view][row][column] array.
+
+    Bad pixels are repaired, and any `corrections`, such as `rings=True`, are applied.
+    """
     allowed = _options.names_in("Corrections") - {"truncation"}
     options = _core.merge_options(scan._options, _options.parse(corrections, allowed), False)
     options, *messages = _core.choose_corrections(scan._core, options)
@@ -129,17 +135,23 @@ class Phantom:
 
     @classmethod
     def shepp_logan(cls, radius: float) -> Phantom:
-        """Return the 3D head, within `radius` mm of the origin. Its brain is about 0.02 /mm."""
+        """Return the 3D Shepp-Logan head, which lies within `radius` mm of the origin.
+
+        Its brain is about 0.02 /mm.
+        """
         return cls(_core.Phantom.shepp_logan(radius))
 
     @classmethod
     def asymmetric(cls, radius: float) -> Phantom:
-        """Return a body of 0.02 /mm, with marks that no mirror or turn maps onto each other."""
+        """Return a body of 0.02 /mm with marks that reveal any mirroring or rotation."""
         return cls(_core.Phantom.asymmetric(radius))
 
 
 def simulate(phantom: Phantom, geometry: Geometry, photons: float = 0, seed: int = 0) -> Scan:
-    """Return a phantom's scan, with the noise of so many photons a pixel unless that is 0."""
+    """Return a simulated scan of a phantom.
+
+    `photons` is the count of a pixel in the open beam, which sets the noise. 0 gives no noise.
+    """
     return Scan._around(
         _core.simulate(phantom._core, geometry._core, photons, seed), _core.Options()
     )

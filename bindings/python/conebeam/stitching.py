@@ -14,9 +14,9 @@ from .geometry import Grid
 class Placement:
     """What was done to one volume to make it fit the first.
 
-    Its middle was moved by `shift` mm, and it was turned about z by `turn` degrees. Each value v
-    became `gain` * v + `offset`. Unless `z_measured`, the overlap did not show its position along
-    z, and its grid's was kept.
+    The volume's centre was moved by `shift` mm, and it was rotated about z by `turn` degrees. Each
+    value v became `gain` * v + `offset`. If `z_measured` is False, the overlap did not reveal the
+    volume's position along z, so the position from its grid was kept.
     """
 
     shift: tuple[float, float, float]
@@ -27,7 +27,7 @@ class Placement:
 
 
 class Stitcher:
-    """Volumes that have been fitted to one another, as in `stitch`.
+    """Fits volumes to one another as `stitch` does, and keeps what was found.
 
     `grid` is that of the joined volume, `placements` has a `Placement` for each volume, and `notes`
     says the same in words.
@@ -64,8 +64,9 @@ def stitch(
 ) -> Any:
     """Join volumes that overlap along z, on the first one's grid, as `conebeam stitch` does.
 
-    They are arrays on the host. Their grids, which default to their own, are first guesses of where
-    they lie, and their gains are matched to the first's. `Stitcher` also says what was found.
+    The volumes are arrays on the host. `grids` gives the first guesses of where they lie, and
+    defaults to their own grids. The gain of each volume is matched to the first. To see the
+    positions and gains that were found, use `Stitcher`.
 
     >>> rock = cb.smooth(np.random.default_rng(0).random((60, 32, 32)), gaussian=1)
     >>> grids = [cb.Grid((32, 32, 40)), cb.Grid((32, 32, 40), center=(2, 0, 17))]

@@ -25,7 +25,7 @@ def _multiply(x: torch.Tensor, A: _Operator, transposed: bool) -> torch.Tensor:
 
 
 class _Linear(torch.autograd.Function):
-    """The gradient of each direction is the other, so it can be differentiated again."""
+    """A linear operator, whose gradient is its transpose and can be differentiated again."""
 
     @staticmethod
     def forward(x: torch.Tensor, A: _Operator, transposed: bool) -> torch.Tensor:
@@ -49,7 +49,7 @@ class _Linear(torch.autograd.Function):
 
 
 class _Posed(torch.autograd.Function):
-    """A projector whose matrices need a gradient. `A` has been posed by them already."""
+    """A projector whose matrices need a gradient. `A` already has the poses of `matrices`."""
 
     @staticmethod
     def forward(
@@ -75,7 +75,9 @@ class _Posed(torch.autograd.Function):
 class Projector(torch.nn.Module):
     """`conebeam.Projector` with gradients, for tensors with any leading batch dimensions.
 
-    It computes in float32, and returns that unless it is given float64.
+    The module computes in float32, and returns float32 unless its input is float64. The argument
+    `matrices` replaces the geometry's poses for one call. It is a tensor of shape (views, 3, 4),
+    like `Geometry.matrices`, and may require a gradient.
 
     `matrices` replaces the geometry's poses in one call. It is a tensor of (views, 3, 4), like
     `Geometry.matrices`, and may need a gradient.

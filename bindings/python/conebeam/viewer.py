@@ -6,14 +6,14 @@ from . import _core, _options
 
 
 class Viewer:
-    """A page that is being served. It stops when it is closed, or no longer referred to."""
+    """The server of a page, from `view`. It stops when it is closed or garbage-collected."""
 
     def __init__(self, core: _core.Viewer) -> None:
         self._core = core
 
     @property
     def address(self) -> str:
-        """Where a browser on this computer finds the page. It holds the token that lets it in."""
+        """The page's URL on this computer. It contains the token that grants access."""
         return self._core.address
 
     def close(self) -> None:

@@ -1,4 +1,4 @@
-"""Volumes that know their place, and their files."""
+"""Arrays that carry their grid, and the files that hold them."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ from .geometry import Grid
 class Volume(np.ndarray[tuple[int, ...], np.dtype[Any]]):
     """A NumPy array of [z][y][x] with a `grid`.
 
-    What is made from one has no grid, since a slice or a flip would no longer lie on it. `pickle`
-    and the module `copy` keep it.
+    An array that is derived from a `Volume` has no grid, since a slice or a flip would no longer
+    lie on it. `pickle` and the module `copy` keep the grid.
     """
 
     grid: Grid | None = None
@@ -48,7 +48,9 @@ def read_volume(path: str | os.PathLike[str]) -> Volume:
 
 
 def write_volume(path: str | os.PathLike[str], volume: ArrayLike, grid: Grid | None = None) -> None:
-    """Write a host array in the format of the extension. The grid defaults to a `Volume`'s own.
+    """Write a host array to a file, in the format that the extension names.
+
+    The array needs a `grid`, unless it is a `Volume` that has one.
 
     >>> cb.write_volume("ones.nii", np.ones((2, 3, 4)), cb.Grid(size=(4, 3, 2), voxel=0.5))
     >>> cb.read_volume("ones.nii").grid.voxel

@@ -1,6 +1,7 @@
 #pragma once
 
-// The thin layer under the Python package, which has the checks, conversions and documentation.
+// The thin C++ layer under the Python package. The checks, conversions and documentation are in the
+// package itself.
 
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
@@ -43,7 +44,8 @@ using WithoutGil = nb::call_guard<ReleasedGil>;
 using Floats = nb::ndarray<const float, nb::c_contig>;
 using NumpyFloats = nb::ndarray<nb::numpy, float>;
 
-/// Keeps someone's array alive, on the host or on a card.
+/// An array that Python has lent to the library, on the host or on a GPU. This object keeps it
+/// alive.
 struct Borrowed {
   Floats array;
   Place place;
@@ -65,8 +67,9 @@ inline NumpyFloats to_numpy(std::vector<float> values, Size3 size) {
   return {data, {std::size_t(size[2]), std::size_t(size[1]), std::size_t(size[0])}, capsule};
 }
 
-/// Raises KeyboardInterrupt, or whatever `callback` raises, through the library. That is a Python
-/// function or None, which must outlive the work; if it returns False, the work is cancelled.
+/// Returns a progress hook that calls `callback`, which is a Python function or None and must
+/// outlive the work. If the callback returns False, the work is cancelled. KeyboardInterrupt, and
+/// any exception from the callback, pass up through the library.
 inline Progress progress_for(nb::handle callback) {
   return [callback](double done) {
     bool goes_on = true;

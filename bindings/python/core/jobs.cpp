@@ -15,7 +15,8 @@ ScanInput input_of(nb::handle scan) {
   return nb::cast<std::filesystem::path>(scan);
 }
 
-/// `tell` takes a list of notes and a list of warnings. What it raises ends the job.
+/// Returns a job's hooks. `tell` is called with a list of notes and a list of warnings, and an
+/// exception from it ends the job.
 JobHooks hooks_for(nb::handle progress, nb::handle on_iteration, nb::handle tell) {
   return {.progress = progress_for(progress),
           .on_note =
@@ -29,7 +30,8 @@ JobHooks hooks_for(nb::handle progress, nb::handle on_iteration, nb::handle tell
           .on_iteration = iteration_hook_for(on_iteration)};
 }
 
-/// The slices of several phases come in one run.
+/// Runs a job, and returns its voxels, its grid and its report as JSON. Several phases are stacked
+/// along z in one array.
 std::tuple<std::optional<NumpyFloats>, Grid, std::string> run_job(
     nb::handle scan, const ScanOptions& options, std::optional<std::filesystem::path> settings,
     nb::handle progress, nb::handle on_iteration, nb::handle tell) {

@@ -60,7 +60,7 @@ class Live {
                                    Messages{fdk_.plan().notes, fdk_.report().warnings});
   }
 
-  /// The voxels and the messages. Ctrl-C may strike on their way to the user, so they stay here
+  /// The voxels and the messages. Ctrl-C may interrupt their way to the user, so they are kept here
   /// until the package clears them.
   nb::object result;
 

@@ -14,7 +14,7 @@ namespace nb = nanobind;
 // The GIL guards all of these.
 int calls_under_way = 0;
 bool exit_handlers_ran = false;
-std::thread::id exiting_thread;  ///< No thread, until the program ends.
+std::thread::id exiting_thread;  ///< This names no thread until the program starts to exit.
 
 void stop_if_exiting() {
   if (exiting_thread == std::thread::id() || exiting_thread == std::this_thread::get_id()) return;
@@ -22,8 +22,9 @@ void stop_if_exiting() {
   throw nb::python_error();
 }
 
-/// Python before 3.14 ends a thread that wants the GIL during its exit by unwinding its stack,
-/// which aborts a C++ program. Such a thread waits for the end instead, as it does in later ones.
+/// Python before 3.14 ends a thread that asks for the GIL during exit by unwinding its stack, which
+/// aborts a C++ program. This function makes such a thread wait for the process to end instead, as
+/// later versions of Python do.
 template <class Work>
 void surviving_exit(const Work& work) {
   try {
@@ -35,9 +36,11 @@ void surviving_exit(const Work& work) {
 
 /// Stops the calls of daemon threads, so that none is at work while its libraries are unloaded.
 void end_calls(void* /*unused*/) noexcept {
-  if (!exit_handlers_ran) return;  // They have only been cleared, as multiprocessing does.
+  // The exit handlers were cleared without being run, as multiprocessing does, so Python is not
+  // exiting.
+  if (!exit_handlers_ran) return;
   exiting_thread = std::this_thread::get_id();
-  // A call may be held up for good in the user's own callback.
+  // The wait is limited to about 3 s, because a call may be stuck in the user's own callback.
   for (int waits = 0; calls_under_way > 0 && waits < 300; ++waits) {
     const nb::gil_scoped_release released;
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
