@@ -16,7 +16,7 @@ ArrayWriter::ArrayWriter(const Destination& to, std::string header, bool gzipped
 
 Index ArrayWriter::offset_of(Index z) const { return std::ssize(header_) + z * to().slice_bytes(); }
 
-// Noise hardly shrinks.
+// Noisy voxels hardly compress, so the gzipped copy needs about as much room as the plain one.
 Index ArrayWriter::disk_bytes() const { return (gzipped_ ? 2 : 1) * offset_of(to().slices()); }
 
 void ArrayWriter::store(Index z, std::span<const float> slice) {
@@ -37,7 +37,7 @@ void ArrayWriter::store(Index z, std::span<const float> slice) {
   write_pixels(plain_.file(), offset_of(z), to().encoding, mixed);
 }
 
-std::vector<double> ArrayWriter::leave() {
+std::vector<double> ArrayWriter::finish_as_guest() {
   plain_.close();
   return {};
 }
@@ -46,8 +46,8 @@ void ArrayWriter::complete() {
   plain_.file().write(0, std::as_bytes(std::span(header_)));
   if (!gzipped_) return plain_.close();
 
-  // Slices come in any order, and compressed ones have no fixed place, so this is a second pass.
-  // It makes a chain of gzip members, a few for each thread at a time.
+  // Slices arrive in any order, and compressed ones have no fixed offset, so compression is a
+  // second pass. It writes a chain of gzip members, which the threads compress in batches.
   constexpr Index piece = Index{1} << 18;
   const Index bytes = offset_of(to().slices());
   const File& packed = packed_.emplace(to().path).file();
@@ -55,12 +55,13 @@ void ArrayWriter::complete() {
   Index written = 0;
   for (Index start = 0; start < bytes; start += piece * std::ssize(members)) {
     const Index count = std::min(std::ssize(members), (bytes - start + piece - 1) / piece);
-    to().share_out(count, piece / Index{sizeof(float)}, [&](Index i, std::span<float> buffer) {
-      const Index offset = start + i * piece;
-      const auto plain = std::as_writable_bytes(buffer).first(std::min(piece, bytes - offset));
-      plain_.file().read(offset, plain);
-      members[i] = gzip_member(plain);
-    });
+    to().for_each_in_parallel(
+        count, piece / Index{sizeof(float)}, [&](Index i, std::span<float> buffer) {
+          const Index offset = start + i * piece;
+          const auto plain = std::as_writable_bytes(buffer).first(std::min(piece, bytes - offset));
+          plain_.file().read(offset, plain);
+          members[i] = gzip_member(plain);
+        });
     for (const auto& member : std::span(members).first(count)) {
       packed.write(written, member);
       written += std::ssize(member);

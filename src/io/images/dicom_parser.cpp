@@ -59,8 +59,8 @@ class ElementReader {
   /// Reads the file's meta information, and returns the syntax of the rest unless that is deflated.
   std::optional<Syntax> read_preamble() {
     constexpr Index preamble = 132;
-    signed_ = file_.head(preamble).ends_with("DICM");
-    if (signed_) at_ = preamble;
+    has_signature_ = file_.head(preamble).ends_with("DICM");
+    if (has_signature_) at_ = preamble;
     while (bytes(2) == std::string("\2\0", 2)) keep(next({}), {});
     found_.syntax = text_at(found_.header, 0x0002'0010);
     found_.deflated = found_.syntax == "1.2.840.10008.1.2.1.99";
@@ -72,11 +72,12 @@ class ElementReader {
 
   void require(bool sound) const {
     if (sound) return;
-    refuse(file_.path(), "is {}cut off or damaged near byte {}", signed_ ? "" : "not DICOM, or is ",
-           at_);
+    refuse(file_.path(), "is {}cut off or damaged near byte {}",
+           has_signature_ ? "" : "not DICOM, or is ", at_);
   }
 
-  /// Those that come next. Elements are short, so the file is read a page ahead.
+  /// Returns the next bytes without advancing. Elements are short, so the file is read a page
+  /// ahead.
   std::string bytes(Index count) {
     require(count <= file_.size() - at_);
     if (at_ + count > page_start_ + std::ssize(page_)) {
@@ -130,7 +131,8 @@ class ElementReader {
     skip(head.length);
   }
 
-  /// Up to `end` or, if that is undefined, to a delimiter. The outermost stops after its pixels.
+  /// Walks a data set up to `end` or, if that is undefined, to a delimiter. The outermost data set
+  /// stops after its pixels.
   void data_set(Syntax syntax, Index end, int depth) {
     if (depth > max_nesting) refuse(file_.path(), "nests over {} deep", max_nesting);
     while (at_ != end) {
@@ -140,7 +142,7 @@ class ElementReader {
       const bool open = head.length == undefined_length;
       if (head.tag == pixel_data) {
         std::vector<Range> pixels = open ? fragments(syntax) : std::vector{skip(head.length)};
-        if (depth > 0) continue;  // An icon's.
+        if (depth > 0) continue;  // Nested pixel data belongs to an icon.
         found_.pixels = std::move(pixels);
         found_.compressed = open;
         return;
@@ -156,7 +158,7 @@ class ElementReader {
     }
   }
 
-  /// Those of a sequence whose length is undefined.
+  /// Walks the items of a sequence whose length is undefined.
   void items(Syntax syntax, int depth) {
     for (ElementHeader head = next(syntax); head.tag != sequence_end; head = next(syntax)) {
       require(head.tag == item);
@@ -202,13 +204,13 @@ class ElementReader {
       all.push_back(skip(head.length));
     }
     require(all.size() > 1);
-    return {all.begin() + 1, all.end()};  // The first is a table of offsets.
+    return {all.begin() + 1, all.end()};  // The first item is the table of offsets.
   }
 
   const File& file_;
   Private others_;
-  bool signed_ = false;  ///< Old files lack the signature.
-  Index at_ = 0;         ///< It never moves back.
+  bool has_signature_ = false;  ///< Whether the file has the DICM signature, which old files lack.
+  Index at_ = 0;                ///< The read position, which never moves back.
   std::string page_;
   Index page_start_ = 0;
   Contents found_;

@@ -39,14 +39,14 @@ class Preview final : public SliceWriter {
     }
   }
 
-  std::vector<double> leave() override {
-    std::vector<double> left;
-    for (const PanelSum& sum : sums_) sum.save(left);
-    return left;
+  std::vector<double> finish_as_guest() override {
+    std::vector<double> summary;
+    for (const PanelSum& sum : sums_) sum.save(summary);
+    return summary;
   }
 
-  void merge(std::span<const double> left) override {
-    for (PanelSum& sum : sums_) left = sum.add_saved(left);
+  void merge(std::span<const double> summary) override {
+    for (PanelSum& sum : sums_) summary = sum.add_saved(summary);
   }
 
   void complete() override {
@@ -65,9 +65,9 @@ class Preview final : public SliceWriter {
 
   double pixel_mm_ = pixel_size(grid());
   Index across_ = std::ssize(planes_of(grid()));
-  std::vector<PanelSum> sums_;  ///< A row of them for each phase.
+  std::vector<PanelSum> sums_;  ///< The panels, with one row for each phase.
   std::mutex mutex_;
-  std::optional<StagedFile> staged_;  ///< Guests have none.
+  std::optional<StagedFile> staged_;  ///< Only the process that owns the output has this file.
 };
 
 }  // namespace

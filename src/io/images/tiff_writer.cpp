@@ -1,5 +1,5 @@
-// libtiff appends pages one at a time. Here every directory comes first and the pixels follow in
-// one run, so each slice has a place that is known from the start.
+// Writes TIFF without libtiff, which appends pages one at a time. Here all directories come first
+// and the pixels follow contiguously, so the offset of each slice is known from the start.
 
 #include "io/images/tiff_writer.hpp"
 
@@ -49,7 +49,8 @@ class Directory {
     add(tag, word_ == 8 ? TIFF_LONG8 : TIFF_LONG, 1, little_endian(value, word_));
   }
 
-  /// Appends it to the start of a file. Unless it is the last, it links to whatever comes next.
+  /// Appends the directory to the file's bytes so far. Unless it is the last, it links to what
+  /// follows.
   void append_to(std::string& file, bool last) const {
     file += little_endian(entries_.size(), word_ == 8 ? 8 : 2);
     const Index end = std::ssize(file) + std::ssize(entries_) * (4 + 2 * word_) + word_;
@@ -116,7 +117,7 @@ std::string header(const Layout& layout) {
     constexpr Index alignment = 256;
     return (std::ssize(directories(layout, big, 0)) / alignment + 1) * alignment;
   };
-  // ImageJ cannot open BigTIFF, so that is only for where 32-bit offsets would not do.
+  // ImageJ cannot open BigTIFF, so BigTIFF is used only where 32-bit offsets are too small.
   const bool big = pixels_start(false) + layout.size[2] * layout.page_bytes() > UINT32_MAX;
   const Index start = pixels_start(big);
   std::string file = directories(layout, big, start);
@@ -124,9 +125,10 @@ std::string header(const Layout& layout) {
   return file;
 }
 
-/// TIFF itself has only a resolution, in centimetres at the finest. ImageJ's description adds the
-/// slice spacing and an origin, and lines of our own keep what neither can hold.
-Layout place(const Destination& to, Range slices) {
+/// Describes where some slices lie. TIFF itself has only a resolution, whose finest unit is the
+/// centimetre. ImageJ's description adds the slice spacing and an origin, and lines that start with
+/// "conebeam_" keep the rest.
+Layout layout_for(const Destination& to, Range slices) {
   const Grid& grid = to.grid;
   const Vec3 origin = grid.position({0, 0, double(slices.begin)});
   // ImageJ's origin is the index of the world's origin along each of the image's axes.
@@ -166,11 +168,11 @@ void write_image(const Path& path, Detector size, PixelType type,
 }  // namespace
 
 std::string tiff_slice_header(const Destination& to, Index z) {
-  return header(place(to, {z, z + 1}));
+  return header(layout_for(to, {z, z + 1}));
 }
 
 std::unique_ptr<SliceWriter> create_tiff(const Destination& to) {
-  return std::make_unique<ArrayWriter>(to, header(place(to, {0, to.grid.size[2]})));
+  return std::make_unique<ArrayWriter>(to, header(layout_for(to, {0, to.grid.size[2]})));
 }
 
 }  // namespace images

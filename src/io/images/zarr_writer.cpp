@@ -1,5 +1,6 @@
-// Slices come in any order, from several processes and with no memory to collect them in. So each
-// goes straight into plain chunk files, and the pyramid and compression follow, chunk by chunk.
+// Writes OME-Zarr. Slices arrive in any order and from several processes, and there is no memory to
+// collect them. Each slice therefore goes straight into uncompressed chunk files. The pyramid and
+// the compression follow at the end, chunk by chunk.
 
 #include <blosc.h>
 
@@ -44,8 +45,8 @@ StagedFolder::IsOurs recognise_store(const Path& folder) {
   };
 }
 
-/// Writes the means of a chunk's blocks of 2 × 2 × 2 to `out`, a place in a chunk of the next
-/// level. At an odd edge, a block is the voxels that there are.
+/// Writes the means of a chunk's 2 × 2 × 2 blocks to `out`, which points into a chunk of the next
+/// level. At an odd edge, the mean is over the voxels that exist.
 template <class T>
 void halve(const T* chunk, const Level& level, const Size3& place, T* out, const Level& next) {
   const Size3 extent{level.extent(place, 0), level.extent(place, 1), level.extent(place, 2)};
@@ -76,7 +77,7 @@ class ZarrWriter final : public SliceWriter {
         levels_(zarr::pyramid(to.grid.size)),
         voxel_bytes_(bytes_of(to.encoding.type)) {
     if (to.ticket.guest) return;
-    // Before making what could be thousands of folders.
+    // Check the space before making what could be thousands of folders.
     require_space(to.path, disk_bytes());
     for (const Level& level : levels_) make_folders(level);
   }
@@ -144,48 +145,50 @@ class ZarrWriter final : public SliceWriter {
     put(level.file(place), room.first(bytes));
   }
 
-  /// Makes each chunk of the next level from up to eight of this one, which are then finished with.
+  /// Makes each chunk of the next level from up to eight of this level, and compresses those if
+  /// asked.
   template <class T>
-  void descend(const Level& level, const Level& next) const {
+  void build_next_level(const Level& level, const Level& next) const {
     const Index bytes = level.chunk_voxels() * Index{sizeof(T)};
     const Index floats = (bytes + BLOSC_MAX_OVERHEAD) / Index{sizeof(float)} + 1;
     const bool compress = to().options.compress;
-    to().share_out(next.chunk_count(), (compress ? 3 : 2) * floats, [&](Index i, auto buffer) {
-      const auto part = [&](Index n) {
-        return std::as_writable_bytes(buffer.subspan(n * floats, floats));
-      };
-      const auto source = part(0).first(bytes);
-      const auto result = part(1).first(next.chunk_voxels() * sizeof(T));
-      std::ranges::fill(result, std::byte{});
-      const Size3 parent = next.place(i);
-      for (int octant = 0; octant < 8; ++octant) {
-        Size3 place{};
-        Index offset = 0;
-        bool exists = true;
-        for (int a = 2; a >= 0; --a) {
-          const Index upper = octant >> a & 1;
-          place[a] = 2 * parent[a] + upper;
-          offset = offset * next.chunk[a] + upper * level.chunk[a] / 2;
-          exists = exists && place[a] < level.chunks(a);
-        }
-        if (!exists) continue;
-        folder_.open(level.file(place)).read(0, source);
-        halve(reinterpret_cast<const T*>(source.data()), level, place,
-              reinterpret_cast<T*>(result.data()) + offset, next);
-        if (compress) put_compressed(level, place, source, part(2));
-      }
-      if (compress && &next == &levels_.back())
-        return put_compressed(next, parent, result, part(2));
-      put(next.file(parent), result);
-    });
+    to().for_each_in_parallel(next.chunk_count(), (compress ? 3 : 2) * floats,
+                              [&](Index i, auto buffer) {
+                                const auto part = [&](Index n) {
+                                  return std::as_writable_bytes(buffer.subspan(n * floats, floats));
+                                };
+                                const auto source = part(0).first(bytes);
+                                const auto result = part(1).first(next.chunk_voxels() * sizeof(T));
+                                std::ranges::fill(result, std::byte{});
+                                const Size3 parent = next.place(i);
+                                for (int octant = 0; octant < 8; ++octant) {
+                                  Size3 place{};
+                                  Index offset = 0;
+                                  bool exists = true;
+                                  for (int a = 2; a >= 0; --a) {
+                                    const Index upper = octant >> a & 1;
+                                    place[a] = 2 * parent[a] + upper;
+                                    offset = offset * next.chunk[a] + upper * level.chunk[a] / 2;
+                                    exists = exists && place[a] < level.chunks(a);
+                                  }
+                                  if (!exists) continue;
+                                  folder_.open(level.file(place)).read(0, source);
+                                  halve(reinterpret_cast<const T*>(source.data()), level, place,
+                                        reinterpret_cast<T*>(result.data()) + offset, next);
+                                  if (compress) put_compressed(level, place, source, part(2));
+                                }
+                                if (compress && &next == &levels_.back())
+                                  return put_compressed(next, parent, result, part(2));
+                                put(next.file(parent), result);
+                              });
   }
 
   void complete() override {
     const PixelType type = to().encoding.type;
     for (std::size_t i = 1; i < levels_.size(); ++i) {
-      with_type(type, [&]<class T>(T) { descend<T>(levels_[i - 1], levels_[i]); });
+      with_type(type, [&]<class T>(T) { build_next_level<T>(levels_[i - 1], levels_[i]); });
     }
-    // Until now, what a killed process leaves behind is not a Zarr store.
+    // The metadata comes last, so that a killed process leaves no valid Zarr store.
     for (const Level& level : levels_) {
       put(fmt::format("{}/.zarray", level.number),
           zarr::array_metadata(level, type, to().options.compress));

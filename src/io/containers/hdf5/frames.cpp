@@ -26,34 +26,35 @@ std::vector<std::byte> unshuffled(std::span<const std::byte> planes, std::size_t
   return values;
 }
 
-/// HDF5 reads and decompresses on one thread. So for the two layouts that scanners write most, it
-/// only finds the bytes: a contiguous dataset is read as a plain file, and chunks one frame deep
-/// are inflated by the thread that wants them.
+/// The frames of a dataset. HDF5 reads and decompresses on one thread, so for the two commonest
+/// layouts it only locates the bytes. A contiguous dataset is then read as a plain file, and chunks
+/// that are one frame deep are inflated by the calling thread.
 class Frames final : public ImageFile {
  public:
   Frames(std::shared_ptr<const ReaderProcess> reader, const std::string& dataset)
       : reader_(std::move(reader)),
         dataset_(dataset),
         name_(reader_->path().string() + ": " + dataset) {
-    reader_->ask(Question::storage, dataset)
+    reader_->ask(RequestKind::storage, dataset)
         .copy(reinterpret_cast<char*>(&storage_), sizeof storage_);
     const auto known = find_pixel_type(storage_.kind, Index(storage_.value_bytes));
     if (!known) storage_.layout = Storage::Layout::other;
     encoding_ = {known.value_or(storage_.kind == 'f' ? PixelType::float32 : PixelType::int32),
                  storage_.big_endian};
     const auto [frames, rows, columns] = storage_.size;
-    data_file = reader_->ask(Question::home, dataset);
+    data_file = reader_->ask(RequestKind::file_path, dataset);
     info.format = "hdf5";
     info.type = encoding_.type;
     info.size = checked_size(name_, std::array{Index(columns), Index(rows), Index(frames)});
     const Index frame_pixels = info.size[0] * info.size[1];
     require_memory(name_, frame_pixels);
     const auto chunk_pixels = Index(storage_.chunk_pixels());
-    require_memory(name_, chunk_pixels / 2);  // They are only unpacked.
+    require_memory(name_, chunk_pixels / 2);  // A chunk is only unpacked, so it needs less memory.
 
     info.reads_bands = storage_.chunk[1] < rows;
     if (storage_.layout == Storage::Layout::chunks) {
-      // A question takes as long as passing some 100 kB does, so small chunks come many at a time.
+      // A request costs as much time as passing about 100 kB, so small chunks are fetched in
+      // batches.
       const Index across = divide_up(info.size[0], Index(storage_.chunk[2])) * chunk_bytes();
       const Index down = divide_up(Index{1} << 20, across);
       rows_at_once_ = down * Index(storage_.chunk[1]);
@@ -64,7 +65,7 @@ class Frames final : public ImageFile {
       info.working_bytes =
           3 * chunk_bytes() + Index(storage_.cache_bytes) + frame_pixels * bytes_of(info.type);
     }
-    fault_ = reader_->ask(Question::fault, dataset);
+    fault_ = reader_->ask(RequestKind::fault, dataset);
     if (storage_.layout == Storage::Layout::contiguous) {
       contiguous_.emplace(*data_file);
     }
@@ -88,15 +89,16 @@ class Frames final : public ImageFile {
     decode(next, encoding_, out);
   }
 
-  [[nodiscard]] static Request about(Question question, Index frame, Range rows) {
-    return {question, std::uint64_t(frame), std::uint64_t(rows.begin), std::uint64_t(rows.end)};
+  [[nodiscard]] static Request rows_request(RequestKind kind, Index frame, Range rows) {
+    return {kind, std::uint64_t(frame), std::uint64_t(rows.begin), std::uint64_t(rows.end)};
   }
 
   [[nodiscard]] Index chunk_bytes() const {
     return Index(storage_.chunk_pixels()) * Index(storage_.value_bytes);
   }
 
-  /// Takes the next chunk off the front of an answer. The result may lie in `buffer`.
+  /// Removes the next chunk from the front of a reply and decodes it. The result may lie in
+  /// `buffer`.
   std::span<const std::byte> unpack(Index frame, std::span<const std::byte>& answer,
                                     std::vector<std::byte>& buffer) const {
     ChunkHead head;
@@ -128,11 +130,12 @@ class Frames final : public ImageFile {
     std::vector<std::byte> stored;
     std::vector<std::byte> buffer;
     for_each_piece({rows.begin - rows.begin % height, rows.end}, rows_at_once_, [&](Range some) {
-      reader_->ask(about(Question::chunks, frame, some), dataset_, {}, [&](const Reply& reply) {
-        if (reply.bytes > 1024 * std::uint64_t(info.working_bytes)) damaged(frame);
-        stored.resize(reply.bytes);
-        return std::span(stored);
-      });
+      reader_->ask(rows_request(RequestKind::chunks, frame, some), dataset_, {},
+                   [&](const Reply& reply) {
+                     if (reply.bytes > 1024 * std::uint64_t(info.working_bytes)) damaged(frame);
+                     stored.resize(reply.bytes);
+                     return std::span(stored);
+                   });
       std::span<const std::byte> rest = stored;
       for_each_piece(some, height, [&](Range down) {
         for_each_piece({0, info.size[0]}, width, [&](Range across) {
@@ -148,7 +151,8 @@ class Frames final : public ImageFile {
 
   void read_through_library(Index frame, Range rows, Pixels out) const {
     const bool floats = std::holds_alternative<std::span<float>>(out);
-    const Request request = about(floats ? Question::floats : Question::counts, frame, rows);
+    const Request request =
+        rows_request(floats ? RequestKind::floats : RequestKind::counts, frame, rows);
     reader_->ask(request, dataset_, {}, [&](const Reply& reply) {
       const auto bytes = std::visit([](auto span) { return std::as_writable_bytes(span); }, out);
       if (reply.bytes != bytes.size()) damaged(frame);
@@ -160,7 +164,7 @@ class Frames final : public ImageFile {
 
   std::shared_ptr<const ReaderProcess> reader_;
   std::string dataset_;
-  Path name_;          ///< Of the file and the dataset, for messages.
+  Path name_;          ///< The names of the file and the dataset, for messages.
   std::string fault_;  ///< Why no frame can be read, although the size is known.
   Storage storage_;
   Encoding encoding_;

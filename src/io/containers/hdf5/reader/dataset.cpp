@@ -33,7 +33,7 @@ Dataset::Dataset(const Handle& file, std::string name)
   H5Sget_simple_extent_dims(*space, last(size), nullptr);
   std::ranges::copy(size, storage.size.begin());
   const bool plain_type = read_type();
-  home = get_string([&](char* s, size_t n) { return H5Fget_name(*handle_, s, n); });
+  file_path = get_string([&](char* s, size_t n) { return H5Fget_name(*handle_, s, n); });
 
   const Handle properties(H5Dget_create_plist(*handle_));
   const H5D_layout_t layout = H5Pget_layout(*properties);
@@ -74,7 +74,7 @@ void Dataset::reopen() {
   open_sources_ = 0;
 }
 
-/// Says whether the stored bytes are simply values of the type.
+/// Reads the data type into `storage`. Returns whether the values are stored without padding bits.
 bool Dataset::read_type() {
   const Handle type(H5Dget_type(*handle_));
   const H5T_class_t kind = H5Tget_class(*type);
@@ -86,7 +86,8 @@ bool Dataset::read_type() {
   return H5Tget_precision(*type) == 8 * storage.value_bytes;
 }
 
-/// Says whether they are none, or deflate with or without a shuffle before it.
+/// Reads the filters into `storage`. Returns whether the chunks can be decoded without HDF5, which
+/// needs either no filter, or deflate with an optional shuffle before it.
 bool Dataset::read_filters(const Handle& properties) {
   std::vector<H5Z_filter_t> filters;
   for (int i = 0; i < H5Pget_nfilters(*properties); ++i) {
@@ -105,7 +106,7 @@ bool Dataset::read_filters(const Handle& properties) {
   return !filtered_ || storage.deflated;
 }
 
-/// Keeps the size of these chunks, if they are the largest so far.
+/// Records the dataset's chunk size, if it is the largest so far.
 void Dataset::note_chunks(const Handle& properties) {
   Sizes chunk{1, 1, 1};
   const int rank = std::clamp(H5Pget_chunk(*properties, 3, chunk.data()), 0, 3);
@@ -115,13 +116,13 @@ void Dataset::note_chunks(const Handle& properties) {
   if (pixels > storage.chunk_pixels()) std::ranges::copy(chunk, storage.chunk.begin());
 }
 
-/// HDF5 would quietly supply a fill value for a source of a virtual dataset that is absent.
+/// Checks that a virtual dataset's sources exist. HDF5 would silently fill in an absent one.
 void Dataset::find_sources(const Handle& properties) {
   using Path = std::filesystem::path;
   std::size_t count = 0;
   H5Pget_virtual_count(*properties, &count);
   for (std::size_t i = 0; i < count; ++i) {
-    allow();
+    limit_work();
     const Path file = get_string(
         [&](char* s, size_t n) { return H5Pget_virtual_filename(*properties, i, s, n); });
     const std::string dataset = get_string(
@@ -133,9 +134,10 @@ void Dataset::find_sources(const Handle& properties) {
       if (H5Pget_layout(*own) == H5D_CHUNKED) note_chunks(own);
       return source.valid();
     };
-    // Where HDF5 looks. It tries an absolute name's last part too, for scans that were moved.
-    const Path folder = Path(home).parent_path();
-    if (holds_it(file == "." ? Path(home) : folder / file) ||
+    // Search as HDF5 does. It also tries the last part of an absolute name, for scans that were
+    // moved.
+    const Path folder = Path(file_path).parent_path();
+    if (holds_it(file == "." ? Path(file_path) : folder / file) ||
         (file.is_absolute() && holds_it(folder / file.filename()))) {
       continue;
     }
@@ -150,13 +152,13 @@ void Dataset::for_each_chunk(const Request& request,
   long count = 0;
   for (hsize_t y = request.first_row / height * height; y < request.end_row; y += height) {
     for (hsize_t x = 0; x < storage.size[2]; x += width) {
-      if (++count % 1024 == 0) allow();
+      if (++count % 1024 == 0) limit_work();
       Sizes corner{request.frame / depth * depth, y, x};
       hsize_t bytes = 0;
       if (H5Dget_chunk_storage_size(*handle_, last(corner), &bytes) < 0 || bytes == 0) {
         refuse_frame(request.frame, "is missing: it was never written");
       }
-      // HDF5 would read past the end of a short one.
+      // HDF5 would read past the end of a chunk that is too short.
       if (!filtered_ && double(bytes) < chunk_bytes()) refuse_frame(request.frame);
       use(corner, bytes);
     }
@@ -171,7 +173,7 @@ void Dataset::read_chunks(const Request& request, std::vector<char>& out) const 
     chunks.emplace_back(corner, bytes);
     total += sizeof(ChunkHead) + bytes;
   });
-  allow(1e-9 * double(total), 2 * double(total));
+  limit_work(1e-9 * double(total), 2 * double(total));
   out.resize(total);
   for (char* next = out.data(); auto& [corner, bytes] : chunks) {
     std::uint32_t skipped = 0;
@@ -192,8 +194,8 @@ void Dataset::read_rows(const Request& request, hid_t type, std::vector<char>& o
   Sizes size{1, request.end_row - request.first_row, storage.size[2]};
   // The slowest filters unpack some megabytes a second, and plug-ins may start threads.
   const std::size_t bytes = size[1] * size[2] * H5Tget_size(type);
-  allow(1 + 1e-4 * chunks + 5e-7 * (double(bytes) + chunk_bytes()),
-        0x1p30 + 8192 * chunks + 4 * (double(bytes) + chunk_bytes()));
+  limit_work(1 + 1e-4 * chunks + 5e-7 * (double(bytes) + chunk_bytes()),
+             0x1p30 + 8192 * chunks + 4 * (double(bytes) + chunk_bytes()));
   out.resize(bytes);
 
   // HDF5 keeps every source that it has read open, with its cache, until the dataset is closed.
