@@ -62,7 +62,7 @@ void check(const Flags& f) {
   const auto refuse_if = [](bool asked, const char* flag, const char* why) {
     if (asked) throw InputError(fmt::format("{} cannot be honoured: {}", flag, why));
   };
-  const char* const motion = "there is no motion compensation";
+  const char* const motion = "'conebeam fdk --phases' compensates for motion";
   const char* const scatter = "RTK's scatter correction is absent; see conebeam fdk --scatter";
   refuse_if(!f.signal.empty(), "--signal", motion);
   refuse_if(!f.dvf.empty(), "--dvf", motion);

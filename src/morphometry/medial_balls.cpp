@@ -84,17 +84,17 @@ struct Neighbourhood {
   }
 };
 
-/// The balls of one octave. Of those in each cell, whose side is an eighth of the octave's least
+/// The balls of one octave. Of those in each cell, whose side is a quarter of the octave's least
 /// radius, it keeps the largest. Then the work of drawing a wall does not grow with its thickness.
 class Octave {
  public:
   Octave(Index octave, Size3 size, Vec3 voxel) : voxel_(voxel) {
     const auto [finest, coarsest] = std::minmax({voxel.x, voxel.y, voxel.z});
-    const double side = std::ldexp(finest, int(octave) - 1) / 8;
+    const double side = std::ldexp(finest, int(octave) - 1) / 4;
     for (int a = 0; a < 3; ++a) cell_[a] = std::max<Index>(Index(side / voxel[a]), 1);
     margin_ = float(0.5 * coarsest);
     if (cell_ == Size3{1, 1, 1}) return;
-    margin_ += float(0.5 * finest + side / 8);
+    margin_ += float(side / 8);
     across_ = divide_up(size[0], cell_[0]);
     balls_.resize(across_ * divide_up(size[1], cell_[1]));
   }
@@ -158,6 +158,7 @@ MedialBalls::MedialBalls(const FloatVolume& distances, Vec3 voxel,
       for (const MedialBall& ball : balls) {
         group.low = std::min(group.low, ball.z - ball.reach);
         group.high = std::max(group.high, ball.z + ball.reach);
+        greatest_reach_ = std::max(greatest_reach_, ball.reach);
       }
       records_.put(group.record, balls);
     }

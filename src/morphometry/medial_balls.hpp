@@ -28,6 +28,8 @@ class MedialBalls {
   void for_each_near(double height,
                      const std::function<void(const std::vector<MedialBall>&)>& use) const;
 
+  [[nodiscard]] float greatest_reach() const { return greatest_reach_; }
+
  private:
   struct Group {
     Index record;
@@ -36,6 +38,7 @@ class MedialBalls {
 
   Spool records_;
   std::vector<Group> groups_;
+  float greatest_reach_ = 0;
 };
 
 }  // namespace conebeam::morphometry

@@ -17,55 +17,95 @@ Index span_levels(Index width) { return std::bit_width(std::uint64_t(width)); }
 /// voxels.
 class RunMaxima {
  public:
-  RunMaxima(Index width, Index height) : width_(width), voxels_(width * height) {}
+  RunMaxima(Index width, Index height, Index longest)
+      : width_(width),
+        height_(height),
+        levels_(span_levels(std::min(longest, width))),
+        stride_(width + padding),
+        table_(height * levels_ * stride_),
+        entries_(width + 1) {
+    // An empty run goes to the padding, so that raise() needs no branch.
+    entries_[0] = {int(width), 0};
+    for (Index length = 1; length <= width; ++length) {
+      const Index level = span_levels(length) - 1;
+      entries_[length] = {int(level * stride_), int(length - (Index{1} << level))};
+    }
+  }
 
-  void raise(Index y, Index begin, Index end, float value) {
-    const Index level = span_levels(end - begin) - 1;
-    while (std::ssize(levels_) <= level) levels_.emplace_back(voxels_);
-    float* const row = &levels_[level][y * width_];
-    for (const Index x : {begin, end - (Index{1} << level)}) row[x] = std::max(row[x], value);
+  /// Raises one run in each row from `first_row` on.
+  void raise(Index first_row, std::span<const int> begins, std::span<const int> lengths,
+             float value) {
+    float* row = &table_[first_row * levels_ * stride_];
+    for (std::size_t k = 0; k < begins.size(); ++k, row += levels_ * stride_) {
+      const auto [level, second] = entries_[lengths[k]];
+      float* const entry = row + level + begins[k];
+      entry[0] = std::max(value, entry[0]);
+      entry[second] = std::max(value, entry[second]);
+    }
   }
 
   std::vector<float> finish() && {
-    for (Index level = std::ssize(levels_) - 1; level > 0; --level) {
-      const Index half = Index{1} << (level - 1);
-      const float* const upper = levels_[level].data();
-      // No entry reaches past the end of its row, so the rows can be taken as one.
-      for (float* const lower : {levels_[level - 1].data(), levels_[level - 1].data() + half}) {
-        for (Index k = 0; k < voxels_ - half; ++k) lower[k] = std::max(lower[k], upper[k]);
+    std::vector<float> slice(width_ * height_);
+    for (Index y = 0; y < height_; ++y) {
+      float* const row = &table_[y * levels_ * stride_];
+      for (Index level = levels_ - 1; level > 0; --level) {
+        const Index half = Index{1} << (level - 1);
+        const float* const upper = row + level * stride_;
+        for (float* const lower :
+             {row + (level - 1) * stride_, row + (level - 1) * stride_ + half}) {
+          for (Index x = 0; x < width_ - half; ++x) lower[x] = std::max(lower[x], upper[x]);
+        }
       }
+      std::copy_n(row, width_, &slice[y * width_]);
     }
-    return levels_.empty() ? std::vector<float>(voxels_) : std::move(levels_.front());
+    return slice;
   }
 
  private:
-  Index width_;
-  Index voxels_;
-  std::vector<std::vector<float>> levels_;
+  /// It also keeps the rows of a disc from falling into the same few sets of the cache.
+  static constexpr Index padding = 16;
+
+  /// Where a run of some length has its first entry, from its own start, and its second, from the
+  /// first.
+  struct Entries {
+    int level, second;
+  };
+
+  Index width_, height_, levels_, stride_;
+  std::vector<float> table_;  ///< [y][level][x]
+  std::vector<Entries> entries_;
 };
+
+/// The first whole index above a place, within 0 to `count`.
+int index_past(float place, float count) { return int(std::min(std::max(place + 1, 0.0F), count)); }
 
 /// The radius of the largest ball that holds each voxel of slice z.
 std::vector<float> largest_radii(const MedialBalls& balls, Size3 size, Vec3 voxel, Index z) {
-  // The indices within `reach` of a place. A conversion rounds towards 0, so 1 is added first.
-  const auto around = [](float place, float reach, Index count) {
-    const auto past = [&](float index) { return Index(std::clamp(index + 1, 0.0F, float(count))); };
-    return Range{past(place - reach), past(place + reach)};
-  };
   const auto height = float(double(z) * voxel.z);
   const auto per_column = float(1 / voxel.x);
-  const auto per_row = float(1 / voxel.y);
-  RunMaxima radii(size[0], size[1]);
+  const auto row_step = float(voxel.y);
+  const auto columns = float(size[0]);
+  const auto rows = float(size[1]);
+  RunMaxima radii(size[0], size[1], Index(2 * balls.greatest_reach() * per_column) + 2);
+  constexpr int lanes = 4;  // A whole number of vectors leaves the loop over rows no remainder.
+  std::vector<int> begins(size[1] + lanes);
+  std::vector<int> lengths(size[1] + lanes);
   balls.for_each_near(height, [&](const std::vector<MedialBall>& group) {
-    for (const MedialBall& ball : group) {
+    for (const MedialBall ball : group) {
       const float disc = ball.reach * ball.reach - (height - ball.z) * (height - ball.z);
       if (disc <= 0) continue;
-      const Range rows = around(ball.y * per_row, std::sqrt(disc) * per_row, size[1]);
-      for (Index y = rows.begin; y < rows.end; ++y) {
-        const float away = float(y) * float(voxel.y) - ball.y;
+      const int first = index_past((ball.y - std::sqrt(disc)) / row_step, rows);
+      const int count = index_past((ball.y + std::sqrt(disc)) / row_step, rows) - first;
+      if (count == 0) continue;
+      for (int k = 0; k < ((count + lanes - 1) & -lanes); ++k) {
+        const float away = float(first + k) * row_step - ball.y;
         const float chord = std::sqrt(std::max(disc - away * away, 0.0F));
-        const Range run = around(ball.x * per_column, chord * per_column, size[0]);
-        if (!run.empty()) radii.raise(y, run.begin, run.end, ball.radius);
+        const int begin = index_past((ball.x - chord) * per_column, columns);
+        const int length = index_past((ball.x + chord) * per_column, columns) - begin;
+        begins[k] = length > 0 ? begin : 0;
+        lengths[k] = length;
       }
+      radii.raise(first, std::span(begins).first(count), lengths, ball.radius);
     }
   });
   return std::move(radii).finish();

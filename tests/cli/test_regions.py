@@ -64,7 +64,7 @@ def test_like_takes_any_grid_and_the_settings_repeat_it(run, fdk, tmp_path, axes
         ("--box 1,2,3", "6 numbers"),
         ("--box 0,1,0,1,0,1 --center 0", "contradict"),
         ("--box 0,1,0,1,0,1 --size 2 --voxel 1", "contradict"),
-        ("--box 500,510,0,5,0,5", "field of view"),
+        ("--box 0,5,0,5,100,110", "field of view"),
         ("--like views.npy", "no voxel size"),
         ("--like noise.mha -o noise.mha", "would replace"),
     ],

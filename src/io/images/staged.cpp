@@ -55,7 +55,7 @@ void copy_permissions(const Path& earlier, const Path& output) {
 
 }  // namespace
 
-bool is_pinned(const Path& folder) {
+bool is_mount_or_current_folder(const Path& folder) {
   struct stat self{};
   struct stat parent{};
   std::error_code ignored;
@@ -209,7 +209,7 @@ void StagedFolder::check_replaceable() const {
            name.string());
   }
   if (error) refuse(path_, "cannot be written: {}", error.message());
-  if (is_pinned(target)) {
+  if (is_mount_or_current_folder(target)) {
     refuse(path_, "is the current folder or a mount point; name a new folder inside it");
   }
 }

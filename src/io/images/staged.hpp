@@ -17,7 +17,7 @@ namespace conebeam::images {
 Path resolve_output(const Path& path);
 
 /// Whether a folder is a mount point or the current folder, which cannot or should not be renamed.
-bool is_pinned(const Path& folder);
+bool is_mount_or_current_folder(const Path& folder);
 
 /// The number in a name such as slice_0012.tif, which has from four to nine digits.
 std::optional<Index> number_in_name(std::string_view name, std::string_view prefix,

@@ -6,7 +6,7 @@
 
 namespace conebeam::scanners {
 
-Question sense_of_rotation(std::string subject) {
+Ambiguity sense_of_rotation(std::string subject) {
   const auto reverse = [](VendorScan& scan) { scan.options.direction = RotationSense::reversed; };
   return {.subject = std::move(subject),
           .readings = {{"the object turned in the usual sense"},

@@ -25,7 +25,7 @@ struct Reading {
 
 /// A sign or a meaning that a format leaves open, to be decided from the views. It is skipped if
 /// the user's options replace everything that it affects.
-struct Question {
+struct Ambiguity {
   std::string subject;            ///< The file and the field, as in "scan.log: Tilt is '2': ".
   std::vector<Reading> readings;  ///< The likeliest first, and the remote ones last.
   std::string cure;  ///< What the user can do if the views leave several readings open.
@@ -38,6 +38,6 @@ struct Question {
 
 /// Asks whether the object turned as the scan's angles say, or the other way. In a parallel beam,
 /// the wrong sense only mirrors the volume.
-Question sense_of_rotation(std::string subject);
+Ambiguity sense_of_rotation(std::string subject);
 
 }  // namespace conebeam::scanners

@@ -83,7 +83,7 @@ struct VendorScan {
   /// offset. A hint that agrees with an uncertain search result confirms that result.
   std::vector<double> axis_hints;
   /// These ambiguities are decided from the views before the axis is sought.
-  std::vector<Question> questions;
+  std::vector<Ambiguity> questions;
   /// The pitch for a given magnification, if `options.pixel` holds only for the file's distances.
   std::function<std::array<double, 2>(double magnification)> pixel_at;
   /// Why the files cannot say whether the beam is parallel. The user must then state it.

@@ -1,5 +1,5 @@
 // Some scanners' files can be read in more than one way, for instance with either sign of an
-// offset. Each such ambiguity is a Question, and each way to read it is a Reading. This file
+// offset. Each such ambiguity is a Ambiguity, and each way to read it is a Reading. This file
 // chooses the readings whose geometry fits the views best.
 
 #include "job/scan/questions.hpp"
@@ -17,7 +17,7 @@ namespace conebeam::job {
 namespace {
 
 using calibration::GeometryChoice, calibration::GeometryChooser;
-using scanners::Question, scanners::Reading, scanners::Vendor;
+using scanners::Ambiguity, scanners::Reading, scanners::Vendor;
 
 /// A difference between two readings of less than this, in pixels, does not matter.
 constexpr double negligible = 0.5;
@@ -113,7 +113,7 @@ class AmbiguityResolver {
 
  private:
   Answer ask(std::size_t k) {
-    const Question& question = questions_[k];
+    const Ambiguity& question = questions_[k];
     if (question.needs_cone_beam && parallel_) return {};
     std::vector<Geometry> candidates;
     std::vector<Answer> trial = answers_;
@@ -154,7 +154,7 @@ class AmbiguityResolver {
   }
 
   const Location& location_;
-  const std::vector<Question>& questions_;
+  const std::vector<Ambiguity>& questions_;
   ScanOptions options_;
   const scanners::ImageFacts& images_;
   bool parallel_;

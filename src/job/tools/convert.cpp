@@ -135,7 +135,7 @@ class Conversion {
                                    "keep the input if you need more than seven digits"});
     }
     if (type != PixelType::int32 && type != PixelType::uint32) return;
-    if (const Statistics values = context_.survey(volume);
+    if (const Statistics values = context_.input_statistics(volume);
         std::max(-values.min, values.max) >= 0x1p24) {
       context_.monitor().diagnose(
           {"the input has integers past 16777215, which float32 would round", "renumber them",
@@ -157,7 +157,7 @@ class Conversion {
     storage.range = options_.window();
     if (names_dicom_series(job_.output)) return storage;
 
-    const Statistics values = context_.survey(volume);
+    const Statistics values = context_.input_statistics(volume);
     if (values.non_finite > 0) {
       context_.monitor().diagnose(
           {fmt::format("{} voxels are NaN or infinite, which {} cannot hold", values.non_finite,

@@ -104,7 +104,7 @@ RegisterOutcome run(const RegisterJob& job, const JobHooks& hooks) {
   // the transform.
   if (preview != nullptr || field != nullptr) {
     const Index floats = 5 * grid.voxels() + moving.grid().voxels() + 5 * grid.slice_voxels();
-    context.expect(floats * Index{sizeof(float)} + moving.working_bytes);
+    context.require_memory(floats * Index{sizeof(float)} + moving.working_bytes);
   }
   result = register_volumes(fixed, moving, options, processor);
   context.monitor().add(result.notes, result.warnings);
@@ -134,7 +134,7 @@ Written run(const WarpJob& job, const JobHooks& hooks) {
   const Transform transform = read_transform(job.transform);
   context.protect(job.transform);
   // Parsing holds the text, and a place and a double for each number in it.
-  context.expect(std::ssize(transform.coefficients) * 56);
+  context.require_memory(std::ssize(transform.coefficients) * 56);
   if (job.points) {
     context.protect(job.input);
     const bool commas = lower(std::filesystem::path(job.output).extension().string()) == ".csv";

@@ -110,7 +110,8 @@ SimulationFolder::SimulationFolder(fs::path path)
   }
   created_ = fs::create_directories(path_, error);
   std::error_code ignored;
-  if (!error && (images::is_pinned(beside_.target()) || !fs::create_directory(staging_, ignored))) {
+  if (!error && (images::is_mount_or_current_folder(beside_.target()) ||
+                 !fs::create_directory(staging_, ignored))) {
     staging_ = path_ / fmt::format(".conebeam-{}.partial", images::Ticket::random_id());
     fs::create_directory(staging_, error);
   }

@@ -40,7 +40,7 @@ bool type_holds(PixelType type, Interval values) {
 float outside_value(const VolumeContext& context, const VolumeSource& volume, bool labels,
                     std::optional<float> given, const VolumeOptions& output) {
   if (!given) {
-    const Statistics values = labels ? Statistics() : context.survey(volume);
+    const Statistics values = labels ? Statistics() : context.input_statistics(volume);
     return values.count > 0 ? float(values.min) : 0;
   }
   const float value = *given;
@@ -61,10 +61,10 @@ VolumeContext::VolumeContext(const ScanOptions& options, const JobHooks& hooks)
     : options_(options),
       monitor_(hooks, options.force.value_or(false)),
       outputs_(monitor_, options.processor_options().threads) {
-  expect(0);
+  require_memory(0);
 }
 
-Statistics VolumeContext::survey(const VolumeSource& volume) const {
+Statistics VolumeContext::input_statistics(const VolumeSource& volume) const {
   // The budget is raised here if need be, so that any refusal comes from the job's own work, which
   // can name a budget that is enough for both.
   const Index least = volume.grid().slice_voxels() * Index{sizeof(float)} + volume.working_bytes;
@@ -73,7 +73,7 @@ Statistics VolumeContext::survey(const VolumeSource& volume) const {
   return statistics(volume, {}, Processor({.threads = given.threads, .memory = memory}));
 }
 
-void VolumeContext::expect(Index host_bytes) {
+void VolumeContext::require_memory(Index host_bytes) {
   ProcessorOptions how = options_.processor_options();
   how.least_memory = host_bytes;
   how.progress = [this](double done) { return monitor_.progress(done); };
@@ -177,7 +177,7 @@ VolumeOptions VolumeContext::like(const std::shared_ptr<const ImageStack>& image
     if (options.whole_numbers) options.type = info.type;
     return options;
   }
-  if (info.unit != Unit::hounsfield) require_hounsfield(images, survey(images), output);
+  if (info.unit != Unit::hounsfield) require_hounsfield(images, input_statistics(images), output);
   if (frame && !frame->uid.empty()) {
     monitor_.note("the series takes the frame of reference of the volume on whose grid it lies");
   }

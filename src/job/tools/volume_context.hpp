@@ -43,10 +43,10 @@ class VolumeContext {
   [[nodiscard]] const Processor& processor() const { return processor_; }
 
   /// Makes the processor refuse a budget below `host_bytes`, which a later step will need.
-  void expect(Index host_bytes);
+  void require_memory(Index host_bytes);
 
   /// Returns the basic statistics of an input, before the job's own work starts.
-  [[nodiscard]] Statistics survey(const VolumeSource& volume) const;
+  [[nodiscard]] Statistics input_statistics(const VolumeSource& volume) const;
 
   std::shared_ptr<const ImageStack> open(const std::string& path);
 
