@@ -60,9 +60,8 @@ void add_stats(CLI::App& app) {
       ->type_name("")
       ->required();
   offer(command, "--box", arguments.box, "X,Y,Z,NX,NY,NZ",
-        "Only these voxels: the first, and how many")
-      ->expected(6)
-      ->check(CLI::Range(Index{0}, max_views).description(""));
+        "Only these voxels: the first, and how many. It is not in mm, as other commands' boxes are")
+      ->expected(6);
   offer(command, "--mask", arguments.mask, "FILE",
         "Only where this volume is not 0, or within the contours of an RTSTRUCT");
   offer(command, "--roi", arguments.roi, "NAME",

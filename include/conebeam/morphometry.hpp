@@ -76,7 +76,7 @@ struct Morphometry {
 };
 
 /// Measures a volume, on the host. Data that do not fit the processor's budget go to temporary
-/// files. If no threshold is given and the histogram does not show two materials, the result is in
+/// files. Without a threshold, fewer than two materials throw InputError, and more than two are a
 /// doubt.
 Morphometry measure(const VolumeSource& volume, const MorphometryOptions& options = {},
                     const Processor& processor = Processor());

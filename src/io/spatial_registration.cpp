@@ -24,11 +24,11 @@ struct ReferencedSeries {
           "volume is none",
           role));
     }
+    patient = patient_id(stack.files().front());
     for (const Path& file : stack.files()) {
       const Header header = parse(File(file)).header;
       study = text_at(header, study_uid);
       series = text_at(header, series_uid);
-      patient = text_at(header, 0x0010'0020);
       images.push_back({{0x0008'1150, "UI", text_at(header, sop_class_uid)},
                         {0x0008'1155, "UI", text_at(header, sop_instance_uid)}});
     }

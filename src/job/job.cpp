@@ -185,7 +185,10 @@ class Reconstruction {
   }
 
   void warn_of_frame() {
-    if (options_.patient_from && !options_.patient_position) {
+    const auto& like = options_.like;
+    const bool on_patient =
+        like && !open_images(*like, {.phases = true})->info().frame.position.empty();
+    if ((options_.patient_from || on_patient) && !options_.patient_position) {
       monitor_.diagnose(
           {"the series is in the scanner's frame, not the patient's: a viewer's labels for left, "
            "right, head and feet may be wrong",

@@ -16,10 +16,13 @@ namespace conebeam::job {
 namespace {
 
 /// Puts a search in the place of each value that a job can have found.
-void search_again(ScanOptions& options) {
+void search_again(ScanOptions& options, bool finds_own_axis) {
+  // The switch `auto` is saved as false once its findings are stated. A tilt of 0 is not stated.
+  if (options.automatic && options.axis_column) options.axis_tilt = 0.0;
   for (auto* number : {&options.axis_column, &options.axis_tilt}) {
-    if (*number) *number = NumberChoice();
+    if (*number) *number = finds_own_axis ? std::nullopt : std::optional(NumberChoice());
   }
+  options.i0.reset();  // Each scan's open beam is measured in its own views.
   if (std::exchange(options.i0_factors, {}) && !options.flat) options.i0 = NumberChoice();
   if (std::exchange(options.shifts, {})) options.align = true;
   if (std::exchange(options.poses, {})) options.motion = Motion::rigid;
@@ -32,7 +35,8 @@ ScanOptions for_any_scan(const ScanToml& saved) {
   const auto absolute = [](const std::filesystem::path& path) {
     return std::filesystem::weakly_canonical(path);
   };
-  const ScanOptions own = map_paths(locate(*saved.scan, {}).options, absolute);
+  const Location location = locate(*saved.scan, {});
+  const ScanOptions own = map_paths(location.options, absolute);
   ScanOptions options = map_paths(saved.options, absolute);
   const auto changed = differing_options(options, own);
   const auto stated = option_values(own);
@@ -42,7 +46,8 @@ ScanOptions for_any_scan(const ScanToml& saved) {
         std::ranges::count(changed, option.name) == 0;
     return !(is_own && (acts_on_opening(option) || option.group == "Corrections"));
   });
-  search_again(options);
+  search_again(options, location.vendor && !location.vendor->scan.states_axis);
+  options.patient_from.reset();
 
   const std::filesystem::path scan = absolute(*saved.scan);
   const std::string folder = (is_directory(scan) ? scan : scan.parent_path()) / "";
@@ -65,8 +70,8 @@ Job with_protocol(Job job, const JobHooks& hooks) {
         concerning("--settings " + file.string(), [&] { return for_any_scan(protocol); });
     if (hooks.on_note) {
       hooks.on_note(file.string() +
-                    " was saved from one scan, so each scan keeps its own geometry, "
-                    "and any axis, shifts and poses in it are found anew");
+                    " was saved from one scan, so each scan keeps its own geometry and patient, "
+                    "and finds its own axis, open beam, shifts and poses");
     }
   }
   const bool names_method = job.options.method || protocol.options.method;

@@ -82,7 +82,9 @@ Morphometry measure(const VolumeSource& volume, const MorphometryOptions& option
   if (options.threshold) {
     result.threshold = *options.threshold;
   } else {
-    const auto [value, peaks, doubt] = find_threshold(volume, processor);
+    Threshold found;
+    with_threads(plan.threads, [&] { found = find_threshold(volume, processor); });
+    const auto& [value, peaks, doubt] = found;
     if (doubt) operation.warn(*doubt);
     result.threshold = value;
     result.peaks = peaks;

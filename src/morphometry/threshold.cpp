@@ -6,24 +6,81 @@
 #include <numeric>
 
 #include "conebeam/error.hpp"
-#include "conebeam/statistics.hpp"
+#include "morphometry/histograms.hpp"
 
 namespace conebeam::morphometry {
 namespace {
 
-constexpr Index histogram_bins = 512;
+struct Peak {
+  double bin = 0;
+  double voxels = 0;
+};
 
-/// A valley parts two materials if it is at most this share of the lower peak.
-constexpr double valley_share = 0.5;
-
-struct Histogram {
-  std::vector<double> counts;  ///< Smoothed by a Gaussian.
-  double sigma = 0;            ///< Of that Gaussian, in bins.
-  Interval range;
-
-  [[nodiscard]] double value_at(double bin) const {
-    return std::lerp(range.low, range.high, (bin + 0.5) / histogram_bins);
+/// Finds the peaks of a histogram that clear valleys part.
+class PeakFinder {
+ public:
+  PeakFinder(const std::vector<Index>& counts, double sigma)
+      : sigma_(sigma), counts_(histogram_bins) {
+    const double scale = 1 / (sigma * std::sqrt(2 * std::numbers::pi));
+    for (Index k = 0; k < histogram_bins; ++k) {
+      for (Index i = 0; i < histogram_bins && counts[k] > 0; ++i) {
+        counts_[i] +=
+            double(counts[k]) * scale * std::exp(-0.5 * std::pow(double(i - k) / sigma, 2));
+      }
+    }
   }
+
+  /// The peaks among some bins, from left to right.
+  [[nodiscard]] std::vector<Peak> peaks(Range bins = {0, histogram_bins}) const {
+    std::optional<Index> deepest;
+    for (Index bin = bins.begin + 1; bin < bins.end; ++bin) {
+      if ((!deepest || counts_[bin] < counts_[*deepest]) && is_valley(bins, bin)) deepest = bin;
+    }
+    if (!deepest) return {{center_of(bins), sum_of(bins)}};
+    std::vector<Peak> found = peaks({bins.begin, *deepest});
+    std::ranges::copy(peaks({*deepest, bins.end}), std::back_inserter(found));
+    return found;
+  }
+
+ private:
+  [[nodiscard]] double sum_of(Range bins) const {
+    return std::accumulate(counts_.begin() + bins.begin, counts_.begin() + bins.end, 0.0);
+  }
+
+  [[nodiscard]] Index top_of(Range bins) const {
+    return std::max_element(counts_.begin() + bins.begin, counts_.begin() + bins.end) -
+           counts_.begin();
+  }
+
+  /// Whether a bin lies below the peaks on both sides by five times the noise of their counts. The
+  /// tail of a peak has shallow dips too, so a dip before only a few voxels must be deep.
+  [[nodiscard]] bool is_valley(Range bins, Index bin) const {
+    const std::array<Range, 2> sides{{{bins.begin, bin}, {bin, bins.end}}};
+    const double peak = std::min(counts_[top_of(sides[0])], counts_[top_of(sides[1])]);
+    const double noise = std::sqrt(peak / (2 * std::sqrt(std::numbers::pi) * sigma_));
+    const bool parts_few =
+        std::min(sum_of(sides[0]), sum_of(sides[1])) < 0.002 * sum_of({0, histogram_bins});
+    return counts_[bin] <= (parts_few ? 0.1 : 0.7) * peak && peak - counts_[bin] > 5 * noise;
+  }
+
+  /// The middle of the highest peak among some bins: the mean of its part above 70% of its height.
+  [[nodiscard]] double center_of(Range bins) const {
+    const Index top = top_of(bins);
+    const double floor = 0.7 * counts_[top];
+    double sum = 0;
+    double moment = 0;
+    for (const Index step : {-1, 1}) {
+      for (Index k = top + Index{step > 0}; k >= bins.begin && k < bins.end && counts_[k] > floor;
+           k += step) {
+        sum += counts_[k] - floor;
+        moment += (counts_[k] - floor) * double(k);
+      }
+    }
+    return sum > 0 ? moment / sum : double(top);
+  }
+
+  double sigma_;
+  std::vector<double> counts_;  ///< Smoothed by a Gaussian of that width in bins.
 };
 
 /// The width that closes the gaps which values of few bits leave between bins. Up to four values
@@ -39,93 +96,54 @@ double smoothing_of(const std::vector<Index>& counts) {
   return std::max(2.0, 0.7 * double(gap));
 }
 
-Histogram histogram_of(const VolumeSource& volume, const Processor& processor) {
-  // A few wild voxels must not squeeze all others into one bin.
-  const Statistics values = statistics(volume, {.percentiles = {0.001, 99.999}}, processor);
-  if (!(values.min < values.max))
-    throw InputError(volume.name + " has only one value, so it shows no two materials");
-  Interval range{values.percentiles[0], values.percentiles[1]};
-  if (range.low == range.high) range = {values.min, values.max};
-  const double margin = 0.05 * (range.high - range.low);
-  range = {range.low - margin, range.high + margin};
-  const std::vector<Index> counts =
-      statistics(volume, {.bins = histogram_bins, .range = range}, processor).histogram;
-
-  Histogram histogram{std::vector<double>(histogram_bins), smoothing_of(counts), range};
-  const double scale = 1 / (histogram.sigma * std::sqrt(2 * std::numbers::pi));
-  for (Index k = 0; k < histogram_bins; ++k) {
-    for (Index i = 0; i < histogram_bins; ++i) {
-      const double away = double(i - k) / histogram.sigma;
-      histogram.counts[k] += double(counts[i]) * scale * std::exp(-0.5 * away * away);
-    }
-  }
-  return histogram;
+std::vector<Index> added(std::vector<Index> counts, const std::vector<Index>& more) {
+  std::ranges::transform(counts, more, counts.begin(), std::plus());
+  return counts;
 }
 
-/// The middle of the highest peak among some bins: the mean of its part above half its height.
-double peak_among(const std::vector<double>& counts, Range bins) {
-  const Index top =
-      std::max_element(counts.begin() + bins.begin, counts.begin() + bins.end) - counts.begin();
-  double sum = 0;
-  double moment = 0;
-  for (const Index step : {-1, 1}) {
-    for (Index k = top + Index{step > 0};
-         k >= bins.begin && k < bins.end && counts[k] >= 0.5 * counts[top]; k += step) {
-      sum += counts[k] - 0.5 * counts[top];
-      moment += (counts[k] - 0.5 * counts[top]) * double(k);
-    }
-  }
-  return sum > 0 ? moment / sum : double(top);
-}
-
-/// Whether a bin lies well below the peaks on both sides, by five times the noise of their counts.
-bool is_valley(const Histogram& histogram, Index bin) {
-  const auto at = histogram.counts.begin() + bin;
-  const double peak = std::min(*std::max_element(histogram.counts.begin(), at),
-                               *std::max_element(at, histogram.counts.end()));
-  const double noise = std::sqrt(peak / (2 * std::sqrt(std::numbers::pi) * histogram.sigma));
-  return *at <= valley_share * peak && peak - *at > 5 * noise;
-}
-
-/// The variance between the two classes that a bin parts (Otsu, IEEE Trans. Syst. Man Cybern. 9,
-/// 62, 1979), up to a factor: n₀ n₁ (μ₀ − μ₁)².
-double between_class_variance(const std::vector<double>& counts, Index bin) {
-  std::array<double, 2> sums{};
-  std::array<double, 2> moments{};
-  for (Index k = 0; k < histogram_bins; ++k) {
-    sums[k >= bin ? 1 : 0] += counts[k];
-    moments[k >= bin ? 1 : 0] += counts[k] * double(k);
-  }
-  if (sums[0] == 0 || sums[1] == 0) return 0;
-  return sums[0] * sums[1] * std::pow(moments[0] / sums[0] - moments[1] / sums[1], 2);
+/// The peaks of the clearest histogram that has more than one. Constant voxels are a fill, such as
+/// that around a field of view, unless the material is constant too, or nothing else is background.
+std::vector<Peak> material_peaks(const Histograms& histograms) {
+  const std::vector<Index> even = added(histograms.flat, histograms.constant);
+  const std::vector<Index> all = added(even, histograms.steep);
+  const double sigma = smoothing_of(all);
+  std::vector<Peak> constant = PeakFinder(histograms.constant, 2).peaks();
+  std::vector<Peak> flat = PeakFinder(histograms.flat, sigma).peaks();
+  if (constant.size() > 1 && constant.back().bin > flat.back().bin - 2 * sigma) return constant;
+  if (flat.size() > 1) return flat;
+  std::vector<Peak> with_fill = PeakFinder(even, sigma).peaks();
+  return with_fill.size() > 1 ? with_fill : PeakFinder(all, sigma).peaks();
 }
 
 }  // namespace
 
 Threshold find_threshold(const VolumeSource& volume, const Processor& processor) {
-  const Histogram histogram = histogram_of(volume, processor);
-  const std::vector<double>& counts = histogram.counts;
-  // Otsu's criterion alone would also cut a single peak in two, so any valley comes first.
-  std::vector<Index> bins(histogram_bins - 1);
-  std::iota(bins.begin(), bins.end(), 1);
-  const Index split = std::ranges::max(bins, {}, [&](Index bin) {
-    return std::pair(is_valley(histogram, bin), between_class_variance(counts, bin));
-  });
-  const double low = peak_among(counts, {0, split});
-  const double high = peak_among(counts, {split, histogram_bins});
-  const double middle = 0.5 * (low + high);
-  Threshold found{histogram.value_at(middle), {histogram.value_at(low), histogram.value_at(high)}};
+  const Histograms histograms = histograms_of(volume, processor);
+  std::vector<Peak> peaks = material_peaks(histograms);
+  if (peaks.size() < 2) {
+    throw InputError("the histogram of " + volume.name +
+                     " shows no two materials; give --threshold, or "
+                     "reduce the noise with 'conebeam smooth'");
+  }
+  std::vector<double> values(peaks.size());
+  std::ranges::transform(peaks, values.begin(),
+                         [&](Peak peak) { return histograms.value_at(peak.bin); });
+  std::ranges::stable_sort(peaks, std::greater(), &Peak::voxels);
+  const auto [low, high] = std::minmax({peaks[0].bin, peaks[1].bin});
+  Threshold found{histograms.value_at(0.5 * (low + high)),
+                  {histograms.value_at(low), histograms.value_at(high)}};
 
-  constexpr const char* cure = "give --threshold, or reduce the noise with 'conebeam smooth'";
-  if (!is_valley(histogram, split)) {
-    found.doubt = {"the histogram of " + volume.name + " shows no two materials", cure,
-                   Severity::doubt};
-  } else if (counts[std::lround(middle)] >
-             std::min(counts[std::lround(low)], counts[std::lround(high)])) {
-    found.doubt = {fmt::format("the histogram of {} shows a third material, or much noise, halfway "
-                               "between its peaks at {:.4g} and {:.4g}",
-                               volume.name, found.peaks.low, found.peaks.high),
-                   cure, Severity::doubt};
+  // A few inclusions are no third material, and nor is a second hump of one of the two.
+  const auto is_third = [&, low = low, high = high](Peak peak) {
+    return peak.voxels > 0.05 * peaks[1].voxels &&
+           std::min(std::abs(peak.bin - low), std::abs(peak.bin - high)) > 0.15 * (high - low);
+  };
+  if (std::ranges::any_of(peaks, is_third)) {
+    found.doubt = {
+        fmt::format("the histogram of {} shows more than two materials, with peaks at {:.4g}",
+                    volume.name, fmt::join(values, ", ")),
+        "give a --threshold halfway between two of them, or a --box that holds only two",
+        Severity::doubt};
   }
   return found;
 }

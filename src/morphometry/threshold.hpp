@@ -13,7 +13,8 @@ struct Threshold {
 };
 
 /// The value halfway between the two main peaks of the histogram, which is known as ISO-50 (Kruth
-/// et al., CIRP Annals 60, 821, 2011). A blurred edge passes through it at the true surface.
+/// et al., CIRP Annals 60, 821, 2011). A blurred edge passes through it at the true surface. Throws
+/// InputError if there are no two peaks.
 Threshold find_threshold(const VolumeSource& volume, const Processor& processor);
 
 }  // namespace conebeam::morphometry

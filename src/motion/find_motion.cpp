@@ -66,6 +66,24 @@ double fit_poses(MovingModel& model, int steps, DepthEvidence depth, const Pivot
   return HUGE_VAL;  // The poses have diverged so far that FDK refuses their orbit.
 }
 
+/// The first view's pose positions the whole volume, and the first few views can settle far from
+/// their true turn. That happens where an object is nearly symmetric about their rays, because it
+/// then looks the same from both sides of that direction. So a large turn at the very start is kept
+/// only if it fits the views clearly better than none. Returns the misfit of the twists that
+/// remain.
+double check_first_turn(MovingModel& model, const Pivot& pivot, Twists& twists) {
+  constexpr double large_turn = 3;  // In degrees.
+  const Index settled = twists.size() / 6 / 16;
+  const Twist later = twists.segment<6>(6 * settled);
+  if ((later - twists.head<6>()).tail<3>().norm() > pivot.lever * radians(large_turn)) {
+    Twists held = twists;
+    held.head(6 * settled) = later.replicate(settled, 1);
+    const double turning = reconstruct(model, twists);
+    if (reconstruct(model, held) <= 1.05 * turning) twists = held;
+  }
+  return reconstruct(model, twists);
+}
+
 FoundMotion find_upright(const Scan& scan, ShiftSearch search) {
   using namespace alignment;
   const Detector whole = scan.geometry.detector();
@@ -97,7 +115,7 @@ FoundMotion find_upright(const Scan& scan, ShiftSearch search) {
   // The poses were fitted to the coarse views alone, so the finer views are a fair test of them.
   MovingModel model(fine, pivot, search);
   const double at_rest = reconstruct(model, still);
-  const double moving = reconstruct(model, twists);
+  const double moving = check_first_turn(model, pivot, twists);
   FoundMotion found{.misfit = moving / at_rest};
   if (!(found.misfit <= most_misfit)) return found;
   if (!orbit.displaced && !is_truncated(fine)) depth.trust = depth_trust;

@@ -6,10 +6,12 @@ import shutil
 from functools import partial
 
 import numpy as np
+import pydicom
 import pytest
 import scans
 from outputs import contents
 from placed import by_itk
+from pydicom.data import get_testdata_file
 from scans import MARKS
 
 OWN = "source-axis = {}\nsource-detector = 400\narc = 360\npixel = 3\ndevice = 'cpu'\n"
@@ -124,6 +126,30 @@ def test_saved_settings_do_not_carry_one_scan_into_another(run, tmp_path):
     run("fdk", "c", "--settings", "s.toml", "-o", "out/{name}.mha")
     assert float(table(tmp_path)["c"]["axis_column"]) == pytest.approx(33.5, abs=0.1)
     assert not np.array_equal(by_itk(tmp_path / "a.mha")[0], by_itk(tmp_path / "out/c.mha")[0])
+
+
+def test_saved_settings_leave_each_scan_its_open_beam_and_patient(run, tmp_path):
+    for name, beam in [("a", 50000), ("c", 35000)]:
+        np.save(
+            tmp_path / name / "views.npy",
+            scans.counts(np.load(tmp_path / name / "views.npy"), beam),
+        )
+    patient = [
+        "--patient-from",
+        get_testdata_file("CT_small.dcm"),
+        "--hu",
+        0.02,
+        "--axis-column",
+        "auto",
+    ]
+    run("fdk", "a", *patient, "-o", "a.dicom", "--save-settings", "s.toml")
+    run("fdk", "a", "c", "--settings", "s.toml", "-o", "out/{name}.dicom")
+    assert float(table(tmp_path)["c"]["i0"]) == pytest.approx(35000, rel=0.01)
+    assert pydicom.dcmread(tmp_path / "out/c.dicom/slice_0000.dcm").PatientID == ""
+    assert len(json.loads(run("stats", "out", "--json").stdout)) == 2
+    (tmp_path / "out/c.dicom/slice_0003.dcm").write_bytes(b"")
+    run("fdk", "a", "c", "--settings", "s.toml", "-o", "out/{name}.dicom", status=None)
+    assert results(tmp_path)["a"] == "skipped" != results(tmp_path)["c"]
 
 
 def test_names_stay_text_and_stay_apart(batch, tmp_path):

@@ -125,6 +125,40 @@ def test_what_cannot_be_measured_is_refused(conebeam, measure, tmp_path):
     assert "--voxel" in conebeam("measure", "bare.npy", cwd=tmp_path, status=2).stderr
 
 
+def test_a_fill_is_no_material_and_a_third_one_is_refused(measure):
+    radius = np.linalg.norm(points_of(CUBES), axis=-1)
+    values = np.where(radius < 12, solid(8 - radius), np.float32(-3024))
+    assert measure(values, CUBES)["volume_mm3"] == pytest.approx(4 / 3 * np.pi * 8**3, rel=0.01)
+    values += 2 * (solid(4.5 - radius, noise=0) + 1000)
+    assert "more than two materials" in measure(values, CUBES, status=2)
+
+
+def test_the_real_cylinder_agrees_with_its_radial_profiles(conebeam, data, tmp_path):
+    """The wall's two faces are found along rays from the axis, with no segmentation."""
+    scan = "--rotate 90 --source-axis 308.7 --source-detector 457.7 --pixel 0.74052 --step -1"
+    scan += " --i0 50000 --axis-column 88.05 --axis-tilt 0.888"
+    scan += " --box -32,32,-32,32,4,14 --voxel 0.5 -o v.mha"
+    conebeam("fdk", data / "cylinder-benchtop/projections", *scan.split(), cwd=tmp_path)
+    outputs = ["--json", "--thickness", "t.mha", "--mesh", "m.stl"]
+    found = json.loads(conebeam("measure", "v.mha", *outputs, cwd=tmp_path).stdout)
+    radii, angles = np.arange(20, 31, 0.02), np.radians(np.arange(0, 360, 5))[:, None]
+    rays = 63.5 + 2 * radii * np.array([np.sin(angles), np.cos(angles)])
+    profiles = np.concatenate(
+        [ndimage.map_coordinates(image, rays, order=1) for image in by_itk(tmp_path / "v.mha")[0]]
+    )
+    tops = profiles.argmax(1)[:, None]
+    air = profiles < np.median(profiles.max(1)) / 2
+    outer = np.where(air & (radii > radii[tops]), radii, np.inf).min(1)
+    inner = np.where(air & (radii < radii[tops]), radii, 0).max(1)
+    thickness = by_itk(tmp_path / "t.mha")[0]
+    in_wall = np.hypot(*(np.indices(thickness.shape)[1:] - 63.5)) > 2 * 23
+    wall = np.median(thickness[in_wall & (thickness > 0)])
+    # The largest sphere favours the places where noise thickens the wall.
+    assert found["outer_diameter_mm"] == pytest.approx(2 * outer.mean(), abs=0.15)
+    assert wall == pytest.approx(np.median(outer - inner), abs=0.3)
+    assert trimesh.load(tmp_path / "m.stl").is_volume
+
+
 def test_a_small_object_in_noisy_air_and_a_box(measure):
     points = points_of(CUBES)
     values = solid(3 - np.linalg.norm(points - (5, 0, 0), axis=-1), noise=0.08)

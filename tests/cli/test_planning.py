@@ -12,6 +12,7 @@ import pydicom
 import pytest
 import scans
 from placed import by_itk, matrix_of, write_with_itk
+from pydicom.data import get_testdata_file
 from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian, RTStructureSetStorage
 from scans import BIG, MARKS, ORBIT
 from scipy.spatial.transform import Rotation
@@ -43,7 +44,8 @@ def patient(points):
     def share(at, size):
         return np.clip(4 - 4 * np.linalg.norm((points - MIDDLE - at) / size, axis=-1), 0, 1)
 
-    return np.float32(sum(step * share(at, size) for at, size, step in lumps) - 1000)
+    noise = np.random.default_rng(0).normal(0, 3, points.shape[:-1])
+    return np.float32(sum(step * share(at, size) for at, size, step in lumps) - 1000 + noise)
 
 
 def first_slice(folder):
@@ -177,6 +179,10 @@ def test_a_volume_on_the_plans_grid_takes_its_frame(run, home, tmp_path):
         for folder in (tmp_path / "back.dicom", home / "today.dicom")
     ]
     assert frames[0] == frames[1] != FRAME
+    forgotten = ["plan.dicom", "--transform", "t.tfm", "-o", tmp_path / "wrong.dicom"]
+    assert "--inverse" in run("warp", *forgotten, status=2).stderr
+    stranger = ["--patient-from", get_testdata_file("CT_small.dcm"), "-o", tmp_path / "wrong.dicom"]
+    assert "patient ID" in run("convert", "plan.dicom", *stranger, status=2).stderr
     wrong = ["--transform", "t.tfm", "--like", "today.dicom", "-o", tmp_path / "wrong.dicom"]
     assert "frame of reference" in run("warp", "today.dicom", *wrong, status=2).stderr
 

@@ -75,9 +75,9 @@ def test_a_bad_region_is_refused(fdk, options, cause):
 
 
 def test_a_figures_ticks_and_window(run, tmp_path):
-    """A voxel at x = 15 and y = -10 mm must lie above one tick, and beside another."""
+    """A voxel at x = 14 and y = -10 mm must lie above one tick, and beside another."""
     values = np.full((3, 16, 20), 0.25, np.float32)
-    values[1, 10, 10] = 0.75
+    values[1, 10, 8] = 0.75
     write_with_itk(tmp_path / "spot.mha", values, PLACE)
     run("convert", "spot.mha", "--slice", "z=32", "--range", "0,1", "-o", "figure.png")
     picture = np.array(Image.open(tmp_path / "figure.png"))

@@ -12,6 +12,11 @@ namespace {
 
 constexpr Tag character_set = 0x0008'0005;
 
+Path first_file(const Path& file_or_series) {
+  return is_directory(file_or_series) ? open_images(file_or_series)->files().front()
+                                      : file_or_series;
+}
+
 bool is_ascii(std::string_view text) {
   return std::ranges::all_of(text, [](unsigned char c) { return c < 128 && c != '\x1b'; });
 }
@@ -54,6 +59,10 @@ std::string decimal(double value) {
   return text;
 }
 
+std::string patient_id(const Path& file_or_series) {
+  return text_at(parse(File(first_file(file_or_series))).header, 0x0010'0020);
+}
+
 std::vector<Element> patient_and_study(const std::optional<Path>& patient_from, const Uids& uids) {
   std::vector<Element> required{
       {0x0008'0020, "DA"},  // Study Date
@@ -69,8 +78,7 @@ std::vector<Element> patient_and_study(const std::optional<Path>& patient_from, 
   };
   if (!patient_from) return required;
 
-  const Path& named = *patient_from;
-  const Path path = is_directory(named) ? open_images(named)->files().front() : named;
+  const Path path = first_file(*patient_from);
   Contents contents = parse(File(path));
   if (contents.deflated) refuse(path, "its deflated transfer syntax is not read");
   Header& source = contents.header;

@@ -44,6 +44,9 @@ class Uids {
   __uint128_t uuid_ = 0;
 };
 
+/// The Patient ID of a file or a series, which may be empty.
+std::string patient_id(const Path& file_or_series);
+
 /// The patient and the study. Those of the file or series `patient_from` are copied. Without one,
 /// the patient's fields are empty and the study is new.
 std::vector<Element> patient_and_study(const std::optional<Path>& patient_from, const Uids& uids);

@@ -21,7 +21,8 @@ namespace {
 namespace fs = std::filesystem;
 
 /// The names of the files in a folder that match a pattern in any letter case.
-std::vector<std::string> list_folder(const Path& folder, std::string_view pattern) {
+std::vector<std::string> list_folder(const Path& folder, std::string_view pattern,
+                                     bool folders_too = false) {
   std::string glob;
   for (const char c : pattern) {
     if (c == '[' || c == '\\') glob += '\\';
@@ -32,7 +33,8 @@ std::vector<std::string> list_folder(const Path& folder, std::string_view patter
   std::error_code ignored;
   for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
     std::string name = entry->path().filename();
-    if (::fnmatch(glob.c_str(), name.c_str(), FNM_CASEFOLD) == 0 && !entry->is_directory(ignored)) {
+    if (::fnmatch(glob.c_str(), name.c_str(), FNM_CASEFOLD) == 0 &&
+        (folders_too || !entry->is_directory(ignored))) {
       names.push_back(std::move(name));
     }
   }
@@ -317,17 +319,18 @@ std::vector<Path> separate_volumes(const Path& path) {
 
   std::vector<Candidate> candidates;
   const std::string pattern = is_folder ? "*" : path.filename().string();
-  for (const std::string& name : list_folder(listed, pattern)) {
+  for (const std::string& name : list_folder(listed, pattern, true)) {
     // Previews lie beside volumes, and a file with no header can only be a header's data file.
     const Format* format = find_format(name);
-    if (format && (format->create || format->name == "nrrd") && !name.starts_with('.')) {
-      candidates.push_back({name});
-    }
+    const bool is_volume =
+        format ? format->create || format->name == "nrrd"
+               : dicom::names_series(name) && fs::is_directory(folder / name, ignored);
+    if (is_volume && !name.starts_with('.')) candidates.push_back({name});
   }
   if (candidates.size() < 2) return {path};
   std::vector<Path> files;
   for (const std::string& name : select_all(candidates).names) files.push_back(folder / name);
-  return open_file(files[0], {.phases = true})->info.size[2] > 1 ? files : std::vector{path};
+  return open_images(files[0], {.phases = true})->info().size[2] > 1 ? files : std::vector{path};
 }
 
 std::shared_ptr<const ImageStack> open_series(std::vector<Path> files) {

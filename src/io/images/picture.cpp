@@ -56,7 +56,7 @@ std::vector<Tick> ticks_of(const Panel& panel, int side, double pixel_mm) {
   if (!ruler) return {};
   const Index pixels = side == 0 ? panel.width : panel.height;
   const auto [low, high] = std::minmax(ruler->start, ruler->end);
-  const double step = round_length(std::min(pixel_mm * panel_side / 2.5, high - low));
+  const double step = round_length(std::min(pixel_mm * panel_side / 4, (high - low) / 2.2));
   const int decimals = std::max(0, -int(std::floor(std::log10(step) + 1e-9)));
   std::vector<Tick> ticks;
   const double first = std::ceil(low / step - 1e-9);

@@ -34,6 +34,20 @@ std::vector<fs::path> outputs_in(const ScanOptions& options) {
   return paths_in(select_options(options, names_output));
 }
 
+/// A digest of the outputs, with the files within those that are folders, and a header's data file.
+std::string digest_of_outputs(const ScanOptions& options) {
+  std::set<fs::path> files;
+  for (const fs::path& output : outputs_in(options)) {
+    files.insert(output);
+    if (lower(output.extension().string()) == ".mhd")
+      files.insert(fs::path(output).replace_extension(".raw"));
+    std::error_code no_folder;
+    for (const auto& entry : fs::recursive_directory_iterator(output, no_folder))
+      files.insert(entry.path());
+  }
+  return digest_of({}, {files.begin(), files.end()});
+}
+
 /// Whether an option can change what is written, and not just how fast or how quietly.
 bool shapes_result(const OptionInfo& option) {
   constexpr std::array others{"device", "threads", "memory", "device-memory",
@@ -177,7 +191,7 @@ class BatchRun {
           files);
       scan.is_finished = !redo && !files.empty() && scan.entry.row.result <= BatchResult::skipped &&
                          scan.entry.inputs == inputs &&
-                         scan.entry.outputs == digest_of({}, outputs_in(options));
+                         scan.entry.outputs == digest_of_outputs(options);
       scan.entry.inputs = inputs;
       if (!scan.is_finished) scan.reading = read_ahead(files);
       return std::move(scan);
@@ -216,14 +230,13 @@ class BatchRun {
             fmt::format("{} was made from {}; name another output, or replace it with --redo",
                         row.output.string(), entry.origin));
       }
-      const std::vector<fs::path> outputs = outputs_in(scan.job.options);
-      for (const fs::path& output : outputs) make_folder(fixed_folder(output));
+      for (const fs::path& output : outputs_in(scan.job.options)) make_folder(fixed_folder(output));
       const JobReport report = conebeam::run(scan.job, hooks_).report;
       row = {row.name,          row.scan,
              row.output,        BatchResult::done,
              values_of(report), fmt::format("{}", fmt::join(texts_of(report.diagnostics), ". "))};
       entry.origin = origin;
-      entry.outputs = digest_of({}, outputs);
+      entry.outputs = digest_of_outputs(scan.job.options);
     } catch (const Cancelled&) {
       throw;
     } catch (const InputError& error) {

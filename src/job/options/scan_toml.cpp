@@ -63,9 +63,11 @@ toml::table parse_toml(const std::string& text) {
     return toml::parse(text);
   } catch (const toml::parse_error& error) {
     const bool comma = error.description().ends_with("saw ','");
-    throw InputError(
-        fmt::format("line {}: {}{}", error.source().begin.line, error.description(),
-                    comma ? "; the decimal mark is a point, and lists are in [ ]" : ""));
+    const bool word = error.description().starts_with("Error while parsing value");
+    throw InputError(fmt::format("line {}: {}{}", error.source().begin.line, error.description(),
+                                 comma  ? "; the decimal mark is a point, and lists are in [ ]"
+                                 : word ? "; words and paths stand in quotes"
+                                        : ""));
   }
 }
 

@@ -135,6 +135,7 @@ class Conversion {
                                    "keep the input if you need more than seven digits"});
     }
     if (type != PixelType::int32 && type != PixelType::uint32) return;
+    if (!options_.dtype) context_.monitor().note("integers of 32 bits are written as float32");
     if (const Statistics values = context_.input_statistics(volume);
         std::max(-values.min, values.max) >= 0x1p24) {
       context_.monitor().diagnose(

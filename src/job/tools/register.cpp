@@ -174,6 +174,13 @@ Written run(const WarpJob& job, const JobHooks& hooks) {
     throw InputError("--roi needs a DICOM RTSTRUCT, and " + job.input + " is none");
   const auto images =
       contours ? contour_labels(context, job, transform, grid) : context.open_placed(job.input);
+  const std::string& expected = (job.inverse ? transform.fixed_frame : transform.moving_frame).uid;
+  if (const std::string& own = images->info().frame.uid;
+      !own.empty() && !expected.empty() && own != expected) {
+    context.monitor().diagnose(
+        {job.input + " is not in the frame of reference that the transform starts from",
+         "check --inverse, and that this is the series that was registered", Severity::doubt});
+  }
   VolumeSource moving = images;
   if (contours) moving.name = job.input;
   const VolumeOptions like = context.like(images, job.output, frame);

@@ -86,7 +86,11 @@ void add_rows(const StatsJob& job, const std::string& file, const JobHooks& hook
 }  // namespace
 
 std::vector<StatsRow> run_rows(const StatsJob& job, const JobHooks& hooks) {
-  if (!job.box.empty() && job.box.size() != 6) throw InputError("--box: must be X,Y,Z,NX,NY,NZ");
+  const auto is_count = [](Index number) { return number >= 0 && number <= max_views; };
+  if (!job.box.empty() && (job.box.size() != 6 || !std::ranges::all_of(job.box, is_count))) {
+    throw InputError(
+        "--box: must be X,Y,Z,NX,NY,NZ in voxels; 'conebeam convert --box' crops in mm");
+  }
   if (!job.range.empty() && job.range.size() != 2) throw InputError("--range: must be LO,HI");
   std::vector<StatsRow> rows;
   const bool is_one = job.options.entry || job.options.raw_size;

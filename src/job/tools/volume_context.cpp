@@ -6,6 +6,7 @@
 
 #include "conebeam/error.hpp"
 #include "conebeam/statistics.hpp"
+#include "io/images/dicom_modules.hpp"
 #include "io/images/whole_volume.hpp"
 #include "io/scanners/stored_images.hpp"
 #include "io/text.hpp"
@@ -150,9 +151,10 @@ StructureSet VolumeContext::open_structures(const std::string& path,
     return !frame.uid.empty() && !structure.frame_uid.empty() && structure.frame_uid != frame.uid;
   };
   if (std::ranges::any_of(set.structures, is_elsewhere)) {
-    monitor_.diagnose({"the contours of " + path + " were drawn in another frame of reference",
-                       "register the volume with the series that they belong to, and warp them",
-                       Severity::doubt});
+    monitor_.diagnose(
+        {"the contours of " + path + " were drawn in another frame of reference",
+         "check --inverse, or register the volume with their own series and warp them",
+         Severity::doubt});
   }
   return set;
 }
@@ -178,6 +180,15 @@ VolumeOptions VolumeContext::like(const std::shared_ptr<const ImageStack>& image
     return options;
   }
   if (info.unit != Unit::hounsfield) require_hounsfield(images, input_statistics(images), output);
+  if (info.format == "dicom" && options_.patient_from) {
+    const std::string own = images::dicom::patient_id(images->files().front());
+    if (const std::string named = images::dicom::patient_id(*options_.patient_from);
+        !own.empty() && !named.empty() && own != named) {
+      monitor_.diagnose({"the input has another patient ID than " +
+                             options_.patient_from->string() + ", under which it would be filed",
+                         "check --patient-from", Severity::doubt});
+    }
+  }
   if (frame && !frame->uid.empty()) {
     monitor_.note("the series takes the frame of reference of the volume on whose grid it lies");
   }

@@ -116,11 +116,11 @@ export function scanPage({ options, folder }) {
 
   /** @type {(label: string, edits: Record<string, string>) => import("./stage.js").Layer} */
   const layer = (label, edits) => {
-    const hu = edits.hu || (!("hu" in controls.edits) && controls.values.hu);
+    const isHu = () => edits.hu || (!("hu" in controls.edits) && controls.values.hu);
     const query = /** @type {Query} */ ([["source", "slice"], ...controls.query(edits)]);
     const perLength = () => slice.names.length === "mm" ? "/mm" : "/unit";
-    return { label, query, window: hu ? "HU" : "slice", get unit() {
-      return hu ? "HU" : perLength();
+    return { label, query, window: isHu() ? "HU" : "slice", get unit() {
+      return isHu() ? "HU" : perLength();
     } };
   };
   const beforeInPlace = () => {
