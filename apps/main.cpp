@@ -338,6 +338,32 @@ void add_rabbitct(CLI::App& app) {
   conebeam rabbitct ./my_module.so data.rctd result.rctd 256)");
 }
 
+void add_devices(CLI::App& app) {
+  app.add_subcommand("devices", "List the devices and their kernels")->callback(run_devices);
+}
+
+/// Declares the command that is `asked` for or, if there is no such command, all of them. Declaring
+/// them all takes CLI11 as long as a small job takes.
+void add_commands(CLI::App& app, std::string_view asked, Cluster& cluster) {
+  std::vector<Declaration> all{{"fdk", [&](CLI::App& on) { add_fdk(on, cluster); }},
+                               {"iterate", [&](CLI::App& on) { add_iterate(on, cluster); }},
+                               {"project", add_project},
+                               {"info", add_info},
+                               {"view", add_view},
+                               {"sweep", add_sweep},
+                               {"calibrate", add_calibrate},
+                               {"geometry", add_geometry},
+                               {"rtkfdk", add_rtkfdk},
+                               {"simulate", add_simulate}};
+  std::ranges::copy(volume_commands(), std::back_inserter(all));
+  all.insert(all.end(),
+             {{"devices", add_devices}, {"bench", add_bench}, {"rabbitct", add_rabbitct}});
+  const bool is_known = std::ranges::count(all, asked, &Declaration::name) > 0;
+  for (const auto& [name, add] : all) {
+    if (!is_known || name == asked) add(app);
+  }
+}
+
 int parse_and_run(int argc, char** argv, Cluster& cluster) {
   // The ranks join before parsing, so that even a bad option is reported only once.
   const std::string_view command = argc > 1 ? argv[1] : "";
@@ -345,20 +371,7 @@ int parse_and_run(int argc, char** argv, Cluster& cluster) {
   CLI::App app("Cone-beam CT reconstruction", "conebeam");
   app.set_version_flag("--version", "conebeam " CONEBEAM_VERSION);
   app.require_subcommand(0, 1);
-  add_fdk(app, cluster);
-  add_iterate(app, cluster);
-  add_project(app);
-  add_info(app);
-  add_view(app);
-  add_sweep(app);
-  add_calibrate(app);
-  add_geometry(app);
-  add_rtkfdk(app);
-  add_simulate(app);
-  add_volume_commands(app);
-  app.add_subcommand("devices", "List the devices and their kernels")->callback(run_devices);
-  add_bench(app);
-  add_rabbitct(app);
+  add_commands(app, command, cluster);
   app.footer(R"(Examples:
   conebeam simulate -o scan
   conebeam info scan

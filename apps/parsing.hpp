@@ -19,7 +19,13 @@ std::pair<CLI::App&, Arguments&> add_command(CLI::App& app, const char* name, co
   return {*app.add_subcommand(name, summary)->callback([=] { run(*arguments); }), *arguments};
 }
 
-/// Adds the commands that work on volumes, from stats to stitch.
-void add_volume_commands(CLI::App& app);
+/// A command's name, and the function that declares it and its options.
+struct Declaration {
+  std::string_view name;
+  std::function<void(CLI::App&)> add;
+};
+
+/// The commands that work on volumes, from stats to stitch.
+std::vector<Declaration> volume_commands();
 
 }  // namespace conebeam::cli

@@ -275,15 +275,10 @@ void add_stitch(CLI::App& app) {
 
 }  // namespace
 
-void add_volume_commands(CLI::App& app) {
-  add_stats(app);
-  add_convert(app);
-  add_measure(app);
-  add_smooth(app);
-  add_vessels(app);
-  add_register(app);
-  add_warp(app);
-  add_stitch(app);
+std::vector<Declaration> volume_commands() {
+  return {{"stats", add_stats},   {"convert", add_convert}, {"measure", add_measure},
+          {"smooth", add_smooth}, {"vessels", add_vessels}, {"register", add_register},
+          {"warp", add_warp},     {"stitch", add_stitch}};
 }
 
 }  // namespace conebeam::cli

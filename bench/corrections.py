@@ -25,6 +25,15 @@ JOBS = {
 }
 
 
+def simulate(conebeam: str, workload: str, scan: str) -> list[str]:
+    """Write a workload's scan, and return the options that give its grid."""
+    views, side, pitch, voxel = WORKLOADS[workload]
+    geometry = f"--views {views} --detector {side} --pixel {pitch} "
+    geometry += "--source-axis 1000 --source-detector 1500 --counts --photons 50000 --quiet"
+    subprocess.run([conebeam, "simulate", "-o", scan, *geometry.split()], check=True)
+    return ["--size", str(side), "--voxel", str(voxel)]
+
+
 def seconds_of(command: list[str], output: Path) -> float:
     shutil.rmtree(output, ignore_errors=True)
     start = time.perf_counter()
@@ -39,15 +48,11 @@ def main() -> None:
     parser.add_argument("--device", default="auto")
     parser.add_argument("--repeats", type=int, default=5)
     arguments = parser.parse_args()
-    views, side, pitch, voxel = WORKLOADS[arguments.workload]
 
     with tempfile.TemporaryDirectory() as folder:
         scan = f"{folder}/scan"
-        geometry = f"--views {views} --detector {side} --pixel {pitch} "
-        geometry += "--source-axis 1000 --source-detector 1500 --counts --photons 50000 --quiet"
-        subprocess.run([arguments.conebeam, "simulate", "-o", scan, *geometry.split()], check=True)
         fdk = [arguments.conebeam, "fdk", scan, "--device", arguments.device]
-        fdk += ["--size", str(side), "--voxel", str(voxel)]
+        fdk += simulate(arguments.conebeam, arguments.workload, scan)
 
         # The jobs take turns, so that a busy moment on the host does not fall on one of them.
         times: dict[str, list[float]] = {name: [] for name in JOBS}

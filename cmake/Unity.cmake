@@ -28,7 +28,7 @@ conebeam_unite_by_folder(${PROJECT_SOURCE_DIR})
 
 # These folders hold settings, messages and scanners' headers, which take no time to run. With less
 # optimisation, they take half as long to compile.
-foreach(group bench io_scanners_vendors job job_batch job_options job_tools viewer)
+foreach(group bench io io_scanners_vendors job job_batch job_options job_tools viewer)
   set_source_files_properties(
     ${PROJECT_BINARY_DIR}/CMakeFiles/conebeam.dir/Unity/unity_src_${group}_cxx.cxx
     PROPERTIES COMPILE_OPTIONS -O1)

@@ -11,10 +11,19 @@ foreach(source IN LISTS test_sources)
     target_include_directories(${program} PRIVATE . ${PROJECT_SOURCE_DIR}/src)
     target_link_libraries(${program} PRIVATE conebeam Eigen3::Eigen fmt::fmt TBB::tbb GTest::gmock_main)
     target_compile_options(${program} PRIVATE -O1)
-    # The cases depend on the devices of the machine that runs them.
-    gtest_discover_tests(${program} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
+    if(NOT folder STREQUAL devices)
+      # The cases depend on the devices of the machine that runs them.
+      gtest_discover_tests(${program} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
+    endif()
   endif()
   target_sources(${program} PRIVATE ${source})
+endforeach()
+
+# Most of the devices' many cases take less time than opening the devices, so they share processes.
+foreach(shard RANGE 7)
+  add_test(NAME Devices.Shard${shard} COMMAND devices_tests)
+  set_tests_properties(Devices.Shard${shard} PROPERTIES
+    ENVIRONMENT "GTEST_TOTAL_SHARDS=8;GTEST_SHARD_INDEX=${shard}" COST 100)
 endforeach()
 
 # Without libFuzzer it is only compiled, so that it keeps up with the library.

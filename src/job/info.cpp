@@ -71,7 +71,7 @@ void plan(const std::optional<OpenedScan>& scan, ScanSummary& summary) {
 }  // namespace
 
 bool names_volume(const std::filesystem::path& path, const ScanOptions& options) try {
-  if (job::is_scan(path, options)) return false;
+  if (options.entry || job::is_scan(path, options)) return false;
   // Loose images are slices only if they say how far apart they are. Otherwise they are views.
   const auto images = open_images(path, {.raw = options.raw_layout(), .phases = true});
   return images->files().size() == 1 || images::states_spacing(*images);

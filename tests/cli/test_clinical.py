@@ -144,7 +144,7 @@ def test_a_split_job_gives_the_same_series(fdk, tmp_path):
 def test_values_beyond_16_bits(fdk, made, tmp_path):
     job = [*GRID, "--hu", 0.0002, "-o", tmp_path / "ct.dcm"]
     assert "clipped" in fdk(*job, "--force").stderr
-    assert "clipped" not in fdk(*job, "--dtype", "uint16").stderr
+    assert "clipped" not in fdk(*job, "--dtype", "uint16", "--force").stderr
     slices = slices_of(tmp_path / "ct.dcm")
     expected = 100 * (scans.read_mha(made / "ct.mha").values + 1000) - 1000
     assert np.abs(units_of(slices) - expected).max() <= 0.6 * slices[0].RescaleSlope
@@ -175,10 +175,13 @@ def test_a_patient_is_copied_as_text_when_asked_for(fdk, tmp_path, character_set
         ("-o new.dicom", "--hu"),
         ("-o new.mha --hu 0", "--hu"),
         ("-o new.mha --patient-from ct.dicom/slice_0000.dcm", "--patient-from"),
-        ("-o new.dicom --hu 1 --patient-from r.json", "r.json: is not DICOM"),
-        ("-o ct.dicom --hu 1 --patient-from ct.dicom/slice_0000.dcm", "would replace the input"),
-        ("-o n.dicom --hu 1 --patient-from ct.dicom --report ct.dicom/slice_0001.dcm", "the input"),
-        ("-o other.dicom --hu 1", "is not replaced"),
+        ("-o new.dicom --hu 0.02 --patient-from r.json", "r.json: is not DICOM"),
+        ("-o ct.dicom --hu 0.02 --patient-from ct.dicom/slice_0000.dcm", "would replace the input"),
+        (
+            "-o n.dicom --hu 0.02 --patient-from ct.dicom --report ct.dicom/slice_0001.dcm",
+            "the input",
+        ),
+        ("-o other.dicom --hu 0.02", "is not replaced"),
     ],
 )
 def test_bad_outputs_are_refused(fdk, made, tmp_path, options, words):

@@ -37,7 +37,7 @@ def test_version_and_usage(conebeam):
 def test_a_pattern_that_the_shell_expanded(conebeam, scan, tmp_path):
     result = conebeam("fdk", *scan.glob("*.tif"), "-o", tmp_path / "v.mha", status=2)
     assert result.stderr.endswith("put a pattern in quotes\n")
-    assert result.stderr.count(".tif") == 1
+    assert ".tif" not in result.stderr
 
 
 @pytest.mark.parametrize(

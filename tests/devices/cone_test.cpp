@@ -127,6 +127,7 @@ TEST(ConeTerms, AreTheSameHoweverTheJobIsSplit) {
 
   options.device = "standin:0,standin:1";
   options.device_memory = 1 << 20;
+  options.threads = 2;  // A stand-in card takes some memory for each thread.
   std::vector<float> parts(coronal_slab.voxels(), NAN);
   for (const Range slices : {Range{0, 58}, {58, 59}, {59, 71}}) {
     options.slices = slices;

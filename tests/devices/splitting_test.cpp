@@ -44,6 +44,7 @@ TEST_P(Splitting, SmallBudgetsGiveTheSameVolume) {
   FdkOptions options = exact();
   options.memory = 4 * mebibyte;
   options.device_memory = 3 * mebibyte;
+  options.threads = 2;  // A stand-in card takes some memory for each thread.
   const FdkPlan plan = Fdk(scan(), grid, options).plan();
   EXPECT_GT(plan.slabs, 2);
   EXPECT_LE(plan.lanes[0].host_bytes, options.memory);

@@ -159,8 +159,12 @@ quiet = true
       "version = 1\nparallel = true\nstep = 0.5\ni0 = 50000\n",
       "version = 1\nangles = \"/a.txt\"\nverbose = true\n",
       "version = 1\ngeometry = \"/g\"\ngeometry-format = \"rtk\"\n"};
-  for (const auto& text : files)
-    EXPECT_EQ(to_toml(job::read_scan_toml(write("old.toml", text)).options), text);
+  for (std::string text : files) {
+    const std::string written = to_toml(job::read_scan_toml(write("old.toml", text)).options);
+    // A quotation mark is written with TOML's short escape.
+    for (std::size_t at = 0; (at = text.find("u0022")) != text.npos;) text.replace(at, 5, "\"");
+    EXPECT_EQ(written, text);
+  }
 }
 
 }  // namespace

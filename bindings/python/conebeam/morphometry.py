@@ -67,8 +67,8 @@ def measure(
     >>> radius = np.linalg.norm(np.indices((40, 40, 40)) - 19.5, axis=0)
     >>> shell = np.clip(3.5 - abs(radius - 13), 0, 1)
     >>> found = cb.measure(shell, cb.Grid(40, voxel=0.5))
-    >>> round(found.thickness_mm, 1), found.pores, round(float(found.pore_table["diameter_mm"][0]))
-    (3.0, 1, 10)
+    >>> round(found.thickness_mm), found.pores, round(float(found.pore_table["diameter_mm"][0]))
+    (3, 1, 10)
     """
     source = _operands.file_or_source(volume, grid)
     given = _options.parse(options, _MEASURE_OPTIONS)

@@ -3,9 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <atomic>
 #include <future>
 #include <set>
 
+#include "conebeam/cancel.hpp"
 #include "conebeam/error.hpp"
 #include "conebeam/tools.hpp"
 #include "io/text.hpp"
@@ -17,6 +19,7 @@
 #include "job/parts.hpp"
 #include "job/protocol.hpp"
 #include "job/read_ahead.hpp"
+#include "job/scan/in_memory.hpp"
 
 namespace conebeam {
 namespace job {
@@ -93,7 +96,23 @@ struct PlannedScan {
   LedgerEntry entry;
   bool is_finished = false;
   std::jthread reading;
+  std::future<OpenedScan> opened;  ///< It has no state unless the scan is opened ahead of its turn.
 };
+
+/// Opens a scan on another thread, and so also makes its searches while the card is busy.
+std::future<OpenedScan> open_ahead(const Job& job, std::function<bool()> cancelled) {
+  return std::async(std::launch::async, [job, cancelled = std::move(cancelled)] {
+    const CancelScope scope(cancelled);
+    return open_input(job.scan, job.options);
+  });
+}
+
+/// The same job for a scan that is open already.
+Job with_opened_scan(Job job, OpenedScan scan) {
+  job.scan = std::move(scan);
+  job.options = select_options(job.options, std::not_fn(acts_on_opening));
+  return job;
+}
 
 class BatchRun {
  public:
@@ -111,13 +130,17 @@ class BatchRun {
     ledger_.emplace(folder, batch.summary);
   }
 
+  BatchRun(const BatchRun&) = delete;
+  BatchRun& operator=(const BatchRun&) = delete;
+  ~BatchRun() { is_ending_ = true; }
+
   BatchOutcome run() {
     BatchOutcome outcome{.summary = ledger_->summary()};
-    std::future<PlannedScan> next = plan_ahead(0);
+    next_ = plan_ahead(0);
     for (std::size_t k = 0; k < names_.size(); ++k) {
-      PlannedScan scan = next.get();
+      PlannedScan scan = next_.get();
       if (hooks_.cancelled && hooks_.cancelled()) throw Cancelled();
-      if (k + 1 < names_.size()) next = plan_ahead(k + 1);
+      if (k + 1 < names_.size()) next_ = plan_ahead(k + 1);
       if (batch_.on_start) batch_.on_start(names_[k]);
       if (scan.is_finished) {
         scan.entry.row.result = BatchResult::skipped;
@@ -172,7 +195,8 @@ class BatchRun {
     }
   }
 
-  /// Lists a scan's files on another thread and, unless it is finished, starts to read them.
+  /// Lists a scan's files on another thread and, unless it is finished, starts to read them and to
+  /// open it. Under --memory it is opened in its turn, because two scans would not fit one budget.
   std::future<PlannedScan> plan_ahead(std::size_t k) const {
     PlannedScan scan{shared_};
     scan.job.scan = batch_.scans[k];
@@ -181,7 +205,7 @@ class BatchRun {
     scan.entry.row.name = names_[k];
     scan.entry.row.scan = batch_.scans[k];
     scan.entry.row.output = *scan.job.options.output;
-    return std::async(std::launch::async, [scan = std::move(scan), redo = batch_.redo]() mutable {
+    return std::async(std::launch::async, [this, k, scan = std::move(scan)]() mutable {
       const std::vector<fs::path> files = files_of(scan.job);
       const ScanOptions& options = scan.job.options;
       const std::string inputs = digest_of(
@@ -189,11 +213,16 @@ class BatchRun {
               "{} {}", scan.job.algorithm == Algorithm::iterative || options.method,
               comparison_key(map_paths(select_options(options, shapes_result), canonical_place))),
           files);
-      scan.is_finished = !redo && !files.empty() && scan.entry.row.result <= BatchResult::skipped &&
-                         scan.entry.inputs == inputs &&
-                         scan.entry.outputs == digest_of_outputs(options);
+      scan.is_finished =
+          !batch_.redo && !files.empty() && scan.entry.row.result <= BatchResult::skipped &&
+          scan.entry.inputs == inputs && scan.entry.outputs == digest_of_outputs(options);
       scan.entry.inputs = inputs;
-      if (!scan.is_finished) scan.reading = read_ahead(files);
+      if (scan.is_finished) return std::move(scan);
+      scan.reading = read_ahead(files);
+      if (k > 0 && !files.empty() && !options.memory && parts_of(scan.job.scan).empty()) {
+        scan.opened = open_ahead(
+            scan.job, [this] { return is_ending_ || (hooks_.cancelled && hooks_.cancelled()); });
+      }
       return std::move(scan);
     });
   }
@@ -231,7 +260,9 @@ class BatchRun {
                         row.output.string(), entry.origin));
       }
       for (const fs::path& output : outputs_in(scan.job.options)) make_folder(fixed_folder(output));
-      const JobReport report = conebeam::run(scan.job, hooks_).report;
+      const Job job =
+          scan.opened.valid() ? with_opened_scan(scan.job, scan.opened.get()) : scan.job;
+      const JobReport report = conebeam::run(job, hooks_).report;
       row = {row.name,          row.scan,
              row.output,        BatchResult::done,
              values_of(report), fmt::format("{}", fmt::join(texts_of(report.diagnostics), ". "))};
@@ -255,6 +286,8 @@ class BatchRun {
   std::vector<std::string> names_;
   Job shared_;  ///< All but the scan, with {name} still in its paths.
   std::optional<Ledger> ledger_;
+  std::atomic<bool> is_ending_ = false;
+  std::future<PlannedScan> next_;
 };
 
 }  // namespace

@@ -50,7 +50,8 @@ std::string summary_text(const std::map<std::string, LedgerEntry>& entries) {
 std::string digest_of(std::string text, const std::vector<fs::path>& files) {
   for (const fs::path& file : files) {
     std::error_code ignored;
-    text += fmt::format("\n{} {} {}", canonical_place(file).string(), file_size(file, ignored),
+    text += fmt::format("\n{} {} {}", absolute(file).lexically_normal().string(),
+                        file_size(file, ignored),
                         last_write_time(file, ignored).time_since_epoch().count());
   }
   const auto* bytes = reinterpret_cast<const Bytef*>(text.data());
