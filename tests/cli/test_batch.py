@@ -3,6 +3,7 @@
 import csv
 import json
 import shutil
+import subprocess
 from functools import partial
 
 import numpy as np
@@ -102,6 +103,28 @@ def test_options_rank_the_command_line_then_the_protocol_then_the_scan(run, tmp_
     report = json.loads((tmp_path / "r.json").read_text())
     assert (report["grid"]["size"][0], report["filter"], report["cutoff"]) == (16, "cosine", 0.5)
     run("fdk", "d", "--settings", "p.toml", "--save-settings", "p.toml", "-o", "v.mha", status=2)
+
+
+def test_scans_that_overlap_on_a_card_keep_their_own_volumes_and_messages(run, batch, tmp_path):
+    shutil.copytree(tmp_path / "a", tmp_path / "d")
+    said = batch("a", "c", "d", "--device", "standin:0").stderr.split("\nscan ")
+    assert ["33.5" in part for part in said] == [False, True, False]
+    run("fdk", "c", "--settings", "protocol.toml", "--device", "standin:0", "-o", "alone.mha")
+    assert (tmp_path / "alone.mha").read_bytes() == (tmp_path / "out/c.mha").read_bytes()
+
+
+def test_an_interrupted_batch_keeps_what_is_finished(conebeam, batch, tmp_path):
+    job = [conebeam.path, "iterate", "a", "c", "--iterations", "100000", "--method", "sirt"]
+    batch("a")
+    before = contents(tmp_path)
+    with subprocess.Popen(
+        [*job, "-o", "out/{name}.mha"], cwd=tmp_path, stderr=subprocess.PIPE
+    ) as process:
+        next(line for line in process.stderr if line.startswith(b"iteration"))
+        process.terminate()
+        process.communicate()
+    assert process.returncode != 0
+    assert contents(tmp_path) == before
 
 
 def test_iterate_takes_a_batch(run, tmp_path):

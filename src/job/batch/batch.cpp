@@ -3,14 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <atomic>
-#include <future>
 #include <set>
 
 #include "conebeam/cancel.hpp"
 #include "conebeam/error.hpp"
 #include "conebeam/tools.hpp"
 #include "io/text.hpp"
+#include "job/batch/job_thread.hpp"
 #include "job/batch/ledger.hpp"
 #include "job/batch/names.hpp"
 #include "job/input.hpp"
@@ -58,6 +57,13 @@ bool shapes_result(const OptionInfo& option) {
   return std::ranges::find(others, option.name) == others.end();
 }
 
+std::string digest_of_inputs(const Job& job, const std::vector<fs::path>& files) {
+  const bool is_solved = job.algorithm == Algorithm::iterative || job.options.method;
+  const ScanOptions options =
+      map_paths(select_options(job.options, shapes_result), canonical_place);
+  return digest_of(fmt::format("{} {}", is_solved, comparison_key(options)), files);
+}
+
 /// The columns of the summary. A value that the scan has no use for is left out.
 std::vector<std::pair<std::string, std::string>> values_of(const JobReport& report) {
   const Grid& grid = report.grid;
@@ -90,26 +96,10 @@ std::vector<std::pair<std::string, std::string>> values_of(const JobReport& repo
   return values;
 }
 
-/// One scan of the batch, with what is learnt of it ahead of its turn.
-struct PlannedScan {
-  Job job;
-  LedgerEntry entry;
-  bool is_finished = false;
-  std::jthread reading;
-  std::future<OpenedScan> opened;  ///< It has no state unless the scan is opened ahead of its turn.
-};
-
-/// Opens a scan on another thread, and so also makes its searches while the card is busy.
-std::future<OpenedScan> open_ahead(const Job& job, std::function<bool()> cancelled) {
-  return std::async(std::launch::async, [job, cancelled = std::move(cancelled)] {
-    const CancelScope scope(cancelled);
-    return open_input(job.scan, job.options);
-  });
-}
-
-/// The same job for a scan that is open already.
-Job with_opened_scan(Job job, OpenedScan scan) {
-  job.scan = std::move(scan);
+/// The same job with its scan opened, which also makes the searches for its geometry.
+Job with_opened_scan(Job job, const JobHooks& hooks) {
+  const CancelScope scope(hooks.cancelled);
+  job.scan = open_input(job.scan, job.options);
   job.options = select_options(job.options, std::not_fn(acts_on_opening));
   return job;
 }
@@ -130,26 +120,19 @@ class BatchRun {
     ledger_.emplace(folder, batch.summary);
   }
 
-  BatchRun(const BatchRun&) = delete;
-  BatchRun& operator=(const BatchRun&) = delete;
-  ~BatchRun() { is_ending_ = true; }
-
   BatchOutcome run() {
     BatchOutcome outcome{.summary = ledger_->summary()};
-    next_ = plan_ahead(0);
+    std::vector<LedgerEntry> entries(names_.size());
+    std::unique_ptr<JobThread> next = launch(0, entries[0]);
     for (std::size_t k = 0; k < names_.size(); ++k) {
-      PlannedScan scan = next_.get();
-      if (hooks_.cancelled && hooks_.cancelled()) throw Cancelled();
-      if (k + 1 < names_.size()) next_ = plan_ahead(k + 1);
+      const std::unique_ptr<JobThread> current =
+          std::exchange(next, k + 1 < names_.size() ? launch(k + 1, entries[k + 1]) : nullptr);
       if (batch_.on_start) batch_.on_start(names_[k]);
-      if (scan.is_finished) {
-        scan.entry.row.result = BatchResult::skipped;
-      } else {
-        reconstruct(scan);
-      }
-      ledger_->record(scan.entry);
-      outcome.rows.push_back(scan.entry.row);
-      if (batch_.on_row) batch_.on_row(scan.entry.row);
+      current->relay(hooks_, next.get());
+      if (next) next->start_turn();
+      ledger_->record(entries[k]);
+      outcome.rows.push_back(entries[k].row);
+      if (batch_.on_row) batch_.on_row(entries[k].row);
     }
     return outcome;
   }
@@ -195,36 +178,32 @@ class BatchRun {
     }
   }
 
-  /// Lists a scan's files on another thread and, unless it is finished, starts to read them and to
-  /// open it. Under --memory it is opened in its turn, because two scans would not fit one budget.
-  std::future<PlannedScan> plan_ahead(std::size_t k) const {
-    PlannedScan scan{shared_};
-    scan.job.scan = batch_.scans[k];
-    scan.job.options = with_name(shared_.options, names_[k]);
-    scan.entry = ledger_->entry_for(*scan.job.options.output);
-    scan.entry.row.name = names_[k];
-    scan.entry.row.scan = batch_.scans[k];
-    scan.entry.row.output = *scan.job.options.output;
-    return std::async(std::launch::async, [this, k, scan = std::move(scan)]() mutable {
-      const std::vector<fs::path> files = files_of(scan.job);
-      const ScanOptions& options = scan.job.options;
-      const std::string inputs = digest_of(
-          fmt::format(
-              "{} {}", scan.job.algorithm == Algorithm::iterative || options.method,
-              comparison_key(map_paths(select_options(options, shapes_result), canonical_place))),
-          files);
-      scan.is_finished =
-          !batch_.redo && !files.empty() && scan.entry.row.result <= BatchResult::skipped &&
-          scan.entry.inputs == inputs && scan.entry.outputs == digest_of_outputs(options);
-      scan.entry.inputs = inputs;
-      if (scan.is_finished) return std::move(scan);
-      scan.reading = read_ahead(files);
-      if (k > 0 && !files.empty() && !options.memory && parts_of(scan.job.scan).empty()) {
-        scan.opened = open_ahead(
-            scan.job, [this] { return is_ending_ || (hooks_.cancelled && hooks_.cancelled()); });
-      }
-      return std::move(scan);
-    });
+  /// Starts the work on a scan, which fills in its entry.
+  std::unique_ptr<JobThread> launch(std::size_t k, LedgerEntry& entry) const {
+    Job job = shared_;
+    job.scan = batch_.scans[k];
+    job.options = with_name(shared_.options, names_[k]);
+    entry = ledger_->entry_for(*job.options.output);
+    entry.row.name = names_[k];
+    entry.row.scan = batch_.scans[k];
+    entry.row.output = *job.options.output;
+    return std::make_unique<JobThread>(
+        [this, k, job, &entry](JobThread& thread) {
+          const std::vector<fs::path> files = files_of(job);
+          const std::string inputs = digest_of_inputs(job, files);
+          if (std::exchange(entry.inputs, inputs) == inputs && !batch_.redo && !files.empty() &&
+              entry.row.result <= BatchResult::skipped &&
+              entry.outputs == digest_of_outputs(job.options)) {
+            entry.row.result = BatchResult::skipped;
+            return;
+          }
+          const std::jthread reading = read_ahead(files);
+          // The first scan is opened while the card starts, and two would not fit one budget.
+          const bool opens_ahead =
+              k > 0 && !files.empty() && !job.options.memory && parts_of(job.scan).empty();
+          reconstruct(job, opens_ahead, thread, entry);
+        },
+        hooks_.cancelled);
   }
 
   /// All files that a job would read, or none if they cannot be listed. Its run then says why.
@@ -246,8 +225,7 @@ class BatchRun {
     return {};
   }
 
-  void reconstruct(PlannedScan& scan) const {
-    LedgerEntry& entry = scan.entry;
+  void reconstruct(const Job& job, bool opens_ahead, JobThread& thread, LedgerEntry& entry) const {
     BatchRow& row = entry.row;
     const auto fail = [&](BatchResult result, const char* why) {
       row = {row.name, row.scan, row.output, result, {}, why};
@@ -259,15 +237,16 @@ class BatchRun {
             fmt::format("{} was made from {}; name another output, or replace it with --redo",
                         row.output.string(), entry.origin));
       }
-      for (const fs::path& output : outputs_in(scan.job.options)) make_folder(fixed_folder(output));
-      const Job job =
-          scan.opened.valid() ? with_opened_scan(scan.job, scan.opened.get()) : scan.job;
-      const JobReport report = conebeam::run(job, hooks_).report;
+      const JobHooks hooks = thread.hooks();
+      const Job ready = opens_ahead ? with_opened_scan(job, hooks) : job;
+      thread.wait_for_turn();
+      for (const fs::path& output : outputs_in(job.options)) make_folder(fixed_folder(output));
+      const JobReport report = conebeam::run(ready, hooks).report;
       row = {row.name,          row.scan,
              row.output,        BatchResult::done,
              values_of(report), fmt::format("{}", fmt::join(texts_of(report.diagnostics), ". "))};
       entry.origin = origin;
-      entry.outputs = digest_of_outputs(scan.job.options);
+      entry.outputs = digest_of_outputs(job.options);
     } catch (const Cancelled&) {
       throw;
     } catch (const InputError& error) {
@@ -286,8 +265,6 @@ class BatchRun {
   std::vector<std::string> names_;
   Job shared_;  ///< All but the scan, with {name} still in its paths.
   std::optional<Ledger> ledger_;
-  std::atomic<bool> is_ending_ = false;
-  std::future<PlannedScan> next_;
 };
 
 }  // namespace
