@@ -66,6 +66,7 @@ endif()
 if(CONEBEAM_PYTHON)
   add_subdirectory(bindings/python)
 endif()
+include(cmake/Licences.cmake)
 
 if(CONEBEAM_TESTS)
   enable_testing()

@@ -1,5 +1,5 @@
-# CPack runs this on the files of a package. For the archive, it adds the libraries that they need.
-# Each package gets the licences of the code that it holds.
+# CPack runs this on the files of a package. For the archive, it adds the libraries that they need,
+# and the licences of those libraries.
 
 set(root ${CPACK_TEMPORARY_DIRECTORY}${CPACK_PACKAGING_INSTALL_PREFIX})
 cmake_path(NORMAL_PATH root)
@@ -44,4 +44,4 @@ if(CPACK_GENERATOR STREQUAL TGZ)
 endif()
 
 set(licences ${root}/share/doc/conebeam/licences)
-include(${CMAKE_CURRENT_LIST_DIR}/Licences.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/BundledLicences.cmake)

@@ -87,6 +87,25 @@ def test_the_archive_runs_anywhere_on_its_own_libraries(packages, tmp_path):
     assert list(tmp_path.glob("share/doc/conebeam/licences/libhdf5*"))
 
 
+def test_the_archive_has_the_licence_of_all_that_it_holds(packages, tmp_path):
+    def check():
+        command = [ROOT / "scripts/check-licences", ROOT / "build", tmp_path]
+        return subprocess.run(command, capture_output=True, text=True, check=False)
+
+    run("tar", "xf", *packages.glob("*.tar.gz"), "--strip-components=1", cwd=tmp_path)
+    whole = check()
+    assert whole.returncode == 0, whole.stderr
+
+    # One is compiled in from its headers, and the other is a bundled shared library.
+    folder = tmp_path / "share/doc/conebeam/licences"
+    texts = [folder / "libeigen3-dev", next(folder.glob("libtiff*"))]
+    for text in texts:
+        text.unlink()
+    lacking = check()
+    assert lacking.returncode == 1
+    assert {text.name for text in texts} <= set(lacking.stderr.split())
+
+
 def test_the_deb_runs_and_names_its_libraries(packages, tmp_path):
     run("dpkg-deb", "--extract", *packages.glob("*.deb"), tmp_path)
     assert_reconstructs(tmp_path / "usr/bin/conebeam", tmp_path)
