@@ -37,6 +37,13 @@ find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(fmt REQUIRED)
 find_package(TBB REQUIRED)
 
+# The code includes {fmt}'s headers as versions 9 and 10 divide them. Later versions moved fmt::join
+# and fmt::format, and this header brings both.
+if(fmt_VERSION VERSION_GREATER_EQUAL 11)
+  target_compile_options(fmt::fmt
+    INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:SHELL:-include fmt/ranges.h>")
+endif()
+
 add_library(conebeam SHARED)
 add_library(conebeam::conebeam ALIAS conebeam)
 target_compile_features(conebeam PUBLIC cxx_std_20)
