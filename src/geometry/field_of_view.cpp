@@ -61,7 +61,7 @@ std::vector<Beam> spread_beams(const Geometry& geometry, const Orbit& orbit) {
   const auto last_row = double(geometry.detector().rows - 1);
 
   std::vector<Beam> beams;
-  for (Placement& placement : placements_of(geometry, orbit)) {
+  for (DetectorPlacement& placement : placements_of(geometry, orbit)) {
     std::vector<Index>& order = placement.views;
     std::ranges::sort(order, {}, along);
     double last = -HUGE_VAL;

@@ -40,7 +40,7 @@ MeasuredRays::MeasuredRays(const Geometry& upright, const Orbit& orbit)
       laminography_(orbit.path == OrbitPath::laminography),
       source_axis_(orbit.source_axis) {
   double farthest = 0;
-  for (Placement& placement : placements_of(upright, orbit)) {
+  for (DetectorPlacement& placement : placements_of(upright, orbit)) {
     farthest = std::max(farthest, std::ranges::max(placement.reach));
     Band& band = bands_.emplace_back(Band{std::move(placement)});
     for (const Index view : band.placement.views) band.angles.push_back(orbit.angles[view]);

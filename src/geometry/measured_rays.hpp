@@ -22,7 +22,7 @@ inline constexpr double wide_gap = 20;
 class MeasuredRays {
  public:
   struct Band {
-    Placement placement;
+    DetectorPlacement placement;
     /// The reach of each edge that lies inside the field. The field ends with any other edge, so
     /// nothing lies beyond that, and it counts as infinitely far.
     std::array<double, 2> edges{HUGE_VAL, HUGE_VAL};

@@ -31,14 +31,14 @@ bool is_inner_edge(double reach, double farthest) {
   return farthest - reach >= displaced_fraction * 0.5 * (farthest + reach);
 }
 
-std::vector<Placement> placements_of(const Geometry& upright, const Orbit& orbit) {
+std::vector<DetectorPlacement> placements_of(const Geometry& upright, const Orbit& orbit) {
   const Detector detector = upright.detector();
   const auto reach_in = [&](Index view, double row) {
     return reach_of(upright.views()[view], detector.columns, row, orbit);
   };
   std::vector<Index> order(upright.view_count());
   std::iota(order.begin(), order.end(), 0);
-  std::vector<Placement> placements;
+  std::vector<DetectorPlacement> placements;
   if (orbit.path == OrbitPath::circle) {
     std::vector<double> middles(order.size());
     double width = 0;

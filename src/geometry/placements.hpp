@@ -8,7 +8,7 @@
 namespace conebeam {
 
 /// The views that were taken with the detector in one place beside the axis. Most scans have one.
-struct Placement {
+struct DetectorPlacement {
   std::vector<Index> views;
   std::array<double, 2> reach{};    ///< As Orbit::reach, for these views.
   std::array<double, 2> overlap{};  ///< Likewise, but in all rows and not just the middle one.
@@ -16,7 +16,7 @@ struct Placement {
 
 /// Sorts the views of a circular orbit by how far the detector is displaced in them. The geometry's
 /// rows must lie along the source's motion.
-std::vector<Placement> placements_of(const Geometry& upright, const Orbit& orbit);
+std::vector<DetectorPlacement> placements_of(const Geometry& upright, const Orbit& orbit);
 
 /// How far a row of a view reaches on either side of the axis, as in Orbit::reach.
 std::array<double, 2> reach_of(const View& view, Index columns, double row, const Orbit& orbit);
