@@ -27,7 +27,15 @@ bool show_on_desktop(std::string file) {
     ::posix_spawn_file_actions_addopen(&streams, stream, "/dev/null", O_RDWR, 0);
   }
   // The browser must not inherit the socket, or it would keep the port.
+#if __GLIBC_PREREQ(2, 34)
   ::posix_spawn_file_actions_addclosefrom_np(&streams, STDERR_FILENO + 1);
+#else
+  std::error_code unlisted;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", unlisted)) {
+    const int open_file = std::stoi(entry.path().filename());
+    if (open_file > STDERR_FILENO) ::posix_spawn_file_actions_addclose(&streams, open_file);
+  }
+#endif
   posix_spawnattr_t attributes{};
   ::posix_spawnattr_init(&attributes);
   ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
