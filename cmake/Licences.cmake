@@ -33,9 +33,9 @@ function(conebeam_install_notice name header)
   conebeam_install_licence(${name} ${PROJECT_BINARY_DIR}/licences/${name})
 endfunction()
 
-set(packages libcli11-dev libeigen3-dev libfmt-dev libhwy-dev libkissfft-dev libpugixml-dev
-  libsimpleini-dev libstb-dev libtbb-dev libtomlplusplus-dev libxrl-dev nlohmann-json3-dev
-  zlib1g-dev)
+set(packages libcereal-dev libcli11-dev libeigen3-dev libfmt-dev libhwy-dev libkissfft-dev
+  libpugixml-dev libsimpleini-dev libstb-dev libtbb-dev libtomlplusplus-dev libxrl-dev
+  nlohmann-json3-dev zlib1g-dev)
 if(TARGET conebeam_http)
   list(APPEND packages libcpp-httplib-dev)
 endif()
