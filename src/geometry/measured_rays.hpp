@@ -22,7 +22,7 @@ inline constexpr double wide_gap = 20;
 class MeasuredRays {
  public:
   struct Band {
-    Placement placement;
+    DetectorPlacement placement;
     /// The distance from the axis of each detector edge that lies inside the field. An edge that
     /// bounds the field has no rays of interest beyond it, so its distance is infinite.
     std::array<double, 2> edges{HUGE_VAL, HUGE_VAL};
