@@ -82,6 +82,6 @@ Morphometry measure(const VolumeSource& volume, const MorphometryOptions& option
                     const Processor& processor = Processor());
 
 /// The text of `conebeam measure --json`.
-std::string to_json(const Morphometry& morphometry);
+std::string to_json(const Morphometry& found);
 
 }  // namespace conebeam
