@@ -64,6 +64,7 @@ def large_scan(tmp_path_factory):
 
 @pytest.mark.parametrize("output", ["v.nii.gz", "v.zarr --compress --dtype uint16 --preview p.png"])
 @pytest.mark.usefixtures("unsanitized")
+@pytest.mark.slow
 def test_neither_scan_nor_volume_fits(conebeam, large_scan, tmp_path, output):
     job = [large_scan, *ORBIT, "--pixel", 0.1, "--size", "320,320,400", "--device", "cpu"]
     peak = peak_bytes(

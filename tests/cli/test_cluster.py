@@ -240,6 +240,7 @@ def difference(conebeam, scan, tmp_path):
         "--method mbir --bin 2",  # It measures the noise, and stops by itself.
     ],
 )
+@pytest.mark.slow
 def test_ranks_on_unlike_devices_share_a_solver(mpirun, iterate, difference, tmp_path, solver):
     job = [*COARSE, *solver.split()]
     devices = ["standin:0", "reference", "cpu,standin:1"]

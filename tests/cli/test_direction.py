@@ -32,6 +32,7 @@ def notes(info):
         pytest.param(3, 70, 66.8, 500, np.s_[47:49], id="fan"),
     ],
 )
+@pytest.mark.slow
 def test_the_sense_is_found_with_the_axis(conebeam, tmp_path, step, views, column, distance, rows):
     images = grain_views(step * np.arange(views), column, 0, distance)[:, rows]
     scan = [saved(tmp_path, "views.npy", images), *cone(distance), *FIND, "--axis-column", "auto"]
@@ -142,6 +143,7 @@ def test_a_scanners_sense_is_checked(conebeam, tmp_path, stated):
 
 
 @pytest.mark.parametrize(("stated", "note"), [(2.1, "the axis stays at"), (-3, "was found at")])
+@pytest.mark.slow
 def test_auto_checks_a_scanners_axis(conebeam, tmp_path, stated, note):
     path = lab.nikon(tmp_path, {"ObjectOffsetX": stated}, sx=-2, px=-2)
     info = describe(conebeam, path, "--auto")

@@ -46,6 +46,7 @@ def test_rtkfdk_is_installed_under_its_own_name(prefix):
     assert "--regexp" in run(prefix / "bin" / "conebeam-rtkfdk", "--help")
 
 
+@pytest.mark.slow
 def test_the_itk_example_builds_through_find_package(prefix, tmp_path):
     source = ROOT / "examples/itk"
     try:

@@ -72,6 +72,7 @@ def test_a_skyscans_optical_axis(assert_right, tmp_path, line, note):
         (76, (-4, -4), "its shifts are the drift, in unbinned"),
     ],
 )
+@pytest.mark.slow
 def test_a_skyscans_drift_table(assert_right, tmp_path, count, factors, note):
     x, y = np.linspace(-2, 2, count), 3 * (np.linspace(0, 1, count) ** 2 - 1 / 3)
     path = lab.skyscan(tmp_path, count=count, px=(x - 0.4) * lab.PITCH, py=(y + 3) * lab.PITCH)
@@ -79,6 +80,7 @@ def test_a_skyscans_drift_table(assert_right, tmp_path, count, factors, note):
     assert_right(path, note)
 
 
+@pytest.mark.slow
 def test_a_shaded_detector_does_not_mislead(conebeam, tmp_path):
     x = np.linspace(-2, 2, lab.VIEWS + 1)
     path = lab.skyscan(tmp_path, "CW", px=x * lab.PITCH, py=(x + 3) * lab.PITCH)
@@ -254,6 +256,7 @@ def test_a_doubt_goes_with_the_option_that_cures_it(doubts, tmp_path, write, wor
 
 
 @pytest.mark.parametrize("sense", [1, -1])
+@pytest.mark.slow
 def test_a_real_short_scan_shows_its_sense_and_its_central_row(conebeam, data, tmp_path, sense):
     """Its source is level with row 74.5, and it turns as a SkyScan's does for CC."""
     files = sorted((data / "bones-short-scan/projections").iterdir())

@@ -98,6 +98,7 @@ def test_on_two_devices(conebeam, scan, tmp_path):
 
 
 @pytest.mark.usefixtures("unsanitized")
+@pytest.mark.slow
 def test_neither_scan_nor_volume_fits(conebeam, tmp_path):
     """Each is over four times the budget, and together with the solver's own they take 285 MiB."""
     np.save(tmp_path / "views.npy", np.ones((64, 1040, 128), np.float32))

@@ -162,6 +162,7 @@ def test_closed_streams_leave_the_output_alone(run, tmp_path, closed):
     ],
 )
 @pytest.mark.parametrize("in_place", [False, True])
+@pytest.mark.slow
 def test_an_input_that_changes_is_refused(conebeam, run, tmp_path, name, part, in_place):
     run(f"fdk s -o {name}")
     # The lock holds the job between opening its input and reading it.

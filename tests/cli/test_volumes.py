@@ -79,6 +79,7 @@ def test_statistics_of_a_box_against_another_volume(conebeam, device, lumps, tmp
     assert percentiles == pytest.approx(np.percentile(values, [5, 50]))
 
 
+@pytest.mark.slow
 def test_statistics_of_over_four_billion_voxels(conebeam, tmp_path):
     path, side, count = tmp_path / "sparse.raw", 2048, 1025 * 2048**2
     with path.open("wb") as file:
